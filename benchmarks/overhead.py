@@ -1,0 +1,188 @@
+"""Host cost of launches, setters, graphs and logs, each beside its peer in the same run.
+
+Needs Linux, a GPU and `cc`. Run: python benchmarks/overhead.py
+"""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cupy as cp
+import numpy as np
+
+import workbench as wb
+
+HERE = Path(__file__).parent
+ITEMS, BLOCKS = 1024, 4
+# Fewer launches than the driver can queue, so that the host never waits for the GPU.
+BATCH = 400
+
+Work = Callable[[], object]
+
+
+def interleaved(rounds: int, **contenders: Work) -> dict[str, float]:
+    """Return each contender's median seconds. They take turns, each from an idle GPU."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds + 1):
+        for name, work in contenders.items():
+            cp.cuda.runtime.deviceSynchronize()
+            began = time.perf_counter()
+            result = work()
+            times[name].append(time.perf_counter() - began)
+            del result
+    return {name: statistics.median(samples[1:]) for name, samples in times.items()}
+
+
+def report(what: str, ours: float, peer: str, theirs: float, target: float, unit: str = "µs") -> bool:
+    scale = {"µs": 1e6, "ms": 1e3, "MB": 1e-6}[unit]
+    ratio = ours / theirs
+    shown = f"{ratio:.3f}" if ratio > 0.05 else f"1/{1 / ratio:.0f}"
+    print(
+        f"{what:<36}{ours * scale:>9.3f} {unit}   {peer:<24}{theirs * scale:>9.3f} {unit}   "
+        f"ratio {shown:<8} at most {target:<8.3g}{'met' if ratio <= target else 'MISSED'}"
+    )
+    return ratio <= target
+
+
+class Bench:
+    def __init__(self) -> None:
+        x, y = cp.ones(ITEMS, cp.float32), cp.zeros(ITEMS, cp.float32)
+        self.cmd = wb.launch(wb.kernel(HERE / "saxpy.cu"), ITEMS, [2.0, x, y, ITEMS], record_cmd=True)
+        self.raw = cp.RawKernel((HERE / "saxpy.cu").read_text(), "saxpy")
+        self.arguments = (np.float32(2), x, y, np.int32(ITEMS))
+        self.stream = cp.cuda.Stream(non_blocking=True)
+
+    def c_loop(self) -> Work:
+        with tempfile.TemporaryDirectory() as folder:
+            path = f"{folder}/loop.so"
+            command = ["cc", "-O2", "-shared", "-fPIC", str(HERE / "launch_loop.c"), "-o", path]
+            subprocess.run(command, check=True)
+            loop = ctypes.CDLL(path).launch_loop
+        packet = ctypes.create_string_buffer(bytes(self.cmd.packet))
+        offsets = [parameter.offset for parameter in self.cmd.kernel.signature]
+        table = (ctypes.c_void_p * 4)(*[ctypes.addressof(packet) + at for at in offsets])
+        launch, function = ctypes.CDLL("libcuda.so.1").cuLaunchKernel, self.raw.kernel.ptr
+
+        def run(keep: object = packet) -> None:
+            assert loop(launch, ctypes.c_void_p(function), table, BLOCKS, BATCH) == 0
+
+        return run
+
+    def ours(self, count: int = BATCH) -> None:
+        cmd = self.cmd
+        for _ in range(count):
+            cmd.launch()
+
+    def cupy(self, count: int = BATCH) -> None:
+        raw, grid, arguments = self.raw, (BLOCKS,), self.arguments
+        for _ in range(count):
+            raw(grid, (256,), arguments)
+
+    def our_graph(self, count: int) -> wb.Graph:
+        with wb.capture() as graph:
+            self.ours(count)
+        return graph
+
+    def cupy_graph(self, count: int) -> Any:
+        with self.stream:
+            self.stream.begin_capture()
+            self.cupy(count)
+            return self.stream.end_capture()
+
+    def our_log(self, count: int) -> object:
+        with wb.record() as log:
+            self.ours(count)
+        return log
+
+    def launches(self) -> list[bool]:
+        cmd = self.cmd
+
+        def by_name() -> None:
+            for _ in range(BATCH):
+                cmd.set_param_by_name("a", 3.0)
+
+        def by_index() -> None:
+            for _ in range(BATCH):
+                cmd.set_param_at_index(3, ITEMS)
+
+        totals = interleaved(
+            300, c=self.c_loop(), ours=self.ours, cupy=self.cupy, name=by_name, index=by_index
+        )
+        t = {name: total / BATCH for name, total in totals.items()}
+        return [
+            report("Launch.launch", t["ours"], "C cuLaunchKernel", t["c"], 1.2),
+            report("Launch.launch", t["ours"], "CuPy RawKernel", t["cupy"], 1),
+            report("set_param_by_name (float)", t["name"], "C cuLaunchKernel", t["c"], 1 / 3),
+            report("set_param_at_index (int)", t["index"], "C cuLaunchKernel", t["c"], 1 / 3),
+        ]
+
+    def graphs(self) -> list[bool]:
+        ours, theirs = self.our_graph(1000), self.cupy_graph(1000)
+        values = iter(range(10**9))
+
+        def edit() -> None:
+            for index in range(0, 1000, 10):
+                ours.nodes[index].set_param_by_name("a", float(next(values)))
+
+        def replay(graph: Any) -> Work:
+            return lambda: (graph.launch(), cp.cuda.runtime.deviceSynchronize())
+
+        def edit_and_replay() -> None:
+            ours.nodes[500].set_param_by_name("a", float(next(values)))
+            replay(ours)()
+
+        edits = interleaved(30, edit=edit, again=lambda: self.cupy_graph(1000))
+        t = interleaved(200, ours=replay(ours), cupy=replay(theirs), edited=edit_and_replay)
+        return [
+            report("Edit a value, 1,000 nodes", edits["edit"] / 100, "CuPy captures again", edits["again"], 1 / 300),
+            report("Replay and wait, 1,000 nodes", t["ours"], "CuPy replay", t["cupy"], 1.05),
+            report("Edit, replay and wait", t["edited"], "CuPy replay", t["cupy"], 1.05),
+        ]
+
+    def scaling(self) -> list[bool]:
+        results = []
+        for name, make in (("graph", self.our_graph), ("log", self.our_log)):
+            t = interleaved(9, small=lambda m=make: m(1000), large=lambda m=make: m(10_000))  # type: ignore[misc]
+            small, large = (heap_bytes(make, count) for count in (1000, 10_000))
+            results += [
+                report(f"Make a {name} of 10,000", t["large"], "of 1,000", t["small"], 12, "ms"),
+                report(f"Python heap, {name} of 10,000", large, "of 1,000", small, 12, "MB"),
+            ]
+        graphs = self.our_graph(1000), self.our_graph(10_000)
+        wait = cp.cuda.runtime.deviceSynchronize
+        t = interleaved(
+            20, small=lambda: (graphs[0].launch(), wait()), large=lambda: (graphs[1].launch(), wait())
+        )
+        return [*results, report("Replay a graph of 10,000", t["large"], "of 1,000", t["small"], 12, "ms")]
+
+
+def heap_bytes(make: Callable[[int], object], count: int) -> int:
+    gc.collect()
+    tracemalloc.start()
+    kept = make(count)
+    gc.collect()
+    size = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    del kept
+    return size
+
+
+def main() -> int:
+    device = wb.set_device("cuda")
+    print(f"{device.description}, CuPy {cp.__version__}, Python {sys.version.split()[0]}")
+    bench = Bench()
+    return 0 if all([*bench.launches(), *bench.graphs(), *bench.scaling()]) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

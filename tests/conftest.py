@@ -1,0 +1,98 @@
+"""Devices, markers and fixtures. A test that takes `device` runs on every device there is."""
+
+import importlib.util
+import os
+import shutil
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sources import SAXPY
+
+import workbench as wb
+from workbench.devices.cuda import probe
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require",
+        default="",
+        help="what must be there, rather than skipped: any of gpu,cpu,nvrtc,browser",
+    )
+
+
+@cache
+def chromium():
+    names = (os.environ.get("WORKBENCH_CHROMIUM"), "chromium", "chromium-browser", "google-chrome")
+    return next(filter(None, (shutil.which(name) for name in names if name)), None)
+
+
+def has_nvrtc():
+    try:
+        from workbench.devices.cuda import nvrtc
+
+        return bool(nvrtc.version())
+    except (ImportError, wb.WorkbenchError):
+        return False
+
+
+NEEDS = {
+    "gpu": cache(lambda: probe.driver().gpus and importlib.util.find_spec("cupy")),
+    "cpu": cache(lambda: importlib.util.find_spec("ziglang")),
+    "nvrtc": cache(has_nvrtc),
+    "browser": chromium,
+}
+
+
+def pytest_runtest_setup(item):
+    for need, present in NEEDS.items():
+        if item.get_closest_marker(need) and not present():
+            if need in item.config.getoption("require").split(","):
+                pytest.fail(f"{need} is required, but missing")
+            pytest.skip(f"no {need}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["WORKBENCH_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def chromium_path():
+    return chromium()
+
+
+@pytest.fixture
+def shared():
+    """The folder of outside reference data, which is not in the repository."""
+    if not os.environ.get("WORKBENCH_SHARED"):
+        pytest.skip("WORKBENCH_SHARED is not set")
+    return Path(os.environ["WORKBENCH_SHARED"])
+
+
+@pytest.fixture(
+    params=[
+        pytest.param("cpu", marks=pytest.mark.cpu),
+        pytest.param("cuda", marks=pytest.mark.gpu),
+    ]
+)
+def device(request):
+    return wb.set_device(request.param)
+
+
+@pytest.fixture
+def xp(device):
+    return device.xp
+
+
+@pytest.fixture
+def saxpy(device):
+    return wb.kernel(SAXPY)
+
+
+@pytest.fixture
+def cmd(saxpy, xp):
+    """y += 2 * x over 1,000 items, where x counts up and y starts at zero."""
+    x, y = xp.arange(1000, dtype=np.float32), xp.zeros(1000, np.float32)
+    return wb.launch(saxpy, dim=1000, inputs=[2.0, x, y, 1000], record_cmd=True)

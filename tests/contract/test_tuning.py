@@ -1,0 +1,168 @@
+"""wb.measure and wb.tune."""
+
+import math
+
+import numpy as np
+import pytest
+from sources import SAXPY, factor, listed
+
+import workbench as wb
+from workbench import errors
+
+VARIANTS = """
+__global__ void scale(const float* x, T* y, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    static_assert(KIND != 3, "this kind does not compile");
+    if (i < (KIND == 1 ? n / 2 : n)) y[i] = x[i] * (KIND == 2 ? 2.01f : 2.0f);
+}
+"""
+
+
+@pytest.fixture
+def scale(device, xp):
+    x, y = xp.arange(512, dtype=np.float32) * 1e-12, xp.zeros(512, np.float32)
+    kernel = wb.kernel(VARIANTS, defines={"KIND": 0, "T": "float"})
+    return wb.launch(kernel, 512, [x, y, 512], record_cmd=True)
+
+
+@pytest.mark.parametrize("cache", ["hot", "cold"])
+def test_measure_labels_its_result_and_leaves_arrays_alone(cmd, device, cache):
+    with wb.capture() as graph:
+        cmd.launch()
+        wb.fill(cmd.args["x"], 0)
+    for work in (cmd, graph):
+        timing = wb.measure(work, cache=cache)
+        assert 0 < timing.interval[0] <= timing.median <= timing.interval[1] <= max(timing.samples)
+        assert timing.host > 0
+        assert ("emulation" in timing.method) == ("emulation" in repr(timing)) == device.emulated
+    assert (factor(cmd), listed(cmd.args["x"])[7]) == (0, 7)
+
+
+def test_every_sample_starts_from_the_same_data(cmd):
+    seen = []
+    cmd.set_config(wb.Config({}, pre_hook=lambda meta: seen.append(float(meta["y"][1]))))
+    samples = wb.measure(cmd).samples
+    assert seen == [0] * (len(samples) + 1)
+
+
+def test_measure_refuses_other_things(cmd):
+    with pytest.raises(errors.ArgumentTypeError, match="record_cmd"):
+        wb.measure(cmd.kernel)
+    with pytest.raises(errors.ArgumentValueError, match="'hot' or 'cold'"):
+        wb.measure(cmd, cache="warm")
+
+
+def test_a_sweep_leaves_the_launch_and_its_arrays_alone(cmd):
+    sweep = wb.tune(cmd, wb.Space(num_warps=[1, 4, 64]))
+    assert [trial.status for trial in sweep.trials] == ["ok", "ok", "invalid"]
+    assert (factor(cmd), cmd.config) == (0, wb.Config())
+    assert sweep.best is sweep.ties[0]
+    assert sweep.best.time == min(trial.time for trial in sweep.trials[:2])
+    frame = sweep.to_frame()
+    assert (frame.num_warps.tolist(), frame.block[1]) == ([1, 4, 64], (128, 1, 1))
+    assert math.isnan(frame.time[2])
+    assert "limit of 1,024" in frame.reason[2]
+    assert "starting config" in repr(sweep)
+
+
+def test_wrong_configs_cannot_win_even_if_the_output_is_already_right(scale):
+    scale.launch()
+    configs = [wb.Config({"KIND": kind}) for kind in (1, 0, 2, 3)] + [wb.Config({"T": "int"})]
+    sweep = wb.tune(scale, configs)
+    assert [t.status for t in sweep.trials] == ["wrong", "ok", "wrong", "compile_error", "invalid"]
+    assert "y[256] was not written" in sweep.trials[0].reason
+    assert "does not compile" in sweep.trials[3].reason
+    assert sweep.best.config == configs[1]
+    assert wb.tune(scale, [configs[2]], rtol=0.01).trials[0].status == "ok"
+
+
+def test_expected_comes_before_the_reference(cmd):
+    def reference(meta):
+        meta["y"] += meta["a"] * meta["x"]
+        return {"y": meta["y"]}
+
+    kernel = wb.kernel(SAXPY, reference=reference)
+    launch = wb.launch(kernel, 1000, list(cmd.args.values()), record_cmd=True)
+    sweep = wb.tune(launch, wb.Space(num_warps=2))
+    assert (sweep.checked_against, sweep.best.status, factor(cmd)) == ("reference", "ok", 0)
+    sweep = wb.tune(launch, wb.Space(num_warps=2), expected={"y": np.zeros(1000)})
+    assert (sweep.checked_against, sweep.best, sweep.ties) == ("expected", None, ())
+
+
+def test_rows_are_laid_over_the_launchs_config(scale):
+    scale.set_config(wb.Config({"KIND": 0}, num_warps=2))
+    space = wb.Space(num_warps=[1, 2, 4], where=lambda p: p["num_warps"] != 2)
+    configs = [trial.config for trial in wb.tune(scale, space).trials]
+    assert configs == [wb.Config({"KIND": 0}, num_warps=n) for n in (1, 4)]
+
+
+def test_a_parameter_named_like_a_column_keeps_its_values(cmd):
+    cmd.block_dim = lambda meta: meta.get("time", 32)
+    frame = wb.tune(cmd, wb.Space(time=[32, 64])).to_frame()
+    assert frame["param_time"].tolist() == [32, 64]
+    assert frame.time.notna().all()
+
+
+@pytest.mark.parametrize(
+    ("configs", "options", "message"),
+    [
+        (wb.Space(num_wraps=[1, 2]), {}, "'num_wraps'.*Did you mean 'num_warps'"),
+        (wb.Space(num_stages=[1, 2]), {}, "NUM_STAGES"),
+        (wb.Space(num_warps=[1], where=lambda p: False), {}, "rejects every"),
+        (wb.Space(num_warps=[1], where=lambda p: p["warps"]), {}, "reads 'warps'"),
+        (wb.Space(A=range(5000), B=range(5000)), {}, "25,000,000 combinations"),
+        ([], {}, "empty"),
+        ({"num_warps": [1]}, {}, "wb.Space"),
+        ([wb.Config()], {"expected": {"z": 0}}, "names 'z'"),
+        ([wb.Config()], {"expected": {"y": [1, 2]}}, "shape"),
+        ([wb.Config()], {"rtol": -1}, "rtol"),
+    ],
+)
+def test_pointless_sweeps_are_refused(cmd, configs, options, message):
+    with pytest.raises(wb.WorkbenchError, match=message):
+        wb.tune(cmd, configs, **options)
+    assert factor(cmd) == 0
+
+
+def test_a_sweep_over_a_shadowed_field_is_refused(cmd):
+    cmd.block_dim = 64
+    with pytest.raises(errors.ArgumentValueError, match="block_dim is given"):
+        wb.tune(cmd, wb.Space(num_warps=[1, 2]))
+
+
+def test_an_interrupt_keeps_trials_and_arrays_and_the_file_resumes(cmd, tmp_path):
+    interrupt = [True]
+
+    def hook(meta):
+        if meta["num_warps"] == 4 and interrupt:
+            wb.fill(meta["y"], interrupt.pop())
+            raise KeyboardInterrupt
+
+    space, path = wb.Space(num_warps=[1, 2, 4], pre_hook=hook), tmp_path / "sweep.jsonl"
+    with pytest.warns(wb.WorkbenchWarning, match="Interrupted after 2 of 3"):
+        partial = wb.tune(cmd, space, save=path)
+    assert factor(cmd) == 0
+    with path.open("ab") as file:
+        file.write(b'{"config": {"num_w')
+    whole = wb.tune(cmd, space, save=path)
+    assert whole.trials[:2] == partial.trials
+    assert [t.samples for t in wb.load(path).trials] == [t.samples for t in whole.trials]
+
+
+def test_a_file_of_another_sweep_is_never_mixed_in_or_overwritten(cmd, tmp_path):
+    path, space = tmp_path / "sweep.jsonl", wb.Space(num_warps=[1])
+    wb.tune(cmd, space, save=path)
+    saved, (a, x, y, n) = path.read_bytes(), cmd.args.values()
+    for kernel, dim, inputs, message in [
+        (wb.kernel(SAXPY + " "), n, [a, x, y, n], "source"),
+        (cmd.kernel, n, [a, x, y.reshape(2, -1), n], "arrays"),
+        (cmd.kernel, n, [a, x, y, 5], "scalars"),
+        (cmd.kernel, 5, [a, x, y, n], "grid"),
+    ]:
+        with pytest.raises(errors.FormatError, match=message):
+            wb.tune(wb.launch(kernel, dim, inputs, record_cmd=True), space, save=path)
+    assert path.read_bytes() == saved
+    path.write_text("my notes")
+    with pytest.raises(errors.FormatError, match="not a sweep"):
+        wb.tune(cmd, space, save=path)
+    assert path.read_text() == "my notes"

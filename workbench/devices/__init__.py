@@ -1,0 +1,1 @@
+"""The device interface, and the CUDA and CPU devices behind it."""

@@ -1,0 +1,210 @@
+"""The device interface. Nothing above this package asks which device it has."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.devices import captures
+from workbench.devices.program import Program
+from workbench.errors import ArgumentTypeError
+from workbench.model.bounds import Bounds, Dim3
+from workbench.model.buffer import Buffer, Reference
+from workbench.model.capture_mode import CaptureMode
+from workbench.model.limits import Limits
+from workbench.model.numbers import whole_number
+from workbench.model.signature import Signature
+from workbench.model.text import extents
+
+Stream = Any
+
+
+@dataclass(eq=False, kw_only=True)
+class Function:
+    """A compiled kernel, loaded on a device for as long as this object lives.
+
+    `cluster` is the size that the source fixes, if it does. `ignored` maps each setting that had
+    no effect to the reason.
+    """
+
+    signature: Signature
+    registers: int | None
+    static_shared_mem: int
+    max_threads: int
+    cluster: Dim3 | None
+    ptx: str | None
+    ignored: dict[str, str]
+
+
+class Call(NamedTuple):
+    """All that a device needs for one launch. Scalars in `packet` may change between runs."""
+
+    name: str
+    function: Function
+    bounds: Bounds
+    shared_mem: int
+    packet: bytearray
+    references: tuple[Reference, ...]
+
+    def __str__(self) -> str:
+        grid, block = extents(self.bounds.grid), extents(self.bounds.block)
+        return f"kernel '{self.name}' (grid {grid}, block {block})"
+
+
+class NodeInfo(NamedTuple):
+    """A graph's node as its device reports it."""
+
+    handle: Hashable
+    kind: str
+    name: str
+
+
+class DeviceGraph(ABC):
+    """A finished capture."""
+
+    nodes: Sequence[NodeInfo]
+
+    @abstractmethod
+    def launch(self, stream: Stream | None) -> None: ...
+
+    @abstractmethod
+    def update(self, handle: Any, call: Call) -> None:
+        """Make a kernel node run `call`, with its packet as it is now."""
+
+    @abstractmethod
+    def foreign_buffers(self) -> list[Buffer]:
+        """Return the memory that other libraries' nodes point into. Raises if some is unknown."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Recording(ABC):
+    """A capture under way. Each `add_` method returns the new node's handle."""
+
+    stream: Stream
+
+    @abstractmethod
+    def includes(self, stream: Stream) -> bool:
+        """Tell whether work on `stream` goes into this capture."""
+
+    @abstractmethod
+    def is_empty(self) -> bool: ...
+
+    @abstractmethod
+    def add_kernel(self, call: Call, stream: Stream) -> Hashable: ...
+
+    @abstractmethod
+    def add_work(self, work: Callable[[], None], stream: Stream) -> Hashable:
+        """Capture one copy or fill, which `work` issues on the current stream."""
+
+    @abstractmethod
+    def finish(self) -> DeviceGraph: ...
+
+    @abstractmethod
+    def abandon(self) -> None:
+        """End the capture and drop what it holds. Never raises."""
+
+
+class Device(ABC):
+    """Somewhere to run kernels. Get one from `wb.get_device`.
+
+    `name` is "cpu" or "cuda:N", and `description` names the hardware. `xp` is the array module.
+    On an `emulated` device, `arch` is the architecture modelled, and times are not GPU times.
+    Methods that start with an underscore are for the rest of this package.
+    """
+
+    name: str
+    description: str
+    arch: str
+    xp: ModuleType
+    limits: Limits
+    emulated: bool
+    _timing_method: str
+    _takes_unknown_pointers: bool
+
+    def __repr__(self) -> str:
+        return f"<Device {self.name}: {self.description}, {self.arch}>"
+
+    def synchronize(self) -> None:
+        """Wait for all queued work. During a capture, this invalidates it in every mode."""
+        captures.before_synchronize(self.name, "Synchronizing the device")
+        self._wait()
+
+    def allocate(self, shape: int | Sequence[int], dtype: Any = "float32") -> Any:
+        """Return an uninitialized array straight from the device, as `cudaMalloc` does.
+
+        This bypasses memory pools, so the `CaptureMode` decides whether it may run in a capture.
+        """
+        axes = shape if isinstance(shape, Sequence) else (shape,)
+        checked = tuple(whole_number("Each axis of shape", size) for size in axes)
+        try:
+            element = np.dtype(dtype)
+        except TypeError as error:
+            raise ArgumentTypeError(f"Cannot allocate an array of {dtype!r}: {error}.") from None
+        captures.before_allocation(self.name)
+        return self._allocate(checked, element)
+
+    @abstractmethod
+    def create_stream(self) -> Stream:
+        """Return a new stream. It has `synchronize()`, and `with stream:` makes it current."""
+
+    @abstractmethod
+    def _wait(self) -> None: ...
+
+    @abstractmethod
+    def _allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any: ...
+
+    @abstractmethod
+    def _make_default(self) -> None:
+        """Make `xp` allocate on this device."""
+
+    @abstractmethod
+    def _kernel_symbols(self, program: Program) -> list[str]:
+        """Return the linker names of the kernels that the program defines."""
+
+    @abstractmethod
+    def _compile(self, program: Program) -> Function:
+        """Compile and load the program's entry. Safe to call from any thread."""
+
+    @abstractmethod
+    def _as_stream(self, stream: object) -> Stream:
+        """Return the user's stream in this device's form, or raise."""
+
+    @abstractmethod
+    def _use_stream(self, stream: Stream | None) -> AbstractContextManager[Any]:
+        """Make this device, and the stream unless it is None, current."""
+
+    @abstractmethod
+    def _bind(self, call: Call, stream: Stream | None) -> Callable[[], None]:
+        """Return a function that runs `call` on `stream`, or on the stream current by then."""
+
+    @abstractmethod
+    def _begin_capture(self, mode: CaptureMode, stream: Stream | None, foreign: bool) -> Recording:
+        """Start capturing. Without `foreign`, no other library's work will be captured."""
+
+    @abstractmethod
+    def _bytes(self, buffer: Buffer) -> Any:
+        """Return a contiguous buffer's memory as a flat `xp` array of uint8."""
+
+    @abstractmethod
+    def _download(self, buffer: Buffer) -> np.ndarray[Any, Any]:
+        """Return a host copy, once all queued work is done."""
+
+    @abstractmethod
+    def _copy(self, dst: Buffer, src: Buffer) -> None:
+        """Copy on the current stream."""
+
+    @abstractmethod
+    def _fill(self, buffer: Buffer, pattern: bytes) -> None:
+        """Repeat one element's bytes over the buffer, on the current stream."""
+
+    @abstractmethod
+    def _time(self, run: Callable[[], None], cold: bool) -> tuple[float, float]:
+        """Call `run` once. Return the seconds that it took the device, and the host."""

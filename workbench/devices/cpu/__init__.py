@@ -1,0 +1,1 @@
+"""The CPU device: an emulator that runs CUDA C++ with no GPU."""

@@ -1,0 +1,94 @@
+"""The CPU device."""
+
+from __future__ import annotations
+
+import ctypes
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from workbench.devices.base import Call, Device, Function, Recording
+from workbench.devices.cpu import function
+from workbench.devices.cpu.executor import Executor, distinct_arrays
+from workbench.devices.cpu.graph import CpuRecording, CpuStream
+from workbench.devices.program import Program
+from workbench.errors import ArgumentTypeError
+from workbench.model.buffer import Buffer
+from workbench.model.capture_mode import CaptureMode
+from workbench.model.limits import Limits
+from workbench.model.text import brief
+
+
+class CpuDevice(Device):
+    """Runs CUDA C++ as an sm_90 GPU would, with its limits, and checks every memory access."""
+
+    name, description, arch, xp, emulated = "cpu", "CPU emulator", "sm_90", np, True
+    limits = Limits(max_shared_mem=227 * 1024, max_cluster_size=16)
+    _takes_unknown_pointers = False
+    _timing_method = "emulation: the host's clock around one emulated launch a sample"
+
+    def __init__(self) -> None:
+        self._executor = Executor()
+
+    def create_stream(self) -> CpuStream:
+        return CpuStream()
+
+    def _wait(self) -> None:
+        """Only another thread's launch can still be running."""
+        with self._executor.lock:
+            return
+
+    def _allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        return np.empty(shape, dtype)
+
+    def _make_default(self) -> None:
+        """NumPy has no current device."""
+
+    def _kernel_symbols(self, program: Program) -> list[str]:
+        return function.kernel_symbols(program)
+
+    def _compile(self, program: Program) -> Function:
+        return function.load(program)
+
+    def _as_stream(self, stream: object) -> CpuStream:
+        if not isinstance(stream, CpuStream):
+            raise ArgumentTypeError(
+                f"A stream for cpu must come from device.create_stream(), but got {brief(stream)}."
+            )
+        return stream
+
+    def _use_stream(self, stream: CpuStream | None) -> AbstractContextManager[Any]:
+        return nullcontext()
+
+    def _bind(self, call: Call, stream: CpuStream | None) -> Callable[[], None]:
+        distinct_arrays(call)
+        return partial(self._executor.run, call)
+
+    def _begin_capture(
+        self, mode: CaptureMode, stream: CpuStream | None, foreign: bool
+    ) -> Recording:
+        return CpuRecording(self._executor, stream or CpuStream())
+
+    def _bytes(self, buffer: Buffer) -> np.ndarray[Any, Any]:
+        memory = (ctypes.c_char * buffer.nbytes).from_address(buffer.address)
+        return np.frombuffer(memory, np.uint8)
+
+    def _download(self, buffer: Buffer) -> np.ndarray[Any, Any]:
+        return np.array(buffer.owner)
+
+    def _copy(self, dst: Buffer, src: Buffer) -> None:
+        ctypes.memmove(dst.address, src.address, src.nbytes)
+
+    def _fill(self, buffer: Buffer, pattern: bytes) -> None:
+        self._bytes(buffer).reshape(-1, len(pattern))[:] = np.frombuffer(pattern, np.uint8)
+
+    def _time(self, run: Callable[[], None], cold: bool) -> tuple[float, float]:
+        """Work runs in the calling thread, so the host waits for all of it."""
+        began = time.perf_counter()
+        run()
+        elapsed = time.perf_counter() - began
+        return elapsed, elapsed

@@ -1,0 +1,166 @@
+"""Runs one launch on the CPU device."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import sys
+import threading
+from math import prod
+from typing import Any, cast
+
+import numpy as np
+
+from workbench.devices.base import Call
+from workbench.devices.cpu import abi, faults
+from workbench.devices.cpu.abi import PAGE_SIZE, Page, Status
+from workbench.devices.cpu.function import CpuFunction
+from workbench.devices.cpu.printf import Printer
+from workbench.errors import DeviceError, InvalidLaunchError
+from workbench.model.buffer import Reference
+from workbench.model.numbers import round_up
+
+_REGION_BYTES = ctypes.sizeof(abi.Region)
+_RECURSION_BYTES = 64 * 1024
+
+
+class _Arena:
+    """Address space that costs memory only where it is touched, kept from launch to launch."""
+
+    def __init__(self) -> None:
+        self._map: mmap.mmap | None = None
+
+    def reserve(self, size: int) -> int:
+        if self._map is None or len(self._map) < size:
+            private: dict[str, Any] = {} if sys.platform == "win32" else {"flags": mmap.MAP_PRIVATE}
+            try:
+                self._map = mmap.mmap(-1, size, **private)
+            except OSError as error:
+                raise DeviceError(
+                    f"The CPU device could not reserve {size:,} bytes for threads' stacks. "
+                    "Use a smaller block, cluster or local arrays."
+                ) from error
+        return ctypes.addressof(ctypes.c_char.from_buffer(self._map))
+
+
+def distinct_arrays(call: Call) -> list[Reference]:
+    """Return one reference for each array of a call. Its position is the array's slot."""
+    first: dict[tuple[int, int], Reference] = {}
+    for reference in call.references:
+        assert reference.buffer, "the binder refuses unknown pointers on this device"
+        first.setdefault((reference.buffer.address, reference.buffer.nbytes), reference)
+    if len(first) >= PAGE_SIZE:
+        raise InvalidLaunchError(f"The CPU device takes at most {PAGE_SIZE - 1:,} arrays a launch.")
+    return list(first.values())
+
+
+class Executor:
+    """A library's scheduler has one state, so launches run one at a time."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self._stacks, self._locals = _Arena(), _Arena()
+
+    def run(self, call: Call) -> None:
+        if not call.bounds.blocks:
+            return
+        with self.lock:
+            try:
+                self._run(call, cast(CpuFunction, call.function))
+            except BaseException:
+                # Threads that were cut short have left their local variables registered.
+                self._locals = _Arena()
+                raise
+
+    def _run(self, call: Call, function: CpuFunction) -> None:
+        bounds, arrays = call.bounds, distinct_arrays(call)
+        packet, arguments = _virtual_packet(call, arrays)
+        offsets = [parameter.offset for parameter in function.signature.layout]
+        parameters = np.array(offsets, np.uint64) + np.uint64(packet.ctypes.data)
+        shared_memory, shared = _shared_pages(call, function)
+        variables = _global_page(function)
+        # Inlining can copy a function's variables. The odd size spreads stacks over cache sets.
+        margin = round_up(4 * function.frame_bytes + 16 * 1024, 4096)
+        stack_size = 2 * margin + _RECURSION_BYTES + 320
+        threads = prod(bounds.block) * prod(bounds.cluster)
+        state = abi.Launch(
+            grid=bounds.grid,
+            block=bounds.block,
+            cluster=bounds.cluster,
+            parameters=parameters.ctypes.data,
+            arguments=arguments.ctypes.data,
+            globals=variables.ctypes.data,
+            shared=shared.ctypes.data,
+            locals=self._locals.reserve(threads * PAGE_SIZE * _REGION_BYTES),
+            shared_memory=shared_memory.ctypes.data,
+            shared_size=shared_memory.size,
+            stacks=self._stacks.reserve(threads * stack_size),
+            stack_size=stack_size,
+            stack_margin=margin,
+        )
+        printer = Printer(function.library)
+        function.library.wb_start(state)
+        try:
+            while (status := function.library.wb_resume()) != Status.FINISHED:
+                if status == Status.PRINT:
+                    printer.print(state.address, state.size)
+                elif status != Status.PAUSED:
+                    raise faults.explain(Status(status), state, call, arrays)
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt(faults.interrupted(state, call)) from None
+
+
+def _aligned(size: int) -> np.ndarray[Any, Any]:
+    block = np.empty(size + 256, np.uint8)
+    start = -block.ctypes.data % 256
+    return block[start : start + size]
+
+
+def _pages(count: int = 1) -> np.ndarray[Any, Any]:
+    return np.zeros((count, PAGE_SIZE, 4), np.uint64)
+
+
+def _virtual_packet(call: Call, arrays: list[Reference]) -> tuple[Any, Any]:
+    """Return a copy of the packet whose pointers name their arrays, and the page of those."""
+    packet, page = _aligned(len(call.packet)), _pages()
+    packet[:] = np.frombuffer(call.packet, np.uint8)
+    shifts = {}
+    for slot, reference in enumerate(arrays):
+        buffer = reference.buffer
+        assert buffer
+        # The low bits are kept, so that the kernel sees the array's real alignment.
+        origin = abi.origin(Page.ARGUMENTS, slot) + buffer.address % 16
+        page[0, slot] = origin, buffer.address, buffer.nbytes, 0 if buffer.readonly else buffer.nbytes
+        shifts[buffer.address, buffer.nbytes] = origin - buffer.address
+    for reference in call.references:
+        assert reference.buffer
+        pointer = reference.address + shifts[reference.buffer.address, reference.buffer.nbytes]
+        packet.data[reference.offset : reference.offset + 8] = pointer.to_bytes(8, "little")
+    return packet, page
+
+
+def _global_page(function: CpuFunction) -> Any:
+    page = _pages()
+    for slot, each in enumerate(function.variables):
+        if each.kind in ("global", "constant"):
+            writable = each.size if each.kind == "global" else 0
+            page[0, slot] = abi.origin(Page.GLOBALS, slot), each.address, each.size, writable
+    return page
+
+
+def _shared_pages(call: Call, function: CpuFunction) -> tuple[Any, Any]:
+    """Lay out shared memory for each block of a cluster. All dynamic arrays are the same bytes."""
+    places, end = {}, round_up(call.shared_mem, 16)
+    for slot, each in enumerate(function.variables):
+        if each.kind == "dynamic shared":
+            places[slot] = 0, call.shared_mem
+        elif each.kind == "shared":
+            places[slot] = end, each.size
+            end += round_up(each.size, 16)
+    blocks = prod(call.bounds.cluster)
+    memory, pages = _aligned(blocks * end), _pages(blocks)
+    for rank in range(blocks):
+        for slot, (offset, size) in places.items():
+            base = memory.ctypes.data + rank * end + offset
+            pages[rank, slot] = abi.origin(Page.SHARED, slot), base, size, size
+    return memory, pages

@@ -1,0 +1,164 @@
+"""Builds a kernel's library, and loads it into this process."""
+
+from __future__ import annotations
+
+import _ctypes
+import ctypes
+import json
+import shutil
+import tempfile
+import weakref
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from workbench.devices.base import Function
+from workbench.devices.cache import Entry, cached
+from workbench.devices.cpu import abi, ir, toolchain
+from workbench.devices.cpu.instrument import Site, Unsupported
+from workbench.devices.cpu.translate import debug_stub, translate
+from workbench.devices.dwarf import read_signature
+from workbench.devices.program import Program
+from workbench.errors import CompileError, DeviceError
+from workbench.model.bounds import dim3
+from workbench.model.limits import DEFAULT_SHARED_MEM
+from workbench.model.numbers import round_up
+
+# A GPU's own limit for the local memory of one thread.
+MAX_LOCAL_BYTES = 512 * 1024
+
+
+class Variable(NamedTuple):
+    """A variable outside any thread. `kind` is global, constant, shared or dynamic shared."""
+
+    name: str
+    kind: str
+    alignment: int
+    address: int
+    size: int
+
+
+@dataclass(eq=False, kw_only=True)
+class CpuFunction(Function):
+    library: ctypes.CDLL
+    program: Program
+    sites: list[Site]
+    variables: list[Variable]
+    frame_bytes: int
+
+
+def quote(program: Program, site: Site) -> str:
+    """Say where a site is, with the line itself when it is in the user's source."""
+    lines = program.source.split("\n")
+    if site.file == program.filename and 0 < site.line <= len(lines):
+        return f"line {site.line}:\n    {lines[site.line - 1].strip()[:200]}"
+    return f"line {site.line} of {site.file}"
+
+
+def kernel_symbols(program: Program) -> list[str]:
+    def find() -> Entry:
+        functions = ir.parse(toolchain.front_end(program)).functions.values()
+        return {"symbols": " ".join(f.name for f in functions if f.is_kernel).encode()}
+
+    key = ("cpu symbols", toolchain.fingerprint(), program.digest)
+    return cached(key, find)["symbols"].decode().split()
+
+
+def build(program: Program, target: toolchain.Target) -> Entry:
+    module = ir.parse(toolchain.front_end(program))
+    entry = ir.GLOBAL.search(module.variables[toolchain.ENTRY_VARIABLE].initializer or "")
+    kernel = module.functions.get(entry[1]) if entry else None
+    if kernel is None or not kernel.is_kernel:
+        raise CompileError(f"'{program.entry}' is not a __global__ function with a body.")
+    try:
+        host = translate(module, kernel, "dllexport" if target.system == "win32" else "")
+    except Unsupported as error:
+        raise CompileError(
+            f"The CPU device cannot run '{program.entry}': it does not model {error}, "
+            f"at {quote(program, error.site)}"
+        ) from None
+    return {
+        "library": toolchain.shared_library(host.ir, host.libm_names, target),
+        "debug": toolchain.debug_object(debug_stub(module, kernel)),
+        "facts": json.dumps(host.facts).encode(),
+    }
+
+
+def load(program: Program) -> CpuFunction:
+    target = toolchain.host()
+    key = ("cpu kernel", toolchain.fingerprint(), target.triple, program.digest)
+    built = cached(key, lambda: build(program, target))
+    facts, library = json.loads(built["facts"]), _open(built["library"], target.suffix)
+
+    table = (ctypes.c_uint64 * (1 + 2 * len(facts["variables"]))).in_dll(library, "wb_table")
+    variables = [
+        Variable(name, kind, alignment, table[1 + 2 * slot], table[2 + 2 * slot])
+        for slot, (name, kind, alignment) in enumerate(facts["variables"])
+    ]
+    shared = 0
+    for variable in variables:
+        if variable.kind == "shared":
+            shared = round_up(shared, variable.alignment) + variable.size
+    for what, size, limit in (
+        ("static shared memory", shared, DEFAULT_SHARED_MEM),
+        ("local variables", table[0], MAX_LOCAL_BYTES),
+    ):
+        if size > limit:
+            raise CompileError(
+                f"'{program.entry}' has {size:,} bytes of {what}, but the limit is {limit:,}."
+            )
+    return CpuFunction(
+        signature=read_signature(built["debug"], facts["symbol"], facts["alignments"], True),
+        registers=None,
+        static_shared_mem=shared,
+        max_threads=facts["max_threads"],
+        cluster=dim3(facts["cluster"]) if facts["cluster"] else None,
+        ptx=None,
+        ignored=_ignored(program),
+        library=library,
+        program=program,
+        sites=[Site(*site) for site in facts["sites"]],
+        variables=variables,
+        frame_bytes=table[0] + 16 * facts["frame_count"],
+    )
+
+
+def _ignored(program: Program) -> dict[str, str]:
+    ignored = {
+        f"option {option}": "the CPU device does not use NVRTC"
+        for option in program.options
+        if not toolchain.takes_option(option)
+    }
+    if program.max_registers:
+        ignored["maxnreg"] = "the CPU device has no GPU registers"
+    if program.override:
+        ignored["ir_override"] = "the CPU device runs the source, not PTX or a cubin"
+    return ignored
+
+
+def _open(image: bytes, suffix: str) -> ctypes.CDLL:
+    folder = tempfile.mkdtemp(prefix="workbench-")
+    path = Path(folder) / f"kernel{suffix}"
+    path.write_bytes(image)
+    try:
+        library = ctypes.CDLL(str(path))
+    except OSError as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise DeviceError(
+            f"The CPU device could not load a kernel: {error}. "
+            "If the temporary folder forbids running code, set TMPDIR to one that allows it."
+        ) from error
+    if suffix != ".dll":
+        # Only Windows needs the file once it is loaded.
+        shutil.rmtree(folder)
+    # At exit, another thread may still be running the kernel.
+    weakref.finalize(library, _close, library._handle, folder).atexit = suffix == ".dll"
+    library.wb_start.argtypes = [ctypes.POINTER(abi.Launch)]
+    library.wb_region.argtypes = [ctypes.c_uint64]
+    library.wb_region.restype = ctypes.POINTER(abi.Region)
+    return library
+
+
+def _close(handle: int, folder: str) -> None:
+    (getattr(_ctypes, "FreeLibrary", None) or getattr(_ctypes, "dlclose"))(handle)
+    shutil.rmtree(folder, ignore_errors=True)

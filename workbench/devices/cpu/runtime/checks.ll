@@ -1,0 +1,92 @@
+; The fast paths of the checks, inlined into every kernel. scheduler.c has the slow paths.
+; A site is an index into the kernel's table of source lines.
+
+@wb_pages = external hidden global [64 x ptr]
+@wb_stack_limit = external hidden global ptr
+@wb_site = external hidden global i32
+@wb_fuel = external hidden global i32
+
+declare hidden ptr @wb_resolve(i64, i64, i64, i32) cold
+declare hidden void @wb_fault(i32, i64, i64, i64) cold noreturn
+declare hidden ptr @wb_register_local(ptr, i64)
+declare hidden i32 @wb_local_count()
+declare hidden void @wb_drop_locals(i32)
+declare hidden void @__wb_yield()
+
+; Turns a kernel's pointer into a real one. A region is {origin, base, readable, writable}.
+define internal ptr @wb.access(ptr %pointer, i64 %size, i64 %alignment, i32 %write, i32 %site) alwaysinline {
+  %bits = ptrtoint ptr %pointer to i64
+  %page.index = lshr i64 %bits, 58
+  %page.cell = getelementptr ptr, ptr @wb_pages, i64 %page.index
+  %page = load ptr, ptr %page.cell
+  %tag = lshr i64 %bits, 48
+  %slot = and i64 %tag, 1023
+  %region = getelementptr [4 x i64], ptr %page, i64 %slot
+  %origin = load i64, ptr %region
+  %base.cell = getelementptr i64, ptr %region, i64 1
+  %base = load ptr, ptr %base.cell
+  %extent.index = add i32 %write, 2
+  %extent.cell = getelementptr i64, ptr %region, i32 %extent.index
+  %extent = load i64, ptr %extent.cell
+  %offset = sub i64 %bits, %origin
+  %room = call i64 @llvm.usub.sat.i64(i64 %extent, i64 %offset)
+  %fits = icmp ule i64 %size, %room
+  %low.bits = sub i64 %alignment, 1
+  %skew = and i64 %bits, %low.bits
+  %aligned = icmp eq i64 %skew, 0
+  %good = and i1 %fits, %aligned
+  br i1 %good, label %fast, label %slow
+fast:
+  %real = getelementptr i8, ptr %base, i64 %offset
+  ret ptr %real
+slow:
+  store i32 %site, ptr @wb_site
+  %resolved = call ptr @wb_resolve(i64 %bits, i64 %size, i64 %alignment, i32 %write)
+  ret ptr %resolved
+}
+
+; Checks a real pointer into a local variable whose address goes nowhere else.
+define internal void @wb.local(ptr %pointer, i64 %size, ptr %variable, i64 %extent, i32 %site) alwaysinline {
+  %at = ptrtoint ptr %pointer to i64
+  %start = ptrtoint ptr %variable to i64
+  %offset = sub i64 %at, %start
+  %room = call i64 @llvm.usub.sat.i64(i64 %extent, i64 %offset)
+  %fits = icmp ule i64 %size, %room
+  br i1 %fits, label %good, label %bad
+good:
+  ret void
+bad:
+  store i32 %site, ptr @wb_site
+  call void @wb_fault(i32 6, i64 %offset, i64 %size, i64 %extent)  ; BAD_LOCAL
+  unreachable
+}
+
+; At each loop's back edge: lets other threads, and Ctrl-C, have a turn now and then.
+define internal void @wb.poll(i32 %site) alwaysinline {
+  %fuel = load i32, ptr @wb_fuel
+  %left = sub i32 %fuel, 1
+  store i32 %left, ptr @wb_fuel
+  %spent = icmp slt i32 %left, 0
+  br i1 %spent, label %yield, label %go
+go:
+  ret void
+yield:
+  store i32 %site, ptr @wb_site
+  call void @__wb_yield() cold
+  ret void
+}
+
+; At the start of a function that can call itself.
+define internal void @wb.recurse(i32 %site) alwaysinline {
+  %frame = call ptr @llvm.frameaddress.p0(i32 0)
+  %limit = load ptr, ptr @wb_stack_limit
+  %deep = icmp ult ptr %frame, %limit
+  br i1 %deep, label %bad, label %good
+good:
+  call void @wb.poll(i32 %site)
+  ret void
+bad:
+  store i32 %site, ptr @wb_site
+  call void @wb_fault(i32 8, i64 0, i64 0, i64 0)  ; STACK_OVERFLOW
+  unreachable
+}

@@ -1,0 +1,1 @@
+"""NVIDIA GPUs, through CuPy, NVRTC and the driver API."""

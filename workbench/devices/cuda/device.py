@@ -1,0 +1,137 @@
+"""An NVIDIA GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import cupy
+import numpy as np
+from cuda.bindings import driver
+
+from workbench.devices.base import Call, Device, Function, Recording
+from workbench.devices.cuda import function, memory, nvrtc
+from workbench.devices.cuda.context import Context
+from workbench.devices.cuda.dispatch import Dispatch
+from workbench.devices.cuda.graph import CudaRecording
+from workbench.devices.cuda.notebook_faults import explain_faults
+from workbench.devices.cuda.stopwatch import Stopwatch
+from workbench.devices.program import Program
+from workbench.errors import ArgumentTypeError, ArgumentValueError
+from workbench.model.buffer import Buffer
+from workbench.model.capture_mode import CaptureMode
+from workbench.model.limits import Limits
+from workbench.model.text import brief
+
+_FILL_DTYPES = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64, 16: np.complex128}
+
+
+class _BorrowedStream:
+    """Offers a bare handle through the CUDA stream protocol, and keeps its owner alive."""
+
+    def __init__(self, handle: int, owner: object) -> None:
+        self._handle, self._owner = handle, owner
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self._handle
+
+
+class CudaDevice(Device):
+    emulated = False
+    _takes_unknown_pointers = True
+    _timing_method = "one launch a sample between CUDA events, queued behind a waiting kernel"
+
+    def __init__(self, index: int) -> None:
+        context = self._context = Context(index)
+        name = context.check(driver.cuDeviceGetName(256, context.device), "query the GPU")
+        major, minor = (context.attribute("COMPUTE_CAPABILITY_" + n) for n in ("MAJOR", "MINOR"))
+        self.name, self.arch, self.xp = f"cuda:{index}", f"sm_{major}{minor}", cupy
+        self.description = name.partition(b"\0")[0].decode()
+        self.limits = Limits(
+            max_shared_mem=context.attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
+            max_cluster_size=16 if context.attribute("CLUSTER_LAUNCH") else 1,
+        )
+        explain_faults(context)
+
+    def create_stream(self) -> Any:
+        with self._context.current():
+            return cupy.cuda.Stream(non_blocking=True)
+
+    def _wait(self) -> None:
+        with self._context.current():
+            self._context.check(driver.cuCtxSynchronize(), "wait for queued work")
+
+    def _allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        pointer = memory.allocate(self._context, prod(shape) * dtype.itemsize)
+        return cupy.ndarray(shape, dtype, pointer)
+
+    def _make_default(self) -> None:
+        cupy.cuda.Device(self._context.index).use()
+
+    def _kernel_symbols(self, program: Program) -> list[str]:
+        return nvrtc.kernel_symbols(program, self.arch)
+
+    def _compile(self, program: Program) -> Function:
+        return function.load(self._context, self.arch, program)
+
+    def _as_stream(self, stream: Any) -> Any:
+        if isinstance(stream, cupy.cuda.Stream | cupy.cuda.ExternalStream):
+            if stream.device_id not in (-1, self._context.index):
+                raise ArgumentValueError(
+                    f"The stream is on cuda:{stream.device_id}, but the work is on {self.name}."
+                )
+            return stream
+        if hasattr(stream, "__cuda_stream__"):
+            handle = stream.__cuda_stream__()[1]
+        elif hasattr(stream, "cuda_stream"):
+            handle = stream.cuda_stream or 0
+        else:
+            raise ArgumentTypeError(
+                f"A stream for {self.name} must come from device.create_stream(), CuPy, PyTorch, "
+                f"Warp or cuda.core, but got {brief(stream)}."
+            )
+        return cupy.cuda.Stream.from_external(_BorrowedStream(int(handle), stream))
+
+    @contextmanager
+    def _use_stream(self, stream: Any) -> Iterator[None]:
+        with self._context.current(), stream or nullcontext():
+            yield
+
+    def _bind(self, call: Call, stream: Any) -> Callable[[], None]:
+        dispatch = Dispatch(self._context, call)
+        return dispatch.launcher(stream) if call.bounds.blocks else lambda: None
+
+    def _begin_capture(self, mode: CaptureMode, stream: Any, foreign: bool) -> Recording:
+        return CudaRecording(self._context, mode, stream or self.create_stream(), foreign)
+
+    def _bytes(self, buffer: Buffer) -> Any:
+        index = self._context.index
+        pointer = memory.pointer_to(buffer.address, buffer.nbytes, buffer.owner, index)
+        return cupy.ndarray(buffer.nbytes, np.uint8, pointer)
+
+    def _download(self, buffer: Buffer) -> np.ndarray[Any, Any]:
+        self._wait()
+        with self._context.current():
+            if not buffer.contiguous:
+                return np.asarray(cupy.asarray(buffer.owner).get())
+            data: np.ndarray[Any, Any] = self._bytes(buffer).get()
+            return data.view(buffer.dtype).reshape(buffer.shape)
+
+    def _copy(self, dst: Buffer, src: Buffer) -> None:
+        stream = cupy.cuda.get_current_stream().ptr
+        copied = driver.cuMemcpyDtoDAsync(dst.address, src.address, src.nbytes, stream)
+        self._context.check(copied, "copy an array")
+
+    def _fill(self, buffer: Buffer, pattern: bytes) -> None:
+        dtype = _FILL_DTYPES[len(pattern)]
+        self._bytes(buffer).view(dtype).fill(np.frombuffer(pattern, dtype)[0])
+
+    @cached_property
+    def _stopwatch(self) -> Stopwatch:
+        return Stopwatch(self._context, self.arch)
+
+    def _time(self, run: Callable[[], None], cold: bool) -> tuple[float, float]:
+        return self._stopwatch.time(run, cold)

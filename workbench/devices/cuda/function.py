@@ -1,0 +1,109 @@
+"""Loads compiled kernels onto a GPU."""
+
+from __future__ import annotations
+
+import ctypes
+from dataclasses import dataclass
+from typing import Any
+
+from cuda.bindings import driver
+
+from workbench.devices.base import Function
+from workbench.devices.cuda import nvrtc
+from workbench.devices.cuda.context import STICKY_ERRORS, Context
+from workbench.devices.program import Program
+from workbench.errors import CompileError, InvalidLaunchError
+
+
+@dataclass(eq=False, kw_only=True)
+class CudaFunction(Function):
+    handle: Any
+    dynamic_shared_allowed: int
+
+
+def function_attribute(name: str) -> Any:
+    return getattr(driver.CUfunction_attribute, "CU_FUNC_ATTRIBUTE_" + name)
+
+
+def parameter_layout(handle: Any) -> list[tuple[int, int]]:
+    """Return the offset and size of each parameter, as the driver knows them."""
+    layout: list[tuple[int, int]] = []
+    while not (info := driver.cuFuncGetParamInfo(handle, len(layout)))[0]:
+        layout.append((int(info[1]), int(info[2])))
+    return layout
+
+
+def load(context: Context, arch: str, program: Program) -> CudaFunction:
+    compiled = nvrtc.compile_kernel(program, arch)
+    image, ptx, origin = compiled.cubin, compiled.ptx, f"The code of '{program.entry}'"
+    from_ptx = False
+    if program.override:
+        image, origin = program.override.image, f"ir_override '{program.override.path}'"
+        from_ptx = not image.startswith(b"\x7fELF")
+        ptx = image.decode(errors="replace") if from_ptx else ""
+
+    with context.relaxed():
+        module = _load_module(context, image, origin, program.max_registers if from_ptx else None)
+        try:
+            function = _describe(context, module, compiled, ptx, origin)
+        except BaseException:
+            driver.cuModuleUnload(module)
+            raise
+    context.on_release(function, lambda: driver.cuModuleUnload(module))
+
+    cap = program.max_registers
+    if cap and function.registers and function.registers > cap:
+        function.ignored["maxnreg"] = (
+            f"the kernel still uses {function.registers} registers. The compiler has a floor, "
+            "__launch_bounds__ and __maxnreg__ come first, and a cubin is already compiled"
+        )
+    return function
+
+
+def _load_module(context: Context, image: bytes, origin: str, max_registers: int | None) -> Any:
+    log = bytearray(8192)
+    option = driver.CUjit_option
+    options = {option.CU_JIT_ERROR_LOG_BUFFER: log, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: 8192}
+    if max_registers:
+        options[option.CU_JIT_MAX_REGISTERS] = max_registers
+    terminated = ctypes.create_string_buffer(image)
+    status, module = driver.cuModuleLoadDataEx(
+        ctypes.addressof(terminated), len(options), list(options), list(options.values())
+    )
+    if int(status) in STICKY_ERRORS:
+        raise context.error(int(status), "load a kernel")
+    if status:
+        details = log.partition(b"\0")[0].decode(errors="replace")
+        raise CompileError(f"{origin} did not load ({status.name}).\n{details}".strip())
+    return module
+
+
+def _describe(
+    context: Context, module: Any, compiled: nvrtc.Compiled, ptx: str, origin: str
+) -> CudaFunction:
+    status, handle = driver.cuModuleGetFunction(module, compiled.symbol.encode())
+    if status:
+        raise InvalidLaunchError(f"{origin} has no kernel named '{compiled.symbol}'.")
+    expected = [(each.offset, each.size) for each in compiled.signature.layout]
+    if (found := parameter_layout(handle)) != expected:
+        raise InvalidLaunchError(
+            f"{origin} takes other parameters than the source's {compiled.signature}: "
+            f"expected (offset, size) pairs {expected}, but found {found}."
+        )
+
+    def attribute(name: str) -> int:
+        result = driver.cuFuncGetAttribute(function_attribute(name), handle)
+        return int(context.check(result, "query a kernel"))
+
+    x, y, z = (attribute("REQUIRED_CLUSTER_" + axis) for axis in ("WIDTH", "HEIGHT", "DEPTH"))
+    return CudaFunction(
+        handle=handle,
+        signature=compiled.signature,
+        registers=attribute("NUM_REGS"),
+        static_shared_mem=attribute("SHARED_SIZE_BYTES"),
+        max_threads=attribute("MAX_THREADS_PER_BLOCK"),
+        dynamic_shared_allowed=attribute("MAX_DYNAMIC_SHARED_SIZE_BYTES"),
+        cluster=(x, y, z) if x else None,
+        ptx=ptx or None,
+        ignored={},
+    )

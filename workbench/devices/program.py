@@ -1,0 +1,105 @@
+"""CUDA C++ source with everything that decides what it compiles to."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from workbench.errors import CompileError
+
+STANDARD_HEADERS = Path(__file__).parent / "include"
+ENTRY_FILE = "<kernel name>"
+
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include\b[ \t]*(?:[<"]([^>"\n]+)[>"])?', re.MULTILINE)
+_UNDEFINED = re.compile(
+    r"""identifier "(\w+)" is undefined|(?:undeclared identifier|unknown type name) '(\w+)'"""
+)
+
+
+@dataclass(frozen=True)
+class Override:
+    """The contents of an `ir_override` file."""
+
+    path: str
+    image: bytes
+
+
+@dataclass(frozen=True)
+class Program:
+    """One compilation. `entry` is a C++ expression for the kernel, such as `sum<float, 4>`."""
+
+    source: str
+    filename: str
+    entry: str | None = None
+    defines: tuple[tuple[str, str], ...] = ()
+    include_dirs: tuple[Path, ...] = ()
+    options: tuple[str, ...] = ()
+    max_registers: int | None = None
+    override: Override | None = None
+
+    @property
+    def text(self) -> str:
+        """What the compiler reads. Its line numbers are the user's own."""
+        macros = "".join(f"#define {name} {value}\n" for name, value in self.defines)
+        return f'#line 1 "<macros>"\n{macros}#line 1 "{self.filename}"\n{self.source}\n'
+
+    @property
+    def search_path(self) -> tuple[Path, ...]:
+        return (*self.include_dirs, STANDARD_HEADERS)
+
+    @cached_property
+    def headers(self) -> dict[Path, str]:
+        """The contents of each header on the search path that the source may include."""
+        found: dict[Path, str] = {}
+        pending: list[tuple[str, tuple[Path, ...]]] = [(self.source, ())]
+        while pending:
+            text, beside = pending.pop()
+            for name in filter(None, _INCLUDE.findall(text)):
+                for folder in (*beside, *self.search_path):
+                    path = (folder / name).resolve()
+                    if path not in found and path.is_file():
+                        found[path] = path.read_bytes().decode("latin-1")
+                        pending.append((found[path], (path.parent,)))
+        return found
+
+    @cached_property
+    def digest(self) -> str | None:
+        """A hash of every input, or None if one cannot be known, as with `#include MACRO`."""
+        texts = (self.source, *self.headers.values())
+        computed = any("" in _INCLUDE.findall(text) for text in texts)
+        if computed or any("include" in option for option in self.options):
+            return None
+        inputs = (self.text, self.entry, self.options, self.max_registers, self.headers)
+        return hashlib.sha256(repr(inputs).encode()).hexdigest()
+
+
+class SourceError(CompileError):
+    """A compiler's complaint, with what its first error is about."""
+
+    undefined: str | None = None
+    about_entry = False
+    from_directive = False
+
+
+def source_error(program: Program, log: str) -> SourceError:
+    """Turn either compiler's log into an error that quotes the user's first bad line."""
+    first = next((line for line in log.splitlines() if re.search(r"\berror\b", line)), "")
+    place = re.match(re.escape(program.filename) + r"[(:](\d+)", first)
+    lines = program.source.split("\n")
+    heading = f"'{program.entry}' did not compile" if program.entry else "The source did not compile"
+    if place and 0 < int(place[1]) <= len(lines):
+        heading += f", at line {place[1]}:\n    {lines[int(place[1]) - 1].strip()[:200]}"
+    else:
+        heading += ":"
+    report = log.strip()
+    if len(report) > 4000:
+        report = report[:4000] + "\n(The rest of the compiler's report is cut.)"
+    error = SourceError(f"{heading}\n\n{report}")
+    if missing := _UNDEFINED.search(first):
+        error.undefined = missing[1] or missing[2]
+    error.about_entry = first.startswith((ENTRY_FILE, "__nv_name_map"))
+    error.from_directive = bool(re.search(r"#\s*error", heading))
+    return error

@@ -1,0 +1,80 @@
+"""Finds devices by name, opens each once, and keeps the default."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+
+from workbench.devices.base import Device
+from workbench.devices.cuda import probe
+from workbench.errors import ArgumentValueError, DeviceError, warn
+
+_opened: dict[str, Device] = {}
+_opening = threading.RLock()
+_default: Device | None = None
+
+
+def get_device(name: str | Device | None = None) -> Device:
+    """Return the device named "cpu", "cuda" or "cuda:N", or the default one.
+
+    The default is the one given to `set_device`, else the one that the environment variable
+    WORKBENCH_DEVICE names, else the first GPU, else the CPU device.
+    Raises `DeviceError`, with the fix, if the device is not there.
+    """
+    if isinstance(name, Device):
+        return name
+    if name is not None:
+        return _open(name, "A device")
+    return _default or set_device(_first_choice())
+
+
+def set_device(name: str | Device) -> Device:
+    """Make a device the default, and return it."""
+    global _default
+    device = get_device(name)
+    device._make_default()
+    _default = device
+    return device
+
+
+def _first_choice() -> Device:
+    if name := os.environ.get("WORKBENCH_DEVICE", "").strip():
+        return _open(name, "WORKBENCH_DEVICE")
+    driver = probe.driver()
+    if driver.gpus or driver.broken:
+        try:
+            return _open("cuda", "A device")
+        except DeviceError as error:
+            warn(f"{error} Until then, kernels run on the CPU device.")
+    return _open("cpu", "A device")
+
+
+def _open(name: str, what: str) -> Device:
+    match = re.fullmatch(r"cpu|cuda(?::(\d{1,4}))?", name.lower()) if isinstance(name, str) else None
+    if match is None:
+        raise ArgumentValueError(f"{what} must be 'cpu', 'cuda' or 'cuda:N', but got {name!r}.")
+    index = int(match[1] or 0)
+    key = "cpu" if match[0] == "cpu" else f"cuda:{index}"
+    with _opening:
+        if key not in _opened:
+            _opened[key] = _open_cpu() if key == "cpu" else _open_gpu(index)
+        return _opened[key]
+
+
+def _open_cpu() -> Device:
+    from workbench.devices.cpu.device import CpuDevice
+
+    return CpuDevice()
+
+
+def _open_gpu(index: int) -> Device:
+    probe.require_gpu(index)
+    try:
+        from workbench.devices.cuda.device import CudaDevice
+    except ImportError as error:
+        raise DeviceError(
+            f"This machine has an NVIDIA GPU, but CuPy or cuda-bindings did not load ({error}). "
+            f"To use the GPU, run: {probe.install_command()}"
+        ) from error
+    return CudaDevice(index)

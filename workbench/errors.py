@@ -1,0 +1,103 @@
+"""Errors and warnings. Each error derives from `WorkbenchError` and from the fitting built-in."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+
+__all__ = [
+    "ArgumentTypeError",
+    "ArgumentValueError",
+    "CaptureError",
+    "CompileError",
+    "DeviceError",
+    "FileAccessError",
+    "FormatError",
+    "GridOverflowError",
+    "InvalidLaunchError",
+    "KernelFaultError",
+    "NoEffectWarning",
+    "ParameterIndexError",
+    "RangeError",
+    "UnknownNameError",
+    "WorkbenchError",
+    "WorkbenchWarning",
+]
+
+
+class WorkbenchError(Exception):
+    """The base of every error that Kernel Workbench raises."""
+
+
+class ArgumentTypeError(WorkbenchError, TypeError):
+    """A value has the wrong type, or a list has the wrong length."""
+
+
+class ArgumentValueError(WorkbenchError, ValueError):
+    """A value has the right type but cannot be used."""
+
+
+class RangeError(ArgumentValueError, OverflowError):
+    """A number does not fit its parameter."""
+
+
+class ParameterIndexError(WorkbenchError, IndexError):
+    """A kernel has no parameter at that index."""
+
+
+class UnknownNameError(WorkbenchError, KeyError, ValueError):
+    """No parameter or kernel has that name."""
+
+    def __str__(self) -> str:
+        # KeyError would wrap the whole message in quotes.
+        return str(self.args[0])
+
+
+class InvalidLaunchError(WorkbenchError, ValueError):
+    """The grid, block, cluster, shared memory or config cannot run on this device."""
+
+
+class GridOverflowError(InvalidLaunchError, RuntimeError):
+    """There are more work items than any grid has threads."""
+
+
+class CompileError(WorkbenchError, RuntimeError):
+    """The source did not compile. The message holds the compiler's report."""
+
+
+class CaptureError(WorkbenchError, RuntimeError):
+    """A call is not allowed during a capture, a capture failed, or a graph is closed."""
+
+
+class DeviceError(WorkbenchError, RuntimeError):
+    """A device is missing, or its driver refused a call."""
+
+
+class KernelFaultError(DeviceError):
+    """A running kernel did something illegal."""
+
+
+class FileAccessError(WorkbenchError, OSError):
+    """A file could not be read or written."""
+
+
+class FormatError(WorkbenchError, ValueError):
+    """A file's contents are not what they should be."""
+
+
+class WorkbenchWarning(UserWarning):
+    """The base of every warning that Kernel Workbench gives."""
+
+
+class NoEffectWarning(WorkbenchWarning):
+    """A setting has no effect for this kernel or device."""
+
+
+def warn(message: str, category: type[WorkbenchWarning] = WorkbenchWarning) -> None:
+    """Warn at the first caller outside this package."""
+    package = os.path.dirname(__file__) + os.sep
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

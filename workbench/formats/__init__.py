@@ -1,0 +1,1 @@
+"""The files that Kernel Workbench reads and writes."""

@@ -1,0 +1,1 @@
+"""The language interface, one module per language, and the registry."""

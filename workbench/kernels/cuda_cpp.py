@@ -1,0 +1,208 @@
+"""CUDA C++: how a config becomes macros, template arguments and compiler settings."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import re
+import tempfile
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from workbench.devices.base import Device, Function
+from workbench.devices.program import STANDARD_HEADERS, Override, Program, SourceError
+from workbench.errors import ArgumentTypeError, ArgumentValueError, CompileError
+from workbench.kernels.halves import mark_adjoint, mark_bounds
+from workbench.kernels.kernel import Build, Kernel
+from workbench.kernels.source import Source, identifiers, read_file, without_comments
+from workbench.model.config import Config
+from workbench.model.text import brief
+
+HEADERS = Path(__file__).parent / "include"
+# Older builds come back from the disk cache. A launch holds its own.
+MAX_REMEMBERED = 512
+
+T = TypeVar("T")
+
+
+def macro_text(name: str, value: Any) -> str:
+    """Spell a Python value in C++."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ArgumentValueError(f"Macro '{name}' must be finite, but got {value}.")
+    if not isinstance(value, int | float | str):
+        raise ArgumentTypeError(
+            f"Macro '{name}' must be a number, a bool or C++ text, but got {brief(value)}."
+        )
+    if re.search(r"[\r\n\0]|\\$", str(value)):
+        raise ArgumentValueError(f"Macro '{name}' must be one line of C++, but got {value!r}.")
+    return str(value)
+
+
+def base_program(
+    source: Source, defines: Mapping[str, Any], options: Iterable[str], grid_stride: bool
+) -> Program:
+    """Sort the options into macros, include folders and the rest, which only NVRTC knows."""
+    macros = {"WB_GRID_STRIDE": str(int(grid_stride))}
+    folders, others = [source.folder], []
+    words = iter(options)
+    for option in words:
+        match = re.fullmatch(r"(-I|-D|--include-path|--define-macro)[= ]?(.*)", option)
+        if match is None:
+            others.append(option)
+            continue
+        value = match[2] or next(words, "")
+        if match[1] in ("-I", "--include-path"):
+            folders.append(Path(value).expanduser().absolute())
+        else:
+            name, equals, text = value.partition("=")
+            macros[name] = macro_text(name, text) if equals else "1"
+    macros |= {name: macro_text(name, value) for name, value in defines.items()}
+    return Program(
+        source.text,
+        source.filename,
+        defines=tuple(macros.items()),
+        include_dirs=(*folders, HEADERS),
+        options=tuple(others),
+    )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CudaCppKernel(Kernel):
+    _base: Program
+    _recent: OrderedDict[Hashable, Any] = field(default_factory=OrderedDict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @cached_property
+    def _code(self) -> str:
+        """The source, the user's headers and the macros' values, without comments."""
+        base = self._base
+        ours = (HEADERS.resolve(), STANDARD_HEADERS.resolve())
+        headers = [text for path, text in base.headers.items() if path.parent not in ours]
+        values = [value for _, value in base.defines]
+        return without_comments("\n".join([base.source, *headers, *values]))
+
+    @cached_property
+    def _mentioned(self) -> set[str]:
+        return identifiers(self._code)
+
+    def _fingerprint(self) -> str:
+        base = self._base
+        inputs = (base.source, base.defines, base.options, sorted(base.headers.values()))
+        return hashlib.sha256(repr((self.name, self.adjoint, inputs)).encode()).hexdigest()
+
+    def _remember(self, key: Hashable, make: Callable[[], T]) -> T:
+        with self._lock:
+            if key in self._recent:
+                self._recent.move_to_end(key)
+                known: T = self._recent[key]
+                return known
+        made = make()
+        with self._lock:
+            self._recent[key] = made
+            if len(self._recent) > MAX_REMEMBERED:
+                self._recent.popitem(last=False)
+        return made
+
+    def _build(self, device: Device, config: Config, adjoint: bool) -> Build:
+        # An override's file is read every time, since it may have been edited.
+        if config.ir_override is not None:
+            return self._new_build(device, config, adjoint)
+        key = (device.name, config.replace(pre_hook=None) if config.pre_hook else config, adjoint)
+        return self._remember(key, lambda: self._new_build(device, config, adjoint))
+
+    def _new_build(self, device: Device, config: Config, adjoint: bool) -> Build:
+        if adjoint and self.adjoint is None:
+            raise ArgumentValueError(
+                f"Kernel '{self.name}' has no backward kernel. "
+                "Name one with wb.kernel(..., adjoint='name')."
+            )
+        entry = self.adjoint if adjoint and self.adjoint else self.name
+        program, consumed, ignored = self._program(entry, config)
+        function = self._remember((device.name, program), lambda: self._load(device, program))
+        signature = mark_bounds(entry, function.signature)
+        if adjoint:
+            forward = self._build(device, config.replace(ir_override=None), adjoint=False)
+            signature = mark_adjoint(entry, forward.signature, signature)
+        elif self._known_signature is None:
+            self._known_signature = signature
+        ignored |= function.ignored
+        return Build(function, signature, frozenset(consumed - set(ignored)), ignored)
+
+    def _program(self, entry: str, config: Config) -> tuple[Program, set[str], dict[str, str]]:
+        settings = config.settings()
+        macros = dict(self._base.defines)
+        consumed, ignored = settings.keys() & {"maxnreg", "ir_override"}, {}
+
+        # A template argument must not also be a macro, or `template <int N>` would not parse.
+        in_names = identifiers(" ".join(n.partition("<")[2] for n in (self.name, self.adjoint or "")))
+        for name, value in config.kwargs.items():
+            # Pasted tokens, or a header that we cannot find, may use a name that we do not see.
+            hidden = "##" in self._code or self._base.digest is None
+            if name in in_names or name in self._mentioned or hidden:
+                macros[name] = macro_text(name, value)
+                consumed.add(name)
+        if "NUM_STAGES" in self._mentioned | in_names:
+            own = "NUM_STAGES" in macros or re.search(r"#\s*define\s+NUM_STAGES\b", self._code)
+            if "num_stages" in settings or not own:
+                macros["NUM_STAGES"] = str(config.num_stages)
+                consumed.add("num_stages")
+        arguments = {name: macros.pop(name) for name in in_names & macros.keys()}
+        head, bracket, tail = entry.partition("<")
+        tail = re.sub(r"\w+", lambda word: arguments.get(word[0], word[0]), tail)
+
+        override = None
+        if config.ir_override is not None:
+            path = Path(config.ir_override).expanduser()
+            if path.suffix.lower() in (".ptx", ".cubin"):
+                override = Override(config.ir_override, read_file(path, "ir_override"))
+            else:
+                ignored["ir_override"] = f"CUDA C++ takes a .ptx or .cubin file, not '{path.name}'"
+        program = replace(
+            self._base,
+            entry=head + bracket + tail,
+            defines=tuple(sorted(macros.items())),
+            max_registers=config.maxnreg,
+            override=override,
+        )
+        return program, consumed, ignored
+
+    def _load(self, device: Device, program: Program) -> Function:
+        try:
+            function = self._compile_as_registered(device, program)
+        except SourceError as error:
+            if error.undefined and error.undefined.isupper():
+                error.args = (
+                    f"{error}\n\nIf {error.undefined} is a macro, set it with "
+                    f"config=wb.Config({{'{error.undefined}': ...}}) or wb.kernel's defines.",
+                )
+            raise
+        if function.signature.size > device.limits.max_packet_size:
+            raise CompileError(
+                f"The parameters of '{program.entry}' take {function.signature.size:,} bytes, but "
+                f"the limit is {device.limits.max_packet_size:,}. Pass large data by pointer."
+            )
+        return function
+
+    def _compile_as_registered(self, device: Device, program: Program) -> Function:
+        """Compile with the headers that the kernel was registered with, even if edited since."""
+        if program.headers == self._base.headers:
+            return device._compile(program)
+        with tempfile.TemporaryDirectory(prefix="workbench-") as root:
+
+            def mirrored(path: Path) -> Path:
+                return Path(root, *path.resolve().parts[1:])
+
+            for folder in program.include_dirs:
+                mirrored(folder).mkdir(parents=True, exist_ok=True)
+            for path, text in self._base.headers.items():
+                mirrored(path).parent.mkdir(parents=True, exist_ok=True)
+                mirrored(path).write_bytes(text.encode("latin-1"))
+            folders = (*map(mirrored, program.include_dirs), *program.include_dirs)
+            return device._compile(replace(program, include_dirs=folders))

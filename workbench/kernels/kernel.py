@@ -1,0 +1,96 @@
+"""The language interface. Nothing above this package asks which language a kernel is in."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from workbench.devices.base import Device, Function
+from workbench.devices.selection import get_device
+from workbench.errors import ArgumentTypeError, DeviceError
+from workbench.model.config import Config, Meta, as_config
+from workbench.model.hops import Displayable
+from workbench.model.signature import Signature
+
+Amount = float | Callable[[Meta], float]
+
+
+@dataclass(frozen=True)
+class Build:
+    """A kernel compiled for one device and config.
+
+    `signature` tells the halves of the packet apart. `consumed` names the settings that went into
+    the code, and `ignored` gives the reason for those that could not.
+    """
+
+    function: Function
+    signature: Signature
+    consumed: frozenset[str]
+    ignored: Mapping[str, str]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Kernel(Displayable, ABC):
+    """A registered kernel. Make one with `wb.kernel`."""
+
+    name: str
+    source: str
+    adjoint: str | None
+    grid_stride: bool
+    cluster_dim: int | tuple[int, ...] | None
+    reference: Callable[[Meta], Mapping[str, Any]] | None
+    flops: Amount | None
+    bytes: Amount | None
+    _known_signature: Signature | None = None
+
+    @abstractmethod
+    def _build(self, device: Device, config: Config, adjoint: bool) -> Build:
+        """Compile, or reuse an earlier build. Safe to call from any thread."""
+
+    @abstractmethod
+    def _fingerprint(self) -> str:
+        """Return a hash of all that decides the code, apart from the config and the device."""
+
+    @property
+    def signature(self) -> Signature:
+        """The forward parameters.
+
+        For source that needs a config's macros, they are those of the first config that it met;
+        until then this raises the `CompileError` that names the macro.
+        """
+        if self._known_signature is None:
+            return self._build(get_device(), Config(), adjoint=False).signature
+        return self._known_signature
+
+    def ptx(self, config: Config | None = None, device: str | Device | None = None) -> str:
+        """Return the PTX that a GPU runs for `config`. Edit it and pass it as `ir_override`."""
+        target = get_device(device)
+        ptx = self._build(target, as_config(config), adjoint=False).function.ptx
+        if ptx is None:
+            raise DeviceError(f"Kernel '{self.name}' has no PTX on {target.name} with this config.")
+        return ptx
+
+    def __getitem__(self, grid: Any) -> Callable[..., None]:
+        """`kernel[grid](*args, **named)` launches `grid` blocks, or a function of meta's.
+
+        A keyword is a parameter, else an option of `wb.launch`, else a `Config` setting.
+        """
+        from workbench.runtime.launching import launch_grid
+
+        return partial(launch_grid, self, grid)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> None:
+        raise ArgumentTypeError(
+            f"Kernel '{self.name}' needs a grid. "
+            "Write kernel[blocks](...), or wb.launch(kernel, dim=n, inputs=[...])."
+        )
+
+    # Without this, Python would iterate for ever through __getitem__.
+    __iter__ = None
+
+    def __repr__(self) -> str:
+        known = self._known_signature
+        return f"<Kernel {self.name}{'(…)' if known is None else known}>"

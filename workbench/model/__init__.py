@@ -1,0 +1,1 @@
+"""Plain values. Nothing here touches a device."""

@@ -1,0 +1,31 @@
+"""The lazy hops from plain values to tables and panels, which load pandas and Jupyter on use."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Displayable:
+    """Shows its panel when it ends a notebook cell."""
+
+    __slots__ = ()
+
+    def _ipython_display_(self) -> None:
+        from workbench.widgets.display import display_object
+
+        display_object(self)
+
+
+class Tabular(Displayable):
+    """Is also a table."""
+
+    __slots__ = ()
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the contents as a pandas DataFrame. Times are in seconds."""
+        from workbench.views.frames import frame_of
+
+        return frame_of(self)

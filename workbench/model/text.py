@@ -1,0 +1,55 @@
+"""How quantities and values are spelt in messages and views."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import reprlib
+from collections.abc import Iterable, Sequence
+
+
+def time_unit(seconds: float) -> tuple[str, float]:
+    """Return a readable unit for a time, and that unit's length in seconds."""
+    for unit, length in (("s", 1.0), ("ms", 1e-3)):
+        if abs(seconds) >= length:
+            return unit, length
+    return "µs", 1e-6
+
+
+def duration(seconds: float) -> str:
+    if math.isnan(seconds):
+        return "–"
+    unit, length = time_unit(seconds)
+    value = seconds / length
+    return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
+
+
+def extents(sizes: Sequence[int]) -> str:
+    """Spell (4, 2, 1) as '4 × 2'."""
+    shown = list(sizes)
+    while len(shown) > 1 and shown[-1] == 1:
+        shown.pop()
+    return " × ".join(f"{size:,}" for size in shown)
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def brief(value: object) -> str:
+    """Describe a refused value without printing a whole array."""
+    kind = type(value).__name__
+    if getattr(value, "ndim", 0) and hasattr(value, "dtype"):
+        return f"an array of {value.dtype}"
+    if value is None:
+        return "None"
+    if isinstance(value, int) and value.bit_length() > 256:
+        return f"an integer of {value.bit_length()} bits"
+    return f"{reprlib.repr(value)} ({kind})"
+
+
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """Return ' Did you mean ...?' when a known name is close, else nothing."""
+    by_folded = {each.lower(): each for each in known}
+    close = difflib.get_close_matches(str(name).lower(), by_folded, n=1, cutoff=0.7)
+    return f" Did you mean '{by_folded[close[0]]}'?" if close else ""

@@ -1,0 +1,125 @@
+"""C++ types as a compiler laid them out.
+
+Types compare by layout. Their spelling (typedefs, qualifiers) is only for people to read.
+"""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+ScalarKind = Literal["int", "uint", "float", "bfloat", "bool"]
+FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
+
+
+@dataclass(frozen=True)
+class CType:
+    """Any type. Used directly for one whose contents are unknown, such as `void`."""
+
+    name: str = field(compare=False)
+    size: int
+
+    def decode(self, data: bytes) -> Any:
+        """Return the Python value that `data`, of this type's size, holds."""
+        return bytes(data)
+
+
+@dataclass(frozen=True)
+class Scalar(CType):
+    kind: ScalarKind
+
+    @property
+    def dtype_name(self) -> str:
+        return "bool" if self.kind == "bool" else f"{self.kind}{8 * self.size}"
+
+    def decode(self, data: bytes) -> Any:
+        if self.kind == "float":
+            return struct.unpack(FLOAT_FORMATS[self.size], data)[0]
+        if self.kind == "bfloat":
+            return struct.unpack("<f", b"\0\0" + data)[0]
+        number = int.from_bytes(data, "little", signed=self.kind == "int")
+        return bool(number) if self.kind == "bool" else number
+
+
+@dataclass(frozen=True)
+class Enum(CType):
+    """NVRTC does not say whether an enum is signed, so only its width is kept."""
+
+    values: tuple[tuple[str, int], ...] = field(compare=False)
+
+    def decode(self, data: bytes) -> int:
+        unsigned = int.from_bytes(data, "little")
+        named = any(value == unsigned for _, value in self.values)
+        return unsigned if named else int.from_bytes(data, "little", signed=True)
+
+
+@dataclass(frozen=True)
+class Pointer(CType):
+    target: CType
+    const: bool = field(compare=False)
+
+    def decode(self, data: bytes) -> int:
+        return int.from_bytes(data, "little")
+
+
+@dataclass(frozen=True)
+class Array(CType):
+    element: CType
+    length: int
+
+    def decode(self, data: bytes) -> tuple[Any, ...]:
+        step = self.element.size
+        return tuple(
+            self.element.decode(data[i * step : (i + 1) * step]) for i in range(self.length)
+        )
+
+
+@dataclass(frozen=True)
+class Member:
+    """A struct member. For a bit-field, `bits` is its first bit past `offset`, and its width."""
+
+    name: str
+    type: CType
+    offset: int
+    bits: tuple[int, int] | None = None
+
+    @property
+    def span(self) -> range:
+        """The bits of the struct that this member takes up."""
+        first, width = self.bits or (0, 8 * self.type.size)
+        return range(8 * self.offset + first, 8 * self.offset + first + width)
+
+    def decode(self, whole: bytes) -> Any:
+        if self.bits is None:
+            return self.type.decode(whole[self.offset : self.offset + self.type.size])
+        width = len(self.span)
+        number = int.from_bytes(whole, "little") >> self.span.start & (1 << width) - 1
+        signed = isinstance(self.type, Scalar) and self.type.kind == "int"
+        return number - (1 << width) if signed and number >> width - 1 else number
+
+
+@dataclass(frozen=True)
+class Struct(CType):
+    """A struct or union. Bases and anonymous members are flattened, so members may overlap.
+
+    `tag` is its own name, without template arguments, whatever typedef it goes by.
+    """
+
+    members: tuple[Member, ...]
+    tag: str = field(default="", compare=False)
+    vector: bool = False
+    alignment: int = field(default=1, compare=False)
+
+    def decode(self, data: bytes) -> Any:
+        values = {member.name: member.decode(data) for member in self.members}
+        return tuple(values.values()) if self.vector else values
+
+
+def alignment_of(ctype: CType) -> int:
+    """Return what the address of a `ctype` is known to need."""
+    if isinstance(ctype, Struct):
+        return ctype.alignment
+    if isinstance(ctype, Array):
+        return alignment_of(ctype.element)
+    return ctype.size if isinstance(ctype, Scalar | Enum | Pointer) else 1

@@ -1,0 +1,1 @@
+"""Launches, graphs, the recorder and the timer."""

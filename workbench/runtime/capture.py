@@ -1,0 +1,148 @@
+"""`wb.capture`: records work into a graph in place of running it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from workbench.devices import captures
+from workbench.devices.base import Device, Stream
+from workbench.devices.selection import get_device
+from workbench.errors import ArgumentValueError, CaptureError
+from workbench.model.buffer import Buffer
+from workbench.model.capture_mode import CaptureMode
+from workbench.runtime import watchers
+from workbench.runtime.graph import Graph, KernelNode, Node, refuse_late_hook
+from workbench.runtime.launch import Launch
+
+
+class _Capture:
+    def __init__(self, mode: Any, stream: Any, device: Device, foreign: bool) -> None:
+        if watchers.own_capture():
+            raise CaptureError(
+                "This thread is already capturing, and captures do not nest. "
+                "If an earlier cell left one open, call wb.capture_end()."
+            )
+        self.device, self.thread = device, threading.current_thread()
+        self.graph = Graph(device, _as_mode(mode))
+        self._nodes: dict[Hashable, KernelNode | Node] = {}
+        target = None if stream is None else device._as_stream(stream)
+        # Marked first, so that no collection frees device memory once the driver has begun.
+        self._status = captures.begin(device.name, self.graph.mode)
+        try:
+            self._recording = device._begin_capture(self.graph.mode, target, foreign)
+        except BaseException:
+            captures.end(self._status)
+            raise
+        watchers.captures.append(self)
+
+    @property
+    def stream(self) -> Stream:
+        return self._recording.stream
+
+    def includes(self, stream: Stream) -> bool:
+        return self._recording.includes(stream)
+
+    def _require_valid(self) -> None:
+        if self._status.failure:
+            raise CaptureError(f"The capture was invalidated. {self._status.failure}")
+
+    def add_launch(self, launch: Launch, stream: Stream) -> None:
+        self._require_valid()
+        node = launch._copy(KernelNode)
+        node._link, node._first = self.graph._link, not self._nodes and self._recording.is_empty()
+        if node.config.pre_hook and not node._first:
+            raise refuse_late_hook(node.name)
+        node._handle = self._recording.add_kernel(node._call, stream)
+        self._nodes[node._handle] = node
+
+    def add_work(
+        self, kind: str, work: Callable[[], None], buffers: tuple[Buffer, ...], stream: Stream
+    ) -> None:
+        self._require_valid()
+        name = " ← ".join(map(str, buffers))
+        self._nodes[self._recording.add_work(work, stream)] = Node(kind, name, work, buffers)
+
+    def end(self, keep: bool) -> Graph:
+        graph = self.graph
+        graph._link.why_not = "Its capture failed"
+        watchers.captures.remove(self)
+        try:
+            if not keep or self._status.failure:
+                self._recording.abandon()
+                if keep:
+                    self._require_valid()
+                return graph
+            executable = graph._link.executable = self._recording.finish()
+        finally:
+            captures.end(self._status)
+        graph._nodes = tuple(
+            self._nodes.get(each.handle) or Node(each.kind, each.name) for each in executable.nodes
+        )
+        return graph
+
+
+def _as_mode(mode: Any) -> CaptureMode:
+    try:
+        return CaptureMode(mode)
+    except ValueError:
+        names = ", ".join(f"wb.CaptureMode.{each.name}" for each in CaptureMode)
+        raise ArgumentValueError(f"mode must be one of {names}, but got {mode!r}.") from None
+
+
+def capture_begin(
+    mode: CaptureMode = CaptureMode.THREAD_LOCAL,
+    stream: Any = None,
+    *,
+    device: str | Device | None = None,
+) -> None:
+    """Start capturing this thread's work. `capture_end` returns the graph. See `capture`."""
+    _Capture(mode, stream, get_device(device), foreign=True)
+
+
+def capture_end() -> Graph:
+    """End this thread's capture. If it was invalidated, raises `CaptureError` with the cause."""
+    own = watchers.own_capture()
+    if not isinstance(own, _Capture):
+        raise CaptureError("This thread is not capturing. Call wb.capture_begin() first.")
+    return own.end(keep=True)
+
+
+@contextmanager
+def capture(
+    mode: CaptureMode = CaptureMode.THREAD_LOCAL,
+    stream: Any = None,
+    *,
+    device: str | Device | None = None,
+) -> Iterator[Graph]:
+    """Record this thread's launches, copies and fills into a graph. None of them runs.
+
+    On a GPU, CuPy's work is captured too. On the CPU device, NumPy calls are host code: they run
+    at once and are not replayed. An exception ends the capture and comes out as itself.
+
+        with wb.capture() as graph:
+            cmd.launch()
+        graph.launch()
+    """
+    begun = _Capture(mode, stream, get_device(device), foreign=True)
+    try:
+        yield begun.graph
+    except BaseException:
+        if begun in watchers.captures:
+            begun.end(keep=False)
+        raise
+    if begun in watchers.captures:
+        begun.end(keep=True)
+
+
+def graph_of(launch: Launch) -> Graph:
+    """Capture one launch by itself."""
+    begun = _Capture(CaptureMode.RELAXED, None, launch.device, foreign=False)
+    try:
+        begun.add_launch(launch, begun.stream)
+    except BaseException:
+        begun.end(keep=False)
+        raise
+    return begun.end(keep=True)

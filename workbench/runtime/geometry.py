@@ -1,0 +1,277 @@
+"""Works out a launch's grid, block and cluster from what the user asked for.
+
+Nothing is clamped or wrapped: a size either covers every work item or is refused.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import prod
+from typing import Any, NamedTuple, NoReturn
+
+from workbench.devices.base import Device
+from workbench.errors import GridOverflowError, InvalidLaunchError, UnknownNameError
+from workbench.kernels.kernel import Build, Kernel
+from workbench.model.bounds import NO_CLUSTER, WARP_SIZE, Bounds, Dim3, axes, dim3
+from workbench.model.config import Config, Meta
+from workbench.model.numbers import ceil_div, round_up, whole_number
+from workbench.model.text import count, extents, suggestion
+
+DEFAULT_BLOCK = 256
+# A row of the lean grid has at most this many threads.
+_LEAN_ROW = 2**24
+_MAX_ITEMS = 2**63 - 1
+
+Sizes = int | tuple[int, ...] | list[int]
+Sized = Sizes | Callable[[Meta], Sizes]
+
+
+@dataclass(frozen=True)
+class Request:
+    """The user's own words, kept so that they can be worked out again."""
+
+    dim: Sized | None
+    grid: Sized | None
+    block_dim: Sized | None
+    shared_mem: int | Callable[[Meta], int]
+    max_blocks: int
+    cluster_dim: Sizes | None
+
+    def __post_init__(self) -> None:
+        # A list or an array could be edited behind our back.
+        for name in ("dim", "grid", "block_dim", "cluster_dim"):
+            value = getattr(self, name)
+            if isinstance(value, list) or getattr(value, "ndim", 0) == 1:
+                object.__setattr__(self, name, tuple(value))
+
+    @property
+    def depends_on_meta(self) -> bool:
+        return any(map(callable, (self.dim, self.grid, self.block_dim, self.shared_mem)))
+
+
+class Geometry(NamedTuple):
+    """`block_dim` and `cluster_dim` have as many axes as the user gave. `used` names the
+    settings and arguments that they came from."""
+
+    bounds: Bounds
+    shared_mem: int
+    block_dim: tuple[int, ...]
+    cluster_dim: tuple[int, ...]
+    used: frozenset[str]
+
+
+class _WatchedMeta(dict[str, Any]):
+    """Notes which keys a function reads, to tell a setting that has an effect from a misspelt one."""
+
+    def __init__(self, meta: Meta) -> None:
+        super().__init__(meta)
+        self.read: set[str] = set()
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self:
+            known = list(super().keys())
+            raise UnknownNameError(
+                f"meta has no {key!r}.{suggestion(key, known)} It has: {', '.join(known)}."
+            )
+        self.read.add(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def __iter__(self) -> Iterator[str]:
+        self.read.update(super().keys())
+        return super().__iter__()
+
+    def items(self) -> Any:
+        return {key: self[key] for key in self}.items()
+
+    def values(self) -> Any:
+        return {key: self[key] for key in self}.values()
+
+
+def plan(
+    kernel: Kernel, build: Build, device: Device, request: Request, config: Config, values: Meta
+) -> Geometry:
+    return _Planner(kernel, build, device, request, config, values).plan()
+
+
+class _Planner:
+    def __init__(
+        self,
+        kernel: Kernel,
+        build: Build,
+        device: Device,
+        request: Request,
+        config: Config,
+        values: Meta,
+    ) -> None:
+        self.kernel, self.build, self.device, self.request = kernel, build, device, request
+        self.limits, self.settings = device.limits, config.settings()
+        self.meta = _WatchedMeta({**values, **config.all_kwargs()} if request.depends_on_meta else {})
+
+    def plan(self) -> Geometry:
+        if (self.request.dim is None) == (self.request.grid is None):
+            self._refuse("give exactly one of dim (work items) and grid (blocks).")
+        block_dim, cluster_dim = self._block(), self._cluster()
+        block, cluster = dim3(block_dim), dim3(cluster_dim)
+        cap = self._cap(prod(cluster))
+        if self.build.signature.bounds:
+            bounds = self._flat(block, cluster, cap)
+        else:
+            bounds = self._per_axis(block, cluster, cap)
+        shared_mem = self._shared_mem()
+        return Geometry(bounds, shared_mem, block_dim, cluster_dim, frozenset(self.meta.read))
+
+    def _what(self, name: str) -> str:
+        return f"Kernel '{self.kernel.name}': {name}"
+
+    def _refuse(self, reason: str) -> NoReturn:
+        raise InvalidLaunchError(self._what(reason))
+
+    def _given(self, name: str) -> Any:
+        value = getattr(self.request, name)
+        return value(self.meta) if callable(value) else value
+
+    def _block(self) -> tuple[int, ...]:
+        sizes: tuple[int, ...] = (DEFAULT_BLOCK,)
+        if self.request.block_dim is not None:
+            sizes = axes(self._what("block_dim"), self._given("block_dim"), least=1)
+        elif "num_warps" in self.settings:
+            self.meta.read.add("num_warps")
+            sizes = (WARP_SIZE * self.settings["num_warps"],)
+        block = f"a block of {extents(sizes)} threads"
+        if prod(sizes) > self.limits.max_threads_per_block:
+            self._refuse(f"{block} is over the limit of {self.limits.max_threads_per_block:,}.")
+        if any(size > most for size, most in zip(sizes, self.limits.max_block, strict=False)):
+            self._refuse(f"{block} does not fit within {extents(self.limits.max_block)}.")
+        if prod(sizes) > self.build.function.max_threads:
+            self._refuse(
+                f"{block} is over this kernel's own limit of {self.build.function.max_threads:,}, "
+                "which comes from its __launch_bounds__ or its registers. Use a smaller block."
+            )
+        return sizes
+
+    def _cluster(self) -> tuple[int, ...]:
+        fixed, wanted = self.build.function.cluster, self.request.cluster_dim
+        if wanted is None and "num_ctas" in self.settings:
+            self.meta.read.add("num_ctas")
+            wanted = self.settings["num_ctas"]
+        if wanted is None:
+            wanted = self.kernel.cluster_dim
+        if wanted is None:
+            wanted = 1 if fixed is None else fixed[0] if fixed[1:] == (1, 1) else fixed
+        sizes = axes(self._what("cluster_dim"), wanted, least=1)
+        if fixed and dim3(sizes) != fixed:
+            self._refuse(
+                f"its source fixes the cluster at {extents(fixed)} blocks, but the launch asks "
+                f"for {extents(sizes)}. Remove __cluster_dims__ to choose at launch."
+            )
+        if prod(sizes) > 1 == self.limits.max_cluster_size:
+            self._refuse(f"clusters need sm_90 or later, but this GPU is {self.device.arch}.")
+        if prod(sizes) > self.limits.max_cluster_size:
+            self._refuse(
+                f"a cluster of {extents(sizes)} blocks is over the limit of "
+                f"{self.limits.max_cluster_size}."
+            )
+        return sizes
+
+    def _cap(self, cluster_size: int) -> int:
+        cap = whole_number(self._what("max_blocks"), self.request.max_blocks)
+        if cap and not self.kernel.grid_stride:
+            self._refuse(
+                "max_blocks would leave work undone, since the kernel has no grid-stride loop. "
+                "If it has one, register it with grid_stride=True."
+            )
+        if 0 < cap < cluster_size:
+            self._refuse(f"max_blocks={cap} is less than one cluster of {cluster_size} blocks.")
+        return cap
+
+    def _shared_mem(self) -> int:
+        dynamic = whole_number(self._what("shared_mem"), self._given("shared_mem"))
+        static, limit = self.build.function.static_shared_mem, self.limits.max_shared_mem
+        if static + dynamic > limit:
+            self._refuse(
+                f"{dynamic:,} bytes of dynamic and {static:,} of static shared memory are over "
+                f"{self.device.name}'s limit of {limit:,} bytes a block. "
+                f"shared_mem can be at most {limit - static:,}."
+            )
+        return dynamic
+
+    def _per_axis(self, block: Dim3, cluster: Dim3, cap: int) -> Bounds:
+        if self.request.dim is not None:
+            shape = axes(self._what("dim"), self._given("dim"))
+            grid = [ceil_div(items, size) for items, size in zip(dim3(shape), block, strict=True)]
+        else:
+            given = axes(self._what("grid"), self._given("grid"))
+            grid = list(dim3(given))
+            rank = max(len(given), *(axis + 1 for axis in range(3) if block[axis] > 1 or not axis))
+            shape = tuple(grid[axis] * block[axis] for axis in range(rank))
+        if self.kernel.grid_stride:
+            # Any grid covers every item, so it is cut to whole clusters within the limits.
+            clusters_left = cap // prod(cluster) if cap else None
+            for axis, size in enumerate(cluster):
+                most = self.limits.max_grid[axis] // size
+                clusters = min(ceil_div(grid[axis], size), most, clusters_left or most)
+                if clusters_left and clusters:
+                    clusters_left //= clusters
+                grid[axis] = clusters * size
+        for name, blocks, most, size in zip("xyz", grid, self.limits.max_grid, cluster, strict=True):
+            if blocks > most:
+                raise GridOverflowError(
+                    self._what(
+                        f"the grid needs {blocks:,} blocks along {name}, but the limit is "
+                        f"{most:,}. Use a larger block, or a loop with grid_stride=True."
+                    )
+                )
+            if blocks % size and prod(grid):
+                self._refuse(
+                    f"the cluster ({extents(cluster)}) must divide the grid ({extents(grid)} "
+                    f"blocks). Make it {round_up(blocks, size):,} blocks along {name}."
+                )
+        return Bounds(shape, dim3(grid), block, cluster)
+
+    def _flat(self, block: Dim3, cluster: Dim3, cap: int) -> Bounds:
+        if block[1:] != (1, 1) or cluster[1:] != NO_CLUSTER[1:]:
+            self._refuse("a bounds kernel takes a one-dimensional block and cluster.")
+        shape, threads, size = self._flat_shape(block[0]), block[0], cluster[0]
+        if max(prod(shape), *shape) > _MAX_ITEMS:
+            raise GridOverflowError(
+                self._what(f"dim {shape} has more items than 64-bit indices can count, even with "
+                           "grid_stride=True.")
+            )
+        # The header's loop skips threads with no item, so whole clusters are always safe.
+        blocks = round_up(ceil_div(prod(shape), threads), size)
+        max_x, max_y, max_z = self.limits.max_grid
+        if self.kernel.grid_stride or not blocks:
+            most = min(cap or max_x, max_x) // size * size
+            return Bounds(shape, (min(blocks, most), 1, 1), block, cluster, flat=True)
+        x = min(blocks, _LEAN_ROW // threads // size * size)
+        rows = ceil_div(blocks, x)
+        y = min(rows, max_y)
+        z = ceil_div(rows, y)
+        if z > max_z:
+            raise GridOverflowError(
+                self._what(
+                    f"{prod(shape):,} items are more than the {x * threads * max_y * max_z:,} "
+                    "threads of the largest grid. Register the kernel with grid_stride=True."
+                )
+            )
+        return Bounds(shape, (x, y, z), block, cluster, flat=True)
+
+    def _flat_shape(self, threads: int) -> tuple[int, ...]:
+        parameter = self.build.signature.layout[0]
+        rank = parameter.size // 8 - 1
+        if self.request.dim is None:
+            blocks = prod(axes(self._what("grid"), self._given("grid")))
+            if rank > 1:
+                self._refuse(f"a grid does not say what shape {parameter.type.name} has. Give dim.")
+            return (blocks * threads,)
+        shape = axes(self._what("dim"), self._given("dim"), most_axes=4)
+        if len(shape) != rank:
+            self._refuse(
+                f"{parameter.type.name} needs a dim of {count(rank, 'axis', 'axes')}, "
+                f"but got {shape}."
+            )
+        return shape

@@ -1,0 +1,146 @@
+"""A captured graph, and its nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+from workbench.devices.base import Call, Device, DeviceGraph, Stream
+from workbench.errors import CaptureError
+from workbench.model.buffer import Buffer
+from workbench.model.capture_mode import CaptureMode
+from workbench.model.config import Config
+from workbench.model.hops import Tabular
+from workbench.model.text import count
+from workbench.runtime import watchers
+from workbench.runtime.launch import Launch
+
+
+class Link:
+    """What a graph shares with its nodes. They do not hold the graph, so there is no cycle."""
+
+    def __init__(self) -> None:
+        self.executable: DeviceGraph | None = None
+        self.why_not = "The capture has not ended yet"
+
+    def open(self) -> DeviceGraph:
+        if self.executable is None:
+            raise CaptureError(f"{self.why_not}, so the graph cannot be launched or edited.")
+        return self.executable
+
+
+def refuse_late_hook(name: str) -> CaptureError:
+    return CaptureError(
+        f"Kernel '{name}' has a pre_hook, which is Python and cannot be a graph node. "
+        "Graph.launch calls it before the whole graph, which is right only for the first node. "
+        "Do the hook's work with wb.fill or wb.copy instead."
+    )
+
+
+class KernelNode(Launch):
+    """A launch inside a graph. Its setters edit the graph in place."""
+
+    __slots__ = ("_first", "_handle", "_link")
+
+    kind = "kernel"
+    _link: Link
+    _handle: Hashable
+    _first: bool
+
+    @property
+    def name(self) -> str:
+        return self._call.name
+
+    def set_param_at_index(self, index: int, value: Any, adjoint: bool = False) -> None:
+        executable = self._link.open()
+        super().set_param_at_index(index, value, adjoint)
+        executable.update(self._handle, self._call)
+
+    def set_param_by_name(self, name: str, value: Any, adjoint: bool = False) -> None:
+        executable = self._link.open()
+        super().set_param_by_name(name, value, adjoint)
+        executable.update(self._handle, self._call)
+
+    def _publish(self, call: Call, config: Config) -> None:
+        if config.pre_hook and not self._first:
+            raise refuse_late_hook(call.name)
+        self._link.open().update(self._handle, call)
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """A node that cannot be edited: a "copy", a "fill", or another library's "kernel"."""
+
+    kind: str
+    name: str
+    _work: Callable[[], None] | None = field(default=None, repr=False)
+    _buffers: tuple[Buffer, ...] = field(default=(), repr=False)
+
+
+class Graph(Tabular):
+    """Work captured by `wb.capture`. It owns the arrays and code that it uses, until `close`."""
+
+    def __init__(self, device: Device, mode: CaptureMode) -> None:
+        self._device, self._mode, self._link = device, mode, Link()
+        self._nodes: tuple[KernelNode | Node, ...] = ()
+
+    @property
+    def device(self) -> Device:
+        return self._device
+
+    @property
+    def mode(self) -> CaptureMode:
+        return self._mode
+
+    @property
+    def nodes(self) -> tuple[KernelNode | Node, ...]:
+        """The nodes in the order of their capture. Each has a `kind` and a `name`."""
+        return self._nodes
+
+    def launch(self, stream: Any = None) -> None:
+        """Queue the whole graph on `stream`, or on the current one.
+
+        During a capture, its nodes are copied into the new graph.
+        """
+        executable = self._link.open()
+        target = None if stream is None else self._device._as_stream(stream)
+        if watchers.captures and (taken := watchers.route("A graph", self._device, target)):
+            self._add_to(*taken)
+            return
+        for recorder in tuple(watchers.recorders):
+            for node in self._nodes:
+                if isinstance(node, KernelNode):
+                    recorder._note(node)
+        self._call_hook(target)
+        executable.launch(target)
+
+    def _call_hook(self, stream: Stream | None) -> None:
+        first = self._nodes[0] if self._nodes else None
+        if isinstance(first, KernelNode) and first.config.pre_hook:
+            with self._device._use_stream(stream):
+                first.config.pre_hook(first._meta())
+
+    def _add_to(self, capture: watchers.Capture, stream: Stream) -> None:
+        if any(isinstance(node, Node) and node._work is None for node in self._nodes):
+            raise CaptureError(
+                "A graph with another library's nodes cannot be launched inside a capture. "
+                "Run the code that made it instead."
+            )
+        for node in self._nodes:
+            if isinstance(node, KernelNode):
+                capture.add_launch(node, stream)
+            elif node._work:
+                capture.add_work(node.kind, node._work, node._buffers, stream)
+
+    def close(self) -> None:
+        """Free the graph and let go of its arrays. Closing twice is harmless."""
+        executable, self._link.executable = self._link.executable, None
+        self._link.why_not, self._nodes = "It has been closed", ()
+        if executable:
+            executable.close()
+
+    def __repr__(self) -> str:
+        if self._link.executable is None:
+            return f"<Graph on {self._device.name}: {self._link.why_not.lower()}>"
+        return f"<Graph on {self._device.name}: {count(len(self._nodes), 'node')}>"

@@ -1,0 +1,359 @@
+"""A recorded launch: checked once, then cheap to edit and to run again."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from math import prod
+from types import MappingProxyType
+from typing import Any, TypeVar
+
+from workbench.devices.base import Call, Device, Stream
+from workbench.errors import InvalidLaunchError, NoEffectWarning, warn
+from workbench.kernels.kernel import Build, Kernel
+from workbench.model.bounds import Bounds
+from workbench.model.config import FIELDS, Config, Meta, as_config
+from workbench.model.hops import Tabular
+from workbench.model.occupancy import ARCHITECTURES, Occupancy, occupancy
+from workbench.model.packet import Packet
+from workbench.model.text import extents
+from workbench.runtime import parameters, scalars, watchers
+from workbench.runtime.binder import Argument, bind, bind_raw
+from workbench.runtime.geometry import Geometry, Request, Sized, Sizes, plan
+from workbench.runtime.watchers import captures, recorders
+
+L = TypeVar("L", bound="Launch")
+Binder = Callable[..., Argument]
+
+
+class Launch(Tabular):
+    """A kernel with its arguments and bounds. Get one from `wb.launch(..., record_cmd=True)`.
+
+    Every change is checked when it is made, and one that is refused changes nothing. A launch
+    keeps its arrays and its compiled code alive. Edit it from one thread at a time.
+    """
+
+    __slots__ = (
+        "__weakref__",
+        "_adjoint",
+        "_build",
+        "_by_index",
+        "_by_name",
+        "_call",
+        "_config",
+        "_device",
+        "_geometry",
+        "_kernel",
+        "_packet",
+        "_request",
+        "_run",
+        "_stream",
+        "_values",
+    )
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        device: Device,
+        build: Build,
+        config: Config,
+        request: Request,
+        arguments: list[Argument],
+        adjoint: bool,
+        stream: Stream | None,
+    ) -> None:
+        self._kernel, self._device, self._adjoint, self._stream = kernel, device, adjoint, stream
+        self._build, self._config, self._request = build, config, request
+        self._values: Meta = {}
+        self._packet = bytearray(build.signature.size)
+        self._change(arguments=arguments)
+
+    # Running.
+
+    def launch(self, stream: Any = None) -> None:
+        """Queue the kernel, or add it to the capture under way.
+
+        With no `stream`, it goes on the stream given when recording, else on the current one.
+        """
+        if stream is None and not (captures or recorders):
+            self._run()
+            return
+        target = None if stream is None else self._device._as_stream(stream)
+        if taken := watchers.route(f"A launch of '{self._kernel.name}'", self._device, target):
+            taken[0].add_launch(self, taken[1])
+            return
+        # It is noted first, so that a launch that faults is in the log.
+        for recorder in tuple(recorders):
+            recorder._note(self)
+        if target is None:
+            self._run()
+        else:
+            self._runner(self._call, self._config, self._values, target)()
+
+    def _runner(
+        self, call: Call, config: Config, values: Meta, stream: Stream | None
+    ) -> Callable[[], None]:
+        """The result must not hold `self`: a cycle would keep arrays alive until a collection."""
+        device, hook = self._device, config.pre_hook
+        run = device._bind(call, stream)
+        if hook is None:
+            return run
+
+        def run_with_hook() -> None:
+            with device._use_stream(stream):
+                hook({**values, **config.all_kwargs()})
+            run()
+
+        return run_with_hook
+
+    def _meta(self) -> Meta:
+        return {**self._values, **self._config.all_kwargs()}
+
+    # Attributes.
+
+    @property
+    def kernel(self) -> Kernel:
+        return self._kernel
+
+    @property
+    def device(self) -> Device:
+        return self._device
+
+    @property
+    def adjoint(self) -> bool:
+        """Whether this runs the backward kernel."""
+        return self._adjoint
+
+    @property
+    def grid_stride(self) -> bool:
+        return self._kernel.grid_stride
+
+    @property
+    def config(self) -> Config:
+        return self._config
+
+    @property
+    def bounds(self) -> Bounds:
+        return self._geometry.bounds
+
+    @property
+    def args(self) -> Mapping[str, Any]:
+        """The arguments by name, as they are now. Read-only: use the setters."""
+        return MappingProxyType(dict(self._values))
+
+    @property
+    def packet(self) -> Packet:
+        """The parameter block, as it is now."""
+        arrays = {each.label: str(each.buffer or "unknown memory") for each in self._call.references}
+        return Packet(self._build.signature, bytes(self._packet), arrays)
+
+    @property
+    def occupancy(self) -> Occupancy | None:
+        """Occupancy on this device, or None on an architecture that `wb.occupancy` lacks."""
+        if self._device.arch not in ARCHITECTURES:
+            return None
+        function = self._build.function
+        shared = function.static_shared_mem + self.shared_mem
+        return occupancy(self._device.arch, prod(self.bounds.block), function.registers, shared)
+
+    @property
+    def block_dim(self) -> int | tuple[int, ...]:
+        """Threads a block. Assign None to let `config.num_warps` decide."""
+        return _bare(self._geometry.block_dim)
+
+    @block_dim.setter
+    def block_dim(self, value: Sized | None) -> None:
+        self._reshape(block_dim=value)
+
+    @property
+    def cluster_dim(self) -> int | tuple[int, ...]:
+        """Blocks a cluster. Assign None to let `config.num_ctas` or the kernel decide."""
+        return _bare(self._geometry.cluster_dim)
+
+    @cluster_dim.setter
+    def cluster_dim(self, value: Sizes | None) -> None:
+        self._reshape(cluster_dim=value)
+
+    @property
+    def max_blocks(self) -> int:
+        """The cap on a grid-stride kernel's grid, or 0 for none."""
+        return self._request.max_blocks
+
+    @max_blocks.setter
+    def max_blocks(self, value: int) -> None:
+        self._reshape(max_blocks=value)
+
+    @property
+    def shared_mem(self) -> int:
+        """Bytes of dynamic shared memory a block."""
+        return self._geometry.shared_mem
+
+    @shared_mem.setter
+    def shared_mem(self, value: int | Callable[[Meta], int]) -> None:
+        self._reshape(shared_mem=value)
+
+    def __repr__(self) -> str:
+        name = self._kernel.adjoint if self._adjoint else self._kernel.name
+        grid, block = extents(self.bounds.grid), extents(self.bounds.block)
+        return f"<{type(self).__name__} {name} on {self._device.name}: grid {grid}, block {block}>"
+
+    # Shape.
+
+    def set_dim(self, dim: Sized) -> None:
+        """Set the number of work items, in place of the `dim` or `grid` given before."""
+        self._reshape(dim=dim, grid=None)
+
+    def set_config(self, config: Config | None) -> None:
+        """Replace the config, compiling if need be. Warns of settings that have no effect."""
+        self._configure(as_config(config))
+        self._warn_of(self._ineffective())
+
+    def _configure(self, config: Config) -> None:
+        build = self._kernel._build(self._device, config, self._adjoint)
+        if build.signature != self._build.signature:
+            raise InvalidLaunchError(
+                f"Kernel '{self._kernel.name}': {config} changes the signature from "
+                f"{self._build.signature} to {build.signature}. Record a new launch for it."
+            )
+        self._change(build=build, config=config)
+
+    def _reshape(self, **changes: Any) -> None:
+        before = self._ineffective()
+        self._change(request=replace(self._request, **changes))
+        self._warn_of({k: why for k, why in self._ineffective().items() if k not in before})
+
+    def _ineffective(self) -> dict[str, str]:
+        """Return the reason for each of the config's settings that has no effect."""
+        build, config = self._build, self._config
+        used = build.consumed | self._geometry.used | {"pre_hook"}
+        reasons = {
+            "num_warps": "block_dim is given, and comes first",
+            "num_ctas": "cluster_dim is given, and comes first",
+            "num_stages": "the source does not use the macro NUM_STAGES",
+        }
+        found = {}
+        for name in config.settings():
+            if name in build.ignored:
+                found[name] = build.ignored[name]
+            # What a hook reads is not known until it runs.
+            elif name not in used and (name in FIELDS or not config.pre_hook):
+                unused = "neither the source nor a function of meta uses that name"
+                found[name] = reasons.get(name, unused)
+        return found
+
+    def _warn_of(self, ineffective: dict[str, str]) -> None:
+        for name, reason in ineffective.items():
+            warn(f"Kernel '{self._kernel.name}': {name} has no effect: {reason}.", NoEffectWarning)
+
+    # Arguments.
+
+    def set_param_at_index(self, index: int, value: Any, adjoint: bool = False) -> None:
+        """Set one argument. Index 0 is the first user parameter of the chosen half."""
+        if type(index) is int and not adjoint and (quick := self._by_index.get(index)):
+            types, low, high, pack_into, offset, name = quick
+            if type(value) in types and low <= value <= high:
+                pack_into(self._packet, offset, value)
+                self._values[name] = value
+                return
+        parameter = parameters.at_index(self._kernel.name, self._build.signature, index, adjoint)
+        self._set(bind, [(parameter, value)])
+
+    def set_param_by_name(self, name: str, value: Any, adjoint: bool = False) -> None:
+        """Set one argument or, with `adjoint`, the adjoint of the argument of that name."""
+        # The shortcut is written out twice because a call would double this method's cost.
+        if not adjoint and (quick := self._by_name.get(name)):
+            types, low, high, pack_into, offset, name = quick
+            if type(value) in types and low <= value <= high:
+                pack_into(self._packet, offset, value)
+                self._values[name] = value
+                return
+        parameter = parameters.by_name(self._kernel.name, self._build.signature, name, adjoint)
+        self._set(bind, [(parameter, value)])
+
+    def set_params(self, values: list[Any] | tuple[Any, ...] | Mapping[str, Any]) -> None:
+        """Set the forward half or both halves from a list, or some arguments from a dict."""
+        self._set(bind, parameters.for_all(self._kernel.name, self._build.signature, values))
+
+    def set_param_at_index_from_ctype(self, index: int, value: Any, adjoint: bool = False) -> None:
+        """Set one argument's bytes. A plain int or float is packed at the parameter's width."""
+        parameter = parameters.at_index(self._kernel.name, self._build.signature, index, adjoint)
+        self._set(bind_raw, [(parameter, value)])
+
+    def set_param_by_name_from_ctype(self, name: str, value: Any) -> None:
+        """As `set_param_at_index_from_ctype`, by name."""
+        self.set_params_from_ctypes({name: value})
+
+    def set_params_from_ctypes(self, values: list[Any] | tuple[Any, ...] | Mapping[str, Any]) -> None:
+        """As `set_params`, with no conversion."""
+        self._set(bind_raw, parameters.for_all(self._kernel.name, self._build.signature, values))
+
+    def _set(self, binder: Binder, pairs: parameters.Pairs) -> None:
+        name, device = self._kernel.name, self._device
+        self._change(arguments=[binder(name, device, *pair) for pair in pairs])
+
+    # State.
+
+    def _change(
+        self,
+        *,
+        arguments: list[Argument] | None = None,
+        request: Request | None = None,
+        build: Build | None = None,
+        config: Config | None = None,
+    ) -> None:
+        """Work out the whole new state, and adopt it only if nothing was refused."""
+        request, build, config = request or self._request, build or self._build, config or self._config
+        values, packet = dict(self._values), bytearray(self._packet)
+        references = list(self._call.references) if self._values else []
+        for parameter, value, data, pointers in arguments or ():
+            values[parameter.name] = value
+            packet[parameter.offset : parameter.end] = data
+            kept = (r for r in references if not parameter.offset <= r.offset < parameter.end)
+            references = [*kept, *pointers]
+        references.sort(key=lambda reference: reference.offset)
+
+        geometry: Geometry = plan(self._kernel, build, self._device, request, config, values)
+        bounds = geometry.bounds
+        if build.signature.bounds:
+            struct.pack_into(f"<{len(bounds.shape) + 1}q", packet, 0, *bounds.shape, bounds.size)
+        name = (self._adjoint and self._kernel.adjoint) or self._kernel.name
+        call = Call(name, build.function, bounds, geometry.shared_mem, packet, tuple(references))
+        run = self._runner(call, config, values, self._stream)
+        self._publish(call, config)
+
+        self._request, self._build, self._config, self._geometry = request, build, config, geometry
+        self._values, self._packet, self._call, self._run = values, packet, call, run
+        self._by_name, self._by_index = _shortcuts(build, request)
+
+    def _publish(self, call: Call, config: Config) -> None:
+        """Pass a change on before it is adopted. A graph's node does, and may refuse."""
+
+    def _copy(self, kind: type[L]) -> L:
+        """Return an independent launch of the same kernel on the same arrays."""
+        twin = object.__new__(kind)
+        for slot in Launch.__slots__[1:]:
+            setattr(twin, slot, getattr(self, slot))
+        twin._values, twin._packet = dict(self._values), bytearray(self._packet)
+        twin._call = self._call._replace(packet=twin._packet)
+        twin._run = twin._runner(twin._call, twin._config, twin._values, twin._stream)
+        return twin
+
+    def __copy__(self) -> Launch:
+        return self._copy(Launch)
+
+
+def _bare(sizes: tuple[int, ...]) -> int | tuple[int, ...]:
+    return sizes[0] if len(sizes) == 1 else sizes
+
+
+def _shortcuts(build: Build, request: Request) -> tuple[dict[str, Any], dict[int, Any]]:
+    """Return, by name and by index, the scalars that can be set without working anything out."""
+    by_name: dict[str, Any] = {}
+    by_index: dict[int, Any] = {}
+    for index, parameter in enumerate(() if request.depends_on_meta else build.signature):
+        if quick := scalars.shortcut(parameter.type):
+            by_name[parameter.name] = (*quick, parameter.offset, parameter.name)
+            if parameter.half == "forward":
+                by_index[index] = by_name[parameter.name]
+    return by_name, by_index

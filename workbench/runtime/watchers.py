@@ -1,0 +1,61 @@
+"""Who has to hear of a launch: open recorders, and captures under way."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from workbench.devices.base import Device, Stream
+from workbench.errors import CaptureError
+from workbench.model.buffer import Buffer
+
+
+class Recorder(Protocol):
+    def _note(self, launch: Any) -> None: ...
+
+
+class Capture(Protocol):
+    device: Device
+    thread: threading.Thread
+
+    @property
+    def stream(self) -> Stream: ...
+
+    def includes(self, stream: Stream) -> bool: ...
+
+    def add_launch(self, launch: Any, stream: Stream) -> None: ...
+
+    def add_work(
+        self, kind: str, work: Callable[[], None], buffers: tuple[Buffer, ...], stream: Stream
+    ) -> None: ...
+
+
+# Launch.launch tests these lists, so they are changed in place and never rebound.
+recorders: list[Recorder] = []
+captures: list[Capture] = []
+
+
+def own_capture() -> Capture | None:
+    thread = threading.current_thread()
+    return next((capture for capture in captures if capture.thread is thread), None)
+
+
+def route(what: str, device: Device, stream: Stream | None) -> tuple[Capture, Stream] | None:
+    """Return the capture that takes this work and the stream it goes on, or None to run it."""
+    own = own_capture()
+    if own and own.device is not device:
+        raise CaptureError(
+            f"{what} is for {device.name}, but this thread is capturing on {own.device.name}."
+        )
+    if stream is None:
+        return (own, own.stream) if own else None
+    for capture in tuple(captures):
+        if capture.device is device and capture.includes(stream):
+            return capture, stream
+    if own:
+        raise CaptureError(
+            f"{what} names a stream that is not being captured, so it would run now and be "
+            "missing from the graph. Leave out stream=, or capture that stream."
+        )
+    return None

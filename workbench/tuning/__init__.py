@@ -1,0 +1,1 @@
+"""Spaces of configs, and sweeps over them."""
