@@ -43,7 +43,9 @@ def interleaved(rounds: int, **contenders: Work) -> dict[str, float]:
     return {name: statistics.median(samples[1:]) for name, samples in times.items()}
 
 
-def report(what: str, ours: float, peer: str, theirs: float, target: float, unit: str = "µs") -> bool:
+def report(
+    what: str, ours: float, peer: str, theirs: float, target: float, unit: str = "µs"
+) -> bool:
     scale = {"µs": 1e6, "ms": 1e3, "MB": 1e-6}[unit]
     ratio = ours / theirs
     shown = f"{ratio:.3f}" if ratio > 0.05 else f"1/{1 / ratio:.0f}"
@@ -57,7 +59,9 @@ def report(what: str, ours: float, peer: str, theirs: float, target: float, unit
 class Bench:
     def __init__(self) -> None:
         x, y = cp.ones(ITEMS, cp.float32), cp.zeros(ITEMS, cp.float32)
-        self.cmd = wb.launch(wb.kernel(HERE / "saxpy.cu"), ITEMS, [2.0, x, y, ITEMS], record_cmd=True)
+        self.cmd = wb.launch(
+            wb.kernel(HERE / "saxpy.cu"), ITEMS, [2.0, x, y, ITEMS], record_cmd=True
+        )
         self.raw = cp.RawKernel((HERE / "saxpy.cu").read_text(), "saxpy")
         self.arguments = (np.float32(2), x, y, np.int32(ITEMS))
         self.stream = cp.cuda.Stream(non_blocking=True)
@@ -144,7 +148,13 @@ class Bench:
         edits = interleaved(30, edit=edit, again=lambda: self.cupy_graph(1000))
         t = interleaved(200, ours=replay(ours), cupy=replay(theirs), edited=edit_and_replay)
         return [
-            report("Edit a value, 1,000 nodes", edits["edit"] / 100, "CuPy captures again", edits["again"], 1 / 300),
+            report(
+                "Edit a value, 1,000 nodes",
+                edits["edit"] / 100,
+                "CuPy captures again",
+                edits["again"],
+                1 / 300,
+            ),
             report("Replay and wait, 1,000 nodes", t["ours"], "CuPy replay", t["cupy"], 1.05),
             report("Edit, replay and wait", t["edited"], "CuPy replay", t["cupy"], 1.05),
         ]
@@ -161,9 +171,14 @@ class Bench:
         graphs = self.our_graph(1000), self.our_graph(10_000)
         wait = cp.cuda.runtime.deviceSynchronize
         t = interleaved(
-            20, small=lambda: (graphs[0].launch(), wait()), large=lambda: (graphs[1].launch(), wait())
+            20,
+            small=lambda: (graphs[0].launch(), wait()),
+            large=lambda: (graphs[1].launch(), wait()),
         )
-        return [*results, report("Replay a graph of 10,000", t["large"], "of 1,000", t["small"], 12, "ms")]
+        return [
+            *results,
+            report("Replay a graph of 10,000", t["large"], "of 1,000", t["small"], 12, "ms"),
+        ]
 
 
 def heap_bytes(make: Callable[[int], object], count: int) -> int:

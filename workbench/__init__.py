@@ -87,4 +87,4 @@ def show(obj: object = None) -> Any:
     """Return the widget for one of our objects or, with none, for the registry."""
     from workbench.widgets.display import panel_for
 
-    return panel_for(registry if obj is None else obj)
+    return panel_for(obj)

@@ -113,7 +113,9 @@ def test_atomics(xp):
 
 
 def test_one_warp_can_spin_until_another_sets_a_flag(xp):
-    body = "if (t == 0) { while (atomicAdd(a, 0) == 0) {} a[1] = 7; } if (t == 63) atomicExch(a, 1);"
+    body = (
+        "if (t == 0) { while (atomicAdd(a, 0) == 0) {} a[1] = 7; } if (t == 63) atomicExch(a, 1);"
+    )
     assert run(xp, body, ints(2))[0].tolist() == [1, 7]
 
 
@@ -123,7 +125,7 @@ MATH = {
     "expf(x) + __expf(-x)": lambda x: np.exp(x) + np.exp(-x),
     "logf(x) + log2(x) + log1pf(x)": lambda x: np.log(x) + np.log2(x) + np.log1p(x),
     "sinf(x) * cos(x) + tanhf(x)": lambda x: np.sin(x) * np.cos(x) + np.tanh(x),
-    "powf(x, 1.5f) + pow(x, 2) + pow(2, x) + sqrt(4)": lambda x: x**1.5 + x**2 + 2**x + 2,
+    "powf(x, 1.5f) + pow(x, 2) + pow(2, x) + sqrt(4.0)": lambda x: x**1.5 + x**2 + 2**x + 2,
     "floorf(x) + ceilf(x) + roundf(x)": lambda x: np.floor(x) + np.ceil(x) + np.round(x),
     "fmaxf(x, 1) + min(x, 2.0) + abs(-x)": lambda x: np.maximum(x, 1) + np.minimum(x, 2) + x,
     "atan2f(x, 2) + fmodf(x, 0.7f)": lambda x: np.arctan2(x, 2) + x % 0.7,

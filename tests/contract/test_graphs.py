@@ -210,7 +210,9 @@ def test_another_threads_launch_runs_and_is_not_captured(cmd):
 
 
 def test_compiling_and_collecting_do_not_break_a_capture(cmd, device):
-    old = [captured(wb.launch(wb.kernel(SAXPY + "//old"), 4, [*cmd.args.values()], record_cmd=True))]
+    old = [
+        captured(wb.launch(wb.kernel(SAXPY + "//old"), 4, [*cmd.args.values()], record_cmd=True))
+    ]
     old += [device.allocate(1 << 20), old]
     closed = captured(cmd)
     with wb.capture(Mode.GLOBAL) as graph:
@@ -237,7 +239,11 @@ def test_a_graph_owns_its_arrays_and_code_until_closed(device, xp):
     assert (set(listed(y)), set(listed(newcomer))) == ({1}, {7})
     graph.close()
     graph.close()
-    for attempt in (graph.launch, lambda: node.set_param_by_name("a", 9.0), lambda: node.set_dim(1)):
+    for attempt in (
+        graph.launch,
+        lambda: node.set_param_by_name("a", 9.0),
+        lambda: node.set_dim(1),
+    ):
         with pytest.raises(errors.CaptureError, match="closed"):
             attempt()
     assert (node.args["a"], node.bounds.size) == (1, 1024)

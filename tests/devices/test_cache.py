@@ -5,6 +5,7 @@ import pytest
 from sources import SAXPY, run_python
 
 from workbench.devices import cache
+from workbench.devices.headers import Headers
 from workbench.devices.program import Program
 
 
@@ -54,7 +55,8 @@ def test_every_input_is_in_the_key(tmp_path):
     (tmp_path / "sub").mkdir()
     (tmp_path / "sub" / "outer.h").write_text('#include "inner.h"')
     (tmp_path / "sub" / "inner.h").write_text("1")
-    base = Program('#include "sub/outer.h"', "k.cu", "k", include_dirs=(tmp_path,))
+    source = '#include "sub/outer.h"'
+    base = Program(source, "k.cu", "k", headers=Headers.of(source, [tmp_path]))
     changes = [
         {},
         {"source": base.source + " "},
@@ -65,8 +67,11 @@ def test_every_input_is_in_the_key(tmp_path):
     ]
     digests = {replace(base, **change).digest for change in changes}
     (tmp_path / "sub" / "inner.h").write_text("2")
-    assert len(digests | {replace(base).digest}) == len(changes) + 1
-    assert replace(base, source="#include HEADER").digest is None
+    assert (
+        len(digests | {replace(base, headers=Headers.of(source, [tmp_path])).digest})
+        == len(changes) + 1
+    )
+    assert replace(base, headers=Headers.of("#include HEADER")).digest is None
 
 
 @pytest.mark.nvrtc

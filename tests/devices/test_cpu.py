@@ -36,8 +36,16 @@ def run(body, **options):
 @pytest.mark.parametrize(
     ("body", "message", "line"),
     [
-        ("x[t + 1] = 1;", r"wrote out.*index 64 of argument 'x'.*64 elements.*thread \(63, 0, 0\)", 8),
-        ("x[0] = x[-(int)blockIdx.x];", r"read out.*index -1 of argument 'x'.*block \(1, 0, 0\)", 8),
+        (
+            "x[t + 1] = 1;",
+            r"wrote out.*index 64 of argument 'x'.*64 elements.*thread \(63, 0, 0\)",
+            8,
+        ),
+        (
+            "x[0] = x[-(int)blockIdx.x];",
+            r"read out.*index -1 of argument 'x'.*block \(1, 0, 0\)",
+            8,
+        ),
         ("x[1ll << 40] = 1;", "index 1099511627776 of argument 'x'", 8),
         ("atomicAdd(x + n, 1);", "wrote out.*index 64", 8),
         ("int4 v = ((int4*)x)[16]; x[0] = v.x;", "read out.*index 64", 8),
@@ -59,7 +67,11 @@ def run(body, **options):
         ("assert(t != 5);", r"assertion.*thread \(5, 0, 0\)", 8),
         ("if (t) __syncthreads(); else __syncwarp();", "deadlocked", 8),
         ("__shfl_sync(1, t, 0);", "lane 1, which is not in its mask", 8),
-        ("__shared__ int s; cooperative_groups::this_cluster().map_shared_rank(&s, 1);", "rank 1", 8),
+        (
+            "__shared__ int s; cooperative_groups::this_cluster().map_shared_rank(&s, 1);",
+            "rank 1",
+            8,
+        ),
     ],
 )
 def test_a_fault_names_its_place(cmd, body, message, line):
@@ -142,7 +154,9 @@ def test_special_registers_and_large_local_arrays():
 
 
 def test_printf_reaches_python(capsys):
-    run(r'if (t == 1) printf("%d|%5.2f|%s|%llx|%c|%%|%*u\n", blockIdx.x, 0.5f, "hi", 1ll << 40, 65, 3, 7);')
+    run(
+        r'if (t == 1) printf("%d|%5.2f|%s|%llx|%c|%%|%*u\n", blockIdx.x, 0.5f, "hi", 1ll << 40, 65, 3, 7);'
+    )
     assert capsys.readouterr().out == "".join(f"{b}| 0.50|hi|10000000000|A|%|  7\n" for b in "01")
 
 
@@ -172,6 +186,8 @@ def test_a_kernel_links_for_every_host(system, magic, machine):
     source = """__global__ void k(float* x, int n) {
         float local[4000] = {}; local[n] = expf(x[0]); __syncthreads(); atomicAdd(x, local[3]);
     }"""
-    library = function.build(Program(source, "k.cu", "k"), toolchain.Target(system, machine))["library"]
+    library = function.build(Program(source, "k.cu", "k"), toolchain.Target(system, machine))[
+        "library"
+    ]
     assert library.startswith(magic)
     assert b"wb_resume" in library

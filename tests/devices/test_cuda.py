@@ -238,8 +238,13 @@ def test_the_driver_reads_the_packet_that_we_show(cmd):
     node = graph.nodes[0]
     node.set_param_by_name("a", 0.25)
     table = int(driver.cuGraphKernelNodeGetParams(node._handle)[1].kernelParams)
-    for parameter, at in zip(cmd.kernel.signature, (ctypes.c_size_t * 4).from_address(table), strict=True):
-        assert ctypes.string_at(at, parameter.size) == bytes(node.packet)[parameter.offset : parameter.end]
+    for parameter, at in zip(
+        cmd.kernel.signature, (ctypes.c_size_t * 4).from_address(table), strict=True
+    ):
+        assert (
+            ctypes.string_at(at, parameter.size)
+            == bytes(node.packet)[parameter.offset : parameter.end]
+        )
 
 
 def test_the_stopwatch_holds_the_gpu_until_all_is_queued(device, xp):
@@ -268,8 +273,9 @@ for attempt in (lambda: wb.to_numpy(y), cmd.launch, lambda: wb.measure(cmd), wb.
 
 
 def test_a_fault_names_the_last_launch_and_the_way_out():
-    lines = run_python(FAULT, WORKBENCH_DEVICE="cuda").stdout.splitlines()
-    assert len(lines) == 4
+    done = run_python(FAULT, WORKBENCH_DEVICE="cuda")
+    lines = done.stdout.splitlines()
+    assert (len(lines), done.stderr) == (4, "")
     for line in lines:
         assert all(words in line for words in ("'saxpy'", "restart", "set_device('cpu')"))
 

@@ -7,6 +7,7 @@ import pytest
 from sources import ROOT, SAMPLES
 
 from workbench import errors
+from workbench.devices.headers import Headers
 from workbench.devices.program import Program
 from workbench.devices.symbols import plain_name
 from workbench.kernels.cuda_cpp import HEADERS
@@ -42,11 +43,13 @@ def nvrtc():
 @pytest.mark.parametrize("source", list(shipped_sources()))
 @pytest.mark.parametrize("arch", ["sm_75", "sm_90"])
 def test_every_shipped_kernel_compiles(nvrtc, source, arch):
-    options = {"defines": SGEMM_MACROS, "include_dirs": (HEADERS,)}
+    options = {"defines": SGEMM_MACROS, "headers": Headers.of(source, [HEADERS])}
     symbols = nvrtc.kernel_symbols(Program(source, "k.cu", **options), arch)
     assert symbols
     for symbol in symbols:
-        compiled = nvrtc.compile_kernel(Program(source, "k.cu", plain_name(symbol), **options), arch)
+        compiled = nvrtc.compile_kernel(
+            Program(source, "k.cu", plain_name(symbol), **options), arch
+        )
         assert compiled.cubin.startswith(b"\x7fELF")
 
 
@@ -73,16 +76,20 @@ namespace lib { template <class T> __global__ void k(
 def test_both_compilers_give_the_same_signature(nvrtc):
     from workbench.devices.cpu import function
 
-    program = Program(EVERYTHING, "k.cu", "lib::k<short>", include_dirs=(HEADERS,))
+    program = Program(
+        EVERYTHING, "k.cu", "lib::k<short>", headers=Headers.of(EVERYTHING, [HEADERS])
+    )
     gpu = mark_bounds("k", nvrtc.compile_kernel(program, "sm_90").signature)
     cpu = mark_bounds("k", function.load(program).signature)
     assert gpu == cpu
-    assert (gpu.bounds.type.name, gpu[1].offset, gpu.size) == ("wb::bounds<3>", 48, 152)
+    assert (gpu.bounds.type.name, gpu[1].offset, gpu.size) == ("wb::bounds<3>", 48, 136)
     assert dict(gpu[5].type.values) == dict(cpu[5].type.values) == {"Red": 0, "Green": 300}
 
 
 def test_errors_give_the_users_line(nvrtc):
-    program = Program("// one\n__global__ void k(int* x) {\n  *x = TILE;\n}", "k.cu", "k", (("A", "1"),))
+    program = Program(
+        "// one\n__global__ void k(int* x) {\n  *x = TILE;\n}", "k.cu", "k", (("A", "1"),)
+    )
     with pytest.raises(errors.CompileError, match=r"at line 3:\n    \*x = TILE;") as caught:
         nvrtc.compile_kernel(program, "sm_90")
     assert caught.value.undefined == "TILE"

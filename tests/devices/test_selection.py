@@ -52,7 +52,7 @@ def test_the_environment_overrides_the_default(machine, monkeypatch):
 
 
 def test_importing_loads_nothing_heavy():
-    heavy = "cupy cuda ziglang elftools pandas matplotlib ipywidgets IPython".split()
+    heavy = ["cupy", "cuda", "ziglang", "elftools", "pandas", "matplotlib", "ipywidgets", "IPython"]
     code = f"import sys, workbench; print([m for m in {heavy} if m in sys.modules])"
     assert run_python(code).stdout == "[]\n"
 

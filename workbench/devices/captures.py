@@ -54,6 +54,10 @@ def _release_deferred() -> None:
         release()
 
 
+def under_way() -> bool:
+    return bool(_active)
+
+
 def refuse_during_capture(what: str) -> None:
     """Stop a tool of ours that would wait for a device, and leave the capture unharmed."""
     if _active:

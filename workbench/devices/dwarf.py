@@ -29,6 +29,10 @@ from workbench.model.types import (
 
 Die = Any
 
+# On sm_90 a packet starts this far into its constant bank, and alignment counts from the bank.
+# That shows only for a type aligned past 16 bytes. On a GPU, the driver has the last word.
+_PACKET_START = 0x210
+
 _VOID = CType("void", 0)
 # Keys are DW_ATE encodings.
 _KINDS: dict[int, ScalarKind] = {
@@ -65,7 +69,8 @@ def _lay_out(formals: list[Die], alignments: Sequence[int]) -> Signature:
         while any(name == each.name for each in parameters):
             name += f"_{index}"
         ctype = _read_type(_target(formal), ())
-        parameters.append(Parameter(name, ctype, round_up(end, alignment)))
+        offset = round_up(_PACKET_START + end, alignment) - _PACKET_START
+        parameters.append(Parameter(name, ctype, offset))
         end = parameters[-1].end
     return Signature(tuple(parameters))
 
@@ -114,7 +119,11 @@ def _read_type(die: Die | None, enclosing: tuple[int, ...]) -> CType:
     tag, name, size = _tag(die), _name(die), _value(die, "byte_size", 0)
     if tag == "base_type":
         kind = _KINDS.get(_value(die, "encoding"))
-        return Scalar(name, size, kind) if kind and (kind, size) != ("float", 16) else CType(name, size)
+        return (
+            Scalar(name, size, kind)
+            if kind and (kind, size) != ("float", 16)
+            else CType(name, size)
+        )
     if tag == "enumeration_type":
         values = [
             (_name(child).rpartition("::")[2], _value(child, "const_value"))
@@ -124,7 +133,8 @@ def _read_type(die: Die | None, enclosing: tuple[int, ...]) -> CType:
     if tag in ("structure_type", "class_type", "union_type"):
         if name in _NARROW_FLOATS:
             return Scalar(name, 2, _NARROW_FLOATS[name])
-        if die.offset in enclosing or _value(die, "declaration"):
+        # NVRTC leaves a struct empty when the code only ever points to it.
+        if die.offset in enclosing or not size:
             return CType(name, size)
         return _read_struct(die, (*enclosing, die.offset))
     if tag == "subroutine_type":

@@ -6,14 +6,13 @@ import hashlib
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
+from workbench.devices.headers import Headers
 from workbench.errors import CompileError
 
-STANDARD_HEADERS = Path(__file__).parent / "include"
 ENTRY_FILE = "<kernel name>"
 
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include\b[ \t]*(?:[<"]([^>"\n]+)[>"])?', re.MULTILINE)
+_NO_HEADERS = Headers.of("")
 _UNDEFINED = re.compile(
     r"""identifier "(\w+)" is undefined|(?:undeclared identifier|unknown type name) '(\w+)'"""
 )
@@ -35,7 +34,7 @@ class Program:
     filename: str
     entry: str | None = None
     defines: tuple[tuple[str, str], ...] = ()
-    include_dirs: tuple[Path, ...] = ()
+    headers: Headers = _NO_HEADERS
     options: tuple[str, ...] = ()
     max_registers: int | None = None
     override: Override | None = None
@@ -46,33 +45,12 @@ class Program:
         macros = "".join(f"#define {name} {value}\n" for name, value in self.defines)
         return f'#line 1 "<macros>"\n{macros}#line 1 "{self.filename}"\n{self.source}\n'
 
-    @property
-    def search_path(self) -> tuple[Path, ...]:
-        return (*self.include_dirs, STANDARD_HEADERS)
-
-    @cached_property
-    def headers(self) -> dict[Path, str]:
-        """The contents of each header on the search path that the source may include."""
-        found: dict[Path, str] = {}
-        pending: list[tuple[str, tuple[Path, ...]]] = [(self.source, ())]
-        while pending:
-            text, beside = pending.pop()
-            for name in filter(None, _INCLUDE.findall(text)):
-                for folder in (*beside, *self.search_path):
-                    path = (folder / name).resolve()
-                    if path not in found and path.is_file():
-                        found[path] = path.read_bytes().decode("latin-1")
-                        pending.append((found[path], (path.parent,)))
-        return found
-
     @cached_property
     def digest(self) -> str | None:
-        """A hash of every input, or None if one cannot be known, as with `#include MACRO`."""
-        texts = (self.source, *self.headers.values())
-        computed = any("" in _INCLUDE.findall(text) for text in texts)
-        if computed or any("include" in option for option in self.options):
+        """A hash of every input, or None if one cannot be known."""
+        if not self.headers.complete or any("include" in option for option in self.options):
             return None
-        inputs = (self.text, self.entry, self.options, self.max_registers, self.headers)
+        inputs = (self.text, self.entry, self.options, self.max_registers, self.headers.files)
         return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
 
@@ -89,7 +67,9 @@ def source_error(program: Program, log: str) -> SourceError:
     first = next((line for line in log.splitlines() if re.search(r"\berror\b", line)), "")
     place = re.match(re.escape(program.filename) + r"[(:](\d+)", first)
     lines = program.source.split("\n")
-    heading = f"'{program.entry}' did not compile" if program.entry else "The source did not compile"
+    heading = (
+        f"'{program.entry}' did not compile" if program.entry else "The source did not compile"
+    )
     if place and 0 < int(place[1]) <= len(lines):
         heading += f", at line {place[1]}:\n    {lines[int(place[1]) - 1].strip()[:200]}"
     else:

@@ -51,7 +51,9 @@ def _first_choice() -> Device:
 
 
 def _open(name: str, what: str) -> Device:
-    match = re.fullmatch(r"cpu|cuda(?::(\d{1,4}))?", name.lower()) if isinstance(name, str) else None
+    match = (
+        re.fullmatch(r"cpu|cuda(?::(\d{1,4}))?", name.lower()) if isinstance(name, str) else None
+    )
     if match is None:
         raise ArgumentValueError(f"{what} must be 'cpu', 'cuda' or 'cuda:N', but got {name!r}.")
     index = int(match[1] or 0)

@@ -100,7 +100,16 @@ class SweepFile:
         return replace(trial, config=config)
 
     def append(self, trial: Trial) -> None:
-        names = ("status", "reason", "samples", "grid", "block", "registers", "shared_mem", "occupancy")
+        names = (
+            "status",
+            "reason",
+            "samples",
+            "grid",
+            "block",
+            "registers",
+            "shared_mem",
+            "occupancy",
+        )
         fields = {name: getattr(trial, name) for name in names}
         self._write({"config": _stored_config(trial.config), **fields})
 
@@ -120,7 +129,9 @@ def _stored_config(config: Config) -> dict[str, Any]:
     kwargs = {k: v if isinstance(v, plain) else repr(v) for k, v in config.kwargs.items()}
     stored["kwargs"] = json.loads(json.dumps(kwargs, default=repr))
     if config.pre_hook:
-        stored["pre_hook"] = getattr(config.pre_hook, "__qualname__", type(config.pre_hook).__name__)
+        stored["pre_hook"] = getattr(
+            config.pre_hook, "__qualname__", type(config.pre_hook).__name__
+        )
     if config.ir_override and (path := Path(config.ir_override).expanduser()).is_file():
         with _access(path, "read"), path.open("rb") as file:
             stored["ir_override_sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
@@ -206,7 +217,9 @@ def _trial(record: dict[str, Any] | None) -> tuple[str, Trial]:
     names = ("num_warps", "num_stages", "num_ctas", "maxnreg", "ir_override")
     kwargs = {name: _frozen(value) for name, value in dict(stored["kwargs"]).items()}
     config = Config(kwargs, **{name: stored[name] for name in names if name in stored})
-    facts: dict[str, Any] = {k: dim3(axes(k, record[k])) for k in ("grid", "block") if record[k] is not None}
+    facts: dict[str, Any] = {
+        k: dim3(axes(k, record[k])) for k in ("grid", "block") if record[k] is not None
+    }
     facts |= {
         key: _amount(key, record[key])
         for key in ("registers", "shared_mem", "occupancy")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import math
 import re
-import tempfile
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -15,11 +14,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from workbench.devices.base import Device, Function
-from workbench.devices.program import STANDARD_HEADERS, Override, Program, SourceError
+from workbench.devices.headers import STANDARD_HEADERS, Headers, read_file
+from workbench.devices.program import Override, Program, SourceError
 from workbench.errors import ArgumentTypeError, ArgumentValueError, CompileError
 from workbench.kernels.halves import mark_adjoint, mark_bounds
 from workbench.kernels.kernel import Build, Kernel
-from workbench.kernels.source import Source, identifiers, read_file, without_comments
+from workbench.kernels.source import Source, identifiers, without_comments
 from workbench.model.config import Config
 from workbench.model.text import brief
 
@@ -68,7 +68,7 @@ def base_program(
         source.text,
         source.filename,
         defines=tuple(macros.items()),
-        include_dirs=(*folders, HEADERS),
+        headers=Headers.of(source.text, (*folders, HEADERS)),
         options=tuple(others),
     )
 
@@ -83,8 +83,8 @@ class CudaCppKernel(Kernel):
     def _code(self) -> str:
         """The source, the user's headers and the macros' values, without comments."""
         base = self._base
-        ours = (HEADERS.resolve(), STANDARD_HEADERS.resolve())
-        headers = [text for path, text in base.headers.items() if path.parent not in ours]
+        ours = (HEADERS, STANDARD_HEADERS)
+        headers = [text for path, text in base.headers.files if path.parent not in ours]
         values = [value for _, value in base.defines]
         return without_comments("\n".join([base.source, *headers, *values]))
 
@@ -94,7 +94,7 @@ class CudaCppKernel(Kernel):
 
     def _fingerprint(self) -> str:
         base = self._base
-        inputs = (base.source, base.defines, base.options, sorted(base.headers.values()))
+        inputs = (base.source, base.defines, base.options, [text for _, text in base.headers.files])
         return hashlib.sha256(repr((self.name, self.adjoint, inputs)).encode()).hexdigest()
 
     def _remember(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -141,7 +141,9 @@ class CudaCppKernel(Kernel):
         consumed, ignored = settings.keys() & {"maxnreg", "ir_override"}, {}
 
         # A template argument must not also be a macro, or `template <int N>` would not parse.
-        in_names = identifiers(" ".join(n.partition("<")[2] for n in (self.name, self.adjoint or "")))
+        in_names = identifiers(
+            " ".join(n.partition("<")[2] for n in (self.name, self.adjoint or ""))
+        )
         for name, value in config.kwargs.items():
             # Pasted tokens, or a header that we cannot find, may use a name that we do not see.
             hidden = "##" in self._code or self._base.digest is None
@@ -175,7 +177,7 @@ class CudaCppKernel(Kernel):
 
     def _load(self, device: Device, program: Program) -> Function:
         try:
-            function = self._compile_as_registered(device, program)
+            function = device._compile(program)
         except SourceError as error:
             if error.undefined and error.undefined.isupper():
                 error.args = (
@@ -189,20 +191,3 @@ class CudaCppKernel(Kernel):
                 f"the limit is {device.limits.max_packet_size:,}. Pass large data by pointer."
             )
         return function
-
-    def _compile_as_registered(self, device: Device, program: Program) -> Function:
-        """Compile with the headers that the kernel was registered with, even if edited since."""
-        if program.headers == self._base.headers:
-            return device._compile(program)
-        with tempfile.TemporaryDirectory(prefix="workbench-") as root:
-
-            def mirrored(path: Path) -> Path:
-                return Path(root, *path.resolve().parts[1:])
-
-            for folder in program.include_dirs:
-                mirrored(folder).mkdir(parents=True, exist_ok=True)
-            for path, text in self._base.headers.items():
-                mirrored(path).parent.mkdir(parents=True, exist_ok=True)
-                mirrored(path).write_bytes(text.encode("latin-1"))
-            folders = (*map(mirrored, program.include_dirs), *program.include_dirs)
-            return device._compile(replace(program, include_dirs=folders))

@@ -54,10 +54,20 @@ class Enum(CType):
         return unsigned if named else int.from_bytes(data, "little", signed=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pointer(CType):
     target: CType
-    const: bool = field(compare=False)
+    const: bool
+
+    def __eq__(self, other: object) -> bool:
+        """A struct that one compilation left undescribed may be the one that another describes."""
+        if not isinstance(other, Pointer):
+            return False
+        kinds = {type(self.target), type(other.target)}
+        return self.target == other.target or (CType in kinds and kinds <= {CType, Struct})
+
+    def __hash__(self) -> int:
+        return self.size
 
     def decode(self, data: bytes) -> int:
         return int.from_bytes(data, "little")

@@ -205,7 +205,9 @@ class _Writer:
             else:
                 first, width = member.bits
                 bits = scalars.integer(self.what(inner, member.type), member.type, item, width)
-                for i, byte in enumerate((bits << first).to_bytes((first + width + 7) // 8, "little")):
+                for i, byte in enumerate(
+                    (bits << first).to_bytes((first + width + 7) // 8, "little")
+                ):
                     self.data[offset + member.offset + i] |= byte
             shown[member.name] = item
         return tuple(shown.values()) if ctype.vector else MappingProxyType(shown)

@@ -109,7 +109,9 @@ class _Planner:
     ) -> None:
         self.kernel, self.build, self.device, self.request = kernel, build, device, request
         self.limits, self.settings = device.limits, config.settings()
-        self.meta = _WatchedMeta({**values, **config.all_kwargs()} if request.depends_on_meta else {})
+        self.meta = _WatchedMeta(
+            {**values, **config.all_kwargs()} if request.depends_on_meta else {}
+        )
 
     def plan(self) -> Geometry:
         if (self.request.dim is None) == (self.request.grid is None):
@@ -217,7 +219,9 @@ class _Planner:
                 if clusters_left and clusters:
                     clusters_left //= clusters
                 grid[axis] = clusters * size
-        for name, blocks, most, size in zip("xyz", grid, self.limits.max_grid, cluster, strict=True):
+        for name, blocks, most, size in zip(
+            "xyz", grid, self.limits.max_grid, cluster, strict=True
+        ):
             if blocks > most:
                 raise GridOverflowError(
                     self._what(
@@ -238,8 +242,10 @@ class _Planner:
         shape, threads, size = self._flat_shape(block[0]), block[0], cluster[0]
         if max(prod(shape), *shape) > _MAX_ITEMS:
             raise GridOverflowError(
-                self._what(f"dim {shape} has more items than 64-bit indices can count, even with "
-                           "grid_stride=True.")
+                self._what(
+                    f"dim {shape} has more items than 64-bit indices can count, even with "
+                    "grid_stride=True."
+                )
             )
         # The header's loop skips threads with no item, so whole clusters are always safe.
         blocks = round_up(ceil_div(prod(shape), threads), size)

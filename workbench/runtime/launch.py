@@ -65,6 +65,7 @@ class Launch(Tabular):
     ) -> None:
         self._kernel, self._device, self._adjoint, self._stream = kernel, device, adjoint, stream
         self._build, self._config, self._request = build, config, request
+        self._run: Callable[[], None] | None
         self._values: Meta = {}
         self._packet = bytearray(build.signature.size)
         self._change(arguments=arguments)
@@ -77,7 +78,7 @@ class Launch(Tabular):
         With no `stream`, it goes on the stream given when recording, else on the current one.
         """
         if stream is None and not (captures or recorders):
-            self._run()
+            (self._run or self._prepare())()
             return
         target = None if stream is None else self._device._as_stream(stream)
         if taken := watchers.route(f"A launch of '{self._kernel.name}'", self._device, target):
@@ -87,9 +88,14 @@ class Launch(Tabular):
         for recorder in tuple(recorders):
             recorder._note(self)
         if target is None:
-            self._run()
+            (self._run or self._prepare())()
         else:
             self._runner(self._call, self._config, self._values, target)()
+
+    def _prepare(self) -> Callable[[], None]:
+        """Bind a copy when it first runs. Most, in a log or a graph, never do."""
+        self._run = self._runner(self._call, self._config, self._values, self._stream)
+        return self._run
 
     def _runner(
         self, call: Call, config: Config, values: Meta, stream: Stream | None
@@ -145,7 +151,9 @@ class Launch(Tabular):
     @property
     def packet(self) -> Packet:
         """The parameter block, as it is now."""
-        arrays = {each.label: str(each.buffer or "unknown memory") for each in self._call.references}
+        arrays = {
+            each.label: str(each.buffer or "unknown memory") for each in self._call.references
+        }
         return Packet(self._build.signature, bytes(self._packet), arrays)
 
     @property
@@ -284,7 +292,9 @@ class Launch(Tabular):
         """As `set_param_at_index_from_ctype`, by name."""
         self.set_params_from_ctypes({name: value})
 
-    def set_params_from_ctypes(self, values: list[Any] | tuple[Any, ...] | Mapping[str, Any]) -> None:
+    def set_params_from_ctypes(
+        self, values: list[Any] | tuple[Any, ...] | Mapping[str, Any]
+    ) -> None:
         """As `set_params`, with no conversion."""
         self._set(bind_raw, parameters.for_all(self._kernel.name, self._build.signature, values))
 
@@ -303,7 +313,11 @@ class Launch(Tabular):
         config: Config | None = None,
     ) -> None:
         """Work out the whole new state, and adopt it only if nothing was refused."""
-        request, build, config = request or self._request, build or self._build, config or self._config
+        request, build, config = (
+            request or self._request,
+            build or self._build,
+            config or self._config,
+        )
         values, packet = dict(self._values), bytearray(self._packet)
         references = list(self._call.references) if self._values else []
         for parameter, value, data, pointers in arguments or ():
@@ -336,7 +350,7 @@ class Launch(Tabular):
             setattr(twin, slot, getattr(self, slot))
         twin._values, twin._packet = dict(self._values), bytearray(self._packet)
         twin._call = self._call._replace(packet=twin._packet)
-        twin._run = twin._runner(twin._call, twin._config, twin._values, twin._stream)
+        twin._run = None
         return twin
 
     def __copy__(self) -> Launch:

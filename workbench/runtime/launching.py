@@ -21,7 +21,9 @@ _OPTIONS = ("block_dim", "shared_mem", "max_blocks", "cluster_dim", "config", "d
 
 
 @overload
-def launch(kernel: Kernel | str, *args: Any, record_cmd: Literal[True], **options: Any) -> Launch: ...
+def launch(
+    kernel: Kernel | str, *args: Any, record_cmd: Literal[True], **options: Any
+) -> Launch: ...
 @overload
 def launch(kernel: Kernel | str, *args: Any, **options: Any) -> Launch | None: ...
 def launch(  # type: ignore[misc]
@@ -80,7 +82,9 @@ def launch_grid(kernel: Kernel, grid: Sized, /, *args: Any, **keywords: Any) -> 
         name = parameter.name
         if position >= len(args):
             if name not in keywords:
-                raise ArgumentTypeError(f"Kernel '{kernel.name}'{signature} lacks argument '{name}'.")
+                raise ArgumentTypeError(
+                    f"Kernel '{kernel.name}'{signature} lacks argument '{name}'."
+                )
             values.append(keywords.pop(name))
         elif name in keywords and name not in _OPTIONS:
             raise ArgumentTypeError(f"Kernel '{kernel.name}' got argument '{name}' twice.")

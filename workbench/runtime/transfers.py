@@ -45,7 +45,11 @@ def copy(dst: Any, src: Any, *, stream: Any = None) -> None:
         raise ArgumentValueError(
             f"wb.copy: dst has shape {target.shape}, but src has {source.shape}."
         )
-    if source.address != target.address and source.address < target.end and target.address < source.end:
+    if (
+        source.address != target.address
+        and source.address < target.end
+        and target.address < source.end
+    ):
         raise ArgumentValueError("wb.copy: dst and src overlap. Copy through a third array.")
     if source.address != target.address:
         _queue("copy", device, partial(device._copy, target, source), (target, source), stream)
@@ -62,7 +66,11 @@ def fill(array: Any, value: Any, *, stream: Any = None) -> None:
 def _element_bytes(dtype: np.dtype[Any], value: Any) -> bytes:
     what = f"wb.fill: an element of {dtype}"
     parts = 2 if dtype.kind == "c" else 1
-    kind = "bfloat" if dtype.name in ("bfloat16", "void16") and not dtype.names else _KINDS.get(dtype.kind)
+    kind = (
+        "bfloat"
+        if dtype.name in ("bfloat16", "void16") and not dtype.names
+        else _KINDS.get(dtype.kind)
+    )
     if kind is None or dtype.itemsize > 8 * parts or not dtype.isnative:
         raise ArgumentTypeError(f"wb.fill needs an array of plain numbers, but got {dtype}.")
     ctype = Scalar(dtype.name, dtype.itemsize // parts, kind)

@@ -7,7 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from workbench.errors import ArgumentTypeError, ArgumentValueError, KernelFaultError, UnknownNameError
+from workbench.errors import (
+    ArgumentTypeError,
+    ArgumentValueError,
+    KernelFaultError,
+    UnknownNameError,
+)
 from workbench.model.buffer import Buffer
 from workbench.model.text import brief, suggestion
 from workbench.runtime.launch import Launch
@@ -151,7 +156,9 @@ class Answers:
     def _run(self, launch: Launch, names: list[str]) -> dict[str, Array]:
         self._snapshot.restore()
         for name, data in self._poisoned.items():
-            self._device._bytes(self._arrays[name])[:] = self._device.xp.asarray(data.view(np.uint8))
+            self._device._bytes(self._arrays[name])[:] = self._device.xp.asarray(
+                data.view(np.uint8)
+            )
         hook, run = steps(launch)
         hook()
         run()

@@ -32,7 +32,9 @@ class Space:
     [16, 32]
     """
 
-    def __init__(self, where: Callable[[dict[str, Any]], object] | None = None, **values: Any) -> None:
+    def __init__(
+        self, where: Callable[[dict[str, Any]], object] | None = None, **values: Any
+    ) -> None:
         if where is not None and not callable(where):
             raise ArgumentTypeError(f"where must be a function of a dict, but got {brief(where)}.")
         self._where = where

@@ -61,7 +61,9 @@ def tune(
         )
     for name, tolerance in (("rtol", rtol), ("atol", atol)):
         if tolerance is not None and not (isinstance(tolerance, Real) and tolerance >= 0):
-            raise ArgumentValueError(f"{name} must be a number from 0 up, but got {brief(tolerance)}.")
+            raise ArgumentValueError(
+                f"{name} must be a number from 0 up, but got {brief(tolerance)}."
+            )
     captures.refuse_during_capture("wb.tune")
     start, device = cmd._copy(Launch), cmd.device
     listed = _listed(start, configs)
@@ -121,7 +123,9 @@ def _listed(start: Launch, configs: Any) -> list[Config]:
     if len(listed) > MAX_CONFIGS:
         raise ArgumentValueError(f"A sweep takes at most {MAX_CONFIGS:,} configs.")
     if not listed:
-        cause = "`where` rejects every config" if isinstance(configs, Space) else "The list is empty"
+        cause = (
+            "`where` rejects every config" if isinstance(configs, Space) else "The list is empty"
+        )
         raise ArgumentValueError(f"{cause}, so there is nothing to try.")
     return listed
 
@@ -156,17 +160,24 @@ def _refuse_pointless(start: Launch, configs: list[Config]) -> None:
             )
 
 
-def _prepared(start: Launch, configs: list[Config]) -> Generator[tuple[Config, Launch | Exception], None, None]:
+def _prepared(
+    start: Launch, configs: list[Config]
+) -> Generator[tuple[Config, Launch | Exception], None, None]:
     """Compile a batch on all cores, then hand it out, so that compiling never disturbs timing."""
     workers = os.cpu_count() or 1
     pool = ThreadPoolExecutor(workers)
     try:
         for first in range(0, len(configs), 4 * workers):
             batch = configs[first : first + 4 * workers]
-            builds = [pool.submit(start.kernel._build, start.device, c, start.adjoint) for c in batch]
+            builds = [
+                pool.submit(start.kernel._build, start.device, c, start.adjoint) for c in batch
+            ]
             errors = [build.exception() for build in builds]
             for config, error in zip(batch, errors, strict=True):
-                yield config, error if isinstance(error, CompileError) else _configured(start, config)
+                yield (
+                    config,
+                    error if isinstance(error, CompileError) else _configured(start, config),
+                )
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -65,7 +65,12 @@ def _graph(graph: Graph) -> pd.DataFrame:
 @frame_of.register
 def _registry(registry: Registry) -> pd.DataFrame:
     rows = [
-        [k.name, None if k._known_signature is None else str(k._known_signature), k.grid_stride, k.adjoint]
+        [
+            k.name,
+            None if k._known_signature is None else str(k._known_signature),
+            k.grid_stride,
+            k.adjoint,
+        ]
         for k in registry.values()
     ]
     return pd.DataFrame(rows, columns=["name", "signature", "grid_stride", "adjoint"])

@@ -130,7 +130,12 @@ def _virtual_packet(call: Call, arrays: list[Reference]) -> tuple[Any, Any]:
         assert buffer
         # The low bits are kept, so that the kernel sees the array's real alignment.
         origin = abi.origin(Page.ARGUMENTS, slot) + buffer.address % 16
-        page[0, slot] = origin, buffer.address, buffer.nbytes, 0 if buffer.readonly else buffer.nbytes
+        page[0, slot] = (
+            origin,
+            buffer.address,
+            buffer.nbytes,
+            0 if buffer.readonly else buffer.nbytes,
+        )
         shifts[buffer.address, buffer.nbytes] = origin - buffer.address
     for reference in call.references:
         assert reference.buffer

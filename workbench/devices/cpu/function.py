@@ -160,5 +160,5 @@ def _open(image: bytes, suffix: str) -> ctypes.CDLL:
 
 
 def _close(handle: int, folder: str) -> None:
-    (getattr(_ctypes, "FreeLibrary", None) or getattr(_ctypes, "dlclose"))(handle)
+    (getattr(_ctypes, "FreeLibrary", None) or _ctypes.dlclose)(handle)
     shutil.rmtree(folder, ignore_errors=True)

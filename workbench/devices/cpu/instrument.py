@@ -19,9 +19,7 @@ BUILTINS = ("threadIdx", "blockIdx", "blockDim", "gridDim")
 LIBM_PREFIX = "__wb_libm_"
 
 _HARMLESS = frozenset(
-    "add sub mul and or xor fadd fsub fmul fdiv fneg icmp fcmp select phi trunc zext sext fptrunc "
-    "fpext sitofp uitofp bitcast ptrtoint inttoptr getelementptr extractvalue insertvalue freeze "
-    "fence".split()
+    ["add", "sub", "mul", "and", "or", "xor", "fadd", "fsub", "fmul", "fdiv", "fneg", "icmp", "fcmp", "select", "phi", "trunc", "zext", "sext", "fptrunc", "fpext", "sitofp", "uitofp", "bitcast", "ptrtoint", "inttoptr", "getelementptr", "extractvalue", "insertvalue", "freeze", "fence"]
 )
 _INTRINSICS = re.compile(
     r"llvm\.(fabs|sqrt|copysign|ctpop|ctlz|cttz|bitreverse|bswap|abs|[su](min|max)|fsh[lr]|expect"
@@ -134,7 +132,9 @@ class Instrumenter:
         function = self.function
         parameters = [self._real_name(parameter) for parameter in function.parameters]
         head = f"{function.returns} @user.{function.name}({', '.join(parameters)})"
-        self.lines.append(f'define internal {head} "no-builtins" "no-stack-arg-probe" {{')
+        # Runaway recursion must overflow the stack, and not be turned into an endless loop.
+        attributes = '"no-builtins" "no-stack-arg-probe" "disable-tail-calls"="true"'
+        self.lines.append(f"define internal {head} {attributes} {{")
         seen: set[str] = set()
         for label, block in function.blocks.items():
             self.lines.append(f"{label}:")
@@ -213,7 +213,9 @@ class Instrumenter:
             self._emit("%wb-locals = call i32 @wb_local_count()")
         for name in filter(self.escaped.__contains__, self.locals):
             size = size_of(self.locals[name])
-            self._emit(f"{name} = call ptr @wb_register_local(ptr {self._real_name(name)}, i64 {size})")
+            self._emit(
+                f"{name} = call ptr @wb_register_local(ptr {self._real_name(name)}, i64 {size})"
+            )
 
     def _checked(self, access: Access) -> str:
         """Emit the check for an access, and return the real pointer to use."""

@@ -53,7 +53,9 @@ class Function:
 
     @cached_property
     def mentions(self) -> list[str]:
-        return list(dict.fromkeys(n for each in self.instructions for n in GLOBAL.findall(each.text)))
+        return list(
+            dict.fromkeys(n for each in self.instructions for n in GLOBAL.findall(each.text))
+        )
 
 
 @dataclass
@@ -142,7 +144,11 @@ def parse(text: str) -> Module:
         elif line == "}":
             function = None
         elif label := re.match(rf'({NAME}|"[^"]*"):', line):
-            name = aliases.setdefault(label[1][1:-1], f"quoted-{len(aliases)}") if '"' in label[1] else label[1]
+            name = (
+                aliases.setdefault(label[1][1:-1], f"quoted-{len(aliases)}")
+                if '"' in label[1]
+                else label[1]
+            )
             block = function.blocks[name] = []
         elif declared := re.match(rf" +#dbg_declare\(ptr (%{NAME}), !(\d+), .*, !(\d+)\)", line):
             function.variables[declared[1]] = declared[2], declared[3]

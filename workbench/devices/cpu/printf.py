@@ -12,7 +12,9 @@ from workbench.model.numbers import round_up
 # A GPU's printf buffer has this size too.
 MAX_OUTPUT = 1 << 20
 
-_CONVERSION = re.compile(r"%([-+ #0]*)(\*|\d{0,4})(\.(?:\*|\d{0,4}))?(hh|h|ll|l|z)?([%diuoxXcspfFeEgG])")
+_CONVERSION = re.compile(
+    r"%([-+ #0]*)(\*|\d{0,4})(\.(?:\*|\d{0,4}))?(hh|h|ll|l|z)?([%diuoxXcspfFeEgG])"
+)
 
 
 class Printer:
@@ -24,7 +26,9 @@ class Printer:
             return
         text = self._format(self._string(template), self._memory(values))
         self._room -= len(text)
-        sys.stdout.write(text if self._room > 0 else "\n(The rest of this launch's output is cut.)\n")
+        sys.stdout.write(
+            text if self._room > 0 else "\n(The rest of this launch's output is cut.)\n"
+        )
 
     def _memory(self, pointer: int) -> bytes:
         """Return what lies from a kernel's pointer to the end of its region, within reason."""

@@ -117,9 +117,12 @@ def front_end(program: Program) -> str:
         text += f'#line 1 "{ENTRY_FILE}"\n'
         text += f"__device__ void* {ENTRY_VARIABLE} = (void*)&{program.entry};\n"
     options = ["-" + option.lstrip("-") for option in program.options if takes_option(option)]
-    options += [f"-I{folder}" for folder in (*program.search_path, HERE / "include")]
-    options += ["-include", str(HERE / "include" / "prelude.h")]
-    with _scratch({"source.cu": text.encode()}) as folder:
+    options += ["-isystem", str(HERE / "include"), "-include", str(HERE / "include" / "prelude.h")]
+    with (
+        _scratch({"source.cu": text.encode()}) as folder,
+        program.headers.include_options() as paths,
+    ):
+        options += paths
         log = _run(folder, "clang", *_FRONT_END.split(), *options, "source.cu", "-o", "out.ll")
         if log is not None:
             raise source_error(program, log)
@@ -167,7 +170,14 @@ def shared_library(ir: str, libm_names: Iterable[str], target: Target) -> bytes:
             flags = ["-dll", "-noentry", "-nodefaultlib", "-lldmingw", f"-out:{output}"]
             _must(folder, "lld-link", *flags, *objects, "c.lib")
         elif target.system == "darwin":
-            flags = ["-dynamic", "-fno-compiler-rt", "-target", f"{target.machine}-macos"]
+            flags = [
+                "-dynamic",
+                "-fno-compiler-rt",
+                "-fno-ubsan-rt",
+                "-OReleaseFast",
+                "-target",
+                f"{target.machine}-macos",
+            ]
             _must(folder, "build-lib", *flags, *objects, f"-femit-bin={output}")
         else:
             _must(folder, "ld.lld", "-shared", *objects, "-o", output)

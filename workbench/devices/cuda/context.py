@@ -59,6 +59,11 @@ class Context:
         self.check(driver.cuCtxPushCurrent(self._handle), "select the GPU")
         try:
             yield
+        except RuntimeError as error:
+            # CuPy's own error for a fault does not say what to do about it.
+            if (code := getattr(error, "status", None)) in STICKY_ERRORS:
+                raise self.error(code, "use the GPU") from None
+            raise
         finally:
             driver.cuCtxPopCurrent()
 

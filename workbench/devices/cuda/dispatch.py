@@ -76,7 +76,9 @@ class Dispatch:
         if self.cluster is None:
             shape = (*self.grid, *self.call.bounds.block, self.call.shared_mem)
             handle = int(self.function.handle)
-            return partial(cupy.cuda.driver.launchKernel, handle, *shape, stream, self.parameters, 0)
+            return partial(
+                cupy.cuda.driver.launchKernel, handle, *shape, stream, self.parameters, 0
+            )
         config, function, parameters = self._config(stream), self.function.handle, self.parameters
 
         def launch_clusters() -> None:

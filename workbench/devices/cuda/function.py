@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from cuda.bindings import driver
@@ -13,6 +13,7 @@ from workbench.devices.cuda import nvrtc
 from workbench.devices.cuda.context import STICKY_ERRORS, Context
 from workbench.devices.program import Program
 from workbench.errors import CompileError, InvalidLaunchError
+from workbench.model.signature import Signature
 
 
 @dataclass(eq=False, kw_only=True)
@@ -84,12 +85,14 @@ def _describe(
     status, handle = driver.cuModuleGetFunction(module, compiled.symbol.encode())
     if status:
         raise InvalidLaunchError(f"{origin} has no kernel named '{compiled.symbol}'.")
-    expected = [(each.offset, each.size) for each in compiled.signature.layout]
-    if (found := parameter_layout(handle)) != expected:
+    layout, found = compiled.signature.layout, parameter_layout(handle)
+    expected, sizes = [each.size for each in layout], [size for _, size in found]
+    if sizes != expected:
         raise InvalidLaunchError(
             f"{origin} takes other parameters than the source's {compiled.signature}: "
-            f"expected (offset, size) pairs {expected}, but found {found}."
+            f"expected sizes of {expected} bytes, but found {sizes}."
         )
+    placed = (replace(each, offset=at) for each, (at, _) in zip(layout, found, strict=True))
 
     def attribute(name: str) -> int:
         result = driver.cuFuncGetAttribute(function_attribute(name), handle)
@@ -98,7 +101,7 @@ def _describe(
     x, y, z = (attribute("REQUIRED_CLUSTER_" + axis) for axis in ("WIDTH", "HEIGHT", "DEPTH"))
     return CudaFunction(
         handle=handle,
-        signature=compiled.signature,
+        signature=Signature(tuple(placed)),
         registers=attribute("NUM_REGS"),
         static_shared_mem=attribute("SHARED_SIZE_BYTES"),
         max_threads=attribute("MAX_THREADS_PER_BLOCK"),

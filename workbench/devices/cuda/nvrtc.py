@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from functools import cache
 from typing import Any, NamedTuple
@@ -70,7 +71,7 @@ def _toolkit_headers() -> tuple[str, ...]:
 
 def _compile(program: Program, arch: str, debug: bool) -> Entry:
     given = list(program.options)
-    options = [f"-I{folder}" for folder in (*program.search_path, *_toolkit_headers())]
+    options = [f"-I{folder}" for folder in _toolkit_headers()]
     if not any(option.startswith(("-arch", "--gpu-architecture")) for option in given):
         options.append(f"-arch={arch}")
     if not any(option.lstrip("-").startswith("std") for option in given):
@@ -91,8 +92,9 @@ def _run(program: Program, options: list[str]) -> Entry:
     try:
         if program.entry:
             nvrtc.nvrtcAddNameExpression(handle, program.entry.encode())
-        encoded = [option.encode() for option in options]
-        (status,) = nvrtc.nvrtcCompileProgram(handle, len(encoded), encoded)
+        with program.headers.include_options() as includes:
+            encoded = [os.fsencode(option) for option in (*includes, *options)]
+            (status,) = nvrtc.nvrtcCompileProgram(handle, len(encoded), encoded)
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             log = _output(handle, "ProgramLog").rstrip(b"\0").decode(errors="replace")
             raise source_error(program, log or status.name)

@@ -30,7 +30,9 @@ class Stopwatch:
         source = Path(__file__).with_name("gate.cu").read_text(encoding="utf-8")
         gate = function.load(context, arch, Program(source, "gate.cu", "gate"))
         with context.current():
-            flag = context.check(driver.cuMemHostAlloc(4, driver.CU_MEMHOSTALLOC_DEVICEMAP), _ACTION)
+            flag = context.check(
+                driver.cuMemHostAlloc(4, driver.CU_MEMHOSTALLOC_DEVICEMAP), _ACTION
+            )
             self._flag = int(context.check(driver.cuMemHostGetDevicePointer(flag, 0), _ACTION))
             self._start, self._stop = (
                 context.check(driver.cuEventCreate(0), _ACTION) for _ in range(2)

@@ -2,13 +2,10 @@
 // The fast intrinsics (__expf) are therefore more exact here than on a GPU.
 #pragma once
 
-template <class T> using __wb_if_integer = decltype(T() % 1, double());
-
 #define __WB_UNARY(name, value)                     \
     __WB double name(double x) { return value; }    \
     __WB float name##f(float x) { return name((double)x); } \
-    __WB float name(float x) { return name##f(x); } \
-    template <class T> __WB __wb_if_integer<T> name(T x) { return name((double)x); }
+    __WB float name(float x) { return name##f(x); }
 #define __WB_BINARY(name, value)                                                  \
     __WB double name(double x, double y) { return value; }                        \
     __WB float name##f(float x, float y) { return name((double)x, (double)y); }   \

@@ -1,0 +1,26 @@
+# From a checkout: conda env create -f environment.yml
+# On macOS, which has no CUDA, remove the cupy and cuda-* lines.
+name: kernel-workbench
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - cupy>=14
+  - cuda-bindings>=12.9
+  - cuda-cccl
+  - cuda-cudart-dev
+  - cuda-nvrtc
+  - ipywidgets>=8.1
+  - jupyterlab>=4.2
+  - matplotlib>=3.9
+  - nbclient
+  - numpy>=2
+  - pandas>=2.2
+  - platformdirs>=4
+  - pyelftools>=0.32
+  - pytest>=8
+  - pip
+  - pip:
+      # This also brings ziglang, the CPU device's compiler.
+      - -e .

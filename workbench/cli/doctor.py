@@ -1,0 +1,70 @@
+"""`workbench doctor`: what is installed, whether each device works, and how to fix it."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import os
+import platform
+import sys
+from pathlib import Path
+
+import workbench as wb
+from workbench.devices.cuda import probe
+
+_NOTEBOOK = ("jupyterlab", "ipywidgets", "pandas", "matplotlib")
+_OTHERS = ("numpy", "pyelftools", "ziglang", "cuda-bindings")
+_CUPY = ("cupy", "cupy-cuda12x", "cupy-cuda13x")
+
+
+def _version(package: str) -> str | None:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def _try_device(name: str) -> bool:
+    try:
+        device = wb.set_device(name)
+        total = device.xp.zeros(1, "int32")
+        wb.kernel(Path(__file__).with_name("doctor.cu"), "doctor")[1](total, block_dim=64)
+        if (got := int(wb.to_numpy(total)[0])) != sum(range(64)):
+            raise wb.errors.DeviceError(f"The test kernel gave {got}, not {sum(range(64))}.")
+    except (wb.WorkbenchError, RuntimeError, OSError) as error:
+        hint = name != "cpu" and "pip install" not in str(error)
+        fix = f"\n    If CUDA's libraries are missing or too new, run: {probe.install_command()}"
+        print(f"  {name}: FAILED. {error}{fix * hint}")
+        return False
+    print(f"  {name}: ok. {device.description}, {device.arch}")
+    return True
+
+
+def run() -> int:
+    """Return 0 if every device that this machine has works, and the notebook's packages are there."""
+    print(
+        f"Kernel Workbench {wb.__version__}, Python {platform.python_version()}, {platform.platform()}"
+    )
+    versions = {package: _version(package) for package in (*_NOTEBOOK, *_OTHERS, *_CUPY)}
+    builds = [package for package in _CUPY if versions[package]]
+    print("\nPackages")
+    for package in (*_NOTEBOOK, *_OTHERS, *(builds or ["cupy"])):
+        print(f"  {package}: {versions[package] or 'not installed'}")
+    if missing := [package for package in _NOTEBOOK if not versions[package]]:
+        print(f'  For notebooks, run: "{sys.executable}" -m pip install {" ".join(missing)}')
+    if len(builds) > 1:
+        print(f"  {' and '.join(builds)} overwrite each other. Uninstall all, then install one.")
+
+    driver = probe.driver()
+    print("\nDevices")
+    if driver.version:
+        print(f"  NVIDIA driver for CUDA {driver.version // 1000}.{driver.version % 1000 // 10}")
+    gpus = [f"cuda:{index}" for index in range(max(driver.gpus, bool(driver.broken)))]
+    if not gpus:
+        print("  No NVIDIA GPU was found, which is fine: kernels run on the CPU device.")
+    if os.environ.get("CUDA_VISIBLE_DEVICES") is not None:
+        print(f"  CUDA_VISIBLE_DEVICES is {os.environ['CUDA_VISIBLE_DEVICES']!r}.")
+    working = [_try_device(name) for name in ("cpu", *gpus)]
+    if chosen := os.environ.get("WORKBENCH_DEVICE"):
+        print(f"  WORKBENCH_DEVICE asks for {chosen!r}.")
+        working.append(_try_device(chosen.strip()))
+    return 0 if all(working) and not missing and len(builds) < 2 else 1

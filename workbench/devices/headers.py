@@ -1,0 +1,98 @@
+"""The headers that a source includes, read once, so that later edits cannot reach its kernel."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.errors import ArgumentValueError, FileAccessError
+
+MAX_FILE_BYTES = 64 << 20
+STANDARD_HEADERS = Path(__file__).parent / "include"
+
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include\b[ \t]*(?:[<"]([^>"\n]+)[>"])?', re.MULTILINE)
+
+
+def read_file(path: Path, what: str) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise FileAccessError(f"Cannot read {what} '{path}': {cause}.") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise ArgumentValueError(f"The size of {what} '{path}' is over the limit of 64 MiB.")
+    return data
+
+
+def read_source(path: Path, what: str) -> str:
+    data = read_file(path, what)
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    # Bytes that are not UTF-8 belong in comments, where losing them changes nothing.
+    return normalized(data.decode("utf-16" if wide else "utf-8", errors="replace"), f"'{path}'")
+
+
+def normalized(text: str, what: str) -> str:
+    """Remove what one compiler or the other would reject, and keep the line numbers."""
+    if "\0" in text:
+        raise ArgumentValueError(f"{what} holds NUL bytes. Save it as UTF-8 text.")
+    if len(text) > MAX_FILE_BYTES:
+        raise ArgumentValueError(f"{what} is over the limit of 64 MiB.")
+    # Code copied from a web page often has no-break spaces.
+    text = text.removeprefix("\ufeff").replace("\u00a0", " ")
+    return re.sub(r"\r\n?", "\n", text).encode(errors="replace").decode()
+
+
+def display_name(path: Path) -> str:
+    """Return a file name that both compilers print unchanged."""
+    return re.sub(r"[^\w. +-]", "_", path.name, flags=re.ASCII)
+
+
+@dataclass(frozen=True)
+class Headers:
+    """`complete` is false if an include could not be followed, as with `#include MACRO`."""
+
+    folders: tuple[Path, ...]
+    files: tuple[tuple[Path, str], ...]
+    complete: bool
+
+    @classmethod
+    def of(cls, source: str, folders: Sequence[Path] = ()) -> Headers:
+        """Read every header in the folders that the source may include, at any depth."""
+        search = (*(Path(os.path.abspath(folder)) for folder in folders), STANDARD_HEADERS)
+        found: dict[Path, str] = {}
+        pending: list[tuple[str, tuple[Path, ...]]] = [(source, ())]
+        complete = True
+        while pending:
+            text, beside = pending.pop()
+            for name in _INCLUDE.findall(text):
+                complete &= bool(name) and not os.path.isabs(name)
+                for folder in (*beside, *search):
+                    path = Path(os.path.abspath(folder / name))
+                    if path not in found and os.path.isfile(folder / name):
+                        found[path] = read_source(folder / name, "the header")
+                        pending.append((found[path], (path.parent,)))
+        return cls(search, tuple(found.items()), complete)
+
+    @contextmanager
+    def include_options(self) -> Iterator[list[str]]:
+        """Lay the headers out in a temporary folder, and give the -I options that find them."""
+        with tempfile.TemporaryDirectory(prefix="workbench-") as root:
+
+            def mirrored(path: Path) -> Path:
+                return Path(root, *path.parts[1:])
+
+            for folder in self.folders:
+                mirrored(folder).mkdir(parents=True, exist_ok=True)
+            for path, text in self.files:
+                mirrored(path).parent.mkdir(parents=True, exist_ok=True)
+                mirrored(path).write_bytes(f'#line 1 "{display_name(path)}"\n{text}\n'.encode())
+            # The real folders come last, for what a toolkit header or a macro includes.
+            folders = (*map(mirrored, self.folders), *self.folders[-1 if self.complete else 0 :])
+            yield [f"-I{folder}" for folder in folders]
