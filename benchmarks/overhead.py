@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ctypes
 import gc
+import random
 import statistics
 import subprocess
 import sys
@@ -31,10 +32,11 @@ Work = Callable[[], object]
 
 
 def interleaved(rounds: int, **contenders: Work) -> dict[str, float]:
-    """Return each contender's median seconds. They take turns, each from an idle GPU."""
+    """Return each contender's median seconds. They run in shuffled order, each on an idle GPU."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
+    order = random.Random(0)
     for _ in range(rounds + 1):
-        for name, work in contenders.items():
+        for name, work in order.sample(list(contenders.items()), len(contenders)):
             cp.cuda.runtime.deviceSynchronize()
             began = time.perf_counter()
             result = work()

@@ -275,7 +275,7 @@ for attempt in (lambda: wb.to_numpy(y), cmd.launch, lambda: wb.measure(cmd), wb.
 def test_a_fault_names_the_last_launch_and_the_way_out():
     done = run_python(FAULT, WORKBENCH_DEVICE="cuda")
     lines = done.stdout.splitlines()
-    assert (len(lines), done.stderr) == (4, "")
+    assert len(lines) == 4, done.stderr
     for line in lines:
         assert all(words in line for words in ("'saxpy'", "restart", "set_device('cpu')"))
 

@@ -59,7 +59,7 @@ def occupancy(arch: str, threads: int, registers: int | None, shared_mem: int = 
     """Work out occupancy, with no GPU.
 
     `threads` and `shared_mem` (bytes, static plus dynamic) are per block, `registers` per thread.
-    Raises `ArgumentValueError` for an unknown architecture or an impossible block.
+    A block that cannot run gives 0 blocks. An unknown architecture raises `ArgumentValueError`.
 
     >>> occupancy("sm_90", 256, 64).limiter
     'registers'
@@ -71,13 +71,11 @@ def occupancy(arch: str, threads: int, registers: int | None, shared_mem: int = 
         )
     threads = whole_number("threads", threads, least=1)
     shared_mem = whole_number("shared_mem", shared_mem)
-    if threads > 1024:
-        raise ArgumentValueError(f"A block has at most 1,024 threads, but got {threads:,}.")
     if registers is not None and (registers := whole_number("registers", registers)) > 255:
         raise ArgumentValueError(f"A thread has at most 255 registers, but got {registers:,}.")
 
     warps = ceil_div(threads, WARP_SIZE)
-    room = {"warps": sm.warps // warps, "blocks": sm.blocks}
+    room = {"warps": sm.warps // warps if threads <= 1024 else 0, "blocks": sm.blocks}
     if registers:
         per_warp = round_up(WARP_SIZE * registers, _REGISTER_UNIT)
         room["registers"] = _PARTITIONS * (_PARTITION_REGISTERS // per_warp) // warps

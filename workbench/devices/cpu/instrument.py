@@ -19,7 +19,38 @@ BUILTINS = ("threadIdx", "blockIdx", "blockDim", "gridDim")
 LIBM_PREFIX = "__wb_libm_"
 
 _HARMLESS = frozenset(
-    ["add", "sub", "mul", "and", "or", "xor", "fadd", "fsub", "fmul", "fdiv", "fneg", "icmp", "fcmp", "select", "phi", "trunc", "zext", "sext", "fptrunc", "fpext", "sitofp", "uitofp", "bitcast", "ptrtoint", "inttoptr", "getelementptr", "extractvalue", "insertvalue", "freeze", "fence"]
+    [
+        "add",
+        "sub",
+        "mul",
+        "and",
+        "or",
+        "xor",
+        "fadd",
+        "fsub",
+        "fmul",
+        "fdiv",
+        "fneg",
+        "icmp",
+        "fcmp",
+        "select",
+        "phi",
+        "trunc",
+        "zext",
+        "sext",
+        "fptrunc",
+        "fpext",
+        "sitofp",
+        "uitofp",
+        "bitcast",
+        "ptrtoint",
+        "inttoptr",
+        "getelementptr",
+        "extractvalue",
+        "insertvalue",
+        "freeze",
+        "fence",
+    ]
 )
 _INTRINSICS = re.compile(
     r"llvm\.(fabs|sqrt|copysign|ctpop|ctlz|cttz|bitreverse|bswap|abs|[su](min|max)|fsh[lr]|expect"

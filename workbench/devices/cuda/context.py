@@ -22,7 +22,8 @@ class Context:
 
     def __init__(self, index: int) -> None:
         self.index = index
-        self.last_launch = "none of ours"
+        # A list of one, which native code can set cheaply.
+        self.last_launch = ["none of ours"]
         self.device = self.check(driver.cuDeviceGet(index), "find the GPU")
         self._handle = self.check(driver.cuDevicePrimaryCtxRetain(self.device), "open the GPU")
 
@@ -43,7 +44,7 @@ class Context:
 
     def fault_advice(self) -> str:
         return (
-            f"The last launch was {self.last_launch}; launches are queued, so an earlier one may "
+            f"The last launch was {self.last_launch[0]}; launches are queued, so an earlier one may "
             "be at fault. This process cannot use CUDA again: restart the notebook's kernel. To "
             "find the bug, start with wb.set_device('cpu') and run the same cells. The CPU device "
             "checks every access, and names the thread, the argument and the line."
@@ -52,6 +53,14 @@ class Context:
     def attribute(self, name: str) -> int:
         which = getattr(driver.CUdevice_attribute, "CU_DEVICE_ATTRIBUTE_" + name)
         return int(self.check(driver.cuDeviceGetAttribute(which, self.device), "query the GPU"))
+
+    def call(self, action: str, function: Callable[..., Any], *arguments: Any) -> None:
+        """Make one checked driver call on this GPU. Cheaper than `current` if it already is."""
+        if driver.cuCtxGetCurrent()[1] == self._handle:
+            self.check(function(*arguments), action)
+            return
+        with self.current():
+            self.check(function(*arguments), action)
 
     @contextmanager
     def current(self) -> Iterator[None]:

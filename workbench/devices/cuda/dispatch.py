@@ -14,11 +14,11 @@ from cuda.bindings import driver
 from workbench.devices.base import Call
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.function import CudaFunction, function_attribute
+from workbench.devices.cuda.launcher import native_launcher
 from workbench.errors import InvalidLaunchError
 from workbench.model.bounds import NO_CLUSTER, Dim3
 
 _PORTABLE_CLUSTER_SIZE = 8
-_DriverError = cupy.cuda.driver.CUDADriverError
 
 
 class Dispatch:
@@ -39,53 +39,48 @@ class Dispatch:
 
     def launcher(self, stream: Any) -> Callable[[], None]:
         """Return the hot path. It holds this object, and so the packet, arrays and module."""
-        context, label, index = self.context, str(self.call), self.context.index
-        current_stream = cupy.cuda.get_current_stream
-        last: tuple[Any, Callable[[], None]] = (None, self._on(0))
+        last_launch, label, index = self.context.last_launch, str(self.call), self.context.index
+        function, parameters = self.function.handle, self.parameters
+        current = cupy.cuda.get_current_stream if stream is None else lambda _: stream
+
+        def retry() -> None:
+            # The thread may have another GPU current, or none. A real error comes again.
+            self.issue(current(index))
+            last_launch[0] = label
+
+        config = self._config(stream.ptr if stream else 0, self.cluster)
+        follow = stream is None
+        if fast := native_launcher(
+            config, int(function), parameters, follow, last_launch, label, retry
+        ):
+            return fast
+        if self.cluster:
+            return retry
+        head = (int(function), *self.grid, *self.call.bounds.block, self.call.shared_mem)
+        launch = partial(cupy.cuda.driver.launchKernel, *head)
 
         def run() -> None:
-            nonlocal last
-            target = stream or current_stream(index)
-            prepared_for, launch = last
-            if target is not prepared_for:
-                launch = self._on(target.ptr)
-                last = target, launch
             try:
-                launch()
-            except _DriverError:
-                # The thread may have another GPU current, or none. A real error comes again.
-                self.issue(target)
-            context.last_launch = label
+                launch(current(index).ptr, parameters, 0)
+                last_launch[0] = label
+            except cupy.cuda.driver.CUDADriverError:
+                retry()
 
         return run
 
     def issue(self, stream: Any) -> None:
-        try:
-            with self.context.current():
-                self._on(stream.ptr)()
-        except _DriverError as error:
-            raise self.context.error(error.status, f"launch {self.call}") from None
+        arguments = (
+            self._config(stream.ptr, self.cluster),
+            self.function.handle,
+            self.parameters,
+            0,
+        )
+        self.context.call(f"launch {self.call}", driver.cuLaunchKernelEx, *arguments)
 
     def node_parameters(self) -> Any:
         params = driver.CUDA_KERNEL_NODE_PARAMS()
         params.func, params.kernelParams = self.function.handle, self.parameters
         return self._with_shape(params)
-
-    def _on(self, stream: int) -> Callable[[], None]:
-        # CuPy's thin wrapper of cuLaunchKernel costs half of what ctypes or cuda-bindings add.
-        if self.cluster is None:
-            shape = (*self.grid, *self.call.bounds.block, self.call.shared_mem)
-            handle = int(self.function.handle)
-            return partial(
-                cupy.cuda.driver.launchKernel, handle, *shape, stream, self.parameters, 0
-            )
-        config, function, parameters = self._config(stream), self.function.handle, self.parameters
-
-        def launch_clusters() -> None:
-            if status := driver.cuLaunchKernelEx(config, function, parameters, 0)[0]:
-                raise _DriverError(int(status))
-
-        return launch_clusters
 
     def _with_shape(self, struct: Any) -> Any:
         struct.gridDimX, struct.gridDimY, struct.gridDimZ = self.grid
@@ -93,13 +88,15 @@ class Dispatch:
         struct.sharedMemBytes = self.call.shared_mem
         return struct
 
-    def _config(self, stream: int) -> Any:
-        attribute = driver.CUlaunchAttribute()
-        attribute.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
-        size = attribute.value.clusterDim
-        size.x, size.y, size.z = self.call.bounds.cluster
+    def _config(self, stream: int, cluster: Dim3 | None) -> Any:
         config = self._with_shape(driver.CUlaunchConfig())
-        config.hStream, config.attrs, config.numAttrs = driver.CUstream(stream), [attribute], 1
+        config.hStream = driver.CUstream(stream)
+        if cluster:
+            attribute = driver.CUlaunchAttribute()
+            attribute.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
+            size = attribute.value.clusterDim
+            size.x, size.y, size.z = cluster
+            config.attrs, config.numAttrs = [attribute], 1
         return config
 
     def _opt_in(self) -> None:
@@ -111,7 +108,8 @@ class Dispatch:
         if size > _PORTABLE_CLUSTER_SIZE:
             self._set("NON_PORTABLE_CLUSTER_SIZE_ALLOWED", 1)
             with self.context.relaxed():
-                fit = driver.cuOccupancyMaxActiveClusters(self.function.handle, self._config(0))
+                config = self._config(0, self.call.bounds.cluster)
+                fit = driver.cuOccupancyMaxActiveClusters(self.function.handle, config)
             if fit[0] or not fit[1]:
                 raise InvalidLaunchError(
                     f"This GPU has no room for a cluster of {size} blocks of {self.call}. "

@@ -163,9 +163,8 @@ class CudaGraph(DeviceGraph):
     def launch(self, stream: Any) -> None:
         context, executable = self._context, self._handles.executable
         target = (stream or cupy.cuda.get_current_stream(context.index)).ptr
-        with context.current():
-            context.check(driver.cuGraphLaunch(executable, target), "launch a graph")
-        context.last_launch = self._label
+        context.call("launch a graph", driver.cuGraphLaunch, executable, target)
+        context.last_launch[0] = self._label
 
     def update(self, handle: int, call: Call) -> None:
         old = self._kernels[handle]
@@ -210,16 +209,9 @@ class CudaGraph(DeviceGraph):
         if handle not in self._prepared:
             params = self._kernels[handle].node_parameters()
             self._prepared[handle] = driver.CUgraphNode(handle), params
-        # This is the hot path, so the context is made current only if the driver needs it.
-        if self._try_to_send(*self._prepared[handle]):
-            with self._context.current():
-                self._context.check((self._try_to_send(*self._prepared[handle]),), "edit a node")
-
-    def _try_to_send(self, node: Any, params: Any) -> Any:
-        return (
-            driver.cuGraphExecKernelNodeSetParams(self._handles.executable, node, params)[0]
-            or driver.cuGraphKernelNodeSetParams(node, params)[0]
-        )
+        call, edit = self._context.call, self._prepared[handle]
+        call("edit a node", driver.cuGraphExecKernelNodeSetParams, self._handles.executable, *edit)
+        self._context.check(driver.cuGraphKernelNodeSetParams(*edit), "edit a node")
 
     def foreign_buffers(self) -> list[Buffer]:
         memory_type = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMORY_TYPE

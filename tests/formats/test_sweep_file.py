@@ -1,0 +1,88 @@
+import json
+import random
+
+import pytest
+from sources import SAMPLES
+
+import workbench as wb
+from workbench import errors
+from workbench.formats import sweep_file
+
+SAMPLE = SAMPLES / "sweep-v1.jsonl"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def read(data):
+        path = tmp_path / "sweep.jsonl"
+        path.write_bytes(data)
+        try:
+            return wb.load(path)
+        finally:
+            assert path.read_bytes() == data
+
+    return read
+
+
+def test_version_1_opens_whole():
+    sweep = wb.load(SAMPLE)
+    _, *rows = map(json.loads, SAMPLE.read_bytes().splitlines())
+    assert (sweep.kernel_name, sweep.emulated, sweep.checked_against) == ("scale", True, "expected")
+    assert [t.status for t in sweep.trials] == ["ok", "invalid", "wrong", "invalid"]
+    assert [list(t.samples) for t in sweep.trials] == [row["samples"] for row in rows]
+    best = sweep.best
+    assert best.config == wb.Config({"FACTOR": 2}, num_warps=2)
+    assert (best.grid, best.block, best.shared_mem, best.occupancy) == ((2, 1, 1), (64, 1, 1), 0, 1)
+    assert "elements of 'x' are wrong" in sweep.trials[2].reason
+
+
+def test_line_ends_blank_lines_and_a_byte_order_mark_do_not_matter(load):
+    edited = b"\xef\xbb\xbf" + SAMPLE.read_bytes().replace(b"\n", b"\r\n\r\n").rstrip()
+    assert load(edited).trials == wb.load(SAMPLE).trials
+
+
+def test_a_file_cut_anywhere_keeps_its_finished_trials(load):
+    data, trials = SAMPLE.read_bytes(), wb.load(SAMPLE).trials
+    for cut in range(data.index(b"\n"), len(data), 37):
+        assert load(data[:cut]).trials == trials[: data[: cut + 1].count(b"\n") - 1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (b'"version": 1', b'"version": 2', "version 2.*Update"),
+        (b'"format"', b'"other"', "not a sweep"),
+        (b'"kernel"', b'"other"', "lacks a valid 'kernel'"),
+        (b'"ok"', b'"fine"', "Line 2.*status"),
+        (b'"samples": [', b'"samples": [NaN, ', "Line 2.*samples"),
+        (b'"grid"', b'"other"', "Line 2.*lacks 'grid'"),
+        (b'{"config"', b"[" * 100_000, "Line 2.*not a JSON object"),
+    ],
+    ids=range(7),
+)
+def test_damage_is_named(load, old, new, message):
+    with pytest.raises(errors.FormatError, match=message):
+        load(SAMPLE.read_bytes().replace(old, new, 1))
+
+
+def test_random_damage_gives_a_sweep_or_our_error(load):
+    rng, outcomes = random.Random(0), set()
+    for _ in range(300):
+        data = bytearray(SAMPLE.read_bytes())
+        at = rng.randrange(len(data))
+        data[at : at + rng.randrange(4)] = rng.choice(
+            [b"", b"null", b"[]", b"\xff", b"-", b'"', b"7"]
+        )
+        try:
+            outcomes.add(repr(load(bytes(data))).startswith("Sweep"))
+        except errors.FormatError:
+            outcomes.add("refused")
+    assert outcomes == {True, "refused"}
+
+
+def test_missing_and_oversized_files(tmp_path, monkeypatch):
+    with pytest.raises(errors.FileAccessError, match="absent"):
+        wb.load(tmp_path / "absent")
+    monkeypatch.setattr(sweep_file, "MAX_BYTES", 100)
+    with pytest.raises(errors.FormatError, match="limit"):
+        wb.load(SAMPLE)
