@@ -161,7 +161,7 @@ __global__ void plain(Plain p) { p.out[0] = p.tag * p.scale; }
 
 def test_struct_from_a_dict(xp):
     out = xp.zeros(6, np.float32)
-    job = dict(id=-2, scale=0.5, out=out, pair=(1, 9), low=5, high=-20, part=1.5)
+    job = {"id": -2, "scale": 0.5, "out": out, "pair": (1, 9), "low": 5, "high": -20, "part": 1.5}
     cmd = wb.launch(wb.kernel(STRUCTS, "run"), 1, [0, job], block_dim=1, record_cmd=True)
     cmd.launch()
     assert listed(out) == [-2, 0.5, 9, 5, -20, 1.5]

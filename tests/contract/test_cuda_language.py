@@ -32,7 +32,10 @@ def test_tree_reduction_in_shared_memory(xp):
     body = """
         __shared__ int s[256];
         s[t] = a[blockIdx.x * 256 + t];
-        for (int half = 128; half; half /= 2) { __syncthreads(); if (t < half) s[t] += s[t + half]; }
+        for (int half = 128; half; half /= 2) {
+            __syncthreads();
+            if (t < half) s[t] += s[t + half];
+        }
         if (t == 0) b[blockIdx.x] = s[0];"""
     _, sums = run(xp, body, data, ints(4), grid=4, block=256)
     assert sums.tolist() == data.reshape(4, 256).sum(axis=1).tolist()
@@ -182,7 +185,8 @@ def test_functions_structs_lambdas_recursion_and_globals(xp):
         float4 v = make_float4(1, 2, 3, 4);
         ((float4*)b)[t] = v;
         switch (t) { case 0: a[t] = twice(0); break; case 1: a[t] = swapped({1, 5}).a; break;
-                     case 2: a[t] = fib(10); break; default: a[t] = "a,(%\\"]"[t] + Pair<int>{1, 2}.sum(); }
+                     case 2: a[t] = fib(10); break;
+                     default: a[t] = "a,(%\\"]"[t] + Pair<int>{1, 2}.sum(); }
         if (t == 0) a[4] = ++calls + threadIdx.y + dim3(blockDim).x;"""
     a, b = run(xp, body, ints(5), np.zeros(16, np.float32), head=head, block=4)
     assert (a.tolist(), b.tolist()) == ([42, 5, 55, ord("%") + 3, 5], [1, 2, 3, 4] * 4)

@@ -1,6 +1,7 @@
 """Capture, its modes, edits in place, and what a graph keeps alive."""
 
 import gc
+import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -185,6 +186,19 @@ def test_misuse_is_refused_and_the_capture_is_unharmed(cmd, device):
             with pytest.raises(errors.CaptureError, match=message):
                 attempt()
         cmd.launch()
+    graph.launch()
+    assert factor(cmd) == 2
+
+
+def test_a_capture_waits_for_a_measurement_in_another_thread(cmd):
+    measuring = threading.Event()
+    cmd.set_config(wb.Config({}, pre_hook=lambda meta: measuring.set()))
+    with ThreadPoolExecutor(1) as pool:
+        timing = pool.submit(wb.measure, cmd)
+        measuring.wait()
+        with wb.capture() as graph:
+            assert timing.result().samples
+            cmd.launch()
     graph.launch()
     assert factor(cmd) == 2
 

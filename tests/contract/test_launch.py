@@ -157,7 +157,8 @@ def test_exactly_one_of_dim_and_grid(cmd):
 
 def test_a_plain_grid_stride_kernel_is_capped(xp):
     source = """__global__ void k(int* x, int n) {
-        for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) ++x[i];
+        for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+            ++x[i];
     }"""
     x = xp.zeros(5000, np.int32)
     cmd = wb.launch(wb.kernel(source, grid_stride=True), 5000, [x, 5000], record_cmd=True)

@@ -155,7 +155,8 @@ def test_special_registers_and_large_local_arrays():
 
 def test_printf_reaches_python(capsys):
     run(
-        r'if (t == 1) printf("%d|%5.2f|%s|%llx|%c|%%|%*u\n", blockIdx.x, 0.5f, "hi", 1ll << 40, 65, 3, 7);'
+        r'if (t == 1) printf("%d|%5.2f|%s|%llx|%c|%%|%*u\n",'
+        r' blockIdx.x, 0.5f, "hi", 1ll << 40, 65, 3, 7);'
     )
     assert capsys.readouterr().out == "".join(f"{b}| 0.50|hi|10000000000|A|%|  7\n" for b in "01")
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +12,7 @@ from sources import SAXPY, factor, gpu_only, listed, run_python
 
 import workbench as wb
 from workbench import errors
+from workbench.devices.cuda import launcher
 
 pytestmark = [*gpu_only, pytest.mark.usefixtures("device")]
 
@@ -58,6 +60,14 @@ def test_the_overriding_file_is_what_runs_after_each_edit(device, xp, tmp_path):
     cmd.set_config(wb.Config({}, ir_override=tmp_path / "k.cubin"))
     cmd.launch()
     assert listed(x) == [43]
+
+
+def test_ptx_from_a_newer_nvrtc_than_the_driver_loads(xp, tmp_path):
+    x, kernel = xp.zeros(1, np.int32), wb.kernel(CONSTANT)
+    newer = re.sub(r"(\.version \d+)\.\d+", r"\1.12", kernel.ptx().replace("1234567", "5"))
+    (tmp_path / "k.ptx").write_text(newer)
+    kernel[1](x, ir_override=tmp_path / "k.ptx")
+    assert listed(x) == [5]
 
 
 def test_a_bad_override_is_refused(xp, tmp_path):
@@ -134,7 +144,21 @@ def _current_stream():
     return wb.get_device().xp.cuda.get_current_stream().ptr
 
 
-def test_a_launch_goes_on_the_right_stream(cmd, device):
+@pytest.fixture(params=["native", "python"])
+def either_launcher(request, monkeypatch):
+    if request.param == "python":
+        monkeypatch.setattr(launcher, "native", lambda: "this test turned it off")
+
+
+def test_clusters_and_fresh_threads_with_either_launcher(either_launcher, cmd, device):
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(cmd.launch).result()
+    cmd.cluster_dim = min(2, device.limits.max_cluster_size)
+    cmd.launch()
+    assert factor(cmd) == 4
+
+
+def test_a_launch_goes_on_the_right_stream(either_launcher, cmd, device):
     """Work that lands in a capture made by CuPy alone must have been put on its stream."""
     stream, other = device.create_stream(), device.create_stream()
     recorded = wb.launch(cmd.kernel, 1000, list(cmd.args.values()), stream=stream, record_cmd=True)

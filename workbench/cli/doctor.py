@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import workbench as wb
-from workbench.devices.cuda import probe
+from workbench.devices.cuda import launcher, probe
 
 _NOTEBOOK = ("jupyterlab", "ipywidgets", "pandas", "matplotlib")
 _OTHERS = ("numpy", "pyelftools", "ziglang", "cuda-bindings")
@@ -40,10 +40,9 @@ def _try_device(name: str) -> bool:
 
 
 def run() -> int:
-    """Return 0 if every device that this machine has works, and the notebook's packages are there."""
-    print(
-        f"Kernel Workbench {wb.__version__}, Python {platform.python_version()}, {platform.platform()}"
-    )
+    """Return 0 if every device here works, and the notebook's packages are installed."""
+    python = f"Python {platform.python_version()}"
+    print(f"Kernel Workbench {wb.__version__}, {python}, {platform.platform()}")
     versions = {package: _version(package) for package in (*_NOTEBOOK, *_OTHERS, *_CUPY)}
     builds = [package for package in _CUPY if versions[package]]
     print("\nPackages")
@@ -64,6 +63,8 @@ def run() -> int:
     if os.environ.get("CUDA_VISIBLE_DEVICES") is not None:
         print(f"  CUDA_VISIBLE_DEVICES is {os.environ['CUDA_VISIBLE_DEVICES']!r}.")
     working = [_try_device(name) for name in ("cpu", *gpus)]
+    if gpus and isinstance(reason := launcher.native(), str):
+        print(f"  Launches cost a little more than they could: no native launcher ({reason}).")
     if chosen := os.environ.get("WORKBENCH_DEVICE"):
         print(f"  WORKBENCH_DEVICE asks for {chosen!r}.")
         working.append(_try_device(chosen.strip()))

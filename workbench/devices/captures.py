@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from workbench.errors import CaptureError
@@ -25,12 +26,14 @@ class Status:
 
 
 _active: list[Status] = []
+_tool_running = threading.RLock()
 _deferred: deque[Callable[[], object]] = deque()
 
 
 def begin(device: str, mode: CaptureMode) -> Status:
     status = Status(device, mode)
-    _active.append(status)
+    with _tool_running:
+        _active.append(status)
     return status
 
 
@@ -54,17 +57,19 @@ def _release_deferred() -> None:
         release()
 
 
-def under_way() -> bool:
-    return bool(_active)
+@contextmanager
+def outside_captures(what: str) -> Iterator[None]:
+    """Guard a tool of ours that waits for a device, so that it never breaks a capture.
 
-
-def refuse_during_capture(what: str) -> None:
-    """Stop a tool of ours that would wait for a device, and leave the capture unharmed."""
-    if _active:
-        raise CaptureError(
-            f"{what} has to wait for the device, which is not allowed during a capture. "
-            "The capture is unharmed: end it first."
-        )
+    It is refused during one, and another thread's capture does not begin until it is done.
+    """
+    with _tool_running:
+        if _active:
+            raise CaptureError(
+                f"{what} has to wait for the device, which is not allowed during a capture. "
+                "The capture is unharmed: end it first."
+            )
+        yield
 
 
 def before_synchronize(device: str, what: str) -> None:

@@ -86,7 +86,7 @@ class SweepFile:
 
     def _other_sweep(self, reason: str) -> FormatError:
         return FormatError(
-            f"'{self._path}' holds another sweep ({reason}). Save to a new file, or delete that one."
+            f"'{self._path}' holds another sweep ({reason}). Save to a new file, or delete it."
         )
 
     def resume(self, config: Config, shape: tuple[Any, Any]) -> Trial | None:

@@ -70,7 +70,7 @@ def kernel(
         axes("cluster_dim", cluster_dim, least=1)
     cupy = sys.modules.get("cupy")
     if cupy and isinstance(source, cupy.RawKernel):
-        headers = Path(cupy.__file__).parent / "_core" / "include"
+        headers = Path(cupy.__path__[0]) / "_core" / "include"
         options = (*source.options, *(options or ()), f"-I{headers}", "-default-device")
         source, name = source.code, name or source.name
     if not isinstance(source, str | os.PathLike):

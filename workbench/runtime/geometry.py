@@ -62,7 +62,7 @@ class Geometry(NamedTuple):
 
 
 class _WatchedMeta(dict[str, Any]):
-    """Notes which keys a function reads, to tell a setting that has an effect from a misspelt one."""
+    """Notes which keys a function reads, to tell a useful setting from a misspelt one."""
 
     def __init__(self, meta: Meta) -> None:
         super().__init__(meta)

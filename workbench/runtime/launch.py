@@ -65,6 +65,7 @@ class Launch(Tabular):
     ) -> None:
         self._kernel, self._device, self._adjoint, self._stream = kernel, device, adjoint, stream
         self._build, self._config, self._request = build, config, request
+        self._call: Call
         self._run: Callable[[], None] | None
         self._values: Meta = {}
         self._packet = bytearray(build.signature.size)

@@ -79,7 +79,7 @@ def integer(what: str, ctype: CType, value: Any, bits: int) -> int:
             f"{what} holds {low:,} to {high:,}, but got {brief(number)}. "
             "Use a wider type in the kernel."
         )
-    return int(number) % 2**bits
+    return int(number) & (1 << bits) - 1
 
 
 def encode(what: str, ctype: Scalar | Enum, value: Any) -> bytes:

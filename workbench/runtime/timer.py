@@ -22,6 +22,7 @@ MIN_SAMPLES, MAX_SAMPLES, SAMPLING_SECONDS = 5, 50, 0.1
 _SHORT = 50e-6
 
 
+@captures.outside_captures("wb.measure")
 def measure(work: Launch | Graph, cache: str = "hot") -> Timing:
     """Time a launch or a graph on its device, in seconds, and leave its arrays as they were.
 
@@ -35,7 +36,6 @@ def measure(work: Launch | Graph, cache: str = "hot") -> Timing:
         )
     if cache not in ("hot", "cold"):
         raise ArgumentValueError(f"cache must be 'hot' or 'cold', but got {cache!r}.")
-    captures.refuse_during_capture("wb.measure")
     with preserved(work.device, buffers_of(work, "wb.measure")) as snapshot:
         return sample(work, snapshot.restore, cold=cache == "cold")
 
@@ -65,9 +65,9 @@ def sample(work: Launch | Graph, restore: Callable[[], None], cold: bool = False
     return _timing(device, pairs, cold)
 
 
+@captures.outside_captures("Replay")
 def replay(work: Launch | Graph) -> Timing:
     """Launch a graph of the work once, for real, and return how long that run took."""
-    captures.refuse_during_capture("Replay")
     graph = work if isinstance(work, Graph) else graph_of(work)
     try:
         hook, run = steps(graph)

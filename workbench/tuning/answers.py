@@ -40,7 +40,7 @@ def mismatches(got: Array, right: Array, rtol: float | None, atol: float | None)
     """Mark the wrong elements. Tolerances follow the dtype, and the size of the right answer."""
     if got.dtype.names:
         fields = (mismatches(got[n], right[n], rtol, atol) for n in got.dtype.names)
-        return np.any([bad.reshape(len(got), -1).any(axis=1) for bad in fields], axis=0)
+        return np.asarray(np.any([bad.reshape(len(got), -1).any(axis=1) for bad in fields], axis=0))
     bfloat = _is_bfloat(got.dtype)
     if got.dtype.kind not in "fc" and not bfloat:
         if rtol is None and atol is None:
@@ -56,7 +56,8 @@ def mismatches(got: Array, right: Array, rtol: float | None, atol: float | None)
         sizes = np.abs(right[np.isfinite(right) & (right != 0)])
         atol = default * float(np.median(sizes)) if sizes.size else 0.0
     with np.errstate(all="ignore"):
-        return ~np.isclose(got, right, default if rtol is None else rtol, atol, equal_nan=True)
+        close = np.isclose(got, right, default if rtol is None else rtol, atol, equal_nan=True)
+    return np.asarray(~close)
 
 
 class Answers:

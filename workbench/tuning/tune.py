@@ -33,6 +33,7 @@ MAX_CONFIGS = 100_000
 MAX_COMBINATIONS = 5_000_000
 
 
+@captures.outside_captures("wb.tune")
 def tune(
     cmd: Launch,
     configs: Space | Iterable[Config],
@@ -42,7 +43,7 @@ def tune(
     atol: float | None = None,
     save: str | os.PathLike[str] | None = None,
 ) -> Sweep:
-    """Try each config from the same data, and return a `Sweep`. `cmd` and its arrays stay as they are.
+    """Try each config from the same data. `cmd` and its arrays stay as they are.
 
     Outputs are checked against `expected` (right outputs by name), else the kernel's `reference`,
     else what `cmd` itself gives. `save` appends each trial to a file, from which the same call
@@ -64,7 +65,6 @@ def tune(
             raise ArgumentValueError(
                 f"{name} must be a number from 0 up, but got {brief(tolerance)}."
             )
-    captures.refuse_during_capture("wb.tune")
     start, device = cmd._copy(Launch), cmd.device
     listed = _listed(start, configs)
     buffers = buffers_of(start, "wb.tune")

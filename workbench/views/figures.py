@@ -101,7 +101,6 @@ def _samples(timing: Timing) -> Figure:
     axes.axhline(timing.median / length, color=_INK, linewidth=0.8)
     axes.set_ylim(0, 1.1 * max(timing.samples) / length or 1)
     axes.locator_params(axis="x", integer=True)
-    axes.set_xlabel(
-        f"{_time_label(timing.emulated, unit)} of each sample", color=_INK, fontsize=8.5
-    )
+    axes.set_xlabel("sample", color=_INK, fontsize=8.5)
+    axes.set_title(_time_label(timing.emulated, unit), color=_INK, fontsize=8.5, loc="left")
     return figure

@@ -8,7 +8,7 @@ from math import prod
 
 from workbench.devices import captures
 from workbench.devices.base import Device
-from workbench.errors import ArgumentTypeError, DeviceError
+from workbench.errors import ArgumentTypeError, CaptureError, DeviceError
 from workbench.kernels.kernel import Kernel
 from workbench.kernels.registry import Registry
 from workbench.model.bounds import NO_CLUSTER, Bounds
@@ -144,12 +144,11 @@ def _preview(device: Device, buffer: Buffer) -> str:
 
 def _previews(launch: Launch) -> dict[str, str]:
     # Reading an array would invalidate a capture, and is impossible after a GPU fault.
-    if captures.under_way():
-        return {}
     references = launch._call.references[:MAX_ROWS]
     try:
-        return {r.label: _preview(launch.device, r.buffer) for r in references if r.buffer}
-    except DeviceError:
+        with captures.outside_captures("A preview"):
+            return {r.label: _preview(launch.device, r.buffer) for r in references if r.buffer}
+    except (CaptureError, DeviceError):
         return {}
 
 

@@ -75,9 +75,10 @@ class CpuDevice(Device):
 
     def _bytes(self, buffer: Buffer) -> np.ndarray[Any, Any]:
         memory = (ctypes.c_char * buffer.nbytes).from_address(buffer.address)
-        return np.frombuffer(memory, np.uint8)
+        return np.frombuffer(memoryview(memory), np.uint8)
 
     def _download(self, buffer: Buffer) -> np.ndarray[Any, Any]:
+        self._wait()
         return np.array(buffer.owner)
 
     def _copy(self, dst: Buffer, src: Buffer) -> None:

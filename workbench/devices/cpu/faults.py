@@ -87,7 +87,8 @@ def _bad_access(status: Status, state: abi.Launch, call: Call, arrays: list[Refe
         name = f"{variable.kind} variable '{variable.name}'"
         hint = " (set its size in bytes with shared_mem=)" * (variable.kind == "dynamic shared")
     if status == Status.MISALIGNED:
-        return f"made a misaligned access: offset {offset} of {name} is not aligned to {state.extent} bytes"
+        needs = f"is not aligned to {state.extent} bytes"
+        return f"made a misaligned access: offset {offset} of {name} {needs}"
     if 0 <= offset <= region.readable - state.size:
         return f"wrote to {name}, which is read-only"
     if 0 <= offset < region.readable and step < state.size:

@@ -18,43 +18,17 @@ from workbench.devices.symbols import plain_name
 BUILTINS = ("threadIdx", "blockIdx", "blockDim", "gridDim")
 LIBM_PREFIX = "__wb_libm_"
 
-_HARMLESS = frozenset(
-    [
-        "add",
-        "sub",
-        "mul",
-        "and",
-        "or",
-        "xor",
-        "fadd",
-        "fsub",
-        "fmul",
-        "fdiv",
-        "fneg",
-        "icmp",
-        "fcmp",
-        "select",
-        "phi",
-        "trunc",
-        "zext",
-        "sext",
-        "fptrunc",
-        "fpext",
-        "sitofp",
-        "uitofp",
-        "bitcast",
-        "ptrtoint",
-        "inttoptr",
-        "getelementptr",
-        "extractvalue",
-        "insertvalue",
-        "freeze",
-        "fence",
-    ]
+_HARMLESS = re.compile(
+    "f?add|f?sub|f?mul|fdiv|fneg|and|or|xor|[if]cmp|select|phi|(fp)?trunc|[sz]ext|fpext|[su]itofp"
+    "|bitcast|ptrtoint|inttoptr|getelementptr|(extract|insert)value|freeze|fence|br|switch|ret"
 )
 _INTRINSICS = re.compile(
     r"llvm\.(fabs|sqrt|copysign|ctpop|ctlz|cttz|bitreverse|bswap|abs|[su](min|max)|fsh[lr]|expect"
     r"|is\.fpclass|[su](add|sub|mul)\.with\.overflow)\."
+)
+_BUILTIN_AXIS = re.compile(
+    r"(?:getelementptr \(%struct\.\w+, ptr )?addrspacecast \(ptr addrspace\(1\) "
+    rf"@({'|'.join(BUILTINS)}) to ptr\)(?:, i32 0, i32 ([012])\))?"
 )
 _DROPPED = re.compile(r"llvm\.(lifetime|assume|experimental\.noalias|invariant)")
 _SPECIAL_REGISTERS = {
@@ -217,10 +191,11 @@ class Instrumenter:
                 if len(operands) > 2:
                     self._refuse("an array whose size is not a constant")
                 self.locals[result], self.roots[result] = operands[0], result
-            elif instruction.opcode == "getelementptr":
-                if root := self.roots.get(ir.typed(operands[1])[1]):
-                    self.roots[result] = root
-                    safe.add(1)
+            elif instruction.opcode == "getelementptr" and (
+                root := self.roots.get(ir.typed(operands[1])[1])
+            ):
+                self.roots[result] = root
+                safe.add(1)
             if not (instruction.opcode == "call" and _DROPPED.search(instruction.text)):
                 uses += [text for index, text in enumerate(operands) if index not in safe]
         mentioned = set(ir.LOCAL.findall(" ".join(uses)))
@@ -228,7 +203,7 @@ class Instrumenter:
         self.site = Site(*self.module.place(self.function.subprogram))
 
     def _real_name(self, text: str) -> str:
-        """If `text` ends in an escaped variable, rename it, leaving its name for the checked one."""
+        """If `text` ends in an escaped variable, rename it. Its checked pointer gets the name."""
         head, _, name = text.rpartition("%")
         return f"{head}%real-{name}" if "%" + name in self.escaped else text
 
@@ -262,17 +237,12 @@ class Instrumenter:
                 where = f"ptr {pointer}, i64 {access.size}, ptr {root}, i64 {extent}"
                 self._emit(f"call void @wb.local({where}, i32 {site})")
                 return pointer
-        if builtin := re.fullmatch(
-            r"(?:getelementptr \(%struct\.\w+, ptr )?addrspacecast \(ptr addrspace\(1\) "
-            rf"@({'|'.join(BUILTINS)}) to ptr\)(?:, i32 0, i32 ([012])\))?",
-            pointer,
-        ):
-            if not access.write and access.size == size_of("i32"):
-                return f"getelementptr (i32, ptr @wb_{builtin[1]}, i32 {builtin[2] or 0})"
-        return self._value(
-            f"call ptr @wb.access(ptr {self.rename(pointer)}, i64 {access.size}, "
-            f"i64 {min(access.alignment, 16)}, i32 {int(access.write)}, i32 {self.number(self.site)})"
-        )
+        builtin = _BUILTIN_AXIS.fullmatch(pointer)
+        if builtin and not access.write and access.size == size_of("i32"):
+            return f"getelementptr (i32, ptr @wb_{builtin[1]}, i32 {builtin[2] or 0})"
+        what = f"ptr {self.rename(pointer)}, i64 {access.size}, i64 {min(access.alignment, 16)}"
+        site = self.number(self.site)
+        return self._value(f"call ptr @wb.access({what}, i32 {int(access.write)}, i32 {site})")
 
     def _instruction(self, instruction: ir.Instruction, seen: set[str]) -> None:
         opcode, result = instruction.opcode, instruction.result
@@ -297,7 +267,7 @@ class Instrumenter:
         elif opcode == "unreachable":
             self._trap()
             self._emit("unreachable")
-        elif opcode in ("br", "switch", "ret") or opcode in _HARMLESS:
+        elif _HARMLESS.fullmatch(opcode):
             if opcode == "ret" and self.escaped:
                 self._emit("call void @wb_drop_locals(i32 %wb-locals)")
             if seen.intersection(re.findall(rf"label (%{ir.NAME})", instruction.text)):

@@ -44,10 +44,10 @@ class Context:
 
     def fault_advice(self) -> str:
         return (
-            f"The last launch was {self.last_launch[0]}; launches are queued, so an earlier one may "
-            "be at fault. This process cannot use CUDA again: restart the notebook's kernel. To "
-            "find the bug, start with wb.set_device('cpu') and run the same cells. The CPU device "
-            "checks every access, and names the thread, the argument and the line."
+            f"The last launch was {self.last_launch[0]}; launches are queued, so an earlier one "
+            "may be at fault. This process cannot use CUDA again: restart the notebook's kernel. "
+            "To find the bug, start with wb.set_device('cpu') and run the same cells. The CPU "
+            "device checks every access, and names the thread, the argument and the line."
         )
 
     def attribute(self, name: str) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -71,6 +72,11 @@ def _load_module(context: Context, image: bytes, origin: str, max_registers: int
     status, module = driver.cuModuleLoadDataEx(
         ctypes.addressof(terminated), len(options), list(options), list(options.values())
     )
+    # NVRTC is often newer than the driver, and stamps even plain PTX with its own version.
+    too_new = status == driver.CUresult.CUDA_ERROR_UNSUPPORTED_PTX_VERSION
+    if too_new and (stamp := re.search(rb"(?m)^\.version\s+\d+\.([1-9]\d?)\b", image)):
+        older = image[: stamp.start(1)] + b"%d" % (int(stamp[1]) - 1) + image[stamp.end(1) :]
+        return _load_module(context, older, origin, max_registers)
     if int(status) in STICKY_ERRORS:
         raise context.error(int(status), "load a kernel")
     if status:

@@ -62,7 +62,7 @@ def load(library: bytes) -> Any:
 
 
 def _current_stream_function() -> int:
-    """Return the C function that CuPy's own kernels use. This fails if its signature has changed."""
+    """Return the C function that CuPy's own kernels use. Fails if its signature has changed."""
     from cupy_backends.cuda import stream
 
     pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)

@@ -20,7 +20,7 @@ def read_node(context: Context, node: Any) -> tuple[NodeInfo, set[int]]:
     """Return what a node is, and each word in it that might be an address."""
     kind = context.check(driver.cuGraphNodeGetType(node), _ACTION)
     kind = kind.name.removeprefix("CU_GRAPH_NODE_TYPE_").lower()
-    name, words = kind, set()
+    name, words = kind, set[int]()
     if kind == "kernel":
         name, words = _read_kernel(context, node)
     elif kind == "memcpy":
@@ -35,7 +35,7 @@ def read_node(context: Context, node: Any) -> tuple[NodeInfo, set[int]]:
 def _read_kernel(context: Context, node: Any) -> tuple[str, set[int]]:
     params = context.check(driver.cuGraphKernelNodeGetParams(node), _ACTION)
     symbol = context.check(driver.cuFuncGetName(params.func), _ACTION).decode(errors="replace")
-    layout, words = parameter_layout(params.func), set()
+    layout, words = parameter_layout(params.func), set[int]()
     if table := int(params.kernelParams or 0):
         pointers = (ctypes.c_size_t * len(layout)).from_address(table)
         for pointer, (_, size) in zip(pointers, layout, strict=True):
