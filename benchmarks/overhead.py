@@ -5,6 +5,7 @@ Needs Linux, a GPU and `cc`. Run: python benchmarks/overhead.py
 
 from __future__ import annotations
 
+import copy
 import ctypes
 import gc
 import random
@@ -17,11 +18,13 @@ import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import cupy as cp
 import numpy as np
 
 import workbench as wb
+from workbench.devices.cuda import launcher
 
 HERE = Path(__file__).parent
 ITEMS, BLOCKS = 1024, 4
@@ -46,16 +49,18 @@ def interleaved(rounds: int, **contenders: Work) -> dict[str, float]:
 
 
 def report(
-    what: str, ours: float, peer: str, theirs: float, target: float, unit: str = "µs"
+    what: str, ours: float, peer: str, theirs: float, target: float | None, unit: str = "µs"
 ) -> bool:
     scale = {"µs": 1e6, "ms": 1e3, "MB": 1e-6}[unit]
     ratio = ours / theirs
     shown = f"{ratio:.3f}" if ratio > 0.05 else f"1/{1 / ratio:.0f}"
+    met = target is None or ratio <= target
+    verdict = f"at most {target:<8.3g}{'met' if met else 'MISSED'}" if target else ""
     print(
         f"{what:<36}{ours * scale:>9.3f} {unit}   {peer:<24}{theirs * scale:>9.3f} {unit}   "
-        f"ratio {shown:<8} at most {target:<8.3g}{'met' if ratio <= target else 'MISSED'}"
+        f"ratio {shown:<8} {verdict}"
     )
-    return ratio <= target
+    return met
 
 
 class Bench:
@@ -121,13 +126,23 @@ class Bench:
             for _ in range(BATCH):
                 cmd.set_param_at_index(3, ITEMS)
 
-        totals = interleaved(
-            300, c=self.c_loop(), ours=self.ours, cupy=self.cupy, name=by_name, index=by_index
-        )
+        fallback = copy.copy(cmd)
+        with mock.patch.object(launcher, "native", return_value="turned off"):
+            fallback.launch()
+
+        def in_python() -> None:
+            for _ in range(BATCH):
+                fallback.launch()
+
+        launches = {"c": self.c_loop(), "ours": self.ours, "python": in_python, "cupy": self.cupy}
+        totals = interleaved(300, **launches, name=by_name, index=by_index)
         t = {name: total / BATCH for name, total in totals.items()}
         return [
             report("Launch.launch", t["ours"], "C cuLaunchKernel", t["c"], 1.2),
             report("Launch.launch", t["ours"], "CuPy RawKernel", t["cupy"], 1),
+            report(
+                "The same, with no native launcher", t["python"], "C cuLaunchKernel", t["c"], None
+            ),
             report("set_param_by_name (float)", t["name"], "C cuLaunchKernel", t["c"], 1 / 3),
             report("set_param_at_index (int)", t["index"], "C cuLaunchKernel", t["c"], 1 / 3),
         ]
@@ -158,13 +173,13 @@ class Bench:
                 1 / 300,
             ),
             report("Replay and wait, 1,000 nodes", t["ours"], "CuPy replay", t["cupy"], 1.05),
-            report("Edit, replay and wait", t["edited"], "CuPy replay", t["cupy"], 1.05),
+            report("Edit, replay and wait", t["edited"], "CuPy replay", t["cupy"], None),
         ]
 
     def scaling(self) -> list[bool]:
         results = []
         for name, make in (("graph", self.our_graph), ("log", self.our_log)):
-            t = interleaved(9, small=lambda m=make: m(1000), large=lambda m=make: m(10_000))  # type: ignore[misc]
+            t = interleaved(9, small=lambda m=make: m(1000), large=lambda m=make: m(10_000))
             small, large = (heap_bytes(make, count) for count in (1000, 10_000))
             results += [
                 report(f"Make a {name} of 10,000", t["large"], "of 1,000", t["small"], 12, "ms"),

@@ -77,6 +77,7 @@ REFUSED = {
     "transposed": (lambda xp: ("y", xp.zeros((50, 20), "f").T), ValueError, "'y'.*contiguous"),
     "list": (lambda xp: ("x", [1.0, 2.0]), TypeError, "'x'.*needs an array"),
     "address": (lambda xp: ("x", 4096), TypeError, "'x'.*_from_ctype"),
+    "ctypes pointer": (lambda xp: ("x", ctypes.c_void_p(4096)), TypeError, "'x'.*_from_ctype"),
     "too large": (lambda xp: ("n", 2**40), OverflowError, "'n'.*2,147,483,647"),
     "float for int": (lambda xp: ("n", 2.5), TypeError, "'n'.*integer"),
     "text": (lambda xp: ("a", "2"), TypeError, "'a'.*number"),

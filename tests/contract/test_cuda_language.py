@@ -170,6 +170,16 @@ def test_half_rounds_as_numpy_does(xp):
     assert a.tolist() == right.tolist()
 
 
+def test_pairs_of_halves_and_rarer_functions(xp):
+    body = """
+        half2 h = __hfma2(half2(__int2half_rn(2), 3.0f), __float22half2_rn(make_float2(4, 5)),
+                          __float2half2_rn(0.5f));
+        a[0] = __low2float(h); a[1] = __high2float(h); a[2] = modff(__ldcs(a + 2), a + 3);
+        a[4] = norm3df(1, 2, 2) + __float2uint_rn(2.5f);"""
+    (got,) = run(xp, body, np.full(5, 7.25, "f"), head="#include <cuda_fp16.h>", block=1)
+    assert got.tolist() == [8.5, 15.5, 0.25, 7, 5]
+
+
 def test_functions_structs_lambdas_recursion_and_globals(xp):
     head = """
         __constant__ int table[3] = {10, 20, 30};

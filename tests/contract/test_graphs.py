@@ -179,6 +179,7 @@ def test_misuse_is_refused_and_the_capture_is_unharmed(cmd, device):
         for attempt, message in [
             (wb.capture_begin, "do not nest"),
             (graph.launch, "not ended"),
+            (graph.close, "before its capture has ended"),
             (lambda: cmd.launch(stray), "not being captured"),
             (lambda: wb.measure(cmd), "unharmed"),
             (lambda: in_another_thread(lambda: wb.tune(cmd, [wb.Config()])), "unharmed"),
@@ -201,6 +202,13 @@ def test_a_capture_waits_for_a_measurement_in_another_thread(cmd):
             cmd.launch()
     graph.launch()
     assert factor(cmd) == 2
+
+
+def test_a_dead_threads_capture_can_be_discarded(cmd):
+    in_another_thread(wb.capture_begin)
+    with pytest.raises(errors.CaptureError, match="thread has ended"):
+        wb.capture_end()
+    assert_all_works(cmd)
 
 
 def test_the_capturing_stream_comes_before_a_recorded_one(cmd, device):

@@ -176,6 +176,29 @@ def test_defines_and_options(tmp_path, xp):
     assert listed(x) == [111]
 
 
+def test_given_macros_win_over_the_sources_own(tmp_path, xp):
+    (tmp_path / "own.h").write_text("#define B 20\n")
+    (tmp_path / "k.cu").write_text(
+        '#include "own.h"\n#define A 1\n#define AB 300\n'
+        "__global__ void k(uint* x) { *x = A + B + AB; }"
+    )
+    x = xp.zeros(1, np.uint32)
+    for defines, settings, total in (
+        ({}, {}, 321),
+        ({"A": 2}, {}, 322),
+        ({}, {"A": 3, "B": 40}, 343),
+    ):
+        wb.kernel(tmp_path / "k.cu", defines=defines)[1](x, **settings)
+        assert listed(x) == [total]
+
+
+def test_host_code_and_unset_constants_are_pointed_out():
+    with pytest.raises(errors.CompileError, match="Remove main"):
+        wb.kernel(SAXPY + "int main() { saxpy<<<1, 1>>>(0, 0, 0, 0); }")
+    with pytest.warns(wb.WorkbenchWarning, match="mask.*stays zero"):
+        wb.kernel("__constant__ float mask[3];" + SAXPY)
+
+
 def test_the_usual_includes_compile(xp):
     names = "cuda_runtime.h cuda.h stdio.h stdint.h cstdint math.h cmath cfloat climits assert.h"
     source = "".join(f"#include <{name}>\n" for name in names.split())

@@ -34,6 +34,17 @@ def test_only_launches_that_run_are_noted(cmd):
     assert (len(outer), len(inner), type(inner[0])) == (2, 1, wb.Launch)
 
 
+def test_what_a_hook_launches_is_part_of_its_launch(cmd):
+    values = list(cmd.args.values())
+    cmd.set_config(wb.Config({}, pre_hook=lambda meta: cmd.kernel[4](*values)))
+    with wb.record() as log:
+        cmd.launch()
+        wb.measure(cmd)
+    (entry,) = log
+    entry.launch()
+    assert factor(cmd) == 8
+
+
 def test_a_full_log_counts_what_it_drops(cmd):
     with wb.record(limit=2) as log:
         cmd.launch()

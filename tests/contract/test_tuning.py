@@ -45,6 +45,32 @@ def test_every_sample_starts_from_the_same_data(cmd):
     assert seen == [0] * (len(samples) + 1)
 
 
+def test_device_variables_are_put_back_too(device, xp):
+    source = (
+        "__device__ int next; __global__ void k(int* y) { *y = atomicAdd(&next, STEP / STEP); }"
+    )
+    y = xp.zeros(1, np.int32)
+    cmd = wb.launch(wb.kernel(source, defines={"STEP": 1}), 1, [y], block_dim=1, record_cmd=True)
+    wb.measure(cmd)
+    assert [trial.status for trial in wb.tune(cmd, wb.Space(STEP=[1, 2])).trials] == ["ok", "ok"]
+    cmd.launch()
+    cmd.launch()
+    assert listed(y) == [1]
+
+
+def test_an_unwritten_nan_is_wrong(device, xp):
+    source = "__global__ void k(float* y) { if (threadIdx.x < L) y[threadIdx.x] = sqrtf(-1.0f); }"
+    kernel = wb.kernel(source, defines={"L": 2})
+    cmd = wb.launch(kernel, 2, [xp.full(2, np.nan, np.float32)], record_cmd=True)
+    assert [trial.status for trial in wb.tune(cmd, wb.Space(L=[1, 2])).trials] == ["wrong", "ok"]
+
+
+def test_token_pasting_does_not_hide_a_misspelling(cmd):
+    kernel = wb.kernel("#define CAT(a, b) a##b" + SAXPY)
+    with pytest.raises(errors.ArgumentValueError, match="Did you mean 'num_warps'"):
+        wb.tune(kernel[4](*cmd.args.values(), record_cmd=True), wb.Space(num_warp=[1, 2]))
+
+
 def test_measure_refuses_other_things(cmd):
     with pytest.raises(errors.ArgumentTypeError, match="record_cmd"):
         wb.measure(cmd.kernel)
@@ -162,6 +188,9 @@ def test_a_file_of_another_sweep_is_never_mixed_in_or_overwritten(cmd, tmp_path)
         with pytest.raises(errors.FormatError, match=message):
             wb.tune(wb.launch(kernel, dim, inputs, record_cmd=True), space, save=path)
     assert path.read_bytes() == saved
+    wb.tune(cmd, space, expected={"y": 2 * x}, save=tmp_path / "checked.jsonl")
+    with pytest.raises(errors.FormatError, match="was ok, and no longer is"):
+        wb.tune(cmd, space, expected={"y": 3 * x}, save=tmp_path / "checked.jsonl")
     path.write_text("my notes")
     with pytest.raises(errors.FormatError, match="not a sweep"):
         wb.tune(cmd, space, save=path)

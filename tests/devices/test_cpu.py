@@ -130,6 +130,7 @@ def test_ctrl_c_stops_an_endless_loop_and_names_its_line(cmd, loop):
         ('asm volatile("membar.gl;");', "inline PTX, at line 8"),
         ("void (*f)(int*, int) = poke; f(x, 0);", "function pointer, at line 8"),
         ("extern __device__ int absent(int); x[0] = absent(1);", "'absent'.*line 8"),
+        ("x[0] = __dp4a(1, 2, 3);", "(?s)line 8.*CPU device does not cover it"),
         ("__shared__ int s[12289]; s[t] = 1;", "49,156 bytes of static shared"),
         ("int big[1 << 20]; big[n] = 1;", "local variables, but the limit"),
     ],

@@ -218,6 +218,22 @@ def test_cupys_temporaries_stay_the_graphs_own(cmd, xp, mode):
     assert factor(cmd) == 13
 
 
+def test_a_launch_follows_cupy_onto_a_forked_stream(cmd, device, xp):
+    from cuda.bindings import driver
+
+    side = device.create_stream()
+    with wb.capture() as graph:
+        origin = xp.cuda.get_current_stream()
+        side.wait_event(origin.record())
+        with side:
+            xp.add(cmd.args["y"], cmd.args["x"], out=cmd.args["y"])
+            cmd.launch()
+        origin.wait_event(side.record())
+    assert driver.cuGraphNodeGetDependencies(graph.nodes[1]._handle)[-1] == 1
+    graph.launch()
+    assert factor(cmd) == 3
+
+
 def test_an_array_made_in_a_capture_outlives_the_graph(cmd):
     with wb.capture() as graph:
         doubled = cmd.args["x"] * 2

@@ -15,7 +15,8 @@ from workbench.kernels.halves import mark_bounds
 
 pytestmark = pytest.mark.nvrtc
 
-SGEMM_MACROS = tuple({"BX": "16", "BY": "16", "TM": "4", "TN": "4", "BK": "8"}.items())
+# For the sources that await a config.
+MACROS = tuple((name, "8") for name in ("BX", "BY", "TM", "TN", "BK", "FACTOR"))
 
 
 def shipped_sources():
@@ -43,7 +44,7 @@ def nvrtc():
 @pytest.mark.parametrize("source", list(shipped_sources()))
 @pytest.mark.parametrize("arch", ["sm_75", "sm_90"])
 def test_every_shipped_kernel_compiles(nvrtc, source, arch):
-    options = {"defines": SGEMM_MACROS, "headers": Headers.of(source, [HEADERS])}
+    options = {"defines": MACROS, "headers": Headers.of(source, [HEADERS])}
     symbols = nvrtc.kernel_symbols(Program(source, "k.cu", **options), arch)
     assert symbols
     for symbol in symbols:

@@ -30,7 +30,7 @@ class Function:
     """A compiled kernel, loaded on a device for as long as this object lives.
 
     `cluster` is the size that the source fixes, if it does. `ignored` maps each setting that had
-    no effect to the reason.
+    no effect to the reason. `state` is the memory of its `__device__` variables.
     """
 
     signature: Signature
@@ -40,6 +40,7 @@ class Function:
     cluster: Dim3 | None
     ptx: str | None
     ignored: dict[str, str]
+    state: list[Buffer]
 
 
 class Call(NamedTuple):
@@ -89,6 +90,10 @@ class Recording(ABC):
     """A capture under way. Each `add_` method returns the new node's handle."""
 
     stream: Stream
+
+    def default_stream(self) -> Stream:
+        """Return the stream for the capturing thread's work when it names none."""
+        return self.stream
 
     @abstractmethod
     def includes(self, stream: Stream) -> bool:

@@ -6,7 +6,7 @@ import codecs
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ MAX_FILE_BYTES = 64 << 20
 STANDARD_HEADERS = Path(__file__).parent / "include"
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include\b[ \t]*(?:[<"]([^>"\n]+)[>"])?', re.MULTILINE)
+_DEFINITION = re.compile(r"^([ \t]*#[ \t]*(?:define|undef)[ \t]+)(\w+)", re.MULTILINE)
 
 
 def read_file(path: Path, what: str) -> bytes:
@@ -47,6 +48,11 @@ def normalized(text: str, what: str) -> str:
     # Code copied from a web page often has no-break spaces.
     text = text.removeprefix("\ufeff").replace("\u00a0", " ")
     return re.sub(r"\r\n?", "\n", text).encode(errors="replace").decode()
+
+
+def yielding_to(macros: Collection[str], text: str) -> str:
+    """Rename the text's own definitions of these macros, so that the ones given to us hold."""
+    return _DEFINITION.sub(lambda m: f"{m[1]}__wb_own_{m[2]}" if m[2] in macros else m[0], text)
 
 
 def display_name(path: Path) -> str:
@@ -81,7 +87,7 @@ class Headers:
         return cls(search, tuple(found.items()), complete)
 
     @contextmanager
-    def include_options(self) -> Iterator[list[str]]:
+    def include_options(self, macros: Collection[str]) -> Iterator[list[str]]:
         """Lay the headers out in a temporary folder, and give the -I options that find them."""
         with tempfile.TemporaryDirectory(prefix="workbench-") as root:
 
@@ -92,7 +98,8 @@ class Headers:
                 mirrored(folder).mkdir(parents=True, exist_ok=True)
             for path, text in self.files:
                 mirrored(path).parent.mkdir(parents=True, exist_ok=True)
-                mirrored(path).write_bytes(f'#line 1 "{display_name(path)}"\n{text}\n'.encode())
+                body = f'#line 1 "{display_name(path)}"\n{yielding_to(macros, text)}\n'
+                mirrored(path).write_bytes(body.encode())
             # The real folders come last, for what a toolkit header or a macro includes.
             folders = (*map(mirrored, self.folders), *self.folders[-1 if self.complete else 0 :])
             yield [f"-I{folder}" for folder in folders]

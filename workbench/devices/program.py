@@ -7,11 +7,13 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from workbench.devices.headers import Headers
+from workbench.devices.headers import Headers, yielding_to
 from workbench.errors import CompileError
 
 ENTRY_FILE = "<kernel name>"
 
+# nvcc gets `uint` from the host's headers, and much published code leans on that.
+_PROLOGUE = 'typedef unsigned int uint;\n#line 1 "<macros>"\n'
 _NO_HEADERS = Headers.of("")
 _UNDEFINED = re.compile(
     r"""identifier "(\w+)" is undefined|(?:undeclared identifier|unknown type name) '(\w+)'"""
@@ -43,7 +45,8 @@ class Program:
     def text(self) -> str:
         """What the compiler reads. Its line numbers are the user's own."""
         macros = "".join(f"#define {name} {value}\n" for name, value in self.defines)
-        return f'#line 1 "<macros>"\n{macros}#line 1 "{self.filename}"\n{self.source}\n'
+        source = yielding_to(dict(self.defines), self.source)
+        return f'{_PROLOGUE}{macros}#line 1 "{self.filename}"\n{source}\n'
 
     @cached_property
     def digest(self) -> str | None:
@@ -62,7 +65,7 @@ class SourceError(CompileError):
     from_directive = False
 
 
-def source_error(program: Program, log: str) -> SourceError:
+def source_error(program: Program, log: str, hint: str = "") -> SourceError:
     """Turn either compiler's log into an error that quotes the user's first bad line."""
     first = next((line for line in log.splitlines() if re.search(r"\berror\b", line)), "")
     place = re.match(re.escape(program.filename) + r"[(:](\d+)", first)
@@ -77,7 +80,9 @@ def source_error(program: Program, log: str) -> SourceError:
     report = log.strip()
     if len(report) > 4000:
         report = report[:4000] + "\n(The rest of the compiler's report is cut.)"
-    error = SourceError(f"{heading}\n\n{report}")
+    if re.search(r"<<<|\bint\s+main\s*\(|<iostream>", program.source):
+        hint = "Only device code can be compiled. Remove main(), its <<<>>> calls and its includes."
+    error = SourceError(f"{heading}\n\n{report}\n\n{hint}".strip())
     if missing := _UNDEFINED.search(first):
         error.undefined = missing[1] or missing[2]
     error.about_entry = first.startswith((ENTRY_FILE, "__nv_name_map"))

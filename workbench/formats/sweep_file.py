@@ -79,12 +79,12 @@ class SweepFile:
     def _adopt(self, header: dict[str, Any]) -> int:
         found, trials, length = _read(self._path)
         if changed := [key for key, value in header.items() if found.get(key) != value]:
-            raise self._other_sweep(f"these differ: {', '.join(changed)}")
+            raise self.other_sweep(f"these differ: {', '.join(changed)}")
         for key, trial in trials:
             self._earlier[key].append(trial)
         return length
 
-    def _other_sweep(self, reason: str) -> FormatError:
+    def other_sweep(self, reason: str) -> FormatError:
         return FormatError(
             f"'{self._path}' holds another sweep ({reason}). Save to a new file, or delete it."
         )
@@ -96,7 +96,7 @@ class SweepFile:
             return None
         trial = saved.popleft()
         if (trial.grid, trial.block) != shape:
-            raise self._other_sweep(f"{config} now has another grid or block")
+            raise self.other_sweep(f"{config} now has another grid or block")
         return replace(trial, config=config)
 
     def append(self, trial: Trial) -> None:

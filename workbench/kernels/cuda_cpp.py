@@ -92,6 +92,13 @@ class CudaCppKernel(Kernel):
     def _mentioned(self) -> set[str]:
         return identifiers(self._code)
 
+    def _may_use(self, name: str) -> bool:
+        """Pasted tokens, or a header that we could not follow, may use a name out of sight."""
+        if name in self._mentioned or self._base.digest is None:
+            return True
+        starts = tuple(word for word in self._mentioned if len(word) > 1)
+        return "##" in self._code and name.startswith(starts)
+
     def _fingerprint(self) -> str:
         base = self._base
         inputs = (base.source, base.defines, base.options, [text for _, text in base.headers.files])
@@ -145,9 +152,7 @@ class CudaCppKernel(Kernel):
             " ".join(n.partition("<")[2] for n in (self.name, self.adjoint or ""))
         )
         for name, value in config.kwargs.items():
-            # Pasted tokens, or a header that we cannot find, may use a name that we do not see.
-            hidden = "##" in self._code or self._base.digest is None
-            if name in in_names or name in self._mentioned or hidden:
+            if name in in_names or self._may_use(name):
                 macros[name] = macro_text(name, value)
                 consumed.add(name)
         if "NUM_STAGES" in self._mentioned | in_names:

@@ -73,7 +73,7 @@ class Kernel(Displayable, ABC):
             raise DeviceError(f"Kernel '{self.name}' has no PTX on {target.name} with this config.")
         return ptx
 
-    def __getitem__(self, grid: Any) -> Callable[..., None]:
+    def __getitem__(self, grid: Any) -> Callable[..., Any]:
         """`kernel[grid](*args, **named)` launches `grid` blocks, or a function of meta's.
 
         A keyword is a parameter, else an option of `wb.launch`, else a `Config` setting.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -25,7 +26,7 @@ from workbench.errors import (
 from workbench.kernels.cuda_cpp import CudaCppKernel, base_program
 from workbench.kernels.kernel import Amount, Kernel
 from workbench.kernels.registry import registry
-from workbench.kernels.source import guess_kernel_names, load_source
+from workbench.kernels.source import guess_kernel_names, load_source, without_comments
 from workbench.model.bounds import axes
 from workbench.model.config import Config, Meta
 from workbench.model.text import brief, suggestion
@@ -99,6 +100,8 @@ def kernel(
     except SourceError as error:
         # The user's line is in the message. Our own frames would only bury it.
         raise CompileError(str(error)) from None
+    if unset := re.search(r"\b__constant__\b[^;=(){}]*;", without_comments(text.text)):
+        warn(f"'{unset[0]}' cannot be set from Python, so it stays zero. Make it a parameter.")
     registry._kernels[made.name] = made
     return made
 

@@ -19,6 +19,10 @@ class Buffer(NamedTuple):
     contiguous: bool = True
     readonly: bool = False
 
+    @classmethod
+    def of_bytes(cls, owner: Any, device: str, address: int, size: int) -> Buffer:
+        return cls(owner, device, address, size, np.dtype(np.uint8), (size,))
+
     @property
     def end(self) -> int:
         return self.address + self.nbytes

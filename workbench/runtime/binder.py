@@ -142,7 +142,7 @@ class _Writer:
     ) -> Any:
         if value is None:
             return None
-        if isinstance(value, _CTYPES_POINTERS):
+        if in_record and isinstance(value, _CTYPES_POINTERS):
             return self.write_address(label, ctype, offset, ctype.decode(bytes(value)))
         if in_record and isinstance(value, int | np.integer):
             return self.write_address(label, ctype, offset, int(value) % 2**64)

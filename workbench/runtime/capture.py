@@ -40,7 +40,7 @@ class _Capture:
 
     @property
     def stream(self) -> Stream:
-        return self._recording.stream
+        return self._recording.default_stream()
 
     def includes(self, stream: Stream) -> bool:
         return self._recording.includes(stream)
@@ -106,6 +106,10 @@ def capture_end() -> Graph:
     """End this thread's capture. If it was invalidated, raises `CaptureError` with the cause."""
     own = watchers.own_capture()
     if not isinstance(own, _Capture):
+        for other in tuple(watchers.captures):
+            if isinstance(other, _Capture) and not other.thread.is_alive():
+                other.end(keep=False)
+                raise CaptureError("The capturing thread has ended. Its capture is now discarded.")
         raise CaptureError("This thread is not capturing. Call wb.capture_begin() first.")
     return own.end(keep=True)
 

@@ -14,7 +14,9 @@ from workbench.model.config import Config
 from workbench.model.hops import Tabular
 from workbench.model.text import count
 from workbench.runtime import watchers
-from workbench.runtime.launch import Launch
+from workbench.runtime.launch import Launch, call_hook
+
+_UNFINISHED = "The capture has not ended yet"
 
 
 class Link:
@@ -22,7 +24,7 @@ class Link:
 
     def __init__(self) -> None:
         self.executable: DeviceGraph | None = None
-        self.why_not = "The capture has not ended yet"
+        self.why_not = _UNFINISHED
 
     def open(self) -> DeviceGraph:
         if self.executable is None:
@@ -108,7 +110,7 @@ class Graph(Tabular):
         if watchers.captures and (taken := watchers.route("A graph", self._device, target)):
             self._add_to(*taken)
             return
-        for recorder in tuple(watchers.recorders):
+        for recorder in watchers.listening():
             for node in self._nodes:
                 if isinstance(node, KernelNode):
                     recorder._note(node)
@@ -117,9 +119,8 @@ class Graph(Tabular):
 
     def _call_hook(self, stream: Stream | None) -> None:
         first = self._nodes[0] if self._nodes else None
-        if isinstance(first, KernelNode) and first.config.pre_hook:
-            with self._device._use_stream(stream):
-                first.config.pre_hook(first._meta())
+        if isinstance(first, KernelNode):
+            call_hook(self._device, first.config, first._values, stream)
 
     def _add_to(self, capture: watchers.Capture, stream: Stream) -> None:
         if any(isinstance(node, Node) and node._work is None for node in self._nodes):
@@ -135,6 +136,8 @@ class Graph(Tabular):
 
     def close(self) -> None:
         """Free the graph and let go of its arrays. Closing twice is harmless."""
+        if self._link.why_not == _UNFINISHED:
+            raise CaptureError("A graph cannot be closed before its capture has ended.")
         executable, self._link.executable = self._link.executable, None
         self._link.why_not, self._nodes = "It has been closed", ()
         if executable:

@@ -86,7 +86,7 @@ class Launch(Tabular):
             taken[0].add_launch(self, taken[1])
             return
         # It is noted first, so that a launch that faults is in the log.
-        for recorder in tuple(recorders):
+        for recorder in watchers.listening():
             recorder._note(self)
         if target is None:
             (self._run or self._prepare())()
@@ -102,14 +102,13 @@ class Launch(Tabular):
         self, call: Call, config: Config, values: Meta, stream: Stream | None
     ) -> Callable[[], None]:
         """The result must not hold `self`: a cycle would keep arrays alive until a collection."""
-        device, hook = self._device, config.pre_hook
+        device = self._device
         run = device._bind(call, stream)
-        if hook is None:
+        if config.pre_hook is None:
             return run
 
         def run_with_hook() -> None:
-            with device._use_stream(stream):
-                hook({**values, **config.all_kwargs()})
+            call_hook(device, config, values, stream)
             run()
 
         return run_with_hook
@@ -356,6 +355,13 @@ class Launch(Tabular):
 
     def __copy__(self) -> Launch:
         return self._copy(Launch)
+
+
+def call_hook(device: Device, config: Config, values: Meta, stream: Stream | None) -> None:
+    """What a hook launches is part of the hooked launch, so it is not logged apart."""
+    if config.pre_hook:
+        with device._use_stream(stream), watchers.unrecorded():
+            config.pre_hook({**values, **config.all_kwargs()})
 
 
 def _bare(sizes: tuple[int, ...]) -> int | tuple[int, ...]:

@@ -17,7 +17,16 @@ from workbench.runtime.binder import bind
 from workbench.runtime.geometry import Request, Sized, Sizes
 from workbench.runtime.launch import Launch
 
-_OPTIONS = ("block_dim", "shared_mem", "max_blocks", "cluster_dim", "config", "device", "stream")
+_OPTIONS = (
+    "block_dim",
+    "shared_mem",
+    "max_blocks",
+    "cluster_dim",
+    "config",
+    "device",
+    "stream",
+    "record_cmd",
+)
 
 
 @overload
@@ -74,8 +83,12 @@ def launch(  # type: ignore[misc]
     return None
 
 
-def launch_grid(kernel: Kernel, grid: Sized, /, *args: Any, **keywords: Any) -> None:
+def launch_grid(kernel: Kernel, grid: Sized, /, *args: Any, **keywords: Any) -> Launch | None:
     """Sort the keywords of `kernel[grid](...)` into arguments, options and settings."""
+    if isinstance(grid, tuple) and any(isinstance(axis, tuple | list) for axis in grid):
+        raise ArgumentTypeError(
+            "The brackets take only the grid. Write kernel[grid](..., block_dim=block)."
+        )
     values, signature = list(args), kernel._known_signature
     # Source that still awaits its macros has no parameter names yet, so takes them in order.
     for position, parameter in enumerate(signature or ()):
@@ -91,7 +104,8 @@ def launch_grid(kernel: Kernel, grid: Sized, /, *args: Any, **keywords: Any) -> 
     options = {name: keywords.pop(name) for name in _OPTIONS if name in keywords}
     if keywords:
         options["config"] = as_config(options.get("config")).replace(**keywords)
-    launch(kernel, inputs=values, grid=grid, **options)
+    made: Launch | None = launch(kernel, inputs=values, grid=grid, **options)
+    return made
 
 
 def _as_kernel(kernel: Any) -> Kernel:

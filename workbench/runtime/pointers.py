@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import weakref
 from typing import Any
 
@@ -21,7 +22,8 @@ def usable_array(what: str, value: Any, device: Device | None, writes: bool) -> 
     """Return the memory of a contiguous array, which must be on `device` if that is given."""
     buffer = describe(value, what)
     if buffer is None:
-        hint = " For a raw address, use a _from_ctype setter." if isinstance(value, int) else ""
+        raw = isinstance(value, int | ctypes.c_void_p | ctypes._Pointer)
+        hint = " For a raw address, use a _from_ctype setter." if raw else ""
         raise ArgumentTypeError(f"{what} needs an array, but got {brief(value)}.{hint}")
     if device and buffer.device != device.name:
         raise ArgumentTypeError(
@@ -71,10 +73,10 @@ def array_for(what: str, pointer: Pointer, value: Any, device: Device) -> Buffer
 
 
 def known_array(address: int, device: Device) -> Buffer | None:
-    """Return the largest live array, of those ever given to a launch, that holds an address."""
+    """Of the live arrays ever given to a launch, return one that starts at or holds an address."""
     buffers = (describe(reference(), "An array") for reference in _known.valuerefs())
     holders = [b for b in buffers if b and b.device == device.name and b.address <= address < b.end]
-    return max(holders, key=lambda buffer: buffer.nbytes, default=None)
+    return max(holders, key=lambda b: (b.address == address, b.nbytes), default=None)
 
 
 def _lane(ctype: CType) -> CType:

@@ -25,7 +25,8 @@ def buffers_of(work: Launch | Graph, tool: str) -> list[Buffer]:
                 f"{tool} cannot put back what argument '{reference.label}' of '{work.kernel.name}' "
                 "points to, since it is a raw address in no known array. Pass the array itself."
             )
-    return [reference.buffer for reference in work._call.references if reference.buffer]
+    arrays = [reference.buffer for reference in work._call.references if reference.buffer]
+    return [*arrays, *work._build.function.state]
 
 
 class Snapshot:

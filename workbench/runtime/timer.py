@@ -14,8 +14,8 @@ from workbench.model.text import brief
 from workbench.model.timing import EMULATION_NOTE, Timing
 from workbench.runtime.capture import graph_of
 from workbench.runtime.graph import Graph
-from workbench.runtime.launch import Launch
-from workbench.runtime.snapshot import buffers_of, preserved
+from workbench.runtime.launch import Launch, call_hook
+from workbench.runtime.snapshot import Snapshot, buffers_of, preserved
 
 MIN_SAMPLES, MAX_SAMPLES, SAMPLING_SECONDS = 5, 50, 0.1
 # Below this, the fixed cost of timing one launch with events is a tenth of the result or more.
@@ -37,22 +37,23 @@ def measure(work: Launch | Graph, cache: str = "hot") -> Timing:
     if cache not in ("hot", "cold"):
         raise ArgumentValueError(f"cache must be 'hot' or 'cold', but got {cache!r}.")
     with preserved(work.device, buffers_of(work, "wb.measure")) as snapshot:
-        return sample(work, snapshot.restore, cold=cache == "cold")
+        return sample(work, [snapshot], cold=cache == "cold")
 
 
 def steps(work: Launch | Graph) -> tuple[Callable[[], object], Callable[[], None]]:
     """Split the work into its hook and its launch, both for the current stream and unrecorded."""
     if isinstance(work, Graph):
         return partial(work._call_hook, None), partial(work._link.open().launch, None)
-    hook = work.config.pre_hook
-    return lambda: hook and hook(work._meta()), work.device._bind(work._call, None)
+    hook = partial(call_hook, work.device, work.config, work._values, None)
+    return hook, work.device._bind(work._call, None)
 
 
-def sample(work: Launch | Graph, restore: Callable[[], None], cold: bool = False) -> Timing:
+def sample(work: Launch | Graph, snapshots: list[Snapshot], cold: bool = False) -> Timing:
     device, (hook, run) = work.device, steps(work)
 
     def once() -> tuple[float, float]:
-        restore()
+        for snapshot in snapshots:
+            snapshot.restore()
         hook()
         return device._time(run, cold)
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Protocol
 
 from workbench.devices.base import Device, Stream
@@ -34,6 +36,23 @@ class Capture(Protocol):
 # Launch.launch tests these lists, so they are changed in place and never rebound.
 recorders: list[Recorder] = []
 captures: list[Capture] = []
+
+
+_muted: ContextVar[bool] = ContextVar("muted", default=False)
+
+
+@contextmanager
+def unrecorded() -> Iterator[None]:
+    """Keep this thread's launches out of the logs."""
+    token = _muted.set(True)
+    try:
+        yield
+    finally:
+        _muted.reset(token)
+
+
+def listening() -> tuple[Recorder, ...]:
+    return () if _muted.get() else tuple(recorders)
 
 
 def own_capture() -> Capture | None:

@@ -86,7 +86,12 @@ class Answers:
         self._right = {} if expected is None else self._checked(start, expected)
         self._poisoned: dict[str, Array] = {}
         initial = self._read(self._outputs)
-        baseline = self._run(start, self._outputs)
+        try:
+            baseline = self._run(start, self._outputs)
+        except KernelFaultError as error:
+            raise KernelFaultError(
+                f"A sweep first runs the launch's own {start.config}, which faulted. {error}"
+            ) from None
         if expected is None:
             self.source, self._right = "starting config", baseline
         for name in self._outputs:
@@ -194,7 +199,9 @@ class Answers:
 def _poison_for(buffer: Buffer, right: Array) -> Array | None:
     """Return values unlike the right ones. Integers may be indices, so they get only 0 or 1."""
     if buffer.dtype.kind in "fc" or _is_bfloat(buffer.dtype):
-        return np.full(right.nbytes, 0xFF, np.uint8).view(right.dtype)
+        poison = np.full(right.nbytes, 0xFF, np.uint8).view(right.dtype)
+        poison[np.isnan(_numbers(right))] = np.zeros(1, right.dtype)
+        return poison
     if buffer.dtype.kind in "biu":
         return np.asarray(right == 0).astype(right.dtype)
     return None

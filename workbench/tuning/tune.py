@@ -23,6 +23,7 @@ from workbench.formats.sweep_file import SweepFile
 from workbench.model.config import Config, as_config
 from workbench.model.sweep import Sweep, Trial, varied
 from workbench.model.text import brief, count, suggestion
+from workbench.runtime import watchers
 from workbench.runtime.launch import Launch
 from workbench.runtime.snapshot import Snapshot, buffers_of, preserved
 from workbench.runtime.timer import sample
@@ -34,6 +35,7 @@ MAX_COMBINATIONS = 5_000_000
 
 
 @captures.outside_captures("wb.tune")
+@watchers.unrecorded()
 def tune(
     cmd: Launch,
     configs: Space | Iterable[Config],
@@ -84,6 +86,8 @@ def tune(
         try:
             for config, launch in stack.enter_context(closing(_prepared(start, listed))):
                 trial = file.resume(config, _shape(launch)) if file else None
+                if file and trial and not _verdict_holds(trial, launch, answers):
+                    raise file.other_sweep(f"{config} was {trial.status}, and no longer is")
                 if trial is None:
                     trial = _try(config, launch, answers, snapshot, notes)
                     if file:
@@ -186,6 +190,14 @@ def _shape(launch: Launch | Exception) -> tuple[Any, Any]:
     return (launch.bounds.grid, launch.bounds.block) if isinstance(launch, Launch) else (None, None)
 
 
+def _verdict_holds(trial: Trial, launch: Launch | Exception, answers: Answers) -> bool:
+    """Check a saved trial's answer again, since the data or the right outputs may have changed."""
+    if trial.status not in ("ok", "wrong") or not isinstance(launch, Launch):
+        return True
+    with preserved(launch.device, launch._build.function.state):
+        return (answers.check(launch) is None) == (trial.status == "ok")
+
+
 def _try(
     config: Config,
     launch: Launch | Exception,
@@ -200,12 +212,14 @@ def _try(
         notes[f"{name} has no effect in some trials: {reason}."] = None
     status, samples = "ok", tuple[float, ...]()
     try:
-        if fault := answers.check(launch):
-            status = "wrong"
-        else:
-            timing = sample(launch, snapshot.restore)
-            samples = timing.samples
-            notes.update(dict.fromkeys(() if timing.emulated else timing.warnings))
+        # Each config has its own copy of any __device__ variables.
+        with preserved(launch.device, launch._build.function.state) as variables:
+            if fault := answers.check(launch):
+                status = "wrong"
+            else:
+                timing = sample(launch, [snapshot, variables])
+                samples = timing.samples
+                notes.update(dict.fromkeys(() if timing.emulated else timing.warnings))
     except KernelFaultError as error:
         # A GPU cannot go on after a fault, and raises again here.
         launch.device.synchronize()

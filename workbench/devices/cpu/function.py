@@ -21,6 +21,7 @@ from workbench.devices.dwarf import read_signature
 from workbench.devices.program import Program
 from workbench.errors import CompileError, DeviceError
 from workbench.model.bounds import dim3
+from workbench.model.buffer import Buffer
 from workbench.model.limits import DEFAULT_SHARED_MEM
 from workbench.model.numbers import round_up
 
@@ -115,6 +116,11 @@ def load(program: Program) -> CpuFunction:
         cluster=dim3(facts["cluster"]) if facts["cluster"] else None,
         ptx=None,
         ignored=_ignored(program),
+        state=[
+            Buffer.of_bytes(library, "cpu", v.address, v.size)
+            for v in variables
+            if v.kind == "global"
+        ],
         library=library,
         program=program,
         sites=[Site(*site) for site in facts["sites"]],

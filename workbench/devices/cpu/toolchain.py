@@ -7,6 +7,7 @@ import importlib.metadata
 import importlib.util
 import os
 import platform
+import re
 import subprocess
 import sys
 import tempfile
@@ -31,6 +32,10 @@ _FRONT_END = (
     "-O0 -Xclang -disable-O0-optnone -g -Xclang -debug-info-kind=standalone "
     "-ftrivial-auto-var-init=pattern -fno-discard-value-names -fno-exceptions -fno-rtti "
     "-w -Wno-c++11-narrowing -Wno-register -fno-color-diagnostics -ferror-limit=5 -S -emit-llvm"
+)
+_GAP = re.compile(r"file not found|in namespace 'cooperative_groups'|undeclared identifier '[_a-z]")
+_GAP_HINT = (
+    "If this is valid CUDA, the CPU device does not cover it. docs/cpu-device.md has the list."
 )
 
 
@@ -120,12 +125,12 @@ def front_end(program: Program) -> str:
     options += ["-isystem", str(HERE / "include"), "-include", str(HERE / "include" / "prelude.h")]
     with (
         _scratch({"source.cu": text.encode()}) as folder,
-        program.headers.include_options() as paths,
+        program.headers.include_options(dict(program.defines)) as paths,
     ):
         options += paths
         log = _run(folder, "clang", *_FRONT_END.split(), *options, "source.cu", "-o", "out.ll")
         if log is not None:
-            raise source_error(program, log)
+            raise source_error(program, log, _GAP_HINT if _GAP.search(log) else "")
         return (folder / "out.ll").read_text(encoding="utf-8", errors="replace")
 
 

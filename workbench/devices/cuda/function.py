@@ -14,6 +14,7 @@ from workbench.devices.cuda import nvrtc
 from workbench.devices.cuda.context import STICKY_ERRORS, Context
 from workbench.devices.program import Program
 from workbench.errors import CompileError, InvalidLaunchError
+from workbench.model.buffer import Buffer
 from workbench.model.signature import Signature
 
 
@@ -85,6 +86,14 @@ def _load_module(context: Context, image: bytes, origin: str, max_registers: int
     return module
 
 
+def _variables(context: Context, module: Any, ptx: str) -> list[Buffer]:
+    names = re.findall(r"(?m)^(?:\.\w+ +)?\.global .*? ([\w$]+)(?:\[\d*\])*(?: =|;)", ptx)
+    # The driver does not know of those that the compiler made for itself, or dropped.
+    found = (driver.cuModuleGetGlobal(module, name.encode()) for name in names)
+    device = f"cuda:{context.index}"
+    return [Buffer.of_bytes(module, device, int(at), size) for bad, at, size in found if not bad]
+
+
 def _describe(
     context: Context, module: Any, compiled: nvrtc.Compiled, ptx: str, origin: str
 ) -> CudaFunction:
@@ -115,4 +124,5 @@ def _describe(
         cluster=(x, y, z) if x else None,
         ptx=ptx or None,
         ignored={},
+        state=_variables(context, module, ptx or compiled.ptx),
     )

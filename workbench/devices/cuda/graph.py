@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
@@ -20,6 +21,8 @@ from workbench.model.capture_mode import CaptureMode
 
 _ACTIVE = driver.CUstreamCaptureStatus.CU_STREAM_CAPTURE_STATUS_ACTIVE
 _CLUSTER = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
+# The state of threads that died while capturing. Collecting it would undo another thread's.
+_never_restored: list[ExitStack] = []
 
 
 class CudaRecording(Recording):
@@ -33,6 +36,7 @@ class CudaRecording(Recording):
                 "Leave out stream=, or pass device.create_stream()."
             )
         self.stream, self.context = stream, context
+        self._thread = threading.current_thread()
         self.kernels: dict[int, Dispatch] = {}
         self.ours: set[int] = set()
         self.earlier_memory = memory.live_allocations() if foreign else []
@@ -61,6 +65,11 @@ class CudaRecording(Recording):
             return True
         status, *info = driver.cuStreamGetCaptureInfo(stream.ptr)
         return not status and info[0] == _ACTIVE and int(info[1]) == self._id
+
+    def default_stream(self) -> Any:
+        """Follow CuPy onto a stream that has joined the capture, to stay in order with its work."""
+        current = cupy.cuda.get_current_stream(self.context.index)
+        return current if current.ptr not in (0, 1) and self.includes(current) else self.stream
 
     def is_empty(self) -> bool:
         graph = self._info(self.stream)[2]
@@ -100,7 +109,10 @@ class CudaRecording(Recording):
         )
 
     def abandon(self) -> None:
-        with self._restore:
+        own = threading.current_thread() is self._thread
+        if not own:
+            _never_restored.append(self._restore)
+        with self._restore if own else self.context.relaxed():
             status, graph = driver.cuStreamEndCapture(self.stream.ptr)
             if not status:
                 driver.cuGraphDestroy(graph)

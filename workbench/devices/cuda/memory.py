@@ -34,8 +34,7 @@ def pointer_to(address: int, size: int, owner: object, index: int) -> Any:
 
 def raw_buffer(memory: Any) -> Buffer:
     """Describe a whole CuPy allocation as bytes."""
-    device, size = f"cuda:{memory.device_id}", memory.size
-    return Buffer(memory, device, memory.ptr, size, np.dtype(np.uint8), (size,))
+    return Buffer.of_bytes(memory, f"cuda:{memory.device_id}", memory.ptr, memory.size)
 
 
 def live_allocations() -> list[Any]:

@@ -92,7 +92,7 @@ def _run(program: Program, options: list[str]) -> Entry:
     try:
         if program.entry:
             nvrtc.nvrtcAddNameExpression(handle, program.entry.encode())
-        with program.headers.include_options() as includes:
+        with program.headers.include_options(dict(program.defines)) as includes:
             encoded = [os.fsencode(option) for option in (*includes, *options)]
             (status,) = nvrtc.nvrtcCompileProgram(handle, len(encoded), encoded)
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:

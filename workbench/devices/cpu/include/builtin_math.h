@@ -51,6 +51,8 @@ __WB float ldexpf(float x, int power) { return __wb_libm_ldexp(x, power); }
 __WB float pow(float x, int power) { return powf(x, power); }
 __WB void sincos(double x, double* s, double* c) { *s = sin(x), *c = cos(x); }
 __WB void sincosf(float x, float* s, float* c) { *s = sinf(x), *c = cosf(x); }
+__WB float modff(float x, float* whole) { return *whole = truncf(x), x - *whole; }
+__WB float norm3df(float x, float y, float z) { return hypot(hypot((double)x, y), z); }
 __WB long lrintf(float x) { return rintf(x); }
 __WB long lroundf(float x) { return roundf(x); }
 __WB bool isnan(double x) { return x != x; }
@@ -101,6 +103,7 @@ __WB int __float2int_rn(float x) { return rintf(x); }
 __WB int __float2int_rz(float x) { return x; }
 __WB int __float2int_rd(float x) { return floorf(x); }
 __WB int __float2int_ru(float x) { return ceilf(x); }
+__WB unsigned __float2uint_rn(float x) { return rintf(x); }
 __WB float __int2float_rn(int x) { return x; }
 
 __WB int __float_as_int(float x) { return __builtin_bit_cast(int, x); }

@@ -24,7 +24,11 @@ extern "C" __device__ float __wb_widen(unsigned, int);
         __WB _Type(_From __v) : __x(__wb_narrow(__v, _exponent_bits)) {}                      \
         __WB operator float() const { return __wb_widen(__x, _exponent_bits); }               \
     };                                                                                        \
-    struct alignas(4) _Pair { _Type x, y; };                                                  \
+    struct alignas(4) _Pair {                                                                 \
+        _Type x, y;                                                                           \
+        _Pair() = default;                                                                    \
+        __WB _Pair(_Type __a, _Type __b) : x(__a), y(__b) {}                                  \
+    };                                                                                        \
     __WB_NARROW_OPERATOR(_Type, _Pair, +, __hadd)                                             \
     __WB_NARROW_OPERATOR(_Type, _Pair, -, __hsub)                                             \
     __WB_NARROW_OPERATOR(_Type, _Pair, *, __hmul)                                             \
@@ -54,6 +58,8 @@ extern "C" __device__ float __wb_widen(unsigned, int);
     __WB _Pair __floats2##_word##2_rn(float __a, float __b) { return {__a, __b}; }            \
     __WB _Pair __float2##_word##2_rn(float __a) { return {__a, __a}; }                        \
     __WB float2 __##_word##22float2(_Pair __a) { return {__a.x, __a.y}; }                     \
+    __WB _Pair __float22##_word##2_rn(float2 __a) { return {__a.x, __a.y}; }                  \
+    __WB _Type __int2##_word##_rn(int __v) { return __v; }                                    \
     __WB float __low2float(_Pair __a) { return __a.x; }                                       \
     __WB float __high2float(_Pair __a) { return __a.y; }                                      \
     /* Threads switch only at loops and barriers, so nothing comes between these steps. */    \

@@ -45,6 +45,7 @@ __WB void __trap() { __builtin_trap(); }
 __WB void* memcpy(void* to, const void* from, size_t n) { return __builtin_memcpy(to, from, n); }
 __WB void* memset(void* to, int byte, size_t n) { return __builtin_memset(to, byte, n); }
 template <class T> __WB T __ldg(const T* p) { return *p; }
+template <class T> __WB T __ldcs(const T* p) { return *p; }
 
 #include "builtin_math.h"
 #include "builtin_threads.h"
