@@ -8,6 +8,7 @@ from __future__ import annotations
 import copy
 import ctypes
 import gc
+import mmap
 import random
 import statistics
 import subprocess
@@ -176,6 +177,20 @@ class Bench:
             report("Edit, replay and wait", t["edited"], "CuPy replay", t["cupy"], None),
         ]
 
+    def resident_memory(self) -> list[bool]:
+        """Counts the driver's share too. Goes first, before there is freed memory to reuse."""
+        kept, results = [], []
+        for name, make in (("graph", self.our_graph), ("log", self.our_log)):
+            sizes = []
+            for count in (1000, 1000, 10_000):
+                kept.append(make(count))
+                sizes.append(resident_bytes())
+            small, large = sizes[1] - sizes[0], sizes[2] - sizes[1]
+            results.append(
+                report(f"Resident, {name} of 10,000", large, "of 1,000", small, 12, "MB")
+            )
+        return results
+
     def scaling(self) -> list[bool]:
         results = []
         for name, make in (("graph", self.our_graph), ("log", self.our_log)):
@@ -198,6 +213,13 @@ class Bench:
         ]
 
 
+def resident_bytes() -> int:
+    cp.cuda.runtime.deviceSynchronize()
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+
 def heap_bytes(make: Callable[[int], object], count: int) -> int:
     gc.collect()
     tracemalloc.start()
@@ -213,7 +235,8 @@ def main() -> int:
     device = wb.set_device("cuda")
     print(f"{device.description}, CuPy {cp.__version__}, Python {sys.version.split()[0]}")
     bench = Bench()
-    return 0 if all([*bench.launches(), *bench.graphs(), *bench.scaling()]) else 1
+    results = [*bench.resident_memory(), *bench.launches(), *bench.graphs(), *bench.scaling()]
+    return 0 if all(results) else 1
 
 
 if __name__ == "__main__":

@@ -106,6 +106,21 @@ def test_a_host_array_is_refused(cmd):
         cmd.set_param_by_name("x", np.zeros(1000, np.float32))
 
 
+@pytest.mark.cpu
+def test_one_kernel_runs_on_both_devices_side_by_side(cmd):
+    x, y = np.arange(1000, dtype=np.float32), np.zeros(1000, np.float32)
+    twin = wb.launch(cmd.kernel, 1000, [2.0, x, y, 1000], device="cpu", record_cmd=True)
+    with wb.capture() as graph:
+        cmd.launch()
+        with pytest.raises(errors.CaptureError, match="is for cpu"):
+            twin.launch()
+    graph.launch()
+    twin.launch()
+    assert listed(cmd.args["y"]) == y.tolist() == (2 * x).tolist()
+    with pytest.raises(errors.ArgumentTypeError, match="on cpu.*on cuda:0.*to_numpy"):
+        twin.set_param_by_name("x", cmd.args["x"])
+
+
 def test_a_raw_kernel_is_taken_with_its_options(xp):
     source = """#include <cupy/complex.cuh>
         extern "C" __global__ void turn(complex<float>* z) { *z *= complex<float>(0, STEP); }"""
