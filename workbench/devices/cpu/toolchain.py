@@ -1,4 +1,4 @@
-"""The clang and linkers inside the `ziglang` wheel. No other module knows their command lines."""
+"""The CPU device's only way to the clang and linkers inside the `ziglang` wheel."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from workbench.devices.program import ENTRY_FILE, Program, source_error
 from workbench.errors import CompileError, DeviceError
 
 # `zig clang` is undocumented and its IR changes between versions. Keep pyproject.toml in step.
+# cuda/launcher.py also calls it, where the machine has no `cc`.
 ZIG_VERSION = "0.17.1"
 ENTRY_VARIABLE = "__wb_entry"
 

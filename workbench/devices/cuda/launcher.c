@@ -1,4 +1,4 @@
-// Launch.launch's inner step as a Python built-in, which costs half of what Python code would.
+// Launch.launch's inner step as a Python built-in. docs/benchmarks.md has its cost beside Python's.
 // It needs no Python.h: what it uses is declared here, and is all in the stable ABI.
 typedef struct PyObject PyObject;
 typedef struct {
