@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,18 +13,29 @@ from typing import Any
 from workbench.model.bounds import Dim3
 from workbench.model.config import Config
 from workbench.model.hops import Tabular
+from workbench.model.intervals import TIE_MARGIN, median_interval, ratio_interval
 from workbench.model.text import count, duration
-from workbench.model.timing import EMULATION_NOTE, median_interval
+from workbench.model.timing import EMULATION_NOTE
 
 STATUSES = ("ok", "wrong", "invalid", "compile_error", "crashed", "timeout", "pruned")
+# A pruned trial gave the right answer, but lost so clearly that its timing was cut short.
+RIGHT = ("ok", "pruned")
 
-# Samples taken back to back drift together, so an interval alone is too sure of a small gap.
-TIE_MARGIN = 0.02
+_ANSWERS = {
+    "expected": "the expected outputs",
+    "reference": "the kernel's reference",
+    "starting config": "the starting config's, which may itself be wrong",
+}
 
 
 @dataclass(frozen=True)
 class Trial:
-    """What became of one config. `reason` explains any status but "ok". Times are in seconds."""
+    """What became of one config. `reason` explains any status but "ok". Times are in seconds.
+
+    `spills` is the bytes of register spill stores in the code. A `finalist` was timed again beside
+    the others, and its `samples` are one from each round. `reported_time` and `metrics` are what
+    another tuner's file gave.
+    """
 
     config: Config
     status: str
@@ -34,23 +46,36 @@ class Trial:
     registers: int | None = None
     shared_mem: int | None = None
     occupancy: float | None = None
+    spills: int | None = None
+    compile_time: float | None = None
+    finalist: bool = False
+    reported_time: float | None = field(default=None, repr=False)
+    metrics: Mapping[str, Any] = field(default_factory=dict, repr=False, hash=False)
 
     @cached_property
     def time(self) -> float:
-        """The median sample, or NaN."""
+        """The time that its file reported, else the median sample. NaN for a trial that failed."""
+        if self.status not in RIGHT:
+            return math.nan
+        if self.reported_time is not None:
+            return self.reported_time
         return statistics.median(self.samples) if self.samples else math.nan
 
     @cached_property
     def interval(self) -> tuple[float, float]:
-        return median_interval(self.samples) if self.samples else (math.nan, math.nan)
+        """A 95% interval for the median sample, or NaNs."""
+        timed = self.samples and self.status in RIGHT
+        return median_interval(self.samples) if timed else (math.nan, math.nan)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Sweep(Tabular):
     """The trials of one sweep, in the order that they ran.
 
-    `checked_against` is "expected", "reference" or "starting config". `launch` is a copy of the
-    launch that was tuned, or None for a sweep read from a file.
+    `checked_against` is "expected", "reference", "starting config" or, for another tuner's file,
+    "unknown". `start` is what became of the launch's own config. `versions` has those of the
+    driver, the compiler and the packages. `launch` is a copy of the launch that was tuned, or None
+    for a sweep read from a file.
     """
 
     trials: tuple[Trial, ...]
@@ -61,28 +86,49 @@ class Sweep(Tabular):
     checked_against: str
     warnings: tuple[str, ...] = ()
     launch: Any = None
+    start: Trial | None = None
+    source: str | None = None
+    versions: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def best(self) -> Trial | None:
         """The fastest trial with a right answer, if any."""
-        return next(iter(ranked(self)), None)
+        return next(iter(self.ties), None)
+
+    @cached_property
+    def ties(self) -> tuple[Trial, ...]:
+        """The best trial and then those that cannot be told from it, fastest first."""
+        order = [trial for trial in ranked(self) if trial.status == "ok"]
+        return tuple(t for t in order if t is order[0] or not clearly_slower(t, order[0]))
 
     @property
-    def ties(self) -> tuple[Trial, ...]:
-        """The best trial and those that cannot be told from it, fastest first."""
-        best = self.best
-        if best is None:
-            return ()
-        reach = best.interval[1] * (1 + TIE_MARGIN)
-        return tuple(trial for trial in ranked(self) if trial.interval[0] <= reach)
+    def gain(self) -> float | None:
+        """The starting config's time over the best's, or None if either is not known."""
+        best, start = self.best, self.start
+        if best is None or start is None or start.status not in RIGHT or not best.time:
+            return None
+        return start.time / best.time
 
     def __repr__(self) -> str:
         return "\n".join([f"Sweep of {self.kernel_name} on {self.device_name}", *verdict(self)])
 
 
+def clearly_slower(trial: Trial, rival: Trial) -> bool:
+    """Tell whether a trial is slower by more than the margin and the noise together."""
+    if trial.finalist and rival.finalist:
+        return ratio_interval(trial.samples, rival.samples)[0] > 1 + TIE_MARGIN
+    if not (trial.samples and rival.samples):
+        return trial.time > rival.time
+    # Another tuner's time may be a mean, and lie outside the interval for the median.
+    low, high = min(trial.interval[0], trial.time), max(rival.interval[1], rival.time)
+    return low > high * (1 + TIE_MARGIN)
+
+
 def ranked(sweep: Sweep) -> list[Trial]:
-    """Return the trials with a right answer, fastest first."""
-    return sorted((t for t in sweep.trials if t.status == "ok"), key=lambda trial: trial.time)
+    """Return the trials with a right answer, fastest first. Only a finalist can beat a finalist."""
+    order = sorted((t for t in sweep.trials if t.status in RIGHT), key=lambda trial: trial.time)
+    lead = next((place for place, trial in enumerate(order) if trial.finalist), 0)
+    return [*order[lead : lead + 1], *order[:lead], *order[lead + 1 :]]
 
 
 def varied(configs: list[Config]) -> list[str]:
@@ -108,13 +154,29 @@ def verdict(sweep: Sweep) -> list[str]:
     else:
         label = config_label(best.config, varied([trial.config for trial in sweep.trials]))
         lines = [f"Fastest of {total}: {label}, at {duration(best.time)}."]
-        if others := len(sweep.ties) - 1:
+        if not best.samples:
+            lines.append("Ties are unknown, as there are no samples.")
+        elif others := len(sweep.ties) - 1:
             lines.append(f"{count(others, 'other')} cannot be told from it.")
-    if failures := Counter(trial.status for trial in sweep.trials if trial.status != "ok"):
-        lines.append("Failed: " + ", ".join(f"{n} {kind}" for kind, n in failures.items()) + ".")
-    answers = {"expected": "the expected outputs", "reference": "the kernel's reference"}
-    against = answers.get(sweep.checked_against, "the starting config's, which may itself be wrong")
-    lines.append(f"Answers were checked against {against}.")
+        lines += _against_the_start(sweep, best)
+    statuses = Counter(trial.status for trial in sweep.trials)
+    if pruned := statuses["pruned"]:
+        lines.append(f"{count(pruned, 'clear loser')} had few samples taken.")
+    if failures := [f"{n} {kind}" for kind, n in statuses.items() if kind not in RIGHT]:
+        lines.append(f"Failed: {', '.join(failures)}.")
+    if against := _ANSWERS.get(sweep.checked_against):
+        lines.append(f"Answers were checked against {against}.")
     if sweep.emulated:
         lines.append(f"Times are {EMULATION_NOTE}.")
     return [*lines, *sweep.warnings]
+
+
+def _against_the_start(sweep: Sweep, best: Trial) -> list[str]:
+    start, gain = sweep.start, sweep.gain
+    if start is None or gain is None:
+        return []
+    if clearly_slower(start, best):
+        return [f"That is {gain:.2f} times as fast as the starting config."]
+    if clearly_slower(best, start):
+        return [f"The starting config is faster still, at {duration(start.time)}."]
+    return ["It is no clear gain over the starting config."]

@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
-import math
 import statistics
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from workbench.model.hops import Displayable
+from workbench.model.intervals import median_interval
 from workbench.model.text import duration
 
 EMULATION_NOTE = "emulation time on the CPU device, not GPU time"
-
-
-def median_interval(samples: Sequence[float]) -> tuple[float, float]:
-    """Return a 95% interval for the median, from the ranks of the samples."""
-    ordered = sorted(samples)
-    rank = max(0, math.floor(len(ordered) / 2 - 0.98 * math.sqrt(len(ordered)) - 0.5))
-    return ordered[rank], ordered[-1 - rank]
 
 
 @dataclass(frozen=True, repr=False)
