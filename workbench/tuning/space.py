@@ -42,9 +42,12 @@ class Space:
 
     def _rows(self) -> Iterator[dict[str, Any]]:
         for combination in product(*self._values.values()):
-            row = _Row(zip(self._values, combination, strict=True))
-            if self._where is None or self._where(row):
-                yield dict(row)
+            row = dict(zip(self._values, combination, strict=True))
+            if self._accepts(row):
+                yield row
+
+    def _accepts(self, row: dict[str, Any]) -> bool:
+        return self._where is None or bool(self._where(_Row(row)))
 
     @property
     def _unfiltered_size(self) -> int:
