@@ -22,6 +22,16 @@ class _Row(dict[str, Any]):
         )
 
 
+class _WatchedRow(_Row):
+    def __init__(self, row: dict[str, Any]) -> None:
+        super().__init__(row)
+        self.read: list[str] = []
+
+    def __getitem__(self, key: str) -> Any:
+        self.read.append(key)
+        return super().__getitem__(key)
+
+
 class Space:
     """Every combination of the values that `where`, given each as a dict, accepts.
 
@@ -48,6 +58,13 @@ class Space:
 
     def _accepts(self, row: dict[str, Any]) -> bool:
         return self._where is None or bool(self._where(_Row(row)))
+
+    def _rejection(self, row: dict[str, Any]) -> list[str] | None:
+        """Return None if `where` accepts the row, else the names that it read, in order."""
+        watched = _WatchedRow(row)
+        if self._where is None or self._where(watched):
+            return None
+        return [name for name in watched.read if name in row]
 
     @property
     def _unfiltered_size(self) -> int:
