@@ -71,7 +71,7 @@ def candidates(configs: Any, base: Config, rng: np.random.Generator) -> Candidat
         )
     if not configs:
         raise ArgumentValueError("There are no configs to search: the list is empty.")
-    return _Listed([as_config(config).settings() for config in configs], rng)
+    return _Given([as_config(config) for config in configs], rng)
 
 
 class _Absent:
@@ -129,6 +129,17 @@ class _Listed(Candidates):
             places = np.concatenate([near, self._rng.choice(far, count // 2, replace=False)])
         # Shuffled, since the first of rows that look equally good is the one chosen.
         return self._columns[:, self._rng.permutation(places)].T
+
+
+class _Given(_Listed):
+    """Hands back the caller's own objects."""
+
+    def __init__(self, configs: list[Config], rng: np.random.Generator) -> None:
+        super().__init__([config.settings() for config in configs], rng)
+        self._configs = {self._encode(each.settings()): each for each in reversed(configs)}
+
+    def config(self, row: Row) -> Config:
+        return self._configs[row]
 
 
 class _Sampled(Candidates):
