@@ -1,11 +1,12 @@
 # From a checkout: conda env create -f environment.yml
-# On macOS, which has no CUDA, remove the cupy and cuda-* lines.
+# On macOS, which has no CUDA, remove the cupy, cuda-* and nvidia-* lines.
 name: kernel-workbench
 channels:
   - conda-forge
   - nodefaults
 dependencies:
   - python>=3.11
+  - cloudpickle>=3
   - cupy>=14
   - cuda-bindings>=12.9
   - cuda-cccl
@@ -16,10 +17,12 @@ dependencies:
   - matplotlib>=3.9
   - nbclient
   - numpy>=2
+  - nvidia-ml-py>=12
   - pandas>=2.2
   - platformdirs>=4
   - pyelftools>=0.32
   - pytest>=8
+  - tqdm>=4.66
   - pip
   - pip:
       # This also brings ziglang, the CPU device's compiler.

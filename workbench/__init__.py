@@ -12,7 +12,7 @@ from workbench import errors
 from workbench.devices.base import Device
 from workbench.devices.selection import get_device, set_device
 from workbench.errors import WorkbenchError, WorkbenchWarning
-from workbench.formats.sweep_file import load
+from workbench.formats.loading import load
 from workbench.kernels.kernel import Kernel
 from workbench.kernels.registration import kernel
 from workbench.kernels.registry import registry
@@ -23,6 +23,7 @@ from workbench.model.occupancy import Occupancy, occupancy
 from workbench.model.packet import Packet
 from workbench.model.sweep import Sweep, Trial
 from workbench.model.timing import Timing
+from workbench.model.version import VERSION
 from workbench.runtime.capture import capture, capture_begin, capture_end
 from workbench.runtime.graph import Graph
 from workbench.runtime.launch import Launch
@@ -30,13 +31,14 @@ from workbench.runtime.launching import launch
 from workbench.runtime.recorder import record
 from workbench.runtime.timer import measure
 from workbench.runtime.transfers import copy, fill, to_numpy
+from workbench.tuning.simulate import simulate
 from workbench.tuning.space import Space
 from workbench.tuning.tune import tune
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 __all__ = [
     "Bounds",
@@ -71,6 +73,7 @@ __all__ = [
     "registry",
     "set_device",
     "show",
+    "simulate",
     "to_numpy",
     "tune",
 ]

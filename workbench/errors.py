@@ -77,6 +77,9 @@ class DeviceError(WorkbenchError, RuntimeError):
 class KernelFaultError(DeviceError):
     """A running kernel did something illegal."""
 
+    # The message without its advice to restart, for a fault in a process that is thrown away.
+    _cause: str | None = None
+
 
 class FileAccessError(WorkbenchError, OSError):
     """A file could not be read or written."""

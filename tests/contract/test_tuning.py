@@ -42,7 +42,8 @@ def test_every_sample_starts_from_the_same_data(cmd):
     seen = []
     cmd.set_config(wb.Config({}, pre_hook=lambda meta: seen.append(float(meta["y"][1]))))
     samples = wb.measure(cmd).samples
-    assert seen == [0] * (len(samples) + 1)
+    assert len(seen) > len(samples)
+    assert set(seen) == {0}
 
 
 def test_device_variables_are_put_back_too(device, xp):
@@ -157,11 +158,12 @@ def test_a_sweep_over_a_shadowed_field_is_refused(cmd):
 
 
 def test_an_interrupt_keeps_trials_and_arrays_and_the_file_resumes(cmd, tmp_path):
-    interrupt = [True]
+    marker = tmp_path / "interrupted"
 
     def hook(meta):
-        if meta["num_warps"] == 4 and interrupt:
-            wb.fill(meta["y"], interrupt.pop())
+        if meta["num_warps"] == 4 and not marker.exists():
+            marker.touch()
+            wb.fill(meta["y"], 1)
             raise KeyboardInterrupt
 
     space, path = wb.Space(num_warps=[1, 2, 4], pre_hook=hook), tmp_path / "sweep.jsonl"
@@ -171,7 +173,7 @@ def test_an_interrupt_keeps_trials_and_arrays_and_the_file_resumes(cmd, tmp_path
     with path.open("ab") as file:
         file.write(b'{"config": {"num_w')
     whole = wb.tune(cmd, space, save=path)
-    assert whole.trials[:2] == partial.trials
+    assert [t.compile_time for t in whole.trials[:2]] == [t.compile_time for t in partial.trials]
     assert [t.samples for t in wb.load(path).trials] == [t.samples for t in whole.trials]
 
 

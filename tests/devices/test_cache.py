@@ -43,12 +43,14 @@ def test_a_cache_that_cannot_be_written_is_no_error(folder):
 
 
 def test_the_oldest_entries_go_past_the_size_limit(folder, monkeypatch):
-    for key in "abc":
-        fetch(key, bytes(10_000))
-    monkeypatch.setattr(cache, "MAX_BYTES", 25_000)
-    cache._trim.cache_clear()
-    fetch("d", b"")
-    assert len(list(folder.iterdir())) == 3
+    monkeypatch.setenv("WORKBENCH_CACHE_MIB", "1")
+    for key in range(100):
+        fetch(str(key), bytes(40_000))
+        assert sum(path.stat().st_size for path in folder.iterdir()) <= 1 << 20
+    assert (fetch("99", b"") != b"", fetch("0", b"")) == (True, b"")
+    monkeypatch.setenv("WORKBENCH_CACHE_MIB", "1GB")
+    with pytest.raises(ValueError, match="WORKBENCH_CACHE_MIB"):
+        fetch("new", b"")
 
 
 def test_every_input_is_in_the_key(tmp_path):

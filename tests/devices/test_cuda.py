@@ -308,9 +308,9 @@ def test_the_stopwatch_holds_the_gpu_until_all_is_queued(device, xp):
     flag[0] = 0
     cmd = wb.launch(wb.kernel(CONSTANT), 1, [None], record_cmd=True)
     cmd.set_param_by_name_from_ctype("x", flag.ctypes.data)
-    device._time(lambda: None, False)
+    device._stopwatch.once(lambda: None)
     during = []
-    device._time(lambda: (cmd.launch(), time.sleep(0.002), during.append(flag[0])), False)
+    device._stopwatch.once(lambda: (cmd.launch(), time.sleep(0.002), during.append(flag[0])))
     assert (during, flag[0]) == ([0], 1234567)
 
 

@@ -81,7 +81,7 @@ def test_both_compilers_give_the_same_signature(nvrtc):
         EVERYTHING, "k.cu", "lib::k<short>", headers=Headers.of(EVERYTHING, [HEADERS])
     )
     gpu = mark_bounds("k", nvrtc.compile_kernel(program, "sm_90").signature)
-    cpu = mark_bounds("k", function.load(program).signature)
+    cpu = mark_bounds("k", function.load(program, function.compile_kernel(program)).signature)
     assert gpu == cpu
     assert (gpu.bounds.type.name, gpu[1].offset, gpu.size) == ("wb::bounds<3>", 48, 136)
     assert dict(gpu[5].type.values) == dict(cpu[5].type.values) == {"Red": 0, "Green": 300}

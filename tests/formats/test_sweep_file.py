@@ -50,7 +50,7 @@ def test_a_file_cut_anywhere_keeps_its_finished_trials(load):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"version": 1', b'"version": 2', "version 2.*Update"),
+        (b'"version": 1', b'"version": 3', "version 3.*Update"),
         (b'"format"', b'"other"', "not a sweep"),
         (b'"kernel"', b'"other"', "lacks a valid 'kernel'"),
         (b'"ok"', b'"fine"', "Line 2.*status"),

@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.devices import captures
+from workbench.devices.comparison import Comparison, Mismatch
 from workbench.devices.program import Program
+from workbench.devices.timing import Stopwatch
 from workbench.errors import ArgumentTypeError
 from workbench.model.bounds import Bounds, Dim3
 from workbench.model.buffer import Buffer, Reference
@@ -23,6 +25,8 @@ from workbench.model.signature import Signature
 from workbench.model.text import extents
 
 Stream = Any
+# Compiled, not yet loaded, and fit to send to another process.
+Code = Any
 
 
 @dataclass(eq=False, kw_only=True)
@@ -35,6 +39,7 @@ class Function:
 
     signature: Signature
     registers: int | None
+    spills: int | None
     static_shared_mem: int
     max_threads: int
     cluster: Dim3 | None
@@ -131,7 +136,7 @@ class Device(ABC):
     xp: ModuleType
     limits: Limits
     emulated: bool
-    _timing_method: str
+    _stopwatch: Stopwatch
     _takes_unknown_pointers: bool
 
     def __repr__(self) -> str:
@@ -175,8 +180,15 @@ class Device(ABC):
         """Return the linker names of the kernels that the program defines."""
 
     @abstractmethod
-    def _compile(self, program: Program) -> Function:
-        """Compile and load the program's entry. Safe to call from any thread."""
+    def _compile(self, program: Program) -> Code:
+        """Compile the program's entry. Safe to call from any thread."""
+
+    @abstractmethod
+    def _parallel_compiler(self) -> AbstractContextManager[Callable[[Program], Code]]:
+        """Give a `_compile` for many configs of one source, to call from a thread a core."""
+
+    @abstractmethod
+    def _load(self, program: Program, code: Code) -> Function: ...
 
     @abstractmethod
     def _as_stream(self, stream: object) -> Stream:
@@ -211,5 +223,17 @@ class Device(ABC):
         """Repeat one element's bytes over the buffer, on the current stream."""
 
     @abstractmethod
-    def _time(self, run: Callable[[], None], cold: bool) -> tuple[float, float]:
-        """Call `run` once. Return the seconds that it took the device, and the host."""
+    def _upload(self, buffer: Buffer, data: np.ndarray[Any, Any]) -> None:
+        """Overwrite a buffer with as many bytes from the host, on the current stream."""
+
+    @abstractmethod
+    def _compare(self, comparisons: Sequence[Comparison]) -> list[Mismatch]:
+        """Make each comparison where the data lies, after the current stream's work."""
+
+    @abstractmethod
+    def _checksum(self, buffers: Sequence[Buffer]) -> int:
+        """Return a sum that tells whether the whole 8-byte words of aligned buffers changed."""
+
+    @abstractmethod
+    def _versions(self) -> dict[str, str]:
+        """Return the versions of the driver and the compiler."""

@@ -1,4 +1,4 @@
-"""Compiled code on disk, shared between processes.
+"""Compiled code and autotuned winners on disk, shared between processes.
 
 An entry is a zip file named by the hash of its key. It is written atomically, damage is a miss,
 and reading writes nothing. A cache that cannot be written only costs time.
@@ -13,15 +13,19 @@ import os
 import tempfile
 import zipfile
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 
 import platformdirs
 
+from workbench.errors import ArgumentValueError
+
 FORMAT_VERSION = 1
-MAX_BYTES = 1 << 30
+DEFAULT_MIB = 1024
 
 Entry = dict[str, bytes]
+
+# Bytes that this process has put in each folder since it last trimmed it.
+_written: dict[Path, int] = {}
 
 
 def folder() -> Path:
@@ -65,18 +69,31 @@ def _write(path: Path, entry: Entry) -> None:
             archive.writestr(name, content)
     payload = packed.getvalue()
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    _trim(path.parent)
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as partial:
         partial.write(_checksum(path, payload) + payload)
     os.replace(partial.name, path)
+    # Listing the folder is slow, so a trim leaves room for a tenth of the limit.
+    limit = _limit()
+    _written[path.parent] = _written.get(path.parent, limit) + len(payload)
+    if _written[path.parent] >= limit // 10:
+        _written[path.parent] = 0
+        _trim(path.parent, limit - limit // 10)
 
 
-@cache
-def _trim(directory: Path) -> None:
-    """Drop the oldest entries past the size limit, once in a process."""
-    files = [(entry.stat(), entry.path) for entry in os.scandir(directory)]
-    total = 0
-    for stat, name in sorted(files, key=lambda file: -file[0].st_mtime):
-        total += stat.st_size
-        if total > MAX_BYTES:
-            os.unlink(name)
+def _limit() -> int:
+    text = os.environ.get("WORKBENCH_CACHE_MIB", "").strip() or str(DEFAULT_MIB)
+    if not text.isdecimal():
+        raise ArgumentValueError(f"WORKBENCH_CACHE_MIB must be a whole number, but got {text!r}.")
+    return int(text) << 20
+
+
+def _trim(directory: Path, size: int) -> None:
+    """Drop the oldest entries. Another process may be doing the same."""
+    files = []
+    for entry in os.scandir(directory):
+        with contextlib.suppress(FileNotFoundError):
+            files.append((entry.stat().st_mtime_ns, entry.stat().st_size, Path(entry)))
+    for _, length, path in sorted(files, reverse=True):
+        size -= length
+        if size < 0:
+            path.unlink(missing_ok=True)

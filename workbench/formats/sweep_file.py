@@ -1,176 +1,164 @@
-"""A sweep as JSON Lines: a header, then one line for each trial. docs/files.md has the fields."""
+"""A sweep as JSON Lines: a header, a line for each trial, and one for the finals.
+
+docs/reference.md has the fields.
+"""
 
 from __future__ import annotations
 
-import hashlib
+import io
 import json
-import math
-import os
-from collections import defaultdict, deque
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from workbench.errors import ArgumentTypeError, FileAccessError, FormatError, WorkbenchError
-from workbench.model.bounds import axes, dim3
-from workbench.model.config import Config
-from workbench.model.sweep import STATUSES, Sweep, Trial
+from workbench.errors import FormatError, WorkbenchError
+from workbench.formats.sweep_records import (
+    Record,
+    config_key,
+    samples_from,
+    trial_from,
+    trial_record,
+)
+from workbench.model.sweep import RIGHT, Sweep, Trial, as_finalist
 from workbench.model.text import brief
 
-FORMAT, VERSION = "kernel-workbench-sweep", 1
+FORMAT, VERSION = "kernel-workbench-sweep", 2
 MAX_BYTES = 1 << 30
 
 _HEADER = {"kernel": str, "device": str, "emulated": bool, "method": str, "checked_against": str}
+_SINCE_2 = {"source": str, "versions": dict}
+_DAMAGE = (KeyError, TypeError, ValueError, OverflowError, RecursionError, WorkbenchError)
 
 
-class _Contents(NamedTuple):
+class Saved(NamedTuple):
+    """`key` identifies the config. `launch` and `timeout` are what the trial was run with."""
+
+    key: str
+    trial: Trial
+    launch: Any
+    timeout: Any
+
+
+class Finals(NamedTuple):
+    """`samples` is by the trial's number. `start_key` identifies the starting config."""
+
+    samples: dict[int, tuple[float, ...]]
+    start: Trial
+    start_key: str
+    warnings: tuple[str, ...]
+
+
+@dataclass
+class Contents:
     """`length` counts the bytes up to the end of the last whole record."""
 
-    header: dict[str, Any]
-    trials: list[tuple[str, Trial]]
-    length: int
+    header: Record
+    saved: list[Saved] = field(default_factory=list)
+    finals: Finals | None = None
+    length: int = 0
 
 
-@contextmanager
-def _access(path: Any, verb: str) -> Iterator[Path]:
-    if not isinstance(path, str | os.PathLike):
-        raise ArgumentTypeError(f"A sweep's file must be a path, but got {brief(path)}.")
-    try:
-        yield Path(path).expanduser()
-    except OSError as error:
-        raise FileAccessError(f"Cannot {verb} '{path}': {error.strerror or error}.") from error
+def line(record: Record) -> bytes:
+    return json.dumps(record).encode() + b"\n"
 
 
-def load(path: str | os.PathLike[str]) -> Sweep:
-    """Read a sweep that `wb.tune(..., save=path)` wrote. This runs no code and changes no file.
+def header_line(header: Record) -> bytes:
+    return line({"format": FORMAT, "version": VERSION, **header})
 
-    Raises `FormatError`, with the line, for a damaged file. A last line cut short is skipped.
-    """
-    with _access(path, "read") as file:
-        header, trials, _ = _read(file)
-    hooked = any(json.loads(key).get("pre_hook") for key, _ in trials)
+
+def finals_line(
+    samples: dict[int, tuple[float, ...]], start: Trial, warnings: Iterable[str]
+) -> bytes:
+    timed = [{"trial": number, "samples": each} for number, each in samples.items()]
+    start_record = trial_record(start) | {"finalist": start.finalist}
+    return line({"finals": timed, "start": start_record, "warnings": list(warnings)})
+
+
+def dumps(sweep: Sweep) -> bytes:
+    """Return a finished sweep as a file's bytes, which can be read but not resumed."""
+    assert sweep.start
+    header = {
+        "kernel": sweep.kernel_name,
+        "source": sweep.source,
+        "device": sweep.device_name,
+        "versions": dict(sweep.versions),
+        "emulated": sweep.emulated,
+        "method": sweep.method,
+        "checked_against": sweep.checked_against,
+    }
+    finalists = {n: trial.samples for n, trial in enumerate(sweep.trials) if trial.finalist}
+    trials = (line(trial_record(trial)) for trial in sweep.trials)
+    closing = finals_line(finalists, sweep.start, sweep.warnings)
+    return b"".join([header_line(header), *trials, closing])
+
+
+def load(path: Path) -> Sweep:
+    return _sweep(read(path))
+
+
+def parse(data: bytes, name: str) -> Sweep:
+    return _sweep(_contents(io.BytesIO(data), name))
+
+
+def read(path: Path) -> Contents:
+    """Raises `FormatError`, with the line, for a damaged file. A last line cut short is skipped."""
+    if path.stat().st_size > MAX_BYTES:
+        raise FormatError(f"'{path}' is over the limit of 1 GiB for a sweep.")
+    with path.open("rb") as file:
+        return _contents(file, str(path))
+
+
+def _sweep(contents: Contents) -> Sweep:
+    header, finals = contents.header, contents.finals
+    trials = [saved.trial for saved in contents.saved]
+    for number, samples in finals.samples.items() if finals else ():
+        trials[number] = as_finalist(trials[number], samples)
+    warnings = list(finals.warnings if finals else ())
+    recent = header["version"] >= 2
+    if recent and not finals:
+        warnings.append("The file holds no finals, so its leaders were not timed side by side.")
+    if any("pre_hook" in json.loads(saved.key) for saved in contents.saved):
+        warnings.append("Some trials ran with a pre_hook, which a file cannot hold.")
     return Sweep(
-        trials=tuple(trial for _, trial in trials),
+        trials=tuple(trials),
         kernel_name=header["kernel"],
         device_name=header["device"],
         emulated=header["emulated"],
         method=header["method"],
         checked_against=header["checked_against"],
-        warnings=("Some trials ran with a pre_hook, which a file cannot hold.",) * hooked,
+        warnings=tuple(warnings),
+        start=finals.start if finals else None,
+        # Version 1 had only a hash under this name.
+        source=header["source"] if recent else None,
+        versions={k: str(v) for k, v in header["versions"].items()} if recent else {},
     )
 
 
-class SweepFile:
-    """A file that is being appended to. If it has trials of the same sweep, they are resumed."""
-
-    def __init__(self, path: str | os.PathLike[str], header: dict[str, Any]) -> None:
-        self._earlier: dict[str, deque[Trial]] = defaultdict(deque)
-        with _access(path, "write") as self._path:
-            length = self._adopt(header) if self._path.exists() and self._path.stat().st_size else 0
-            self._file = self._path.open("ab")
-            self._file.truncate(length)
-            if length:
-                self._file.write(b"\n")
-            else:
-                self._write({"format": FORMAT, "version": VERSION, **header})
-
-    def _adopt(self, header: dict[str, Any]) -> int:
-        found, trials, length = _read(self._path)
-        if changed := [key for key, value in header.items() if found.get(key) != value]:
-            raise self.other_sweep(f"these differ: {', '.join(changed)}")
-        for key, trial in trials:
-            self._earlier[key].append(trial)
-        return length
-
-    def other_sweep(self, reason: str) -> FormatError:
-        return FormatError(
-            f"'{self._path}' holds another sweep ({reason}). Save to a new file, or delete it."
-        )
-
-    def resume(self, config: Config, shape: tuple[Any, Any]) -> Trial | None:
-        """Return the saved trial of a config, if any. Its grid and block must still be `shape`."""
-        saved = self._earlier.get(_key(_stored_config(config)))
-        if not saved:
-            return None
-        trial = saved.popleft()
-        if (trial.grid, trial.block) != shape:
-            raise self.other_sweep(f"{config} now has another grid or block")
-        return replace(trial, config=config)
-
-    def append(self, trial: Trial) -> None:
-        names = (
-            "status",
-            "reason",
-            "samples",
-            "grid",
-            "block",
-            "registers",
-            "shared_mem",
-            "occupancy",
-        )
-        fields = {name: getattr(trial, name) for name in names}
-        self._write({"config": _stored_config(trial.config), **fields})
-
-    def _write(self, record: dict[str, Any]) -> None:
-        with _access(self._path, "write"):
-            self._file.write(json.dumps(record).encode() + b"\n")
-            self._file.flush()
-
-    def close(self) -> None:
-        self._file.close()
+def _contents(lines: Iterable[bytes], name: str) -> Contents:
+    contents: Contents | None = None
+    position = 0
+    for number, raw in enumerate(lines, start=1):
+        text = raw.removeprefix(b"\xef\xbb\xbf").strip()
+        position += len(raw)
+        if not text:
+            continue
+        record = _record(text)
+        if contents is None:
+            contents = Contents(_header(name, record))
+        elif record is None and not raw.endswith(b"\n"):
+            break
+        else:
+            try:
+                _add(contents, record)
+            except _DAMAGE as error:
+                cause = f"it lacks {error}" if type(error) is KeyError else error
+                raise FormatError(f"Line {number} of '{name}' is damaged: {cause}") from None
+        contents.length = position - (len(raw) - len(raw.rstrip()))
+    return contents or Contents(_header(name, None))
 
 
-def _stored_config(config: Config) -> dict[str, Any]:
-    """A hook is known by its name, and an override by its contents too."""
-    stored: dict[str, Any] = {k: v for k, v in config.settings().items() if k not in config.kwargs}
-    plain = (bool, int, float, str, tuple, type(None))
-    kwargs = {k: v if isinstance(v, plain) else repr(v) for k, v in config.kwargs.items()}
-    stored["kwargs"] = json.loads(json.dumps(kwargs, default=repr))
-    if config.pre_hook:
-        stored["pre_hook"] = getattr(
-            config.pre_hook, "__qualname__", type(config.pre_hook).__name__
-        )
-    if config.ir_override and (path := Path(config.ir_override).expanduser()).is_file():
-        with _access(path, "read"), path.open("rb") as file:
-            stored["ir_override_sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
-    return stored
-
-
-def _key(stored: dict[str, Any]) -> str:
-    return json.dumps(stored, sort_keys=True)
-
-
-def _read(path: Path) -> _Contents:
-    if not path.is_file() and path.exists():
-        raise FormatError(f"'{path}' is not a regular file.")
-    if path.stat().st_size > MAX_BYTES:
-        raise FormatError(f"'{path}' is over the limit of 1 GiB for a sweep.")
-    header: dict[str, Any] | None = None
-    trials, position, length = [], 0, 0
-    with path.open("rb") as file:
-        for number, line in enumerate(file, start=1):
-            text = line.removeprefix(b"\xef\xbb\xbf").strip()
-            position += len(line)
-            if not text:
-                continue
-            record = _record(text)
-            if header is None:
-                header = _header(path, record)
-            elif record is None and not line.endswith(b"\n"):
-                break
-            else:
-                try:
-                    trials.append(_trial(record))
-                except (KeyError, TypeError, ValueError, OverflowError, WorkbenchError) as error:
-                    cause = f"it lacks {error}" if type(error) is KeyError else error
-                    raise FormatError(f"Line {number} of '{path}' is damaged: {cause}") from None
-            length = position - (len(line) - len(line.rstrip()))
-    return _Contents(header or _header(path, None), trials, length)
-
-
-def _record(text: bytes) -> dict[str, Any] | None:
+def _record(text: bytes) -> Record | None:
     try:
         record = json.loads(text.decode())
     except (ValueError, RecursionError):
@@ -178,51 +166,51 @@ def _record(text: bytes) -> dict[str, Any] | None:
     return record if isinstance(record, dict) else None
 
 
-def _header(path: Path, record: dict[str, Any] | None) -> dict[str, Any]:
+def _header(name: str, record: Record | None) -> Record:
     if record is None or record.get("format") != FORMAT:
         raise FormatError(
-            f"'{path}' is not a sweep saved by wb.tune: "
+            f"'{name}' is not a sweep saved by wb.tune: "
             "that is UTF-8 text with a header and then one JSON object on each line."
         )
-    if record.get("version") != VERSION:
+    if record.get("version") not in range(1, VERSION + 1) or type(record["version"]) is not int:
         raise FormatError(
-            f"'{path}' is a sweep of format version {record.get('version')!r}, but this release "
-            f"reads version {VERSION}. Update Kernel Workbench."
+            f"'{name}' is a sweep of format version {record.get('version')!r}, but this release "
+            f"reads up to version {VERSION}. Update Kernel Workbench."
         )
-    for key, kind in _HEADER.items():
+    for key, kind in (_HEADER | (_SINCE_2 if record["version"] >= 2 else {})).items():
         if not isinstance(record.get(key), kind):
-            raise FormatError(f"The header of '{path}' is damaged: it lacks a valid '{key}'.")
+            raise FormatError(f"The header of '{name}' is damaged: it lacks a valid '{key}'.")
     return record
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
-
-
-def _amount(key: str, value: Any) -> Any:
-    if type(value) not in (int, float) or not 0 <= float(value) < math.inf:
-        raise ValueError(f"'{key}' has {brief(value)} in place of a number")
-    return value
-
-
-def _trial(record: dict[str, Any] | None) -> tuple[str, Trial]:
+def _add(contents: Contents, record: Record | None) -> None:
     if record is None:
         raise ValueError("it is not a JSON object")
-    stored, status, reason = dict(record["config"]), record["status"], record["reason"]
-    samples = tuple(float(_amount("samples", each)) for each in record["samples"])
-    if status not in STATUSES or not isinstance(reason, str):
-        raise ValueError(f"the status {brief(status)} or its reason is not valid")
-    if status == "ok" and not samples:
-        raise ValueError("its status is ok, but it has no samples")
-    names = ("num_warps", "num_stages", "num_ctas", "maxnreg", "ir_override")
-    kwargs = {name: _frozen(value) for name, value in dict(stored["kwargs"]).items()}
-    config = Config(kwargs, **{name: stored[name] for name in names if name in stored})
-    facts: dict[str, Any] = {
-        k: dim3(axes(k, record[k])) for k in ("grid", "block") if record[k] is not None
-    }
-    facts |= {
-        key: _amount(key, record[key])
-        for key in ("registers", "shared_mem", "occupancy")
-        if record[key] is not None
-    }
-    return _key(stored), Trial(config, status, reason, samples, **facts)
+    if "finals" in record:
+        contents.finals = _finals(contents, record)
+        return
+    trial = trial_from(record, contents.header["version"])
+    saved = Saved(config_key(record["config"]), trial, record.get("launch"), record.get("timeout"))
+    if "replaces" in record:
+        contents.saved[_number(contents, record["replaces"])] = saved
+    else:
+        contents.saved.append(saved)
+    # Finals hold only for the trials that came before them.
+    contents.finals = None
+
+
+def _finals(contents: Contents, record: Record) -> Finals:
+    samples = {_number(contents, f["trial"]): samples_from(f["samples"]) for f in record["finals"]}
+    if not all(each and contents.saved[n].trial.status in RIGHT for n, each in samples.items()):
+        raise ValueError("a finalist has no samples, or had failed")
+    start, warnings = record["start"], record["warnings"]
+    if not (isinstance(warnings, list) and all(isinstance(each, str) for each in warnings)):
+        raise ValueError(f"'warnings' has {brief(warnings)} in place of a list of sentences")
+    trial = replace(trial_from(start, VERSION), finalist=start["finalist"] is True)
+    return Finals(samples, trial, config_key(start["config"]), tuple(warnings))
+
+
+def _number(contents: Contents, value: Any) -> int:
+    if type(value) is not int or not 0 <= value < len(contents.saved):
+        raise ValueError(f"it refers to trial {brief(value)}, which the file does not have")
+    return value

@@ -7,13 +7,14 @@ import math
 import re
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from workbench.devices.base import Device, Function
+from workbench.devices.base import Code, Device, Function
 from workbench.devices.headers import STANDARD_HEADERS, Headers, read_file
 from workbench.devices.program import Override, Program, SourceError
 from workbench.errors import ArgumentTypeError, ArgumentValueError, CompileError
@@ -117,25 +118,51 @@ class CudaCppKernel(Kernel):
                 self._recent.popitem(last=False)
         return made
 
-    def _build(self, device: Device, config: Config, adjoint: bool) -> Build:
-        # An override's file is read every time, since it may have been edited.
-        if config.ir_override is not None:
-            return self._new_build(device, config, adjoint)
-        key = (device.name, config.replace(pre_hook=None) if config.pre_hook else config, adjoint)
-        return self._remember(key, lambda: self._new_build(device, config, adjoint))
+    def __getstate__(self) -> dict[str, Any]:
+        """Builds are loaded in this process only."""
+        return {key: value for key, value in vars(self).items() if key not in ("_recent", "_lock")}
 
-    def _new_build(self, device: Device, config: Config, adjoint: bool) -> Build:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _recent=OrderedDict(), _lock=threading.Lock())
+
+    @contextmanager
+    def _parallel_compiler(
+        self, device: Device, adjoint: bool
+    ) -> Iterator[Callable[[Config], Code]]:
+        with device._parallel_compiler() as compile_program:
+
+            def code_for(config: Config) -> dict[str, Code]:
+                entries = [self.name, self._entry(adjoint)] if adjoint else [self.name]
+                return {e: compile_program(self._program(e, config)[0]) for e in entries}
+
+            yield code_for
+
+    def _code_key(self, config: Config) -> Hashable:
+        return tuple(self._program(n, config)[0] for n in (self.name, self.adjoint) if n)
+
+    def _entry(self, adjoint: bool) -> str:
         if adjoint and self.adjoint is None:
             raise ArgumentValueError(
                 f"Kernel '{self.name}' has no backward kernel. "
                 "Name one with wb.kernel(..., adjoint='name')."
             )
-        entry = self.adjoint if adjoint and self.adjoint else self.name
+        return self.adjoint if adjoint and self.adjoint else self.name
+
+    def _build(self, device: Device, config: Config, adjoint: bool, code: Code = None) -> Build:
+        # An override's file is read every time, since it may have been edited.
+        if config.ir_override is not None:
+            return self._new_build(device, config, adjoint, code)
+        key = (device.name, config.replace(pre_hook=None) if config.pre_hook else config, adjoint)
+        return self._remember(key, lambda: self._new_build(device, config, adjoint, code))
+
+    def _new_build(self, device: Device, config: Config, adjoint: bool, code: Code) -> Build:
+        entry = self._entry(adjoint)
         program, consumed, ignored = self._program(entry, config)
-        function = self._remember((device.name, program), lambda: self._load(device, program))
+        load = partial(self._load, device, program, code[entry] if code else None)
+        function = self._remember((device.name, program), load)
         signature = mark_bounds(entry, function.signature)
         if adjoint:
-            forward = self._build(device, config.replace(ir_override=None), adjoint=False)
+            forward = self._build(device, config.replace(ir_override=None), False, code)
             signature = mark_adjoint(entry, forward.signature, signature)
         elif self._known_signature is None:
             self._known_signature = signature
@@ -180,9 +207,9 @@ class CudaCppKernel(Kernel):
         )
         return program, consumed, ignored
 
-    def _load(self, device: Device, program: Program) -> Function:
+    def _load(self, device: Device, program: Program, code: Code) -> Function:
         try:
-            function = device._compile(program)
+            function = device._load(program, code or device._compile(program))
         except SourceError as error:
             if error.undefined and error.undefined.isupper():
                 error.args = (

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from workbench.devices.base import Device, Function
+from workbench.devices.base import Code, Device, Function
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, DeviceError
 from workbench.model.config import Config, Meta, as_config
@@ -47,8 +48,18 @@ class Kernel(Displayable, ABC):
     _known_signature: Signature | None = None
 
     @abstractmethod
-    def _build(self, device: Device, config: Config, adjoint: bool) -> Build:
-        """Compile, or reuse an earlier build. Safe to call from any thread."""
+    def _build(self, device: Device, config: Config, adjoint: bool, code: Code = None) -> Build:
+        """Compile, or load `code`, or reuse an earlier build. Safe to call from any thread."""
+
+    @abstractmethod
+    def _parallel_compiler(
+        self, device: Device, adjoint: bool
+    ) -> AbstractContextManager[Callable[[Config], Code]]:
+        """Give a function that makes `_build`'s code, to call from a thread a core."""
+
+    @abstractmethod
+    def _code_key(self, config: Config) -> Hashable:
+        """Return a value that is equal for configs with the same code."""
 
     @abstractmethod
     def _fingerprint(self) -> str:

@@ -135,7 +135,7 @@ def _only_kernel(device: Device, program: Program, adjoint: str | None) -> str:
 
 
 def _compile_now(made: CudaCppKernel, device: Device, adjoint: bool) -> None:
-    entry = made.adjoint if adjoint and made.adjoint else made.name
+    entry = made._entry(adjoint)
     try:
         build = made._build(device, Config(), adjoint)
     except SourceError as error:

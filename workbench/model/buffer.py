@@ -23,6 +23,9 @@ class Buffer(NamedTuple):
     def of_bytes(cls, owner: Any, device: str, address: int, size: int) -> Buffer:
         return cls(owner, device, address, size, np.dtype(np.uint8), (size,))
 
+    def part(self, offset: int, size: int) -> Buffer:
+        return Buffer.of_bytes(self.owner, self.device, self.address + offset, size)
+
     @property
     def end(self) -> int:
         return self.address + self.nbytes

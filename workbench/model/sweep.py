@@ -6,7 +6,7 @@ import math
 import statistics
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -111,6 +111,10 @@ class Sweep(Tabular):
 
     def __repr__(self) -> str:
         return "\n".join([f"Sweep of {self.kernel_name} on {self.device_name}", *verdict(self)])
+
+
+def as_finalist(trial: Trial, samples: tuple[float, ...]) -> Trial:
+    return replace(trial, status="ok", reason="", samples=samples, finalist=True)
 
 
 def clearly_slower(trial: Trial, rival: Trial) -> bool:

@@ -24,6 +24,12 @@ def duration(seconds: float) -> str:
     return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
 
 
+def rate(value: float, unit: str) -> str:
+    """Spell 2.5e9 of "B/s" as '2.5 GB/s'."""
+    power = min(int(math.log10(max(value, 1))) // 3, 5)
+    return f"{value / 1000**power:.4g} {' kMGTP'[power].strip()}{unit}"
+
+
 def extents(sizes: Sequence[int]) -> str:
     """Spell (4, 2, 1) as '4 × 2'."""
     shown = list(sizes)

@@ -7,20 +7,29 @@ from dataclasses import dataclass
 
 from workbench.model.hops import Displayable
 from workbench.model.intervals import median_interval
-from workbench.model.text import duration
+from workbench.model.text import duration, rate
 
 EMULATION_NOTE = "emulation time on the CPU device, not GPU time"
 
 
 @dataclass(frozen=True, repr=False)
 class Timing(Displayable):
-    """Device times of one launch, in seconds. `host` is what queueing it cost the host."""
+    """Device times of one launch, in seconds. `host` is what queueing it cost the host.
+
+    `bytes` and `flops` are what the kernel declared. The peaks are what this GPU was measured to
+    do in a large copy, and in multiply-adds of `precision`. Each is None where it is not known.
+    """
 
     samples: tuple[float, ...]
     host: float
     method: str
     emulated: bool
     warnings: tuple[str, ...] = ()
+    bytes: float | None = None
+    flops: float | None = None
+    peak_bytes_per_second: float | None = None
+    peak_flops_per_second: float | None = None
+    precision: str = "float32"
 
     @property
     def median(self) -> float:
@@ -31,7 +40,45 @@ class Timing(Displayable):
         """A 95% interval for the median, if the samples are independent."""
         return median_interval(self.samples)
 
+    @property
+    def bytes_per_second(self) -> float | None:
+        return _over(self.bytes, self.median)
+
+    @property
+    def flops_per_second(self) -> float | None:
+        return _over(self.flops, self.median)
+
+    @property
+    def bandwidth_fraction(self) -> float | None:
+        """The share of the peak. Data that stays in the cache can take it past 1."""
+        return _over(self.bytes_per_second, self.peak_bytes_per_second)
+
+    @property
+    def compute_fraction(self) -> float | None:
+        """The share of the peak. Tensor cores and 16-bit types can take it past 1."""
+        return _over(self.flops_per_second, self.peak_flops_per_second)
+
     def __repr__(self) -> str:
         low, high = map(duration, self.interval)
-        note = f"; {EMULATION_NOTE}" if self.emulated else ""
-        return f"Timing({duration(self.median)}, {low} to {high}, n={len(self.samples)}{note})"
+        parts = [f"{duration(self.median)}, {low} to {high}, n={len(self.samples)}"]
+        parts += [", ".join(filter(None, each)) for each in rates(self)]
+        parts += [EMULATION_NOTE] * self.emulated
+        others = [warning for warning in self.warnings if EMULATION_NOTE not in warning]
+        return "\n".join([f"Timing({'; '.join(parts)})", *others])
+
+
+def _over(amount: float | None, whole: float | None) -> float | None:
+    return amount / whole if amount is not None and whole else None
+
+
+def rates(timing: Timing) -> list[tuple[str, str]]:
+    """Spell each known rate, and its share of the ceiling or else nothing."""
+    rows = [
+        (timing.bytes_per_second, "B/s", timing.bandwidth_fraction, "copy"),
+        (timing.flops_per_second, "FLOP/s", timing.compute_fraction, timing.precision),
+    ]
+    return [
+        (rate(value, unit), "" if share is None else f"{share:.0%} of the measured {what} peak")
+        for value, unit, share, what in rows
+        if value is not None
+    ]

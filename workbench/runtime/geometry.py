@@ -6,7 +6,7 @@ Nothing is clamped or wrapped: a size either covers every work item or is refuse
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, NamedTuple, NoReturn
 
@@ -89,6 +89,22 @@ class _WatchedMeta(dict[str, Any]):
 
     def values(self) -> Any:
         return {key: self[key] for key in self}.values()
+
+
+def worked_out(
+    kernel: Kernel, request: Request, config: Config, values: Meta
+) -> tuple[Request, frozenset[str]]:
+    """Return the request with numbers in place of its functions, and the names that those read."""
+    meta, plain = _WatchedMeta({**values, **config.all_kwargs()}), dict[str, Any]()
+    for name in ("dim", "grid", "block_dim", "cluster_dim", "shared_mem", "max_blocks"):
+        if (given := getattr(request, name)) is not None:
+            what, value = (
+                f"Kernel '{kernel.name}': {name}",
+                given(meta) if callable(given) else given,
+            )
+            single = name in ("shared_mem", "max_blocks")
+            plain[name] = whole_number(what, value) if single else axes(what, value, most_axes=4)
+    return replace(request, **plain), frozenset(meta.read)
 
 
 def plan(

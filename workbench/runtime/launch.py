@@ -17,6 +17,7 @@ from workbench.model.config import FIELDS, Config, Meta, as_config
 from workbench.model.hops import Tabular
 from workbench.model.occupancy import ARCHITECTURES, Occupancy, occupancy
 from workbench.model.packet import Packet
+from workbench.model.signature import Signature
 from workbench.model.text import extents
 from workbench.runtime import parameters, scalars, watchers
 from workbench.runtime.binder import Argument, bind, bind_raw
@@ -219,11 +220,7 @@ class Launch(Tabular):
 
     def _configure(self, config: Config) -> None:
         build = self._kernel._build(self._device, config, self._adjoint)
-        if build.signature != self._build.signature:
-            raise InvalidLaunchError(
-                f"Kernel '{self._kernel.name}': {config} changes the signature from "
-                f"{self._build.signature} to {build.signature}. Record a new launch for it."
-            )
+        require_signature(self._kernel, config, build.signature, self._build.signature)
         self._change(build=build, config=config)
 
     def _reshape(self, **changes: Any) -> None:
@@ -362,6 +359,14 @@ def call_hook(device: Device, config: Config, values: Meta, stream: Stream | Non
     if config.pre_hook:
         with device._use_stream(stream), watchers.unrecorded():
             config.pre_hook({**values, **config.all_kwargs()})
+
+
+def require_signature(kernel: Kernel, config: Config, found: Signature, known: Signature) -> None:
+    if found != known:
+        raise InvalidLaunchError(
+            f"Kernel '{kernel.name}': {config} changes the signature from {known} to {found}. "
+            "Record a new launch for it."
+        )
 
 
 def _bare(sizes: tuple[int, ...]) -> int | tuple[int, ...]:

@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from workbench.devices.arrays import describe
 from workbench.devices.base import Device
-from workbench.errors import ArgumentValueError
+from workbench.devices.comparison import Comparison
+from workbench.devices.timing import Restore
+from workbench.errors import ArgumentValueError, DeviceError
 from workbench.model.buffer import Buffer
 from workbench.runtime.graph import Graph, KernelNode
 from workbench.runtime.launch import Launch
@@ -29,16 +32,35 @@ def buffers_of(work: Launch | Graph, tool: str) -> list[Buffer]:
     return [*arrays, *work._build.function.state]
 
 
+def new_buffer(device: Device, size: int) -> Buffer:
+    """Return uninitialized bytes from the current pool."""
+    try:
+        buffer = describe(device.xp.empty(size, "uint8"), "A new array")
+    except MemoryError as error:
+        raise DeviceError(
+            f"{device.name} has no room for {size:,} more bytes. Timing needs a second copy of "
+            "each array, and tuning needs several. Free memory, or use smaller inputs."
+        ) from error
+    assert buffer
+    return buffer
+
+
 class Snapshot:
     def __init__(self, device: Device, buffers: Iterable[Buffer]) -> None:
-        self._xp = device.xp
+        self._device = device
         distinct = {(b.address, b.nbytes): b for b in buffers if b.nbytes and not b.readonly}
-        self._owners = list(distinct.values())
-        self._saved = [(live, live.copy()) for live in map(device._bytes, self._owners)]
+        self.restores = [Restore(b, new_buffer(device, b.nbytes)) for b in distinct.values()]
+        for live, saved in self.restores:
+            device._copy(saved, live)
 
     def restore(self) -> None:
-        for live, saved in self._saved:
-            self._xp.copyto(live, saved)
+        for live, saved in self.restores:
+            self._device._copy(live, saved)
+
+    def changed(self) -> list[Restore]:
+        """Return the restores that would now make a difference."""
+        found = self._device._compare([Comparison.exact(*each) for each in self.restores])
+        return [each for each, mismatch in zip(self.restores, found, strict=True) if mismatch.wrong]
 
 
 @contextmanager

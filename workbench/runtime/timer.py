@@ -2,32 +2,36 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from numbers import Real
 
 from workbench.devices import captures
-from workbench.devices.base import Device
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.model.text import brief
 from workbench.model.timing import EMULATION_NOTE, Timing
+from workbench.runtime import sampling, stopping
 from workbench.runtime.capture import graph_of
 from workbench.runtime.graph import Graph
-from workbench.runtime.launch import Launch, call_hook
+from workbench.runtime.launch import Launch
 from workbench.runtime.snapshot import Snapshot, buffers_of, preserved
 
-MIN_SAMPLES, MAX_SAMPLES, SAMPLING_SECONDS = 5, 50, 0.1
-# Below this, the fixed cost of timing one launch with events is a tenth of the result or more.
-_SHORT = 50e-6
+_WARM_UP_RUNS, _WARM_UP_SECONDS = 7, 0.02
 
 
 @captures.outside_captures("wb.measure")
-def measure(work: Launch | Graph, cache: str = "hot") -> Timing:
+def measure(work: Launch | Graph, cache: str = "hot", *, restore: bool = True) -> Timing:
     """Time a launch or a graph on its device, in seconds, and leave its arrays as they were.
 
-    Each sample starts from the same data. With `cache="cold"`, a GPU's L2 cache is flushed before
-    each. Restoring, flushing and hooks are outside the timed span.
+    Every run starts from the same data. With `restore=False`, each goes on from what the last one
+    left. With `cache="cold"`, a GPU's L2 cache is emptied before each run. Restoring, emptying and
+    hooks are outside the timed span.
+
+        timing = wb.measure(cmd)
+        timing.median, timing.interval, timing.warnings
     """
     if not isinstance(work, Launch | Graph):
         raise ArgumentTypeError(
@@ -36,63 +40,99 @@ def measure(work: Launch | Graph, cache: str = "hot") -> Timing:
         )
     if cache not in ("hot", "cold"):
         raise ArgumentValueError(f"cache must be 'hot' or 'cold', but got {cache!r}.")
-    with preserved(work.device, buffers_of(work, "wb.measure")) as snapshot:
-        return sample(work, [snapshot], cold=cache == "cold")
+    device, cold = work.device, cache == "cold"
+    stopwatch, moved, computed = (
+        device._stopwatch,
+        *(_declared(work, n) for n in ("bytes", "flops")),
+    )
+    with preserved(device, buffers_of(work, "wb.measure")) as snapshot:
+        seen = [stopwatch.conditions()]
+        estimate, host = _warm_up(work, snapshot, restore)
+        # A hook may change an array that the kernel then changes back.
+        restores = snapshot.restores if sampling.is_hooked(work) else snapshot.changed()
+        samples = _samples(sampling.sampler(work, restores if restore else (), estimate, cold))
+        seen.append(stopwatch.conditions())
+
+    method = stopwatch.method + (", from restored data" if restore else "")
+    timing = Timing(samples, host, method, device.emulated, bytes=moved, flops=computed)
+    if device.emulated:
+        no_cache = "cache='cold' has no effect: the CPU device does not model a cache."
+        return replace(timing, warnings=(f"This is {EMULATION_NOTE}.", *[no_cache] * cold))
+    precision = _precision(work)
+    return replace(
+        timing,
+        method=f"{method}, with {cache} L2",
+        warnings=(*sampling.troubles(seen), *stopping.doubts(samples)),
+        peak_bytes_per_second=None if moved is None else stopwatch.peak_bandwidth(),
+        peak_flops_per_second=None if computed is None else stopwatch.peak_flops(precision),
+        precision=precision,
+    )
 
 
-def steps(work: Launch | Graph) -> tuple[Callable[[], object], Callable[[], None]]:
-    """Split the work into its hook and its launch, both for the current stream and unrecorded."""
-    if isinstance(work, Graph):
-        return partial(work._call_hook, None), partial(work._link.open().launch, None)
-    hook = partial(call_hook, work.device, work.config, work._values, None)
-    return hook, work.device._bind(work._call, None)
-
-
-def sample(work: Launch | Graph, snapshots: list[Snapshot], cold: bool = False) -> Timing:
-    device, (hook, run) = work.device, steps(work)
-
-    def once() -> tuple[float, float]:
-        for snapshot in snapshots:
+def _warm_up(work: Launch | Graph, snapshot: Snapshot, restore: bool) -> tuple[float, float]:
+    """Launch directly a few times. Return a rough device time, and the host's time."""
+    hook, run = sampling.steps(work)
+    pairs: list[tuple[float, float]] = []
+    deadline = time.perf_counter() + _WARM_UP_SECONDS
+    # The first run pays for loading code and touching memory.
+    while len(pairs) < 2 or (len(pairs) < _WARM_UP_RUNS and time.perf_counter() < deadline):
+        if restore:
             snapshot.restore()
         hook()
-        return device._time(run, cold)
+        pairs.append(work.device._stopwatch.once(run))
+    times, hosts = zip(*pairs[1:], strict=True)
+    return min(times), statistics.median(hosts)
 
-    # The first run pays for loading code and touching memory.
-    once()
-    pairs: list[tuple[float, float]] = []
-    deadline = time.perf_counter() + SAMPLING_SECONDS
-    while len(pairs) < MIN_SAMPLES or (len(pairs) < MAX_SAMPLES and time.perf_counter() < deadline):
-        pairs.append(once())
-    return _timing(device, pairs, cold)
+
+def _samples(take: Callable[[], float]) -> tuple[float, ...]:
+    take()
+    samples: list[float] = []
+    began = time.perf_counter()
+    while not stopping.enough(samples, time.perf_counter() - began):
+        samples.append(take())
+    return tuple(samples)
+
+
+def _launches(work: Launch | Graph) -> Sequence[object]:
+    return work.nodes if isinstance(work, Graph) else [work]
+
+
+def _declared(work: Launch | Graph, name: str) -> float | None:
+    """Return the work's flops or bytes, if every part of it declares them."""
+    amounts = []
+    for launch in _launches(work):
+        if not isinstance(launch, Launch) or launch.adjoint:
+            return None
+        declared = getattr(launch.kernel, name)
+        if declared is None:
+            return None
+        amount = declared(launch._meta()) if callable(declared) else declared
+        if not (isinstance(amount, Real) and 0 <= float(amount) < math.inf):
+            raise ArgumentValueError(
+                f"Kernel '{launch.kernel.name}': {name} must be a number from 0 up, "
+                f"but got {brief(amount)}."
+            )
+        amounts.append(float(amount))
+    return sum(amounts) if amounts else None
+
+
+def _precision(work: Launch | Graph) -> str:
+    launches = (each for each in _launches(work) if isinstance(each, Launch))
+    dtypes = {r.buffer.dtype.name for each in launches for r in each._call.references if r.buffer}
+    return "float64" if dtypes & {"float64", "complex128"} else "float32"
 
 
 @captures.outside_captures("Replay")
 def replay(work: Launch | Graph) -> Timing:
     """Launch a graph of the work once, for real, and return how long that run took."""
-    graph = work if isinstance(work, Graph) else graph_of(work)
+    device, graph = work.device, work if isinstance(work, Graph) else graph_of(work)
     try:
-        hook, run = steps(graph)
-        with work.device._use_stream(None):
-            work.device.synchronize()
+        hook, run = sampling.steps(graph)
+        with device._use_stream(None):
+            device.synchronize()
             hook()
-            return _timing(work.device, [work.device._time(run, False)], cold=False)
+            seconds, host = device._stopwatch.once(run)
     finally:
         if graph is not work:
             graph.close()
-
-
-def _timing(device: Device, pairs: list[tuple[float, float]], cold: bool) -> Timing:
-    samples, hosts = zip(*pairs, strict=True)
-    method, warnings = device._timing_method, []
-    if device.emulated:
-        warnings.append(f"This is {EMULATION_NOTE}.")
-        if cold:
-            warnings.append("cache='cold' has no effect: the CPU device does not model a cache.")
-    else:
-        method += ", L2 flushed" if cold else ""
-        if statistics.median(samples) < _SHORT:
-            warnings.append(
-                "Each time includes a few µs of fixed cost from launching between two events, "
-                "which matters for work this short."
-            )
-    return Timing(samples, statistics.median(hosts), method, device.emulated, tuple(warnings))
+    return Timing((seconds,), host, device._stopwatch.method, device.emulated)

@@ -1,207 +1,140 @@
-"""Decides what a right answer is, and whether a trial gave it."""
+"""Whether a run gave the right answer, and wrote nothing that it should not have."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from workbench.errors import (
-    ArgumentTypeError,
-    ArgumentValueError,
-    KernelFaultError,
-    UnknownNameError,
+from workbench.devices.comparison import (
+    Array,
+    Comparison,
+    Lane,
+    Mismatch,
+    lanes_of,
+    with_tolerances,
+    wrong_values,
 )
+from workbench.devices.timing import Restore
 from workbench.model.buffer import Buffer
-from workbench.model.text import brief, suggestion
-from workbench.runtime.launch import Launch
-from workbench.runtime.snapshot import Snapshot
-from workbench.runtime.timer import steps
-from workbench.runtime.transfers import to_numpy
+from workbench.model.text import count
+from workbench.runtime.relocation import Pointer
+from workbench.tuning.arena import Arena, Guard
 
-Array = np.ndarray[Any, Any]
-
-# By the size in bytes of a real number. Reordered sums differ by many roundings.
-_RTOL = {2: 1e-2, 4: 1e-4, 8: 1e-9}
+Tolerances = tuple[float | None, float | None]
 
 
-def _is_bfloat(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind == "V" and dtype.itemsize == 2 and not dtype.names
+class Output(NamedTuple):
+    live: Buffer
+    right: Buffer
+    lanes: list[Lane]
+
+    def wrong_elements(self, got: Array, right: Array) -> Array:
+        """Mark them on the host, given the bytes of both arrays."""
+        stride = self.live.dtype.itemsize
+        marks = [wrong_values(got, right, stride, lane).any(axis=1) for lane in self.lanes]
+        return np.asarray(np.any(marks, axis=0))
 
 
-def _numbers(array: Array) -> Array:
-    if _is_bfloat(array.dtype):
-        return (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
-    return array
+class Finding(NamedTuple):
+    """`fault` says what was wrong, if anything was. `changed` names the arrays that changed."""
 
-
-def mismatches(got: Array, right: Array, rtol: float | None, atol: float | None) -> Array:
-    """Mark the wrong elements. Tolerances follow the dtype, and the size of the right answer."""
-    if got.dtype.names:
-        fields = (mismatches(got[n], right[n], rtol, atol) for n in got.dtype.names)
-        return np.asarray(np.any([bad.reshape(len(got), -1).any(axis=1) for bad in fields], axis=0))
-    bfloat = _is_bfloat(got.dtype)
-    if got.dtype.kind not in "fc" and not bfloat:
-        if rtol is None and atol is None:
-            return np.asarray(got != right)
-        default = 0.0
-    else:
-        default = 4e-2 if bfloat else _RTOL.get(np.finfo(got.dtype).dtype.itemsize, 1e-9)
-    got, right = _numbers(got), _numbers(right)
-    wide = np.result_type(got, right, np.float32)
-    got, right = got.astype(wide, copy=False), right.astype(wide, copy=False)
-    if atol is None:
-        # The median, so that a few huge elements cannot excuse errors in all the others.
-        sizes = np.abs(right[np.isfinite(right) & (right != 0)])
-        atol = default * float(np.median(sizes)) if sizes.size else 0.0
-    with np.errstate(all="ignore"):
-        close = np.isclose(got, right, default if rtol is None else rtol, atol, equal_nan=True)
-    return np.asarray(~close)
+    fault: str | None
+    changed: frozenset[str]
 
 
 class Answers:
-    """Made inside `preserved`, since it runs the starting config on the launch's own arrays.
+    def __init__(self, arena: Arena, pointers: Sequence[Pointer], tolerances: Tolerances) -> None:
+        self.arena, self._tolerances = arena, tolerances
+        self._pointers = {each.label: each for each in pointers}
+        self.arrays = {
+            label: Restore(place.within(arena.regions), place.within(arena.saved))
+            for label, _, place, *_ in pointers
+            if all(place.shape)
+        }
+        self.writable = [label for label in self.arrays if self._pointers[label].writable]
+        self.outputs: dict[str, Output] = {}
+        self._inputs: frozenset[str] = frozenset()
 
-    An output often holds the right answer already, from an earlier run. So the elements that the
-    starting config overwrites whatever they held are poisoned before each check.
-    """
+    def expect(self, name: str, right: Array) -> None:
+        if name in self.arrays:
+            live = self.arrays[name].live
+            lanes = [
+                with_tolerances(lane, right, live.dtype.itemsize, *self._tolerances)
+                for lane in lanes_of(live.dtype)
+            ]
+            self.outputs[name] = Output(live, self.arena.keep(right), lanes)
 
-    def __init__(
-        self,
-        start: Launch,
-        snapshot: Snapshot,
-        expected: Mapping[str, Any] | None,
-        rtol: float | None,
-        atol: float | None,
-    ) -> None:
-        self._device, self._snapshot, self._tolerances = start.device, snapshot, (rtol, atol)
-        references = [each for each in start._call.references if each.buffer and each.buffer.nbytes]
-        self._arrays = {each.label: each.buffer for each in references if each.buffer}
-        self._outputs = [each.label for each in references if each.writable]
+    def protect_inputs(self, changed: frozenset[str]) -> None:
+        """From now on, const arrays that a right run left alone must stay as they are."""
+        written = {self._pointers[label].place.region for label in self.writable}
+        self._inputs = frozenset(
+            label
+            for label in self.arrays.keys() - changed
+            if self._pointers[label].place.region not in written
+        )
 
-        self.source = "expected"
-        if expected is None and start.kernel.reference:
-            self.source, expected = "reference", start.kernel.reference(self._copied_meta(start))
-        self._right = {} if expected is None else self._checked(start, expected)
-        self._poisoned: dict[str, Array] = {}
-        initial = self._read(self._outputs)
-        try:
-            baseline = self._run(start, self._outputs)
-        except KernelFaultError as error:
-            raise KernelFaultError(
-                f"A sweep first runs the launch's own {start.config}, which faulted. {error}"
-            ) from None
-        if expected is None:
-            self.source, self._right = "starting config", baseline
-        for name in self._outputs:
-            if name in self._right:
-                self._find_poison(start, name, initial[name], baseline)
+    def judge(self, poison: dict[str, Buffer]) -> Finding:
+        """Look at what a run left. `poison` is what outputs held before it, if not their data."""
+        guards = self.arena.guards
+        lanes = [(name, lane) for name, out in self.outputs.items() for lane in out.lanes]
+        comparisons = [guard.comparison for guard in guards]
+        comparisons += [Comparison.exact(*pair) for pair in self.arrays.values()]
+        for name, lane in lanes:
+            live, right, _ = self.outputs[name]
+            comparisons.append(Comparison(live, right, live.dtype.itemsize, lane))
+        found = iter(self.arena.device._compare(comparisons))
+        breached = [(guard, m) for guard, m in zip(guards, found, strict=False) if m.wrong]
+        changed = frozenset(label for label, m in zip(self.arrays, found, strict=False) if m.wrong)
+        wrong = [(*pair, m) for pair, m in zip(lanes, found, strict=True) if m.wrong]
 
-    @property
-    def covers_anything(self) -> bool:
-        return bool(self._right)
+        fault = None
+        if breached:
+            fault = self._breach(*breached[0])
+        elif wrong:
+            fault = self._mistake(*wrong[0], poison.get(wrong[0][0]))
+        elif spoilt := sorted(changed & self._inputs):
+            fault = f"It wrote to '{spoilt[0]}', which is const."
+        return Finding(fault, changed)
 
-    def check(self, trial: Launch) -> str | None:
-        """Run a trial once. Return what is wrong with its outputs, if anything."""
-        for name, got in self._run(trial, list(self._right)).items():
-            right = self._right[name]
-            bad = np.flatnonzero(mismatches(got, right, *self._tolerances))
-            if bad.size:
-                first, shape = bad[0], self._arrays[name].shape
-                place = ", ".join(str(int(i)) for i in np.unravel_index(first, shape))
-                poison = self._poisoned.get(name)
-                untouched = poison is not None and got[first].tobytes() == poison[first].tobytes()
-                found = "was not written" if untouched else f"is {_numbers(got)[first]!s}"
-                return (
-                    f"{bad.size:,} of {got.size:,} elements of '{name}' are wrong: "
-                    f"{name}[{place}] {found}, but should be {_numbers(right)[first]!s}."
-                )
-        return None
+    def _breach(self, guard: Guard, mismatch: Mismatch) -> str:
+        there = [p for p in self._pointers.values() if p.place.region == guard.region]
+        spans = {p.label: p.place.within(self.arena.regions) for p in there}
+        if guard.past_the_end:
+            side, name = "past the end", max(spans, key=lambda label: spans[label].end)
+            distance = mismatch.first
+        else:
+            side, name = "before the start", min(spans, key=lambda label: spans[label].address)
+            distance = mismatch.first - guard.comparison.got.nbytes
+        size = spans[name].dtype.itemsize
+        index = (guard.past_the_end * spans[name].nbytes + distance) // size
+        return (
+            f"It wrote {side} of '{name}', which has {count(spans[name].nbytes // size, 'element')}"
+            f", first at {name}[{index}]."
+        )
 
-    def _copied_meta(self, start: Launch) -> dict[str, Any]:
-        meta = start._meta()
+    def _mistake(self, name: str, lane: Lane, mismatch: Mismatch, poison: Buffer | None) -> str:
+        live, right, _ = self.outputs[name]
+        stride, (index, item) = live.dtype.itemsize, divmod(mismatch.first, lane.length)
 
-        def copied(label: str, value: Any) -> Any:
-            if buffer := self._arrays.get(label):
-                return self._device._bytes(buffer).copy().view(buffer.dtype).reshape(buffer.shape)
-            if isinstance(value, Mapping):
-                return {key: copied(f"{label}.{key}", item) for key, item in value.items()}
-            if isinstance(value, tuple):
-                return tuple(copied(f"{label}[{i}]", item) for i, item in enumerate(value))
-            return value
+        def element(buffer: Buffer) -> Array:
+            return self.arena.read(buffer.part(index * stride, stride))
 
-        return {name: copied(name, value) for name, value in meta.items()}
+        def spelt(data: Array) -> str:
+            whole = live.dtype.names or live.dtype.kind in "bSU"
+            return str(data.view(live.dtype)[0] if whole else lane.numbers(data, stride)[0, item])
 
-    def _checked(self, start: Launch, expected: Any) -> dict[str, Array]:
-        what = "expected" if self.source == "expected" else "The reference's result"
-        if not isinstance(expected, Mapping) or not expected:
-            raise ArgumentTypeError(
-                f"{what} must be a dict of right outputs by name, but got {brief(expected)}."
-            )
-        right = {}
-        for name, value in expected.items():
-            if name not in self._arrays:
-                raise UnknownNameError(
-                    f"{what} names {name!r}, which is no array of kernel '{start.kernel.name}'."
-                    f"{suggestion(name, self._arrays)} It has: {', '.join(self._arrays)}."
-                )
-            array, buffer = to_numpy(value), self._arrays[name]
-            if array.size * buffer.dtype.itemsize != buffer.nbytes:
-                raise ArgumentValueError(
-                    f"{what} has shape {array.shape} for '{name}', which has {buffer.shape}."
-                )
-            if array.dtype.kind in "OUS" and array.dtype != buffer.dtype:
-                raise ArgumentTypeError(f"{what} has {array.dtype} for '{name}', not numbers.")
-            right[name] = array.reshape(-1)
-        return right
-
-    def _read(self, names: list[str]) -> dict[str, Array]:
-        return {name: self._device._download(self._arrays[name]).reshape(-1) for name in names}
-
-    def _run(self, launch: Launch, names: list[str]) -> dict[str, Array]:
-        self._snapshot.restore()
-        for name, data in self._poisoned.items():
-            self._device._bytes(self._arrays[name])[:] = self._device.xp.asarray(
-                data.view(np.uint8)
-            )
-        hook, run = steps(launch)
-        hook()
-        run()
-        return self._read(names)
-
-    def _find_poison(
-        self, start: Launch, name: str, initial: Array, baseline: dict[str, Array]
-    ) -> None:
-        poison = _poison_for(self._arrays[name], baseline[name])
-        if poison is None:
-            return
-
-        def differences(data: Array) -> dict[str, Array]:
-            self._poisoned[name] = data
-            got = self._run(start, self._outputs)
-            return {n: mismatches(got[n], baseline[n], None, None) for n in self._outputs}
-
-        # Poison it all to see what is overwritten, then confirm that poisoning only that is safe.
-        try:
-            overwritten = ~differences(poison)[name]
-            partial = initial.copy()
-            partial[overwritten] = poison[overwritten]
-            safe = overwritten.any() and not any(b.any() for b in differences(partial).values())
-        except KernelFaultError:
-            # The kernel reads this array, and checks it. A device that cannot go on raises again.
-            self._device.synchronize()
-            safe = False
-        if not safe:
-            del self._poisoned[name]
-
-
-def _poison_for(buffer: Buffer, right: Array) -> Array | None:
-    """Return values unlike the right ones. Integers may be indices, so they get only 0 or 1."""
-    if buffer.dtype.kind in "fc" or _is_bfloat(buffer.dtype):
-        poison = np.full(right.nbytes, 0xFF, np.uint8).view(right.dtype)
-        poison[np.isnan(_numbers(right))] = np.zeros(1, right.dtype)
-        return poison
-    if buffer.dtype.kind in "biu":
-        return np.asarray(right == 0).astype(right.dtype)
-    return None
+        got = element(live)
+        if poison and np.array_equal(got, element(poison)):
+            found = "was not written"
+        else:
+            kept = np.array_equal(got, element(self.arrays[name].saved))
+            found = f"is {'still ' * kept}{spelt(got)}"
+        place = ", ".join(str(int(i)) for i in np.unravel_index(index, live.shape or 1))
+        total = live.nbytes // stride * lane.length
+        noun = "values in one field" if live.dtype.names else "elements"
+        return (
+            f"{mismatch.wrong:,} of {total:,} {noun} of '{name}' are wrong: "
+            f"{name}[{place}] {found}, but should be {spelt(element(right))}."
+        )

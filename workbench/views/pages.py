@@ -17,7 +17,7 @@ from workbench.model.occupancy import Occupancy
 from workbench.model.packet import Packet, value_text
 from workbench.model.sweep import Sweep, Trial, config_label, ranked, varied, verdict
 from workbench.model.text import brief, count, duration, extents
-from workbench.model.timing import Timing
+from workbench.model.timing import Timing, rates
 from workbench.runtime.graph import Graph, Node
 from workbench.runtime.launch import Launch
 from workbench.runtime.recorder import LaunchLog
@@ -202,6 +202,7 @@ def _timing(timing: Timing) -> Html:
         ("95% interval", f"{low} to {high}"),
         ("samples", len(timing.samples)),
         *[("host time", duration(timing.host))] * (not timing.emulated),
+        *[(share or "rate", value) for value, share in rates(timing)],
     ]
     notes = [note(f"Method: {timing.method}."), *(note(w, "wb-warning") for w in timing.warnings)]
     return join([title("Timing"), facts(*shown), themed_svg(figure_of(timing)), *notes])

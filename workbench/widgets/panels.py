@@ -123,7 +123,7 @@ class ReplayPanel(Panel):
 def _summary(timing: Timing) -> str:
     if timing.emulated:
         return f"{duration(timing.median)} ({EMULATION_NOTE})"
-    return f"{duration(timing.median)} between GPU events, {duration(timing.host)} on the host"
+    return f"{duration(timing.median)} on the GPU, {duration(timing.host)} on the host"
 
 
 class LaunchPanel(ReplayPanel):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-import time
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
@@ -12,9 +12,12 @@ from typing import Any
 import numpy as np
 
 from workbench.devices.base import Call, Device, Function, Recording
-from workbench.devices.cpu import function
+from workbench.devices.cache import Entry
+from workbench.devices.comparison import Comparison, Mismatch, wrong_values
+from workbench.devices.cpu import function, toolchain
 from workbench.devices.cpu.executor import Executor, distinct_arrays
 from workbench.devices.cpu.graph import CpuRecording, CpuStream
+from workbench.devices.cpu.stopwatch import CpuStopwatch
 from workbench.devices.program import Program
 from workbench.errors import ArgumentTypeError
 from workbench.model.buffer import Buffer
@@ -29,10 +32,10 @@ class CpuDevice(Device):
     name, description, arch, xp, emulated = "cpu", "CPU emulator", "sm_90", np, True
     limits = Limits(max_shared_mem=227 * 1024, max_cluster_size=16)
     _takes_unknown_pointers = False
-    _timing_method = "emulation: the host's clock around one emulated launch a sample"
 
     def __init__(self) -> None:
         self._executor = Executor()
+        self._stopwatch = CpuStopwatch(self._executor)
 
     def create_stream(self) -> CpuStream:
         return CpuStream()
@@ -51,8 +54,15 @@ class CpuDevice(Device):
     def _kernel_symbols(self, program: Program) -> list[str]:
         return function.kernel_symbols(program)
 
-    def _compile(self, program: Program) -> Function:
-        return function.load(program)
+    def _compile(self, program: Program) -> Entry:
+        return function.compile_kernel(program)
+
+    def _parallel_compiler(self) -> AbstractContextManager[Callable[[Program], Any]]:
+        """clang is a process of its own already."""
+        return nullcontext(function.compile_kernel)
+
+    def _load(self, program: Program, code: Entry) -> Function:
+        return function.load(program, code)
 
     def _as_stream(self, stream: object) -> CpuStream:
         if not isinstance(stream, CpuStream):
@@ -75,6 +85,7 @@ class CpuDevice(Device):
 
     def _bytes(self, buffer: Buffer) -> np.ndarray[Any, Any]:
         memory = (ctypes.c_char * buffer.nbytes).from_address(buffer.address)
+        vars(memory)["owner"] = buffer.owner
         return np.frombuffer(memoryview(memory), np.uint8)
 
     def _download(self, buffer: Buffer) -> np.ndarray[Any, Any]:
@@ -87,9 +98,18 @@ class CpuDevice(Device):
     def _fill(self, buffer: Buffer, pattern: bytes) -> None:
         self._bytes(buffer).reshape(-1, len(pattern))[:] = np.frombuffer(pattern, np.uint8)
 
-    def _time(self, run: Callable[[], None], cold: bool) -> tuple[float, float]:
-        """Work runs in the calling thread, so the host waits for all of it."""
-        began = time.perf_counter()
-        run()
-        elapsed = time.perf_counter() - began
-        return elapsed, elapsed
+    def _upload(self, buffer: Buffer, data: np.ndarray[Any, Any]) -> None:
+        self._bytes(buffer)[:] = data
+
+    def _compare(self, comparisons: Sequence[Comparison]) -> list[Mismatch]:
+        marks = (
+            wrong_values(self._bytes(got), self._bytes(right), stride, lane)
+            for got, right, stride, lane in comparisons
+        )
+        return [Mismatch(int(np.count_nonzero(each)), int(each.argmax())) for each in marks]
+
+    def _checksum(self, buffers: Sequence[Buffer]) -> int:
+        return sum(zlib.crc32(self._bytes(buffer).data) for buffer in buffers)
+
+    def _versions(self) -> dict[str, str]:
+        return {"ziglang": toolchain.ZIG_VERSION}

@@ -85,11 +85,14 @@ def build(program: Program, target: toolchain.Target) -> Entry:
     }
 
 
-def load(program: Program) -> CpuFunction:
+def compile_kernel(program: Program) -> Entry:
     target = toolchain.host()
     key = ("cpu kernel", toolchain.fingerprint(), target.triple, program.digest)
-    built = cached(key, lambda: build(program, target))
-    facts, library = json.loads(built["facts"]), _open(built["library"], target.suffix)
+    return cached(key, lambda: build(program, target))
+
+
+def load(program: Program, built: Entry) -> CpuFunction:
+    facts, library = json.loads(built["facts"]), _open(built["library"], toolchain.host().suffix)
 
     table = (ctypes.c_uint64 * (1 + 2 * len(facts["variables"]))).in_dll(library, "wb_table")
     variables = [
@@ -111,6 +114,7 @@ def load(program: Program) -> CpuFunction:
     return CpuFunction(
         signature=read_signature(built["debug"], facts["symbol"], facts["alignments"], True),
         registers=None,
+        spills=None,
         static_shared_mem=shared,
         max_threads=facts["max_threads"],
         cluster=dim3(facts["cluster"]) if facts["cluster"] else None,

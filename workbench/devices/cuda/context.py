@@ -38,7 +38,9 @@ class Context:
         text = (driver.cuGetErrorString(status)[1] or b"no description").decode()
         cause = f"{text} ({status.name})"
         if code in STICKY_ERRORS:
-            return KernelFaultError(f"The GPU faulted: {cause}. {self.fault_advice()}")
+            fault = KernelFaultError(f"The GPU faulted: {cause}. {self.fault_advice()}")
+            fault._cause = f"The GPU faulted: {cause}. The CPU device can name the line."
+            return fault
         kind = CaptureError if code in _CAPTURE_ERRORS else DeviceError
         return kind(f"Could not {action} on cuda:{self.index}: {cause}.")
 

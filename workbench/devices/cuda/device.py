@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -13,12 +13,14 @@ import numpy as np
 from cuda.bindings import driver
 
 from workbench.devices.base import Call, Device, Function, Recording
-from workbench.devices.cuda import function, memory, nvrtc
+from workbench.devices.comparison import Comparison, Mismatch
+from workbench.devices.cuda import function, memory, nvrtc, probe
+from workbench.devices.cuda.checker import Checker
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.dispatch import Dispatch
 from workbench.devices.cuda.graph import CudaRecording
 from workbench.devices.cuda.notebook_faults import explain_faults
-from workbench.devices.cuda.stopwatch import Stopwatch
+from workbench.devices.cuda.stopwatch import CudaStopwatch
 from workbench.devices.program import Program
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.model.buffer import Buffer
@@ -42,7 +44,7 @@ class _BorrowedStream:
 class CudaDevice(Device):
     emulated = False
     _takes_unknown_pointers = True
-    _timing_method = "one launch a sample between CUDA events, queued behind a waiting kernel"
+    _stopwatch: CudaStopwatch
 
     def __init__(self, index: int) -> None:
         context = self._context = Context(index)
@@ -54,6 +56,7 @@ class CudaDevice(Device):
             max_shared_mem=context.attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
             max_cluster_size=16 if context.attribute("CLUSTER_LAUNCH") else 1,
         )
+        self._stopwatch = CudaStopwatch(context, self.arch)
         explain_faults(context)
 
     def create_stream(self) -> Any:
@@ -74,8 +77,14 @@ class CudaDevice(Device):
     def _kernel_symbols(self, program: Program) -> list[str]:
         return nvrtc.kernel_symbols(program, self.arch)
 
-    def _compile(self, program: Program) -> Function:
-        return function.load(self._context, self.arch, program)
+    def _compile(self, program: Program) -> nvrtc.Compiled:
+        return nvrtc.compile_kernel(program, self.arch)
+
+    def _parallel_compiler(self) -> AbstractContextManager[Callable[[Program], Any]]:
+        return nvrtc.parallel_compiler(self.arch)
+
+    def _load(self, program: Program, code: nvrtc.Compiled) -> Function:
+        return function.load(self._context, program, code)
 
     def _as_stream(self, stream: Any) -> Any:
         if isinstance(stream, cupy.cuda.Stream | cupy.cuda.ExternalStream):
@@ -129,9 +138,25 @@ class CudaDevice(Device):
         dtype = _FILL_DTYPES[len(pattern)]
         self._bytes(buffer).view(dtype).fill(np.frombuffer(pattern, dtype)[0])
 
-    @cached_property
-    def _stopwatch(self) -> Stopwatch:
-        return Stopwatch(self._context, self.arch)
+    def _upload(self, buffer: Buffer, data: np.ndarray[Any, Any]) -> None:
+        with self._context.current():
+            self._bytes(buffer).set(data)
 
-    def _time(self, run: Callable[[], None], cold: bool) -> tuple[float, float]:
-        return self._stopwatch.time(run, cold)
+    @cached_property
+    def _checker(self) -> Checker:
+        return Checker(self._context, self.arch)
+
+    def _compare(self, comparisons: Sequence[Comparison]) -> list[Mismatch]:
+        return self._checker.compare(comparisons) if comparisons else []
+
+    def _checksum(self, buffers: Sequence[Buffer]) -> int:
+        return self._checker.checksum(buffers)
+
+    def _versions(self) -> dict[str, str]:
+        cuda = probe.driver().version
+        return {
+            "driver": self._stopwatch.monitor.driver_version or "unknown",
+            "cuda": f"{cuda // 1000}.{cuda % 1000 // 10}",
+            "nvrtc": nvrtc.version(),
+            "cupy": cupy.__version__,
+        }

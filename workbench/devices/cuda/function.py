@@ -36,17 +36,17 @@ def parameter_layout(handle: Any) -> list[tuple[int, int]]:
     return layout
 
 
-def load(context: Context, arch: str, program: Program) -> CudaFunction:
-    compiled = nvrtc.compile_kernel(program, arch)
+def load(context: Context, program: Program, compiled: nvrtc.Compiled) -> CudaFunction:
     image, ptx, origin = compiled.cubin, compiled.ptx, f"The code of '{program.entry}'"
     from_ptx = False
     if program.override:
         image, origin = program.override.image, f"ir_override '{program.override.path}'"
         from_ptx = not image.startswith(b"\x7fELF")
         ptx = image.decode(errors="replace") if from_ptx else ""
+        compiled = compiled._replace(spills=None)
 
     with context.relaxed():
-        module = _load_module(context, image, origin, program.max_registers if from_ptx else None)
+        module = load_module(context, image, origin, program.max_registers if from_ptx else None)
         try:
             function = _describe(context, module, compiled, ptx, origin)
         except BaseException:
@@ -63,7 +63,7 @@ def load(context: Context, arch: str, program: Program) -> CudaFunction:
     return function
 
 
-def _load_module(context: Context, image: bytes, origin: str, max_registers: int | None) -> Any:
+def load_module(context: Context, image: bytes, origin: str, max_registers: int | None) -> Any:
     log = bytearray(8192)
     option = driver.CUjit_option
     options = {option.CU_JIT_ERROR_LOG_BUFFER: log, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: 8192}
@@ -77,7 +77,7 @@ def _load_module(context: Context, image: bytes, origin: str, max_registers: int
     too_new = status == driver.CUresult.CUDA_ERROR_UNSUPPORTED_PTX_VERSION
     if too_new and (stamp := re.search(rb"(?m)^\.version\s+\d+\.([1-9]\d?)\b", image)):
         older = image[: stamp.start(1)] + b"%d" % (int(stamp[1]) - 1) + image[stamp.end(1) :]
-        return _load_module(context, older, origin, max_registers)
+        return load_module(context, older, origin, max_registers)
     if int(status) in STICKY_ERRORS:
         raise context.error(int(status), "load a kernel")
     if status:
@@ -118,6 +118,7 @@ def _describe(
         handle=handle,
         signature=Signature(tuple(placed)),
         registers=attribute("NUM_REGS"),
+        spills=compiled.spills,
         static_shared_mem=attribute("SHARED_SIZE_BYTES"),
         max_threads=attribute("MAX_THREADS_PER_BLOCK"),
         dynamic_shared_allowed=attribute("MAX_DYNAMIC_SHARED_SIZE_BYTES"),

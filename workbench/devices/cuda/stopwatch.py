@@ -1,66 +1,202 @@
-"""Times one piece of work on a GPU."""
+"""Times work on a GPU by the GPU's own clock.
+
+A `stamp` kernel notes the time. Work between two stamps takes the time between them, less the time
+between two stamps with nothing in between. That is what the work adds to a chain of kernels.
+"""
 
 from __future__ import annotations
 
 import ctypes
-import struct
 import threading
 import time
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
+from typing import Any
 
 import cupy
+import numpy as np
 from cuda.bindings import driver
 
-from workbench.devices.base import Call
-from workbench.devices.cuda import function, memory
+from workbench.devices.base import Call, DeviceGraph
+from workbench.devices.cuda import memory
+from workbench.devices.cuda.ceilings import Ceilings
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.dispatch import Dispatch
-from workbench.devices.program import Program
-from workbench.model.bounds import Bounds
+from workbench.devices.cuda.monitor import Monitor
+from workbench.devices.cuda.tools import Tools
+from workbench.devices.timing import MAX_REPEATS, Conditions, Restore, Stopwatch
 
 _ACTION = "time a launch"
+_STAMPS_A_RUN = 4
+_WORDS = _STAMPS_A_RUN * MAX_REPEATS
+# Longer than the time slice after which a GPU turns to another process that has work for it.
+_WATCH_NS = 3_000_000
+_TAKEN_AWAY_NS = 50_000
 
 
-class Stopwatch:
-    """Two events around the work, behind a kernel that waits until all of it is queued."""
+class CudaStopwatch(Stopwatch):
+    method = "the GPU's clock before and after each launch, in a captured graph"
 
     def __init__(self, context: Context, arch: str) -> None:
-        self._context, self._lock = context, threading.Lock()
-        source = Path(__file__).with_name("gate.cu").read_text(encoding="utf-8")
-        gate = function.load(context, arch, Program(source, "gate.cu", "gate"))
-        with context.current():
-            flag = context.check(
-                driver.cuMemHostAlloc(4, driver.CU_MEMHOSTALLOC_DEVICEMAP), _ACTION
-            )
-            self._flag = int(context.check(driver.cuMemHostGetDevicePointer(flag, 0), _ACTION))
-            self._start, self._stop = (
-                context.check(driver.cuEventCreate(0), _ACTION) for _ in range(2)
-            )
-        self._opened = ctypes.c_uint.from_address(int(flag))
-        self._opened.value = 0
-        self._packet = bytearray(gate.signature.size)
-        one_thread = Bounds((1,), (1, 1, 1), (1, 1, 1))
-        self._gate = Dispatch(context, Call("gate", gate, one_thread, 0, self._packet, ()))
-        self._flush_size = 2 * context.attribute("L2_CACHE_SIZE")
+        self._context, self._arch, self._lock = context, arch, threading.RLock()
+        self._peaks: dict[str, float | None] = {}
 
-    def time(self, run: Callable[[], None], cold: bool) -> tuple[float, float]:
-        check = self._context.check
-        with self._lock, self._context.current():
-            stream = cupy.cuda.get_current_stream()
-            if cold:
-                scratch = memory.allocate(self._context, self._flush_size)
-                check(driver.cuMemsetD8Async(scratch.ptr, 0, self._flush_size, stream.ptr), _ACTION)
-            ticket = (self._opened.value + 1) % 2**32
-            struct.pack_into("<QI", self._packet, 0, self._flag, ticket)
-            self._gate.issue(stream)
-            try:
-                check(driver.cuEventRecord(self._start, stream.ptr), _ACTION)
-                began = time.perf_counter()
+    @cached_property
+    def monitor(self) -> Monitor:
+        return Monitor(self._context)
+
+    @cached_property
+    def _tools(self) -> Tools:
+        return Tools(self._context, self._arch, "stopwatch.cu")
+
+    @cached_property
+    def _stamps(self) -> Any:
+        return memory.allocate(self._context, 8 * _WORDS)
+
+    @cached_property
+    def _pinned(self) -> np.ndarray[Any, Any]:
+        """A copy of the stamps, and then the gate's flag. The GPU sees it at the same address."""
+        allocated = driver.cuMemHostAlloc(8 * (_WORDS + 1), driver.CU_MEMHOSTALLOC_DEVICEMAP)
+        address = int(self._context.check(allocated, _ACTION))
+        words = np.ctypeslib.as_array((ctypes.c_int64 * (_WORDS + 1)).from_address(address))
+        words[:] = 0
+        return words
+
+    @cached_property
+    def _capturing_stream(self) -> Any:
+        return cupy.cuda.Stream(non_blocking=True)
+
+    @cached_property
+    def _ceilings(self) -> Ceilings:
+        return Ceilings(self._context, self._arch, self.once)
+
+    def once(self, run: Callable[[], None]) -> tuple[float, float]:
+        host = 0.0
+
+        def timed() -> None:
+            nonlocal host
+            began = time.perf_counter()
+            run()
+            host = time.perf_counter() - began
+
+        return self._sample(partial(self._stamped, 0, timed), 1), host
+
+    def series(
+        self, work: Call | DeviceGraph, restores: Sequence[Restore], cold: bool, repeats: int
+    ) -> Callable[[], float]:
+        zeros = self._zeros() if cold else None
+        dispatch = Dispatch(self._context, work) if isinstance(work, Call) else None
+
+        def run() -> None:
+            if isinstance(work, DeviceGraph):
+                work.launch(None)
+            elif dispatch and work.bounds.blocks:
+                dispatch.issue(cupy.cuda.get_current_stream())
+
+        def queue() -> None:
+            for repeat in range(repeats):
+                for live, saved in restores:
+                    size = live.nbytes
+                    self._tools.stride_over(
+                        "restore", size // 16, live.address, saved.address, size
+                    )
+                if zeros is not None:
+                    chunks = zeros.mem.size // 16
+                    self._tools.stride_over("flush", chunks, zeros.ptr, chunks)
+                self._stamped(repeat, run)
+
+        # A graph's launch cannot itself be captured.
+        return partial(self._sample, self._captured(queue) if dispatch else queue, repeats)
+
+    def _zeros(self) -> Any:
+        size = 2 * self._context.attribute("L2_CACHE_SIZE")
+        zeros = memory.allocate(self._context, size)
+        with self._context.current():
+            zeros.memset_async(0, size)
+        return zeros
+
+    def _stamped(self, repeat: int, run: Callable[[], None]) -> None:
+        """The first stamp only parts the others from whatever came before."""
+        first = self._stamps.ptr + 8 * _STAMPS_A_RUN * repeat
+        for step in range(_STAMPS_A_RUN):
+            if step == _STAMPS_A_RUN - 1:
                 run()
-                host = time.perf_counter() - began
-                check(driver.cuEventRecord(self._stop, stream.ptr), _ACTION)
+            self._tools.launch("stamp", 1, 1, first + 8 * step)
+
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        with self._lock, self._context.current():
+            # Allocating or loading behind a closed gate, or in a capture, would not work.
+            _ = self._tools, self._stamps, self._pinned
+            yield
+
+    def _captured(self, queue: Callable[[], None]) -> Callable[[], None]:
+        check, relaxed = self._context.check, driver.CUstreamCaptureMode(2)
+        with self._in_use(), self._capturing_stream as stream:
+            check(driver.cuStreamBeginCapture(stream.ptr, relaxed), _ACTION)
+            try:
+                queue()
             finally:
-                self._opened.value = ticket
-            check(driver.cuEventSynchronize(self._stop), _ACTION)
-            return 1e-3 * check(driver.cuEventElapsedTime(self._start, self._stop), _ACTION), host
+                ended = driver.cuStreamEndCapture(stream.ptr)
+            template = check(ended, _ACTION)
+            try:
+                graph = check(driver.cuGraphInstantiate(template, 0), _ACTION)
+            finally:
+                driver.cuGraphDestroy(template)
+
+        # `queue` holds the arrays and the code that the graph uses.
+        def launch(keep: object = queue) -> None:
+            check(driver.cuGraphLaunch(graph, cupy.cuda.get_current_stream().ptr), _ACTION)
+
+        self._context.on_release(launch, partial(driver.cuGraphExecDestroy, graph))
+        with self._context.current():
+            check(driver.cuGraphUpload(graph, cupy.cuda.get_current_stream().ptr), _ACTION)
+        return launch
+
+    def _sample(self, queue: Callable[[], None], repeats: int) -> float:
+        with self._in_use():
+            flag = self._pinned[_WORDS:]
+            ticket = int(flag[0]) + 1
+            try:
+                self._tools.launch("gate", 1, 1, flag.ctypes.data, ticket)
+                queue()
+            finally:
+                flag[0] = ticket
+            stamps = self._read(_STAMPS_A_RUN * repeats)
+        empty, full = (sum(stamps[n + 1 :: 4]) - sum(stamps[n::4]) for n in (1, 2))
+        return max(full - empty, 0) * 1e-9 / repeats
+
+    def _read(self, words: int) -> list[int]:
+        check, stream = self._context.check, cupy.cuda.get_current_stream().ptr
+        host = self._pinned.ctypes.data
+        check(driver.cuMemcpyDtoHAsync(host, self._stamps.ptr, 8 * words, stream), _ACTION)
+        check(driver.cuStreamSynchronize(stream), _ACTION)
+        values: list[int] = self._pinned[:words].tolist()
+        return values
+
+    def conditions(self) -> Conditions:
+        with self._in_use():
+            self._tools.launch("watch", 1, 1, self._stamps.ptr, _WATCH_NS)
+            causes = self.monitor.throttled_by()
+            away, elapsed, cycles = self._read(3)
+        troubles = [f"The GPU was slowed by {' and '.join(causes)}."] if causes else []
+        if away > _TAKEN_AWAY_NS:
+            troubles.append("Another process is using the GPU, so times may be too long.")
+            return Conditions(None, tuple(troubles))
+        return Conditions(1e9 * cycles / elapsed, tuple(troubles))
+
+    def _peak(self, name: str, measure: Callable[[], float | None]) -> float | None:
+        if self._peaks.get(name) is None:
+            peak = measure()
+            # A ceiling found beside another process would be too low for good.
+            if self.conditions().clock is None:
+                return None
+            self._peaks[name] = peak
+        return self._peaks[name]
+
+    def peak_bandwidth(self) -> float | None:
+        return self._peak("bandwidth", self._ceilings.bandwidth)
+
+    def peak_flops(self, precision: str) -> float | None:
+        return self._peak(precision, partial(self._ceilings.flops, precision))

@@ -1,0 +1,134 @@
+"""What it means for an output to match the right one. cuda/checks.cu does the same on a GPU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from enum import IntEnum
+from math import gcd, prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.model.buffer import Buffer
+
+Array = np.ndarray[Any, Any]
+
+# By the size in bytes of a real number. Reordered sums differ by many roundings.
+_RTOL = {2: 1e-2, 4: 1e-4, 8: 1e-9}
+_BFLOAT_RTOL = 4e-2
+_SAMPLED = 1 << 16
+
+
+class Kind(IntEnum):
+    BITS = 0
+    SIGNED = 1
+    UNSIGNED = 2
+    FLOAT = 3
+    BFLOAT = 4
+    COMPLEX = 5
+
+
+_KINDS = {"i": Kind.SIGNED, "u": Kind.UNSIGNED, "f": Kind.FLOAT, "c": Kind.COMPLEX}
+_CODES = {Kind.SIGNED: "i", Kind.FLOAT: "f", Kind.COMPLEX: "c"}
+
+
+class Lane(NamedTuple):
+    """A run of `length` values of `size` bytes, at `offset` in each element of an array."""
+
+    offset: int
+    length: int
+    kind: Kind
+    size: int
+    rtol: float = 0.0
+    atol: float = 0.0
+
+    def raw(self, data: Array, stride: int) -> Array:
+        """View this lane of some bytes, a row for each element. bfloat16 comes as its bits."""
+        shape, dtype = (
+            (data.size // stride, self.length),
+            f"{_CODES.get(self.kind, 'u')}{self.size}",
+        )
+        return np.ndarray(shape, dtype, data, self.offset, (stride, self.size))
+
+    def numbers(self, data: Array, stride: int) -> Array:
+        raw = self.raw(data, stride)
+        return (raw.astype(np.uint32) << 16).view(np.float32) if self.kind == Kind.BFLOAT else raw
+
+
+class Comparison(NamedTuple):
+    """One lane of two buffers of one size, whose elements are `stride` bytes apart."""
+
+    got: Buffer
+    right: Buffer
+    stride: int
+    lane: Lane
+
+    @classmethod
+    def exact(cls, got: Buffer, right: Buffer) -> Comparison:
+        size = gcd(8, got.nbytes)
+        return cls(got, right, size, Lane(0, 1, Kind.BITS, size))
+
+
+class Mismatch(NamedTuple):
+    """How many values are wrong, and the index of the first among the lane's values."""
+
+    wrong: int
+    first: int
+
+
+def is_bfloat(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "V" and dtype.itemsize == 2 and not (dtype.names or dtype.subdtype)
+
+
+def lanes_of(dtype: np.dtype[Any], offset: int = 0, length: int = 1) -> Iterator[Lane]:
+    """Split an element into lanes with no tolerances yet. A record's padding is in none."""
+    if dtype.subdtype:
+        yield from lanes_of(dtype.base, offset, length * prod(dtype.shape))
+    elif dtype.names and dtype.fields:
+        for index in range(length):
+            for field, at, *_ in map(dtype.fields.__getitem__, dtype.names):
+                yield from lanes_of(field, offset + index * dtype.itemsize + at)
+    elif is_bfloat(dtype):
+        yield Lane(offset, length, Kind.BFLOAT, 2)
+    elif dtype.kind in _KINDS and dtype.itemsize <= (16 if dtype.kind == "c" else 8):
+        yield Lane(offset, length, _KINDS[dtype.kind], dtype.itemsize)
+    else:
+        yield Lane(offset, length * dtype.itemsize, Kind.BITS, 1)
+
+
+def with_tolerances(
+    lane: Lane, right: Array, stride: int, rtol: float | None, atol: float | None
+) -> Lane:
+    """Fill in tolerances that follow the lane's type, and the size of its right values."""
+    if lane.kind < Kind.FLOAT:
+        exact = not (rtol or atol) or lane.kind == Kind.BITS
+        return lane._replace(kind=Kind.BITS if exact else lane.kind, rtol=rtol or 0, atol=atol or 0)
+    width = lane.size // 2 if lane.kind == Kind.COMPLEX else lane.size
+    default = _BFLOAT_RTOL if lane.kind == Kind.BFLOAT else _RTOL[width]
+    if atol is None:
+        atol = default * _typical_size(lane.numbers(right, stride).reshape(-1))
+    return lane._replace(rtol=default if rtol is None else rtol, atol=atol)
+
+
+def _typical_size(values: Array) -> float:
+    """The median, so that a few huge values cannot excuse errors in all the others."""
+    sizes = np.empty(0)
+    for step in dict.fromkeys((values.size // _SAMPLED | 1, 1)):
+        some = values[::step]
+        sizes = np.abs(some[np.isfinite(some) & (some != 0)]).astype(np.float64)
+        if sizes.size >= 100:
+            break
+    return float(np.median(sizes)) if sizes.size else 0.0
+
+
+def wrong_values(got: Array, right: Array, stride: int, lane: Lane) -> Array:
+    """Mark the lane's values that differ between two arrays of bytes, a row for each element."""
+    a, b = lane.numbers(got, stride), lane.numbers(right, stride)
+    with np.errstate(all="ignore"):
+        wrong: Array = a != b
+        if lane.kind != Kind.BITS:
+            wide = np.complex128 if lane.kind == Kind.COMPLEX else np.float64
+            a, b = a[wrong].astype(wide), b[wrong].astype(wide)
+            close = np.isfinite(b) & (np.abs(a - b) <= lane.atol + lane.rtol * np.abs(b))
+            wrong[wrong] = ~(close | (np.isnan(a) & np.isnan(b)))
+    return wrong

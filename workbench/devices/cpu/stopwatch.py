@@ -1,0 +1,39 @@
+"""Times emulation with the host's clock."""
+
+from __future__ import annotations
+
+import ctypes
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from workbench.devices.base import Call, DeviceGraph
+from workbench.devices.cpu.executor import Executor
+from workbench.devices.timing import Restore, Stopwatch
+
+
+class CpuStopwatch(Stopwatch):
+    method = "emulation: the host's clock around each emulated launch"
+
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+
+    def once(self, run: Callable[[], None]) -> tuple[float, float]:
+        """Work runs in the calling thread, so the host waits for all of it."""
+        began = time.perf_counter()
+        run()
+        elapsed = time.perf_counter() - began
+        return elapsed, elapsed
+
+    def series(
+        self, work: Call | DeviceGraph, restores: Sequence[Restore], cold: bool, repeats: int
+    ) -> Callable[[], float]:
+        emulate = self._executor.run
+        run = partial(emulate, work) if isinstance(work, Call) else partial(work.launch, None)
+
+        def restored_run() -> float:
+            for live, saved in restores:
+                ctypes.memmove(live.address, saved.address, live.nbytes)
+            return self.once(run)[0]
+
+        return lambda: sum(restored_run() for _ in range(repeats)) / repeats

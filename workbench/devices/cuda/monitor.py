@@ -1,0 +1,46 @@
+"""What NVML says of a GPU. Without NVML, it says nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import uuid
+from typing import Any
+
+from cuda.bindings import driver
+
+from workbench.devices.cuda.context import Context
+
+# By their bits in NVML's reasons for a lowered clock. Idleness and fixed clocks are no trouble.
+_THROTTLES = {
+    0x04: "its power cap",
+    0x08: "a hardware slowdown",
+    0x20: "heat",
+    0x40: "heat",
+    0x80: "its power supply",
+}
+
+
+class Monitor:
+    def __init__(self, context: Context) -> None:
+        self.driver_version: str | None = None
+        self._gpu: Any = None
+        identity = context.check(driver.cuDeviceGetUuid(context.device), "query the GPU")
+        try:
+            import pynvml
+        except ImportError:
+            return
+        self._nvml = pynvml
+        with contextlib.suppress(pynvml.NVMLError):
+            pynvml.nvmlInit()
+            self.driver_version = str(pynvml.nvmlSystemGetDriverVersion())
+            # NVML's indices ignore CUDA_VISIBLE_DEVICES.
+            name = f"GPU-{uuid.UUID(bytes=bytes(identity.bytes))}"
+            self._gpu = pynvml.nvmlDeviceGetHandleByUUID(name)
+
+    def throttled_by(self) -> list[str]:
+        """Return what is holding the clock down now."""
+        if self._gpu is not None:
+            with contextlib.suppress(self._nvml.NVMLError):
+                bits = self._nvml.nvmlDeviceGetCurrentClocksThrottleReasons(self._gpu)
+                return list(dict.fromkeys(why for bit, why in _THROTTLES.items() if bits & bit))
+        return []

@@ -1,0 +1,57 @@
+"""The part of the device interface that times work."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from workbench.model.buffer import Buffer
+
+if TYPE_CHECKING:
+    from workbench.devices.base import Call, DeviceGraph
+
+MAX_REPEATS = 16
+
+
+class Restore(NamedTuple):
+    live: Buffer
+    saved: Buffer
+
+
+class Conditions(NamedTuple):
+    """`clock` is in Hz, or None if unknown. Each of `troubles` is a warning for the user."""
+
+    clock: float | None = None
+    troubles: tuple[str, ...] = ()
+
+
+class Stopwatch(ABC):
+    """Times work on the current stream. Neither restoring nor flushing is in a timed span."""
+
+    method: str
+
+    @abstractmethod
+    def once(self, run: Callable[[], None]) -> tuple[float, float]:
+        """Call `run`, and wait. Return about how long it took the device, and the host."""
+
+    @abstractmethod
+    def series(
+        self, work: Call | DeviceGraph, restores: Sequence[Restore], cold: bool, repeats: int
+    ) -> Callable[[], float]:
+        """Return a function that runs the work `repeats` times, and gives its mean time.
+
+        Each run follows the restores and, if `cold`, a flush of the cache.
+        """
+
+    def conditions(self) -> Conditions:
+        """Watch the device for a moment, which also wakes it from idle."""
+        return Conditions()
+
+    def peak_bandwidth(self) -> float | None:
+        """Return the bytes a second that a large copy reads and writes, measured once."""
+        return None
+
+    def peak_flops(self, precision: str) -> float | None:
+        """Return the FLOP/s of "float32" or "float64" multiply-adds, measured once."""
+        return None

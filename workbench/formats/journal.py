@@ -1,0 +1,176 @@
+"""A sweep file that is being appended to, and the earlier trials that it gives back."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import ArgumentTypeError, FileAccessError, FormatError
+from workbench.formats import sweep_file
+from workbench.formats.sweep_file import Contents, Finals
+from workbench.formats.sweep_records import Record, config_key, config_record, trial_record
+from workbench.model.config import Config
+from workbench.model.sweep import Trial
+from workbench.model.text import brief
+
+# Versions that change neither the code nor its time.
+_INCIDENTAL = ("workbench", "python", "numpy", "cupy")
+
+
+class Journal:
+    """Nothing is written until `begin` has found the file to be of the same sweep.
+
+    `launch_of` gives a config's worked-out sizes. Trials are known by their number in the file.
+    """
+
+    def __init__(
+        self, path: Any, launch_of: Callable[[Config], Any], timeout: float | None
+    ) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise ArgumentTypeError(f"A sweep's file must be a path, but got {brief(path)}.")
+        self._path = Path(os.path.expanduser(os.fsdecode(path)))
+        self._launch_of, self._timeout = launch_of, timeout
+        if self._path.exists() and not self._path.is_file():
+            raise FormatError(f"'{self._path}' is not a regular file.")
+        with self._access():
+            self._file = self._path.open("ab", buffering=0)
+            try:
+                self._lock()
+                self._earlier = self._read()
+            except BaseException:
+                self._file.close()
+                raise
+        self.size, self._finals = len(self._earlier.saved), self._earlier.finals
+        self._unclaimed: dict[str, deque[int]] = defaultdict(deque)
+        self._stale: dict[str, deque[int]] = defaultdict(deque)
+        for number, saved in enumerate(self._earlier.saved):
+            again = saved.trial.status == "timeout" and saved.timeout != timeout
+            (self._stale if again else self._unclaimed)[saved.key].append(number)
+
+    def _read(self) -> Contents:
+        with self._path.open("rb") as file:
+            first = file.readline(sweep_file.MAX_BYTES)
+        # A kill can leave nothing, or the start of a header.
+        opening = sweep_file.header_line({})[:-2]
+        alone = not first.endswith(b"\n") and b'"config"' not in first
+        cut_short = alone and first[: len(opening)] == opening[: len(first)]
+        return Contents({}) if cut_short else sweep_file.read(self._path)
+
+    @contextmanager
+    def _access(self) -> Iterator[None]:
+        try:
+            yield
+        except FileAccessError:
+            raise
+        except OSError as error:
+            cause = error.strerror or error
+            raise FileAccessError(f"Cannot write '{self._path}': {cause}.") from error
+
+    def _lock(self) -> None:
+        if sys.platform == "win32":
+            return
+        import fcntl
+
+        # Some network file systems have no locks.
+        with suppress(OSError):
+            with suppress(BlockingIOError):
+                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return
+            raise FormatError(f"Another sweep is writing to '{self._path}'. Save to a new file.")
+
+    def begin(self, header: Record) -> None:
+        """Raises `FormatError` if the file has trials of another sweep."""
+        if self.size:
+            self._require_same(json.loads(json.dumps(header)))
+        self._pending = b"\n" if self.size else sweep_file.header_line(header)
+        if not self.size:
+            self._write(b"")
+
+    def _require_same(self, header: Record) -> None:
+        found = self._earlier.header
+        if found["version"] != sweep_file.VERSION:
+            raise self.other_sweep(f"its trials were timed by format version {found['version']}")
+        ours, theirs = (
+            {k: v for k, v in each["versions"].items() if k not in _INCIDENTAL}
+            for each in (header, found)
+        )
+        changed = [k for k, value in header.items() if k != "versions" and found.get(k) != value]
+        changed += [f"the {k} version" for k in ours if ours[k] != theirs.get(k)]
+        if changed:
+            raise self.other_sweep(f"these differ: {', '.join(changed)}")
+        for saved in self._earlier.saved:
+            try:
+                now = self._launch_of(saved.trial.config)
+            except Exception:
+                # Some settings come back only as text. `claim` checks those that are used again.
+                continue
+            if now is not None and saved.launch is not None:
+                self._require_launch(saved.trial.config, now, saved.launch)
+
+    def _require_launch(self, config: Config, now: Any, then: Any) -> None:
+        if now != then:
+            raise self.other_sweep(f"{config} now has another grid, block or shared memory")
+
+    def other_sweep(self, reason: str) -> FormatError:
+        return FormatError(
+            f"'{self._path}' holds another sweep ({reason}). Save to a new file, or delete it."
+        )
+
+    def unclaimed(self) -> list[Trial]:
+        """Return the earlier trials that can be resumed, with their configs as they were read."""
+        numbers = sorted(number for queue in self._unclaimed.values() for number in queue)
+        return [self._earlier.saved[number].trial for number in numbers]
+
+    def peek(self, config: Config) -> Trial | None:
+        queue = self._unclaimed.get(_key(config))
+        return replace(self._earlier.saved[queue[0]].trial, config=config) if queue else None
+
+    def claim(self, config: Config) -> tuple[int, Trial] | None:
+        """Take the config's next earlier trial, if it has one."""
+        if not (queue := self._unclaimed.get(_key(config))):
+            return None
+        saved = self._earlier.saved[queue[0]]
+        self._require_launch(config, self._launch_of(config), saved.launch)
+        return queue.popleft(), replace(saved.trial, config=config)
+
+    def append(self, trial: Trial, replaces: int | None = None) -> int:
+        record = trial_record(trial)
+        if replaces is None and (stale := self._stale.get(config_key(record["config"]))):
+            replaces = stale.popleft()
+        record |= {"launch": self._launch_of(trial.config), "timeout": self._timeout}
+        self._write(sweep_file.line(record | ({} if replaces is None else {"replaces": replaces})))
+        self._finals = None
+        self.size += replaces is None
+        return self.size - 1 if replaces is None else replaces
+
+    def finals(self, start: Config) -> Finals | None:
+        """Return the file's finals, if they are of all its trials and of this starting config."""
+        return self._finals if self._finals and self._finals.start_key == _key(start) else None
+
+    def conclude(
+        self, samples: dict[int, tuple[float, ...]], start: Trial, warnings: Iterable[str]
+    ) -> None:
+        self._write(sweep_file.finals_line(samples, start, warnings))
+
+    def _write(self, data: bytes) -> None:
+        """Unbuffered, so that a kill loses nothing. The first write drops any unfinished line."""
+        with self._access():
+            if self._pending:
+                self._file.truncate(self._earlier.length if self._earlier.saved else 0)
+                data, self._pending = self._pending + data, b""
+            while data:
+                data = data[self._file.write(data) :]
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _key(config: Config) -> str:
+    return config_key(config_record(config))

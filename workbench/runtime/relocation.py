@@ -1,0 +1,162 @@
+"""A launch apart from its addresses, so that it can run on copies of its arrays anywhere.
+
+Arrays that overlap share one region, and each pointer is a place in a region. So views and aliases
+stay what they were.
+"""
+
+from __future__ import annotations
+
+import sys
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.devices.base import Device
+from workbench.kernels.kernel import Build, Kernel
+from workbench.model.buffer import Buffer, Reference
+from workbench.model.config import Config, Meta
+from workbench.runtime.binder import Argument
+from workbench.runtime.geometry import Request
+from workbench.runtime.launch import Launch
+
+
+class Place(NamedTuple):
+    """Where an array lies. `tensor` is its PyTorch dtype's name, if it is a tensor."""
+
+    region: int
+    offset: int
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    tensor: str | None = None
+
+    def within(self, regions: Sequence[Buffer]) -> Buffer:
+        size = prod(self.shape) * self.dtype.itemsize
+        part = regions[self.region].part(self.offset, size)
+        return part._replace(dtype=self.dtype, shape=self.shape)
+
+    def array(self, device: Device, regions: Sequence[Buffer], as_given: bool) -> Any:
+        """Return the array as one of `device.xp` or, if `as_given`, of the library that it was."""
+        data = device._bytes(self.within(regions))
+        if self.tensor and as_given:
+            import torch
+
+            return torch.from_dlpack(data).view(getattr(torch, self.tensor)).reshape(self.shape)
+        return data.view(self.dtype).reshape(self.shape)
+
+
+class Pointer(NamedTuple):
+    """A pointer at `offset` in the packet, `shift` bytes into its array."""
+
+    label: str
+    offset: int
+    place: Place
+    shift: int
+    writable: bool
+
+
+class Regions:
+    """The stretches of memory that some buffers cover, in order of address."""
+
+    def __init__(self, buffers: Sequence[Buffer]) -> None:
+        self.buffers: list[Buffer] = []
+        for each in sorted(buffers, key=lambda buffer: (buffer.address, -buffer.nbytes)):
+            last = self.buffers[-1] if self.buffers else None
+            if last and each.address < last.end:
+                size, owner = max(last.end, each.end) - last.address, (last.owner, each.owner)
+                self.buffers[-1] = Buffer.of_bytes(owner, last.device, last.address, size)
+            else:
+                self.buffers.append(each.part(0, each.nbytes))
+        self._starts = [region.address for region in self.buffers]
+
+    def place_of(self, buffer: Buffer, array: object) -> Place | None:
+        index = bisect_right(self._starts, buffer.address) - 1
+        if index < 0 or not buffer.contiguous:
+            return None
+        region = self.buffers[index]
+        if buffer.device != region.device or buffer.end > region.end:
+            return None
+        torch = sys.modules.get("torch")
+        tensor = str(array.dtype)[6:] if torch and isinstance(array, torch.Tensor) else None
+        return Place(index, buffer.address - region.address, buffer.dtype, buffer.shape, tensor)
+
+
+def map_values(values: Meta, change: Callable[[str, Any], Any]) -> Meta:
+    """Apply `change` to each argument, struct member and item, with its label."""
+
+    def visit(label: str, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: visit(f"{label}.{key}", item) for key, item in value.items()}
+        if isinstance(value, tuple):
+            return tuple(visit(f"{label}[{i}]", item) for i, item in enumerate(value))
+        return change(label, value)
+
+    return {name: visit(name, value) for name, value in values.items()}
+
+
+class Portable(NamedTuple):
+    """`values` has None for each pointer. `kernel` has no functions of `meta`."""
+
+    kernel: Kernel
+    adjoint: bool
+    packet: bytes
+    values: Meta
+    pointers: tuple[Pointer, ...]
+
+    @classmethod
+    def of(cls, launch: Launch) -> tuple[Portable, Regions]:
+        """Every pointer must be in a known array, as `buffers_of` checks."""
+        found = {r.label: (r, r.buffer) for r in launch._call.references if r.buffer and r.address}
+        regions, given = Regions([buffer for _, buffer in found.values()]), dict[str, Any]()
+        labels = {reference.label for reference in launch._call.references}
+
+        def without_arrays(label: str, value: Any) -> Any:
+            given[label] = value
+            return None if label in labels else value
+
+        values, pointers = map_values(launch._values, without_arrays), []
+        for label, (reference, buffer) in found.items():
+            place = regions.place_of(buffer, given.get(label))
+            assert place
+            shift = reference.address - buffer.address
+            pointers.append(Pointer(label, reference.offset, place, shift, reference.writable))
+        kernel = replace(launch.kernel, reference=None, flops=None, bytes=None)
+        return cls(kernel, launch.adjoint, bytes(launch._packet), values, tuple(pointers)), regions
+
+    def values_on(self, device: Device, regions: Sequence[Buffer], as_given: bool) -> Meta:
+        arrays = {
+            each.label: each.place.within(regions).address + each.shift
+            if each.shift
+            else each.place.array(device, regions, as_given)
+            for each in self.pointers
+        }
+        return map_values(self.values, arrays.get)
+
+    def launch_on(
+        self,
+        device: Device,
+        regions: Sequence[Buffer],
+        build: Build,
+        config: Config,
+        request: Request,
+    ) -> Launch:
+        packet, references = bytearray(self.packet), []
+        for label, offset, place, shift, writable in self.pointers:
+            buffer = place.within(regions)
+            packet[offset : offset + 8] = (buffer.address + shift).to_bytes(8, "little")
+            references.append(Reference(label, offset, buffer.address + shift, buffer, writable))
+        # Importing PyTorch takes seconds, and only a hook would see the difference.
+        values = self.values_on(device, regions, as_given=config.pre_hook is not None)
+        arguments = [
+            Argument(
+                parameter,
+                values[parameter.name],
+                bytes(packet[parameter.offset : parameter.end]),
+                tuple(r for r in references if parameter.offset <= r.offset < parameter.end),
+            )
+            for parameter in build.signature
+        ]
+        return Launch(self.kernel, device, build, config, request, arguments, self.adjoint, None)

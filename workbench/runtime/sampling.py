@@ -1,0 +1,62 @@
+"""Takes samples of a launch or a graph, each from the same data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from workbench.devices.timing import MAX_REPEATS, Conditions, Restore
+from workbench.runtime.graph import Graph
+from workbench.runtime.launch import Launch, call_hook
+
+# A sample of short work is the mean of enough runs to fill about this long, since one run lasts
+# only a few ticks of a GPU's clock.
+_SAMPLE_SPAN = 200e-6
+_CLOCK_CHANGE = 0.02
+
+
+def steps(work: Launch | Graph) -> tuple[Callable[[], object], Callable[[], None]]:
+    """Split the work into its hook and its launch, both for the current stream and unrecorded."""
+    if isinstance(work, Graph):
+        return partial(work._call_hook, None), partial(work._link.open().launch, None)
+    hook = partial(call_hook, work.device, work.config, work._values, None)
+    return hook, work.device._bind(work._call, None)
+
+
+def is_hooked(work: Launch | Graph) -> bool:
+    first = next(iter(work.nodes), None) if isinstance(work, Graph) else work
+    return isinstance(first, Launch) and first.config.pre_hook is not None
+
+
+def sampler(
+    work: Launch | Graph, restores: Sequence[Restore], estimate: float, cold: bool = False
+) -> Callable[[], float]:
+    """Return a function that takes one sample of work that lasts about `estimate` seconds."""
+    device, hook = work.device, steps(work)[0]
+    timed = work._link.open() if isinstance(work, Graph) else work._call
+    if not is_hooked(work):
+        # Restoring and flushing take time too, if not timed time. 1 TB/s is a fair guess.
+        each = estimate + 1e-12 * sum(r.live.nbytes for r in restores) + (50e-6 if cold else 5e-6)
+        repeats = min(max(round(_SAMPLE_SPAN / each), 1), MAX_REPEATS)
+        return device._stopwatch.series(timed, restores, cold, repeats)
+    bare = device._stopwatch.series(timed, (), cold, 1)
+
+    def hooked() -> float:
+        for live, saved in restores:
+            device._copy(live, saved)
+        hook()
+        return bare()
+
+    return hooked
+
+
+def troubles(seen: Sequence[Conditions]) -> list[str]:
+    """Return the warnings that follow from several looks at a device."""
+    found = list(dict.fromkeys(trouble for each in seen for trouble in each.troubles))
+    clocks = [each.clock for each in seen if each.clock]
+    if clocks and max(clocks) > min(clocks) * (1 + _CLOCK_CHANGE):
+        found.append(
+            f"The GPU's clock moved between {min(clocks) / 1e6:,.0f} and "
+            f"{max(clocks) / 1e6:,.0f} MHz while it was timed."
+        )
+    return found

@@ -1,0 +1,100 @@
+"""A sweep's private copies of a launch's arrays, each between two guard zones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.devices.base import Device
+from workbench.devices.comparison import Array, Comparison, Kind, Lane
+from workbench.devices.timing import Restore
+from workbench.model.buffer import Buffer
+from workbench.model.numbers import round_up
+from workbench.runtime.snapshot import new_buffer
+
+GUARD_BYTES = 1 << 16
+_ALIGNMENT = 256
+
+
+class Contents(NamedTuple):
+    """A region's bytes, and the address that they had, which decides the copy's alignment."""
+
+    data: Array
+    address: int
+
+
+class Guard(NamedTuple):
+    region: int
+    past_the_end: bool
+    comparison: Comparison
+
+
+def _guard_bytes(size: int, seed: int) -> Array:
+    """Return bytes that are ordinary numbers in every float type, and unlike any other guard's.
+
+    With one fixed pattern or with NaN, `y[i] = x[i]` or `y[i] += x[i]` past both ends would leave
+    the guard of y as it was.
+    """
+    noise = np.random.default_rng(seed).integers(0, 256, size, np.uint8)
+    noise[1::2] = 0x3F + noise[1::2] % 2
+    return noise
+
+
+class Arena:
+    """Kernels run on `regions`. `restore` puts those and their guards back as they were."""
+
+    def __init__(self, device: Device, contents: Sequence[Contents]) -> None:
+        self.device = device
+        self.regions: list[Buffer] = []
+        self.saved: list[Buffer] = []
+        self.guards: list[Guard] = []
+        self._whole: list[Restore] = []
+        self._fixed: list[Buffer] = []
+        for index, (data, address) in enumerate(contents):
+            begin = GUARD_BYTES + address % _ALIGNMENT
+            end = begin + data.size
+            size = round_up(end + GUARD_BYTES, _ALIGNMENT)
+            live, saved = self._aligned(size), self._aligned(size)
+            device._upload(saved.part(begin, data.size), data)
+            for after, (at, length) in enumerate([(0, begin), (end, size - end)]):
+                noise = _guard_bytes(length + 1, 2 * index + after)[at % 2 :][:length]
+                device._upload(saved.part(at, length), noise)
+                pair = live.part(at, length), saved.part(at, length)
+                bytewise = Comparison(*pair, 1, Lane(0, 1, Kind.BITS, 1))
+                self.guards.append(Guard(index, bool(after), bytewise))
+            self.regions.append(live.part(begin, data.size))
+            self.saved.append(saved.part(begin, data.size))
+            self._whole.append(Restore(live, saved))
+            self._fixed.append(saved)
+        self._sum = device._checksum(self._fixed)
+
+    def _aligned(self, size: int) -> Buffer:
+        block = new_buffer(self.device, size + _ALIGNMENT)
+        return block.part(-block.address % _ALIGNMENT, size)
+
+    def keep(self, data: Array, buffer: Buffer | None = None) -> Buffer:
+        """Put bytes that no kernel should change on the device, in `buffer` if it is given."""
+        if buffer is None:
+            self._fixed.append(self._aligned(round_up(data.size, 8)))
+            buffer = self._fixed[-1].part(0, data.size)
+        self.device._upload(buffer, data)
+        self._sum = self.device._checksum(self._fixed)
+        return buffer
+
+    def read(self, buffer: Buffer) -> Array:
+        return read_bytes(self.device, buffer)
+
+    def restore(self) -> None:
+        for live, saved in self._whole:
+            self.device._copy(live, saved)
+
+    def intact(self) -> bool:
+        """Tell whether the saved data and all that was kept have escaped stray writes."""
+        return self.device._checksum(self._fixed) == self._sum
+
+
+def read_bytes(device: Device, buffer: Buffer) -> Array:
+    data = device._bytes(buffer)
+    return device._download(Buffer.of_bytes(data, buffer.device, buffer.address, buffer.nbytes))

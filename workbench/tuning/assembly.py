@@ -1,0 +1,190 @@
+"""Puts together the parts that run a sweep, and takes them down again however it ends."""
+
+from __future__ import annotations
+
+import math
+import os
+import platform
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from workbench.devices import captures
+from workbench.errors import ArgumentValueError, CompileError, WorkbenchError
+from workbench.formats.journal import Journal
+from workbench.model.config import Config
+from workbench.model.sweep import Sweep, Trial
+from workbench.model.text import brief, count
+from workbench.model.version import VERSION
+from workbench.runtime import watchers
+from workbench.runtime.geometry import worked_out
+from workbench.runtime.launch import Launch
+from workbench.runtime.relocation import Portable, Regions
+from workbench.runtime.snapshot import buffers_of, preserved
+from workbench.tuning.arena import Contents, read_bytes
+from workbench.tuning.bench import Job
+from workbench.tuning.channels import InProcess, Worker
+from workbench.tuning.expected import right_outputs
+from workbench.tuning.pipeline import Pipeline
+from workbench.tuning.progress import progress_bar
+from workbench.tuning.racing import Pace
+from workbench.tuning.supervisor import Supervisor
+from workbench.tuning.supply import supply_of
+from workbench.tuning.sweeping import Sweeper
+
+MAX_TIMEOUT = 1e6
+
+
+@dataclass(frozen=True)
+class Options:
+    """`wb.tune`'s keywords. The trials' copies of the `zeroed` arrays start as zeros."""
+
+    expected: Mapping[str, Any] | None = None
+    rtol: float | None = None
+    atol: float | None = None
+    budget: int | None = None
+    timeout: float | None = None
+    save: str | os.PathLike[str] | None = None
+    seed: int | None = None
+    prune: bool = True
+    isolate: bool = True
+    progress: bool = True
+    zeroed: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        for name, wanted, low, high in (
+            ("rtol", "a number from 0 up", 0, math.inf),
+            ("atol", "a number from 0 up", 0, math.inf),
+            ("timeout", f"seconds, above 0 and up to {MAX_TIMEOUT:,.0f}", 1e-9, MAX_TIMEOUT),
+        ):
+            if (value := getattr(self, name)) is not None:
+                if not (isinstance(value, Real) and low <= float(value) <= high):
+                    raise ArgumentValueError(f"{name} must be {wanted}, but got {brief(value)}.")
+                object.__setattr__(self, name, float(value))
+
+
+@watchers.unrecorded()
+def run(cmd: Launch, configs: Any, options: Options) -> tuple[Sweep, bool]:
+    """Return the sweep, and whether it was interrupted. If so, its last warning says that."""
+    start, device, interrupted = cmd._copy(Launch), cmd.device, False
+    with ExitStack() as stack:
+        # Once a worker has its copies, nothing more here touches the device.
+        guard = stack.enter_context(ExitStack())
+        guard.enter_context(captures.outside_captures("wb.tune"))
+        buffers = buffers_of(start, "wb.tune")
+        supply = supply_of(start, configs, options.budget, options.seed)
+        journal = None
+        if options.save is not None:
+            journal = Journal(options.save, partial(_launch_record, start), options.timeout)
+            stack.callback(journal.close)
+        if not options.isolate:
+            # A hook can reach the user's own arrays.
+            stack.enter_context(preserved(device, buffers))
+        connect = partial(Worker if options.isolate else InProcess, device)
+        supervisor = stack.enter_context(closing(Supervisor(connect, options.timeout)))
+        pipeline = stack.enter_context(closing(Pipeline(start)))
+        pipeline.submit([start.config])
+        sweeper = Sweeper(supply, pipeline, supervisor, journal)
+
+        job, regions, checked = _job(start, options)
+        versions = _versions(start)
+        if options.isolate:
+            guard.close()
+        if journal:
+            journal.begin(_header(start, job, checked, versions))
+        if not any(pointer.writable for pointer in job.portable.pointers) and not job.right:
+            sweeper.notes[
+                "The kernel has no array that it may write, so no answer was checked."
+            ] = None
+        bar = progress_bar(start.kernel.name, supply.total, device.emulated, options.progress)
+        try:
+            with bar as advance:
+                sweeper.start = _begin(start, pipeline, supervisor, job, regions)
+                sweeper.run(options.prune, advance)
+            sweeper.finals(Pace.of(device.emulated))
+        except KeyboardInterrupt:
+            interrupted, done = True, len(sweeper.trials)
+            sweeper.notes[f"Interrupted after {done:,} of {count(supply.total, 'config')}."] = None
+    sweep = Sweep(
+        trials=tuple(sweeper.trials),
+        kernel_name=start.kernel.name,
+        device_name=device.description,
+        emulated=device.emulated,
+        method=device._stopwatch.method,
+        checked_against=checked,
+        warnings=tuple(sweeper.notes),
+        launch=start,
+        start=sweeper.start,
+        source=start.kernel.source,
+        versions=versions,
+    )
+    return sweep, interrupted
+
+
+def _job(start: Launch, options: Options) -> tuple[Job, Regions, str]:
+    device = start.device
+    portable, regions = Portable.of(start)
+    with device._use_stream(None):
+        contents = [Contents(read_bytes(device, each), each.address) for each in regions.buffers]
+        for pointer in portable.pointers:
+            if pointer.label in options.zeroed:
+                region, offset = pointer.place[:2]
+                contents[region].data[offset:][: pointer.place.within(regions.buffers).nbytes] = 0
+        checked, right = right_outputs(start, portable, contents, options.expected)
+    tolerances = options.rtol, options.atol
+    return Job(portable, start._build.signature, contents, right, tolerances), regions, checked
+
+
+def _begin(
+    start: Launch, pipeline: Pipeline, supervisor: Supervisor, job: Job, regions: Regions
+) -> Trial:
+    prepared = pipeline.prepared(start.config)
+    if isinstance(prepared, Trial):
+        raise CompileError(f"The launch's own {start.config} no longer builds. {prepared.reason}")
+    trial = supervisor.begin(job, regions, prepared.entry)
+    return replace(trial, config=start.config, compile_time=prepared.compile_time)
+
+
+def _launch_record(start: Launch, config: Config) -> dict[str, Any] | None:
+    """Return the sizes that the launch asks for with this config, as JSON has them."""
+    try:
+        request, _ = worked_out(start.kernel, start._request, config, start._values)
+    except (WorkbenchError, ArithmeticError):
+        return None
+    return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(request).items() if v}
+
+
+def _versions(start: Launch) -> dict[str, str]:
+    ours = {"workbench": VERSION, "python": platform.python_version(), "numpy": np.__version__}
+    return start.device._versions() | ours
+
+
+def _header(start: Launch, job: Job, checked: str, versions: dict[str, str]) -> dict[str, Any]:
+    """Say what was tuned. A file is resumed only if this is the same."""
+    packet, references = bytearray(start._packet), start._call.references
+    for reference in references:
+        packet[reference.offset : reference.offset + 8] = bytes(8)
+    if bounds := start._build.signature.bounds:
+        # They may follow from the starting config. Each trial keeps its own.
+        packet[: bounds.size] = bytes(bounds.size)
+    return {
+        "kernel": start.kernel.name,
+        "source": start.kernel.source,
+        "source_hash": start.kernel._fingerprint(),
+        "adjoint": start.adjoint,
+        "cluster_dim": start.kernel.cluster_dim,
+        "device": start.device.description,
+        "versions": versions,
+        "emulated": start.device.emulated,
+        "method": start.device._stopwatch.method,
+        "arrays": {reference.label: str(reference.buffer) for reference in references},
+        "scalars": packet.hex(),
+        "checked_against": checked,
+        "checked": job.right and sorted(job.right),
+        "tolerances": job.tolerances,
+    }

@@ -1,0 +1,171 @@
+"""The two ways to reach a bench: in a worker process, or in this one."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from abc import ABC, abstractmethod
+from typing import Any
+
+from workbench.devices.base import Device
+from workbench.errors import DeviceError
+from workbench.model.text import duration
+from workbench.runtime.relocation import Regions
+from workbench.tuning import shipping
+from workbench.tuning.bench import PATIENCE, Bench, Entry, Job, Status, TrialError, too_slow
+from workbench.tuning.worker import GREETING
+
+# A busy machine can keep a worker from saying that a run has ended.
+_GRACE = 0.25
+_PIPE_BYTES = 1 << 20
+_PROGRAM = (
+    "import sys; device, *sys.path[:] = sys.argv[1:]; "
+    "from workbench.tuning.worker import serve; serve(device)"
+)
+
+
+class Channel(ABC):
+    """`status` is the bench's latest, which says whom to blame for a `TrialError`."""
+
+    status = Status(PATIENCE, 0, None)
+
+    @abstractmethod
+    def begin(self, job: Job, regions: Regions) -> None: ...
+
+    @abstractmethod
+    def call(self, method: str, *arguments: Any) -> Any:
+        """Call one of `Bench`'s public methods."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class InProcess(Channel):
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._bench: Bench | None = None
+
+    def begin(self, job: Job, regions: Regions) -> None:
+        with self._device._use_stream(None):
+            self._bench = Bench(self._device, job, lambda status: setattr(self, "status", status))
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        try:
+            with self._device._use_stream(None):
+                return getattr(self._bench, method)(*arguments)
+        except TrialError:
+            # If the fault took this process's GPU with it, this says so.
+            self._device.synchronize()
+            raise
+
+    def close(self) -> None:
+        self._bench = None
+
+
+class Worker(Channel):
+    """The process starts at once, and opens the device while the job is being made.
+
+    It is a new interpreter that runs only our module. `multiprocessing` would run the user's
+    script again, or fork a process that has a CUDA context.
+    """
+
+    def __init__(self, device: Device) -> None:
+        self._messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", _PROGRAM, device.name, *map(str, sys.path), home],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
+            # Ctrl-C is for the parent, which then ends the worker.
+            start_new_session=True,
+        )
+        assert self._process.stdin
+        self._requests = self._process.stdin
+        if sys.platform == "linux":
+            import fcntl
+
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(self._requests, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as replies, contextlib.suppress(Exception):
+            if any(line.endswith(GREETING) for line in replies):
+                while True:
+                    self._messages.put(pickle.load(replies))
+        self._messages.put(("gone", None))
+
+    def begin(self, job: Job, regions: Regions) -> None:
+        self._regions = regions
+        try:
+            self._exchange(shipping.pack(job, None, ()))
+        except TrialError as error:
+            raise DeviceError(
+                f"The worker process did not start. {error.reason} "
+                "Pass isolate=False to tune in this process."
+            ) from None
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        first = arguments[0] if arguments else []
+        entries = [first] if isinstance(first, Entry) else first
+        hooks = [entry.config.pre_hook for entry in entries if entry.config.pre_hook]
+        regions = self._regions if hooks else None
+        return self._exchange(shipping.pack((method, arguments), regions, hooks))
+
+    def _exchange(self, parcel: shipping.Parcel) -> Any:
+        self.status = Channel.status
+        # If the worker has gone, its last words or its silence follow.
+        with contextlib.suppress(OSError):
+            pickle.dump(parcel, self._requests, protocol=5)
+            self._requests.flush()
+        while True:
+            try:
+                kind, content = self._messages.get(timeout=self.status.seconds + _GRACE)
+            except queue.Empty:
+                stuck = f"The worker did not answer for {duration(PATIENCE)}."
+                reason = stuck if self.status.seconds == PATIENCE else too_slow(self.status.seconds)
+                raise TrialError("timeout", reason, fatal=True) from None
+            if kind == "status":
+                self.status = content
+            elif kind == "result":
+                return content
+            elif kind == "gone":
+                raise TrialError("crashed", f"{self._death()}{self._last_words()}", fatal=True)
+            elif isinstance(content, TrialError) and content.fatal:
+                raise TrialError(content.status, content.reason + self._last_words(), fatal=True)
+            else:
+                raise content
+
+    def _death(self) -> str:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(5)
+        code = self._process.returncode
+        if code is not None and code < 0:
+            return f"The worker process was ended by a signal: {signal.strsignal(-code)}."
+        return f"The worker process ended, with exit code {code}."
+
+    def _last_words(self) -> str:
+        """A failed assert in a kernel is reported there."""
+        self._log.seek(max(self._log.seek(0, os.SEEK_END) - 1000, 0))
+        lines = self._log.read().decode(errors="replace").strip().splitlines()
+        return f" Its last message: {lines[-1]}" if lines else ""
+
+    def close(self) -> None:
+        """Waiting makes sure that an endless kernel has left the GPU."""
+        self._process.kill()
+        with contextlib.suppress(OSError):
+            self._requests.close()
+        self._log.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(30)

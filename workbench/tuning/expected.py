@@ -1,0 +1,81 @@
+"""Turns `expected`, or the kernel's reference, into the bytes of each right output."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from workbench.devices.comparison import Array, is_bfloat
+from workbench.errors import ArgumentTypeError, ArgumentValueError, UnknownNameError
+from workbench.model.text import brief, suggestion
+from workbench.runtime.launch import Launch
+from workbench.runtime.relocation import Place, Portable, map_values
+from workbench.runtime.snapshot import new_buffer
+from workbench.runtime.transfers import to_numpy
+from workbench.tuning.arena import Contents
+
+
+def right_outputs(
+    start: Launch, portable: Portable, contents: Sequence[Contents], expected: object
+) -> tuple[str, dict[str, Array] | None]:
+    """Return what answers are checked against and, unless that is the starting config, them."""
+    source, what = "expected", "expected"
+    if expected is None:
+        if start.kernel.reference is None:
+            return "starting config", None
+        source, what = "reference", "The reference's result"
+        expected = start.kernel.reference(_meta_on_copies(start, portable, contents))
+    if not isinstance(expected, Mapping) or not expected:
+        raise ArgumentTypeError(
+            f"{what} must be a dict of right outputs by name, but got {brief(expected)}."
+        )
+    places = {pointer.label: pointer.place for pointer in portable.pointers}
+    names, right = [reference.label for reference in start._call.references], {}
+    for name, value in expected.items():
+        if name not in names:
+            raise UnknownNameError(
+                f"{what} names {name!r}, which is no array of kernel '{start.kernel.name}'."
+                f"{suggestion(name, names)} It has: {', '.join(names)}."
+            )
+        if name in places:
+            right[name] = _as_bytes(what, name, to_numpy(value), places[name])
+    return source, right
+
+
+def _meta_on_copies(start: Launch, portable: Portable, contents: Sequence[Contents]) -> Any:
+    device, copies = start.device, []
+    for data, _ in contents:
+        copies.append(new_buffer(device, data.size))
+        device._upload(copies[-1], data)
+    arrays = {p.label: p.place.array(device, copies, as_given=False) for p in portable.pointers}
+    return map_values(start._meta(), arrays.get)
+
+
+def _as_bytes(what: str, name: str, array: Array, place: Place) -> Array:
+    dtype = place.dtype
+    if array.size != prod(place.shape):
+        raise ArgumentValueError(
+            f"{what} has shape {array.shape} for '{name}', which has {place.shape}."
+        )
+    array = array.reshape(-1)
+    if array.dtype != dtype:
+        refusal = f"{what} has {array.dtype} for '{name}', which holds {dtype}."
+        if is_bfloat(array.dtype):
+            array = (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+        numbers = array.dtype.kind in ("biufc" if dtype.kind == "c" else "biuf")
+        if not (array.dtype.names == dtype.names if dtype.names else numbers):
+            raise ArgumentTypeError(refusal)
+        with np.errstate(all="ignore"):
+            converted = _bfloat_bits(array) if is_bfloat(dtype) else array.astype(dtype)
+            if dtype.kind in "biu" and (converted != array).any():
+                raise ArgumentValueError(f"{refusal} Some of its values do not fit that type.")
+        array = converted
+    return np.ascontiguousarray(array).view(np.uint8)
+
+
+def _bfloat_bits(numbers: Array) -> Array:
+    bits = numbers.astype(np.float32).view(np.uint32)
+    return np.where(np.isnan(numbers), 0x7FFF, (bits + 0x8000) >> 16).astype(np.uint16)

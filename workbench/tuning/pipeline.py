@@ -1,0 +1,102 @@
+"""Compiles the coming configs on all cores, while earlier ones are being measured."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from collections import OrderedDict
+from collections.abc import Hashable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from workbench.devices.base import Code
+from workbench.errors import CompileError, WorkbenchError
+from workbench.model.config import Config
+from workbench.model.sweep import Trial
+from workbench.runtime.geometry import worked_out
+from workbench.runtime.launch import Launch
+from workbench.tuning.bench import Entry
+
+# Each compiler can take some hundreds of megabytes.
+_MOST_COMPILERS = 64
+
+
+def cores() -> int:
+    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+    return min(len(usable) or os.cpu_count() or 1, _MOST_COMPILERS)
+
+
+class Prepared(NamedTuple):
+    """`read` names what the launch's functions of `meta` read."""
+
+    entry: Entry
+    read: frozenset[str]
+    compile_time: float
+
+
+class Pipeline:
+    def __init__(self, start: Launch) -> None:
+        self._start, self._cores = start, cores()
+        # Enough to keep the cores busy while a worker starts, and few enough to hold in memory.
+        self.window = 32 * self._cores
+        self._jobs: OrderedDict[Hashable, Future[tuple[Code | Exception, float]]] = OrderedDict()
+        self._threads = ThreadPoolExecutor(self._cores, "workbench-compile")
+        self._stack = ExitStack()
+        compiler = start.kernel._parallel_compiler(start.device, start.adjoint)
+        self._compile = self._stack.enter_context(compiler)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._stack.close()
+
+    def submit(self, configs: Sequence[Config]) -> None:
+        """Begin compiling in order, but so that no long compile is left to run alone at the end.
+
+        Larger tiles and unrolls are the best guess at what takes long.
+        """
+        head, tail = configs[: -4 * self._cores], configs[-4 * self._cores :]
+        longest = sorted(tail, key=_size, reverse=True)[: self._cores] if head else []
+        for config in (*head, *longest, *tail):
+            try:
+                self._job(config)
+            except WorkbenchError:
+                continue
+
+    def prepared(self, config: Config) -> Prepared | Trial:
+        """Wait for a config's code. Return a failed trial if it cannot be launched."""
+        start, seconds = self._start, None
+        try:
+            code, seconds = self._job(config).result()
+            if isinstance(code, Exception):
+                raise code
+            request, read = worked_out(start.kernel, start._request, config, start._values)
+        # A function of meta may divide by a setting that is zero.
+        except (WorkbenchError, ArithmeticError) as error:
+            status = "compile_error" if isinstance(error, CompileError) else "invalid"
+            return Trial(config, status, str(error), compile_time=seconds)
+        return Prepared(Entry(config, request, code), read, seconds)
+
+    def _job(self, config: Config) -> Future[tuple[Code | Exception, float]]:
+        """Configs that differ only in how they are launched share one compile."""
+        key = self._start.kernel._code_key(config)
+        if key not in self._jobs:
+            self._jobs[key] = self._threads.submit(self._timed, config)
+            if len(self._jobs) > 2 * self.window:
+                self._jobs.popitem(last=False)
+        self._jobs.move_to_end(key)
+        return self._jobs[key]
+
+    def _timed(self, config: Config) -> tuple[Code | Exception, float]:
+        began = time.perf_counter()
+        try:
+            code = self._compile(config)
+        except CompileError as error:
+            code = CompileError(str(error))
+        return code, time.perf_counter() - began
+
+
+def _size(config: Config) -> float:
+    numbers = (v for v in config.kwargs.values() if isinstance(v, int | float) and v > 0)
+    return sum(map(math.log, numbers))

@@ -1,0 +1,111 @@
+"""Pickles requests for a worker, with hooks that were defined in a notebook or a script."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import pickle
+import sys
+import sysconfig
+from collections.abc import Callable, Iterable, Iterator
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from workbench.devices.arrays import describe
+from workbench.devices.base import Device
+from workbench.devices.selection import get_device
+from workbench.errors import ArgumentTypeError
+from workbench.runtime.launch import Launch
+from workbench.runtime.relocation import Place, Regions
+
+ADVICE = (
+    "Let the hook use only its meta and plain values, or pass isolate=False to tune in this "
+    "process."
+)
+
+
+class Parcel(NamedTuple):
+    """Large arrays travel beside the pickle, so that they are not copied into it."""
+
+    pickled: bytes
+    buffers: list[Any]
+
+
+class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+    """A hook that names one of the launch's arrays gets the worker's copy of it."""
+
+    def __init__(self, file: io.BytesIO, buffers: list[Any], regions: Regions | None) -> None:
+        super().__init__(file, protocol=5, buffer_callback=buffers.append)
+        self._regions = regions
+
+    def persistent_id(self, value: object) -> Place | None:
+        if (
+            self._regions is None
+            or isinstance(value, type)
+            or not hasattr(type(value), "__dlpack__")
+        ):
+            return None
+        with contextlib.suppress(ArgumentTypeError):
+            buffer = describe(value, "An array")
+            return self._regions.place_of(buffer, value) if buffer and buffer.nbytes else None
+        return None
+
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, Device):
+            return get_device, (value.name,)
+        if isinstance(value, Launch):
+            raise TypeError("a recorded Launch belongs to this process")
+        return super().reducer_override(value)
+
+
+def pack(request: object, regions: Regions | None, hooks: Iterable[object]) -> Parcel:
+    """The user's own modules go by value if they can: a worker may be unable to import them."""
+    modules = {sys.modules.get(getattr(hook, "__module__", None) or "") for hook in hooks}
+    if own := [module for module in modules if module and not _is_installed(module)]:
+        with contextlib.suppress(ArgumentTypeError), _by_value(own):
+            return _pack(request, regions)
+    return _pack(request, regions)
+
+
+def _pack(request: object, regions: Regions | None) -> Parcel:
+    file, buffers = io.BytesIO(), list[Any]()
+    try:
+        _Packer(file, buffers, regions).dump(request)
+    except Exception as error:
+        raise ArgumentTypeError(
+            f"A config cannot be sent to the worker process: {error}. {ADVICE}"
+        ) from error
+    return Parcel(file.getvalue(), buffers)
+
+
+def _is_installed(module: ModuleType) -> bool:
+    file = getattr(module, "__file__", None) or ""
+    ours = module.__name__.partition(".")[0] in ("workbench", "builtins")
+    return ours or "-packages" in file or file.startswith(sysconfig.get_path("stdlib"))
+
+
+@contextlib.contextmanager
+def _by_value(modules: list[ModuleType]) -> Iterator[None]:
+    registered = cloudpickle.list_registry_pickle_by_value()
+    with contextlib.ExitStack() as stack:
+        for module in modules:
+            if module.__name__ not in registered:
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        yield
+
+
+def unpack(parcel: Parcel, array_at: Callable[[Place], Any] | None) -> Any:
+    class Unpacker(pickle.Unpickler):
+        def persistent_load(self, place: Place) -> Any:
+            assert array_at
+            return array_at(place)
+
+    try:
+        return Unpacker(io.BytesIO(parcel.pickled), buffers=parcel.buffers).load()
+    except Exception as error:
+        raise ArgumentTypeError(
+            f"The worker process could not load a config: {error!r}. {ADVICE}"
+        ) from error

@@ -1,0 +1,170 @@
+"""The course of one sweep: each trial in turn, and then the finals."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from workbench.formats.journal import Journal
+from workbench.model.config import Config
+from workbench.model.sweep import RIGHT, Trial, as_finalist
+from workbench.runtime import sampling
+from workbench.tuning.bench import Entry
+from workbench.tuning.pipeline import Pipeline, Prepared
+from workbench.tuning.racing import Pace
+from workbench.tuning.supervisor import Failure, Supervisor
+from workbench.tuning.supply import Supply
+
+_SPOT_CHECKS = 3
+
+
+class Sweeper:
+    """Compiling begins when this is made. `trials`, `start` and `notes` are always up to date."""
+
+    def __init__(
+        self, supply: Supply, pipeline: Pipeline, supervisor: Supervisor, journal: Journal | None
+    ) -> None:
+        self._supply, self._pipeline, self._supervisor = supply, pipeline, supervisor
+        self._journal = journal
+        self.trials: list[Trial] = []
+        self.start: Trial | None = None
+        self.notes: dict[str, None] = {}
+        # Each trial's number in the file.
+        self._numbers: list[int] = []
+        self._best = math.inf
+        self._waiting: deque[Config] = deque()
+        self._resumed = deque(supply.resume(journal.unclaimed()) if journal else ())
+        self._ask()
+
+    def _ask(self) -> None:
+        fresh = self._supply.take(self._pipeline.window - len(self._waiting))
+        self._waiting += fresh
+        journal = self._journal
+        self._pipeline.submit([c for c in fresh if not (journal and journal.peek(c))])
+
+    def run(self, prune: bool, advance: Callable[[Trial], None]) -> None:
+        self._spot_check()
+        while self._resumed or self._waiting:
+            told = bool(self._resumed)
+            config = (self._resumed or self._waiting).popleft()
+            if self._journal and (claimed := self._journal.claim(config)):
+                self._add(*claimed)
+            else:
+                self._try(config, self._best if prune else math.inf)
+            advance(self.trials[-1])
+            if not told:
+                self._supply.tell(config, self.trials[-1].time)
+                self._ask()
+
+    def _add(self, number: int, trial: Trial) -> None:
+        self._numbers.append(number)
+        self.trials.append(trial)
+        if trial.status in RIGHT:
+            self._best = min(self._best, trial.time)
+
+    def _try(self, config: Config, best: float) -> None:
+        trial, tightened = self._outcome(config, best)
+        self._add(self._journal.append(trial) if self._journal else 0, trial)
+        if tightened:
+            for place, earlier in enumerate(self.trials[:-1]):
+                if earlier.status in RIGHT:
+                    again, _ = self._outcome(earlier.config, None)
+                    if again.status not in RIGHT:
+                        self._fail(place, again)
+
+    def _outcome(self, config: Config, best: float | None) -> tuple[Trial, bool]:
+        prepared = self._pipeline.prepared(config)
+        if isinstance(prepared, Trial):
+            return prepared, False
+        trial, ineffective, tightened = self._supervisor.trial(prepared.entry, best)
+        for name, reason in ineffective.items():
+            if name not in prepared.read:
+                self.notes[f"{name} has no effect in some trials: {reason}."] = None
+        return replace(trial, config=config, compile_time=prepared.compile_time), tightened
+
+    def _fail(self, place: int, failed: Trial) -> None:
+        """Overturn a trial that had seemed right."""
+        was = self.trials[place]
+        self.trials[place] = replace(was, status=failed.status, reason=failed.reason, samples=())
+        if self._journal:
+            self._journal.append(self.trials[place], replaces=self._numbers[place])
+        if was.time <= self._best:
+            self._best = min((t.time for t in self.trials if t.status in RIGHT), default=math.inf)
+
+    def _spot_check(self) -> None:
+        """Check a few saved answers again, since the data or the right outputs may have changed.
+
+        One that differs among several may only have a race, so it takes them all.
+        """
+        if self._journal is None:
+            return
+        found = map(self._journal.peek, [*self._resumed, *self._waiting])
+        saved = [trial for trial in found if trial]
+        right = sorted((t for t in saved if t.status in RIGHT), key=lambda trial: trial.time)
+        some = (right or [t for t in saved if t.status == "wrong"])[:_SPOT_CHECKS]
+        verdicts = [self._outcome(trial.config, None)[0].status in RIGHT for trial in some]
+        if some and bool(right) not in verdicts:
+            first = some[0]
+            raise self._journal.other_sweep(f"{first.config} was {first.status}, and no longer is")
+
+    def finals(self, pace: Pace) -> None:
+        """Time the leaders and the starting config in turns, unless the file has that already."""
+        assert self.start
+        journal = (
+            self._journal if self._journal and self._journal.size == len(self.trials) else None
+        )
+        if journal and (saved := journal.finals(self.start.config)):
+            samples = {
+                p: saved.samples[n] for p, n in enumerate(self._numbers) if n in saved.samples
+            }
+            self._adopt(samples)
+            self.start = replace(saved.start, config=self.start.config)
+            self.notes.update(dict.fromkeys(saved.warnings))
+            return
+        while (raced := self._race(pace.contenders(self.trials))) is None:
+            pass
+        self._adopt(raced)
+        self.notes.update(dict.fromkeys(sampling.troubles(self._supervisor.conditions())))
+        for name in self._supervisor.unpoisoned:
+            self.notes[
+                f"'{name}' could not be poisoned, so a config that skips part of it is caught only "
+                "where it does not already hold the right answer."
+            ] = None
+        if journal:
+            journal.conclude(
+                {self._numbers[p]: s for p, s in raced.items()}, self.start, self.notes
+            )
+
+    def _adopt(self, samples: dict[int, tuple[float, ...]]) -> None:
+        for place, each in samples.items():
+            self.trials[place] = as_finalist(self.trials[place], each)
+
+    def _race(self, places: Sequence[int]) -> dict[int, tuple[float, ...]] | None:
+        """Return None if one of them failed this time, which is then no longer a contender."""
+        assert self.start
+        if not places:
+            return {}
+        configs = [self.trials[place].config for place in places]
+        if self.start.status in RIGHT and self.start.config not in configs:
+            configs.append(self.start.config)
+        try:
+            entries = [self._entry(number, config) for number, config in enumerate(configs)]
+            samples = [tuple(each) for each in self._supervisor.finals(entries, len(places))]
+        except Failure as failure:
+            failed = replace(failure.trial, reason=f"In the finals: {failure.trial.reason}")
+            if failure.number < len(places):
+                self._fail(places[failure.number], failed)
+            if configs[failure.number] == self.start.config:
+                self.start = replace(failed, config=self.start.config)
+            return None
+        if self.start.status in RIGHT:
+            self.start = as_finalist(self.start, samples[configs.index(self.start.config)])
+        return dict(zip(places, samples, strict=False))
+
+    def _entry(self, number: int, config: Config) -> Entry:
+        prepared = self._pipeline.prepared(config)
+        if not isinstance(prepared, Prepared):
+            raise Failure(number, prepared, fatal=False)
+        return prepared.entry
