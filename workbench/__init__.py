@@ -31,6 +31,7 @@ from workbench.runtime.launching import launch
 from workbench.runtime.recorder import record
 from workbench.runtime.timer import measure
 from workbench.runtime.transfers import copy, fill, to_numpy
+from workbench.tuning.autotune import Autotuned, autotune
 from workbench.tuning.simulate import simulate
 from workbench.tuning.space import Space
 from workbench.tuning.tune import tune
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 __version__ = VERSION
 
 __all__ = [
+    "Autotuned",
     "Bounds",
     "CaptureMode",
     "Config",
@@ -56,6 +58,7 @@ __all__ = [
     "Trial",
     "WorkbenchError",
     "WorkbenchWarning",
+    "autotune",
     "capture",
     "capture_begin",
     "capture_end",

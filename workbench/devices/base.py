@@ -202,6 +202,19 @@ class Device(ABC):
     def _bind(self, call: Call, stream: Stream | None) -> Callable[[], None]:
         """Return a function that runs `call` on `stream`, or on the stream current by then."""
 
+    def _address_reader(
+        self, like: Any, element_size: int, alignment: int
+    ) -> Callable[[Any], int] | None:
+        """Return a quick way to the address of arrays of `like`'s class, if a call needs no more.
+
+        It raises `ValueError` for one that the binder might not pass, or of another dtype.
+        """
+        return None
+
+    def _compile_tools(self) -> None:
+        """Put the code that timing and checking need in the disk cache."""
+        return None
+
     @abstractmethod
     def _begin_capture(self, mode: CaptureMode, stream: Stream | None, foreign: bool) -> Recording:
         """Start capturing. Without `foreign`, no other library's work will be captured."""

@@ -25,6 +25,7 @@ from workbench.model.text import brief
 
 FORMAT, VERSION = "kernel-workbench-sweep", 2
 MAX_BYTES = 1 << 30
+HOOK_NOTE = "Some trials ran with a pre_hook, which a file cannot hold."
 
 _HEADER = {"kernel": str, "device": str, "emulated": bool, "method": str, "checked_against": str}
 _SINCE_2 = {"source": str, "versions": dict}
@@ -119,7 +120,7 @@ def _sweep(contents: Contents) -> Sweep:
     if recent and not finals:
         warnings.append("The file holds no finals, so its leaders were not timed side by side.")
     if any("pre_hook" in json.loads(saved.key) for saved in contents.saved):
-        warnings.append("Some trials ran with a pre_hook, which a file cannot hold.")
+        warnings.append(HOOK_NOTE)
     return Sweep(
         trials=tuple(trials),
         kernel_name=header["kernel"],

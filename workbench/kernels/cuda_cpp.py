@@ -105,6 +105,10 @@ class CudaCppKernel(Kernel):
         inputs = (base.source, base.defines, base.options, [text for _, text in base.headers.files])
         return hashlib.sha256(repr((self.name, self.adjoint, inputs)).encode()).hexdigest()
 
+    @property
+    def _fully_known(self) -> bool:
+        return self._base.digest is not None
+
     def _remember(self, key: Hashable, make: Callable[[], T]) -> T:
         with self._lock:
             if key in self._recent:

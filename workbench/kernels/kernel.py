@@ -66,6 +66,11 @@ class Kernel(Displayable, ABC):
         """Return a hash of all that decides the code, apart from the config and the device."""
 
     @property
+    @abstractmethod
+    def _fully_known(self) -> bool:
+        """Whether the fingerprint covers every file that the code is made from."""
+
+    @property
     def signature(self) -> Signature:
         """The forward parameters.
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal, overload
 
 from workbench.devices.base import Device
@@ -17,7 +19,7 @@ from workbench.runtime.binder import bind
 from workbench.runtime.geometry import Request, Sized, Sizes
 from workbench.runtime.launch import Launch
 
-_OPTIONS = (
+OPTIONS = (
     "block_dim",
     "shared_mem",
     "max_blocks",
@@ -29,14 +31,22 @@ _OPTIONS = (
 )
 
 
+class Wrapper(ABC):
+    """Stands in for a kernel, and picks its config."""
+
+    @abstractmethod
+    def _record(self, **call: Any) -> Launch:
+        """Return the launch for these arguments of `wb.launch`."""
+
+
 @overload
 def launch(
-    kernel: Kernel | str, *args: Any, record_cmd: Literal[True], **options: Any
+    kernel: Kernel | Wrapper | str, *args: Any, record_cmd: Literal[True], **options: Any
 ) -> Launch: ...
 @overload
-def launch(kernel: Kernel | str, *args: Any, **options: Any) -> Launch | None: ...
+def launch(kernel: Kernel | Wrapper | str, *args: Any, **options: Any) -> Launch | None: ...
 def launch(  # type: ignore[misc]
-    kernel: Kernel | str,
+    kernel: Kernel | Wrapper | str,
     dim: Sized | None = None,
     inputs: Sequence[Any] = (),
     outputs: Sequence[Any] = (),
@@ -62,29 +72,68 @@ def launch(  # type: ignore[misc]
 
         cmd = wb.launch(saxpy, dim=n, inputs=[2.0, x, y, n], record_cmd=True)
     """
-    chosen, target = _as_kernel(kernel), _as_device(device)
-    settings = as_config(config)
+    record = kernel._record if isinstance(kernel, Wrapper) else partial(_record, _as_kernel(kernel))
+    made = record(
+        inputs=inputs,
+        outputs=outputs,
+        adj_inputs=adj_inputs,
+        adj_outputs=adj_outputs,
+        dim=dim,
+        grid=grid,
+        block_dim=block_dim,
+        shared_mem=shared_mem,
+        max_blocks=max_blocks,
+        cluster_dim=cluster_dim,
+        config=config,
+        adjoint=bool(adjoint),
+        device=device,
+        stream=stream,
+    )
+    if record_cmd:
+        return made
+    made.launch(made._stream)
+    return None
+
+
+def _record(
+    kernel: Kernel,
+    *,
+    inputs: Any,
+    outputs: Any,
+    adj_inputs: Any,
+    adj_outputs: Any,
+    config: Any,
+    adjoint: bool,
+    device: Any,
+    stream: Any,
+    **sizes: Any,
+) -> Launch:
+    target, settings = device_for(device), as_config(config)
     queue = None if stream is None else target._as_stream(stream)
     values = parameters.as_list("inputs", inputs) + parameters.as_list("outputs", outputs)
     adjoints = parameters.as_list("adj_inputs", adj_inputs)
     adjoints += parameters.as_list("adj_outputs", adj_outputs)
 
-    build = chosen._build(target, settings, bool(adjoint))
-    pairs = parameters.in_order(chosen.name, build.signature, values, adjoint=False)
+    build = kernel._build(target, settings, adjoint)
+    pairs = parameters.in_order(kernel.name, build.signature, values, adjoint=False)
     if adjoint or adjoints:
-        pairs += parameters.in_order(chosen.name, build.signature, adjoints, adjoint=True)
-    arguments = [bind(chosen.name, target, *pair) for pair in pairs]
-    request = Request(dim, grid, block_dim, shared_mem, max_blocks, cluster_dim)
-    made = Launch(chosen, target, build, settings, request, arguments, bool(adjoint), queue)
+        pairs += parameters.in_order(kernel.name, build.signature, adjoints, adjoint=True)
+    arguments = [bind(kernel.name, target, *pair) for pair in pairs]
+    made = Launch(kernel, target, build, settings, Request(**sizes), arguments, adjoint, queue)
     made._warn_of(made._ineffective())
-    if record_cmd:
-        return made
-    made.launch(queue)
-    return None
+    return made
 
 
 def launch_grid(kernel: Kernel, grid: Sized, /, *args: Any, **keywords: Any) -> Launch | None:
-    """Sort the keywords of `kernel[grid](...)` into arguments, options and settings."""
+    values, options = sorted_call(kernel, grid, args, keywords)
+    made: Launch | None = launch(kernel, inputs=values, grid=grid, **options)
+    return made
+
+
+def sorted_call(
+    kernel: Kernel, grid: Sized, args: Sequence[Any], keywords: dict[str, Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    """Take the keywords of `kernel[grid](...)` apart, into arguments and `launch`'s options."""
     if isinstance(grid, tuple) and any(isinstance(axis, tuple | list) for axis in grid):
         raise ArgumentTypeError(
             "The brackets take only the grid. Write kernel[grid](..., block_dim=block)."
@@ -99,13 +148,12 @@ def launch_grid(kernel: Kernel, grid: Sized, /, *args: Any, **keywords: Any) -> 
                     f"Kernel '{kernel.name}'{signature} lacks argument '{name}'."
                 )
             values.append(keywords.pop(name))
-        elif name in keywords and name not in _OPTIONS:
+        elif name in keywords and name not in OPTIONS:
             raise ArgumentTypeError(f"Kernel '{kernel.name}' got argument '{name}' twice.")
-    options = {name: keywords.pop(name) for name in _OPTIONS if name in keywords}
+    options = {name: keywords.pop(name) for name in OPTIONS if name in keywords}
     if keywords:
         options["config"] = as_config(options.get("config")).replace(**keywords)
-    made: Launch | None = launch(kernel, inputs=values, grid=grid, **options)
-    return made
+    return values, options
 
 
 def _as_kernel(kernel: Any) -> Kernel:
@@ -118,6 +166,6 @@ def _as_kernel(kernel: Any) -> Kernel:
     return kernel
 
 
-def _as_device(device: str | Device | None) -> Device:
+def device_for(device: str | Device | None) -> Device:
     capture = watchers.own_capture() if device is None else None
     return capture.device if capture else get_device(device)

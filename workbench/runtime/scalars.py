@@ -32,17 +32,23 @@ class Shortcut(NamedTuple):
 def shortcut(ctype: CType) -> Shortcut | None:
     if not isinstance(ctype, Scalar) or ctype.size > 8 or ctype.kind == "bfloat":
         return None
+    pack_into = struct.Struct("<" + struct_code(ctype)).pack_into
     if ctype.kind == "bool":
-        return Shortcut(frozenset({bool}), 0, 1, struct.Struct("?").pack_into)
+        return Shortcut(frozenset({bool}), 0, 1, pack_into)
     if ctype.kind == "float":
         # Comparing a NumPy float32 with a larger limit would overflow.
         most = min(float(np.finfo(ctype.dtype_name).max), float(np.finfo(np.float32).max))
-        types = frozenset({float, int, np.float32, np.float64})
-        return Shortcut(types, -most, most, struct.Struct(FLOAT_FORMATS[ctype.size]).pack_into)
-    code = _INT_FORMATS[ctype.size]
-    packer = struct.Struct("<" + (code if ctype.kind == "int" else code.upper()))
+        return Shortcut(frozenset({float, int, np.float32, np.float64}), -most, most, pack_into)
     types = frozenset({int, np.int32, np.int64, np.uint32, np.uint64})
-    return Shortcut(types, *_limits(ctype, 8 * ctype.size), packer.pack_into)
+    return Shortcut(types, *_limits(ctype, 8 * ctype.size), pack_into)
+
+
+def struct_code(ctype: CType) -> str:
+    """Return the `struct` module's letter for a type that has a shortcut."""
+    assert isinstance(ctype, Scalar)
+    if ctype.kind in ("bool", "float"):
+        return "?" if ctype.kind == "bool" else FLOAT_FORMATS[ctype.size][-1]
+    return _INT_FORMATS[ctype.size] if ctype.kind == "int" else _INT_FORMATS[ctype.size].upper()
 
 
 def _limits(ctype: CType, bits: int) -> tuple[int, int]:

@@ -43,6 +43,8 @@ class Pipeline:
         self.window = 32 * self._cores
         self._jobs: OrderedDict[Hashable, Future[tuple[Code | Exception, float]]] = OrderedDict()
         self._threads = ThreadPoolExecutor(self._cores, "workbench-compile")
+        # The worker would otherwise wait for this just when it could begin.
+        self._threads.submit(start.device._compile_tools)
         self._stack = ExitStack()
         compiler = start.kernel._parallel_compiler(start.device, start.adjoint)
         self._compile = self._stack.enter_context(compiler)

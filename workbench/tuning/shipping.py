@@ -8,6 +8,7 @@ import pickle
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -62,11 +63,20 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
 
 def pack(request: object, regions: Regions | None, hooks: Iterable[object]) -> Parcel:
     """The user's own modules go by value if they can: a worker may be unable to import them."""
-    modules = {sys.modules.get(getattr(hook, "__module__", None) or "") for hook in hooks}
+    functions = [function for hook in hooks for function in _functions_in(hook)]
+    modules = {sys.modules.get(getattr(each, "__module__", None) or "") for each in functions}
     if own := [module for module in modules if module and not _is_installed(module)]:
         with contextlib.suppress(ArgumentTypeError), _by_value(own):
             return _pack(request, regions)
     return _pack(request, regions)
+
+
+def _functions_in(hook: object) -> Iterator[object]:
+    if isinstance(hook, partial):
+        for part in filter(callable, (hook.func, *hook.args, *hook.keywords.values())):
+            yield from _functions_in(part)
+    else:
+        yield hook
 
 
 def _pack(request: object, regions: Regions | None) -> Parcel:

@@ -20,6 +20,14 @@ from workbench.tuning.channels import Channel
 START_TIMEOUT, LEAST_TIMEOUT, TIMEOUT_FACTOR = 60.0, 3.0, 30
 
 
+class BadStartError(DeviceError):
+    """The config that the right answers were to come from failed."""
+
+
+class _StartFaultError(BadStartError, KernelFaultError):
+    pass
+
+
 class Failure(Exception):
     """What became of entry `number` of a request."""
 
@@ -125,7 +133,7 @@ class Supervisor:
         return True
 
     def _no_teacher(self, config: Config, trial: Trial) -> DeviceError:
-        kind = KernelFaultError if trial.status == "crashed" else DeviceError
+        kind = _StartFaultError if trial.status == "crashed" else BadStartError
         if self._job.right is not None:
             return kind(f"{config} ran well once, but not again ({trial.status}). {trial.reason}")
         return kind(

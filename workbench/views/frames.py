@@ -17,8 +17,17 @@ from workbench.runtime.launch import Launch
 from workbench.runtime.recorder import LaunchLog
 
 _LAUNCH_COLUMNS = ["shape", "grid", "block", "cluster", "shared_mem", "adjoint", "config"]
-_TRIAL_COLUMNS = ["status", "time", "time_low", "time_high", "tie", "emulated", "reason"]
-_TRIAL_FACTS = ["grid", "block", "registers", "shared_mem", "occupancy"]
+_TRIAL_COLUMNS = [
+    "status",
+    "time",
+    "time_low",
+    "time_high",
+    "tie",
+    "finalist",
+    "emulated",
+    "reason",
+]
+_TRIAL_FACTS = ["grid", "block", "registers", "spills", "shared_mem", "occupancy", "compile_time"]
 
 
 @singledispatch
@@ -80,17 +89,27 @@ def _registry(registry: Registry) -> pd.DataFrame:
 def _sweep(sweep: Sweep) -> pd.DataFrame:
     settings = [trial.config.settings() for trial in sweep.trials]
     names = list(dict.fromkeys(name for row in settings for name in row))
-    results, columns = _TRIAL_COLUMNS + _TRIAL_FACTS, []
-    for name in names:
-        column = name
-        while column in results or (column != name and column in names):
-            column = "param_" + column
-        columns.append(column)
+    metrics = list(dict.fromkeys(name for trial in sweep.trials for name in trial.metrics))
+    results = _TRIAL_COLUMNS + _TRIAL_FACTS
+    parameters = _apart(names, results, "param_")
+    extras = _apart(metrics, results + parameters, "metric_")
     ties = set(map(id, sweep.ties))
     rows = [
         [row.get(name) for name in names]
-        + [t.status, t.time, *t.interval, id(t) in ties, sweep.emulated, t.reason]
+        + [t.status, t.time, *t.interval, id(t) in ties, t.finalist, sweep.emulated, t.reason]
         + [getattr(t, fact) for fact in _TRIAL_FACTS]
+        + [t.metrics.get(name) for name in metrics]
         for row, t in zip(settings, sweep.trials, strict=True)
     ]
-    return pd.DataFrame(rows, columns=columns + results)
+    return pd.DataFrame(rows, columns=parameters + results + extras)
+
+
+def _apart(names: list[str], taken: list[str], prefix: str) -> list[str]:
+    """Return the names, with a prefix on each that is taken."""
+    columns = []
+    for name in names:
+        column = name
+        while column in taken or (column != name and column in names):
+            column = prefix + column
+        columns.append(column)
+    return columns

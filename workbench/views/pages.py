@@ -15,7 +15,7 @@ from workbench.model.bounds import NO_CLUSTER, Bounds
 from workbench.model.buffer import Buffer
 from workbench.model.occupancy import Occupancy
 from workbench.model.packet import Packet, value_text
-from workbench.model.sweep import Sweep, Trial, config_label, ranked, varied, verdict
+from workbench.model.sweep import RIGHT, Sweep, Trial, config_label, ranked, varied, verdict
 from workbench.model.text import brief, count, duration, extents
 from workbench.model.timing import Timing, rates
 from workbench.runtime.graph import Graph, Node
@@ -27,6 +27,7 @@ from workbench.views.markup import Html, facts, join, note, section, table, tag,
 
 MAX_ROWS = 50
 _PREVIEWED = 4
+_STATUS_STYLES = {"best": "wb-good", "tie": "wb-good", "ok": "", "pruned": ""}
 _LIMITERS = {
     "warps": "warp slots",
     "blocks": "block slots",
@@ -210,7 +211,7 @@ def _timing(timing: Timing) -> Html:
 
 def sweep_rows(sweep: Sweep) -> list[Trial]:
     """Return the trials in the table's order: the fastest first, and failures last."""
-    return ranked(sweep) + [trial for trial in sweep.trials if trial.status != "ok"]
+    return ranked(sweep) + [trial for trial in sweep.trials if trial.status not in RIGHT]
 
 
 @page_of.register
@@ -219,23 +220,21 @@ def _sweep(sweep: Sweep) -> Html:
     names = varied([trial.config for trial in trials])
     time = "emulation time" if sweep.emulated else "time"
     columns = ["#", "config", "status", time, "× best", "grid", "block"]
-    columns += [] if sweep.emulated else ["registers", "occupancy"]
+    columns += [] if sweep.emulated else ["registers", "spills", "occupancy"]
     rows = []
     for number, trial in enumerate(trials[:MAX_ROWS]):
         status = "best" if trial is best else "tie" if id(trial) in ties else trial.status
-        reason = (
-            tag("div", "wb-note", _cut(trial.reason), title=trial.reason) if trial.reason else ""
-        )
+        failed = trial.status not in RIGHT
+        reason = tag("div", "wb-note", _cut(trial.reason), title=trial.reason) if failed else ""
         row = [
             number,
             join([tag("code", "", _cut(config_label(trial.config, names))), reason]),
-            tag(
-                "span", "wb-error" if trial.status != "ok" else "wb-good" * (status != "ok"), status
-            ),
+            tag("span", _STATUS_STYLES.get(status, "wb-error"), status),
             duration(trial.time),
-            f"{trial.time / best.time:.2f}" if best and best.time and trial.samples else "–",
+            f"{trial.time / best.time:.2f}" if best and best.time and not failed else "–",
             *(extents(sizes) if sizes else "–" for sizes in (trial.grid, trial.block)),
             trial.registers or "–",
+            "–" if trial.spills is None else f"{trial.spills:,} B",
             "–" if trial.occupancy is None else f"{trial.occupancy:.0%}",
         ]
         rows.append(row[: len(columns)])

@@ -11,7 +11,7 @@ import ipywidgets as w
 from workbench.errors import ArgumentValueError, WorkbenchError
 from workbench.model.packet import value_text
 from workbench.model.signature import Parameter
-from workbench.model.sweep import Sweep
+from workbench.model.sweep import RIGHT, Sweep
 from workbench.model.text import duration
 from workbench.model.timing import EMULATION_NOTE, Timing
 from workbench.model.types import Scalar
@@ -247,11 +247,11 @@ class SweepPanel(PickingPanel):
     def _picked(self) -> Launch:
         start, rows = self.subject.launch, self._rows()
         if start is None:
-            raise ArgumentValueError("Replay is off: a sweep read from a file has no kernel.")
+            raise ArgumentValueError("Replay is off: this sweep has no kernel or arrays to launch.")
         if not rows:
             raise ArgumentValueError("There is nothing here to show or replay.")
         trial = rows[self.picker.value]
-        if trial.status not in ("ok", "wrong"):
+        if trial.status not in RIGHT:
             raise ArgumentValueError(f"Replay is off for this row ({trial.status}). {trial.reason}")
         launch: Launch = start._copy(Launch)
         launch._configure(trial.config)

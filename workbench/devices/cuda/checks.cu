@@ -1,5 +1,5 @@
 // Checks of a trial's memory. devices/comparison.py is the same comparison in NumPy.
-// Every parameter is 64 bits wide.
+// Every parameter is 64 bits wide, and blocks are whole warps.
 typedef unsigned long long u64;
 
 enum Kind { BITS, SIGNED, UNSIGNED, FLOAT, BFLOAT, COMPLEX };
@@ -53,12 +53,16 @@ extern "C" __global__ void compare(const unsigned char* got, const unsigned char
                                    u64 stride, u64 length, u64 kind, u64 size, double rtol,
                                    double atol, u64* result) {
     const u64 start = (u64)blockIdx.x * blockDim.x + threadIdx.x, step = gridDim.x * blockDim.x;
-    u64 wrong = 0, first = 0;
+    u64 wrong = 0, first = ~0ull;
     for (u64 i = start; i < count * length; i += step) {
         const u64 at = length == 1 ? i * stride : i / length * stride + i % length * size;
         if (!agree(got + at, right + at, kind, size, rtol, atol) && !wrong++) first = i;
     }
-    if (wrong) {
+    for (int lanes = 16; lanes; lanes /= 2) {
+        wrong += __shfl_xor_sync(~0u, wrong, lanes);
+        first = min(first, __shfl_xor_sync(~0u, first, lanes));
+    }
+    if (wrong && threadIdx.x % 32 == 0) {
         atomicAdd(result, wrong);
         atomicMax(result + 1, ~first);
     }
@@ -69,5 +73,6 @@ extern "C" __global__ void checksum(const u64* words, u64 count, u64* result) {
     const u64 start = (u64)blockIdx.x * blockDim.x + threadIdx.x, step = gridDim.x * blockDim.x;
     u64 sum = 0;
     for (u64 i = start; i < count; i += step) sum += (words[i] ^ words[i] >> 32) * (2 * i + 1);
-    atomicAdd(result, sum);
+    for (int lanes = 16; lanes; lanes /= 2) sum += __shfl_xor_sync(~0u, sum, lanes);
+    if (threadIdx.x % 32 == 0) atomicAdd(result, sum);
 }

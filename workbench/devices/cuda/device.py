@@ -14,7 +14,8 @@ from cuda.bindings import driver
 
 from workbench.devices.base import Call, Device, Function, Recording
 from workbench.devices.comparison import Comparison, Mismatch
-from workbench.devices.cuda import function, memory, nvrtc, probe
+from workbench.devices.cuda import function, memory, nvrtc, probe, tools
+from workbench.devices.cuda.addresses import address_reader
 from workbench.devices.cuda.checker import Checker
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.dispatch import Dispatch
@@ -112,6 +113,15 @@ class CudaDevice(Device):
     def _bind(self, call: Call, stream: Any) -> Callable[[], None]:
         dispatch = Dispatch(self._context, call)
         return dispatch.launcher(stream) if call.bounds.blocks else lambda: None
+
+    def _address_reader(
+        self, like: Any, element_size: int, alignment: int
+    ) -> Callable[[Any], int] | None:
+        return address_reader(like, self._context.index, element_size, alignment)
+
+    def _compile_tools(self) -> None:
+        for filename in ("checks.cu", "stopwatch.cu"):
+            tools.compiled(filename, self.arch)
 
     def _begin_capture(self, mode: CaptureMode, stream: Any, foreign: bool) -> Recording:
         return CudaRecording(self._context, mode, stream or self.create_stream(), foreign)

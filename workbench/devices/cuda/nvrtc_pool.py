@@ -12,6 +12,16 @@ import threading
 from workbench.devices.cuda import nvrtc_call
 from workbench.errors import CompileError
 
+# NVRTC spends a third of its time allocating. These make glibc keep freed memory at hand, in huge
+# pages. Other C libraries ignore them, and the user's own settings come last and so win.
+_MALLOC_SETTINGS = (
+    "glibc.malloc.tcache_count=2000",
+    "glibc.malloc.hugetlb=1",
+    f"glibc.malloc.top_pad={64 << 20}",
+    f"glibc.malloc.mmap_threshold={32 << 20}",
+    f"glibc.malloc.trim_threshold={256 << 20}",
+)
+
 
 class Helpers:
     """Each calling thread gets a process of its own, until `close`."""
@@ -41,12 +51,13 @@ class Helpers:
             return process
         # On Windows, NVRTC finds its library of built-ins through the path.
         path = os.pathsep.join([os.path.dirname(self._library), os.environ.get("PATH", "")])
+        tunables = ":".join([*_MALLOC_SETTINGS, os.environ.get("GLIBC_TUNABLES", "")]).strip(":")
         process = subprocess.Popen(
             [sys.executable, "-I", "-S", nvrtc_call.__file__, self._library],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | {"PATH": path},
+            env=os.environ | {"PATH": path, "GLIBC_TUNABLES": tunables},
             start_new_session=True,
         )
         with self._lock:

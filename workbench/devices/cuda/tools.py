@@ -17,13 +17,17 @@ from workbench.model.numbers import ceil_div
 BLOCK = 256
 
 
+def compiled(filename: str, arch: str) -> tuple[bytes, list[str]]:
+    source = Path(__file__).with_name(filename).read_text(encoding="utf-8")
+    return nvrtc.compile_module(Program(source, filename), arch)
+
+
 class Tools:
     """The kernels of one .cu file in this folder. CuPy's would each take far longer to compile."""
 
     def __init__(self, context: Context, arch: str, filename: str) -> None:
         self._context, self._handles = context, dict[str, Any]()
-        source = Path(__file__).with_name(filename).read_text(encoding="utf-8")
-        cubin, names = nvrtc.compile_module(Program(source, filename), arch)
+        cubin, names = compiled(filename, arch)
         with context.relaxed():
             self._module = function.load_module(context, cubin, filename, None)
             # Loading a kernel later, on its first launch, would wait for the GPU.

@@ -1,0 +1,47 @@
+"""Quick checks that an array is like one that was checked in full."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import cupy
+
+
+def address_reader(
+    like: Any, index: int, element_size: int, alignment: int
+) -> Callable[[Any], int] | None:
+    """See `Device._address_reader`. It knows CuPy's arrays and PyTorch's tensors."""
+    torch = sys.modules.get("torch")
+    if not (type(like) is cupy.ndarray or (torch and type(like) is torch.Tensor)):
+        return None
+    dtype, uneven = like.dtype, like.itemsize % element_size
+
+    def of_array(array: Any) -> int:
+        memory = array.data
+        address: int = memory.ptr
+        if (
+            array.dtype != dtype
+            or memory.device_id != index
+            or not array._c_contiguous
+            or address % alignment
+            or (uneven and array.nbytes % element_size)
+        ):
+            raise ValueError
+        return address
+
+    def of_tensor(tensor: Any) -> int:
+        address: int = tensor.data_ptr()
+        if (
+            tensor.dtype is not dtype
+            or tensor.get_device() != index
+            or not tensor.is_contiguous()
+            or tensor.requires_grad
+            or address % alignment
+            or (uneven and tensor.nbytes % element_size)
+        ):
+            raise ValueError
+        return address
+
+    return of_array if type(like) is cupy.ndarray else of_tensor

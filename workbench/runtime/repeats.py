@@ -1,0 +1,199 @@
+"""Runs `kernel[grid](...)` again with new arguments, at little more than a recorded launch's cost.
+
+Only calls like one that the binder has passed come this way: the same Python types, dtypes, key
+and sizes. Any other call, and any error, goes the long way. No array is kept alive.
+"""
+
+from __future__ import annotations
+
+import struct
+import threading
+from collections.abc import Callable, Collection, Hashable, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from workbench.devices.base import Device
+from workbench.devices.selection import get_device
+from workbench.model.config import Config, Meta
+from workbench.model.types import Pointer, alignment_of
+from workbench.runtime import scalars
+from workbench.runtime.launch import Launch, call_hook
+from workbench.runtime.watchers import captures, recorders
+
+# Of forms, of keys in a form, and of sizes in a key. A full table is emptied.
+MAX_REMEMBERED = 1024
+_SIZES = ("block_dim", "shared_mem")
+
+Picker = Callable[[Sequence[Any]], tuple[Any, ...]]
+
+
+class _Plan(NamedTuple):
+    """The launches for one key: by their sizes, a packet and the function that sends it."""
+
+    config: Config
+    settings: Meta
+    stream: Any
+    runs: dict[Hashable, tuple[bytearray, Callable[[], None]]]
+
+
+class _Form(NamedTuple):
+    """Where things are among the values of calls with the same types and keywords."""
+
+    device: Device
+    arrays: tuple[tuple[int, Callable[[Any], int]], ...]
+    key: Picker
+    shaped: tuple[int, ...]
+    sizes: tuple[int, ...]
+    names: tuple[str, ...]
+    arguments: Picker
+    pack_into: Callable[..., None]
+    offset: int
+    plans: dict[Hashable, _Plan]
+
+
+class Repeats:
+    """`long_way` makes any call that is not known, and `learn` makes one known.
+
+    Arguments named in `key` decide the config, an array by its shape.
+    """
+
+    def __init__(self, long_way: Callable[..., Any], key: Collection[str]) -> None:
+        self._long_way, self._key, self._lock = long_way, key, threading.Lock()
+        self._forms: dict[Hashable, _Form] = {}
+        self.latest: Config | None = None
+
+    def launch(self, grid: Any, /, *args: Any, **keywords: Any) -> Any:
+        """This is written flat, since each function call would add a twentieth to its cost."""
+        if captures or recorders:
+            return self._long_way(grid, *args, **keywords)
+        try:
+            if keywords:
+                given = (*args, *keywords.values())
+                form = self._forms[(*map(type, given), *keywords)]
+            else:
+                given, form = args, self._forms[(*map(type, args),)]
+            device, arrays, key_of, shaped, sizes, names, arguments, pack_into, offset, plans = form
+            if device is not get_device() and "device" not in keywords:
+                raise KeyError(device)
+            values = list(given)
+            for position, address_of in arrays:
+                values[position] = address_of(given[position])
+            key = key_of(given)
+            for position in shaped:
+                key += (given[position].shape,)
+            config, settings, stream, runs = plans[key]
+            shape: Any = grid
+            if sizes or callable(grid):
+                meta = dict(zip(names, arguments(given)), **settings)  # noqa: B905
+                shape = grid(meta) if callable(grid) else grid
+                for position in sizes:
+                    size = given[position]
+                    shape = (shape, size(meta) if callable(size) else size)
+            packet, run = runs[shape]
+            if config.pre_hook:
+                # A value out of range must be refused before the hook has acted.
+                pack_into(bytearray(packet), offset, *arguments(values))
+        except Exception:
+            pass
+        else:
+            if config.pre_hook:
+                call_hook(device, config, dict(zip(names, arguments(given), strict=True)), stream)
+            with self._lock:
+                try:
+                    pack_into(packet, offset, *arguments(values))
+                except (struct.error, OverflowError):
+                    pass
+                else:
+                    self.latest = config
+                    return run()
+        return self._long_way(grid, *args, **keywords)
+
+    def learn(self, made: Launch, args: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        """Remember the launch that a call led to, if calls like it can be repeated."""
+        given, device = (*args, *keywords.values()), made.device
+        kinds = (*map(type, given), *keywords)
+        if (form := self._form(made, len(args), keywords, given)) is None:
+            return
+        known = self._forms.get(kinds)
+        if known and known.device is device:
+            form = form._replace(plans=known.plans if _accepts(known, given) else {})
+        key = (*form.key(given), *(given[position].shape for position in form.shaped))
+        meta, request = made._meta(), made._request
+        shape: Any = request.grid(meta) if callable(request.grid) else request.grid
+        for size in (given[position] for position in form.sizes):
+            shape = (shape, size(meta) if callable(size) else size)
+        try:
+            hash((key, shape))
+        except TypeError:
+            return
+        plan = form.plans.get(key) or _Plan(made.config, made.config.all_kwargs(), made._stream, {})
+        call = made._call._replace(packet=bytearray(made._packet), references=())
+        _remember(plan.runs, shape, (call.packet, device._bind(call, made._stream)))
+        _remember(form.plans, key, plan)
+        _remember(self._forms, kinds, form)
+
+    def _form(
+        self, made: Launch, positional: int, keywords: dict[str, Any], given: tuple[Any, ...]
+    ) -> _Form | None:
+        signature = made._build.signature
+        places = {name: positional + n for n, name in enumerate(keywords)}
+        order = [n if n < positional else places.pop(p.name) for n, p in enumerate(signature)]
+        offset = end = signature[0].offset if order else 0
+        layout, arrays, keyed, shaped = "<", [], [], []
+        for position, parameter in zip(order, signature, strict=True):
+            value, ctype = given[position], parameter.type
+            if isinstance(ctype, Pointer):
+                target = ctype.target
+                reader = made.device._address_reader(value, target.size or 1, alignment_of(target))
+                if reader is None:
+                    return None
+                arrays.append((position, reader))
+                shaped += [position] * (parameter.name in self._key)
+                code = "Q"
+            elif (quick := scalars.shortcut(ctype)) and type(value) in quick.types:
+                keyed += [position] * (parameter.name in self._key)
+                code = scalars.struct_code(ctype)
+            else:
+                return None
+            layout, end = f"{layout}{parameter.offset - end}x{code}", parameter.end
+        sizes = tuple(places[name] for name in _SIZES if name in places)
+        # A change of block is a change of key, unless a function of meta decides it.
+        keyed += [
+            position
+            for name, position in places.items()
+            if name != "shared_mem" and not (name == "block_dim" and callable(given[position]))
+        ]
+        return _Form(
+            made.device,
+            tuple(arrays),
+            _picker(keyed),
+            tuple(shaped),
+            sizes,
+            tuple(parameter.name for parameter in signature),
+            _picker(order),
+            struct.Struct(layout).pack_into,
+            offset,
+            {},
+        )
+
+
+def _accepts(form: _Form, given: tuple[Any, ...]) -> bool:
+    try:
+        for position, address_of in form.arrays:
+            address_of(given[position])
+    except ValueError:
+        return False
+    return True
+
+
+def _picker(positions: list[int]) -> Picker:
+    if len(positions) > 1:
+        return itemgetter(*positions)
+    # A slice gives a sequence even of one item or none.
+    return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))
+
+
+def _remember(table: dict[Hashable, Any], key: Hashable, value: Any) -> None:
+    if len(table) >= MAX_REMEMBERED and key not in table:
+        table.clear()
+    table[key] = value

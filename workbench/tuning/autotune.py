@@ -1,0 +1,309 @@
+"""`wb.autotune`: a kernel that tunes itself once for each key."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import astuple, replace
+from functools import partial
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from workbench.devices.arrays import describe
+from workbench.devices.base import Device
+from workbench.errors import (
+    ArgumentTypeError,
+    ArgumentValueError,
+    CaptureError,
+    CompileError,
+    InvalidLaunchError,
+    UnknownNameError,
+    WorkbenchError,
+    warn,
+)
+from workbench.formats.sweep_records import config_record
+from workbench.kernels.kernel import Kernel
+from workbench.model.config import Config, Hook, Meta, as_config
+from workbench.model.signature import Signature
+from workbench.model.sweep import Sweep
+from workbench.model.text import brief, count, suggestion
+from workbench.runtime import launching, parameters, watchers
+from workbench.runtime.binder import bind
+from workbench.runtime.launch import Launch
+from workbench.runtime.repeats import Repeats
+from workbench.tuning import winners
+from workbench.tuning.assembly import Options, run
+from workbench.tuning.shortlist import Shortlist
+from workbench.tuning.space import Space
+from workbench.tuning.supervisor import BadStartError
+from workbench.tuning.supply import listed
+
+Key = tuple[Any, ...]
+
+
+def autotune(
+    configs: Space | Iterable[Config],
+    key: Iterable[str],
+    prune_configs_by: Mapping[str, Any] | None = None,
+    reset_to_zero: Iterable[str] | None = None,
+    restore_value: Iterable[str] | None = None,
+    *,
+    pre_hook: Hook | None = None,
+    cache: bool = True,
+    rtol: float | None = None,
+    atol: float | None = None,
+    budget: int | None = None,
+    timeout: float | None = None,
+    isolate: bool = True,
+) -> Callable[[Kernel], Autotuned]:
+    """Return a function that wraps a kernel, which then tunes itself once for each key.
+
+    The key is the arguments named in `key`, each array's dtype, and the device. Trials run on
+    copies, so every array is restored, whatever `restore_value` names. The copies of those in
+    `reset_to_zero` start as zeros. `pre_hook` is called with `meta` before every launch. With
+    `cache`, winners are kept on disk. The other keywords are `wb.tune`'s.
+
+        tuned = wb.autotune(wb.Space(num_warps=[2, 4, 8]), key=["n"])(saxpy)
+        tuned[lambda meta: -(-n // (32 * meta["num_warps"]))](2.0, x, y, n)
+    """
+    hook = Config(pre_hook=pre_hook).pre_hook
+    zeroed, restored = (
+        _names("reset_to_zero", reset_to_zero),
+        _names("restore_value", restore_value),
+    )
+    options = Options(
+        rtol=rtol,
+        atol=atol,
+        budget=budget,
+        timeout=timeout,
+        seed=0,
+        isolate=isolate,
+        progress=False,
+        zeroed=zeroed,
+    )
+    return partial(
+        Autotuned,
+        configs=listed(configs, Config()),
+        key=_names("key", key),
+        shortlist=Shortlist(prune_configs_by),
+        restored=restored,
+        hook=hook,
+        cache=cache,
+        options=options,
+    )
+
+
+def _names(what: str, given: Any) -> tuple[str, ...]:
+    names = (given,) if isinstance(given, str) else tuple(given) if np.iterable(given) else given
+    if given is not None and not (type(names) is tuple and all(type(n) is str for n in names)):
+        raise ArgumentTypeError(f"{what} must be a list of argument names, but got {brief(given)}.")
+    return names or ()
+
+
+class Autotuned(launching.Wrapper):
+    """Launch it as a kernel, with `tuned[grid](...)` or `wb.launch`. It holds no arrays."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        *,
+        configs: list[Config],
+        key: tuple[str, ...],
+        shortlist: Shortlist,
+        restored: tuple[str, ...],
+        hook: Hook | None,
+        cache: bool,
+        options: Options,
+    ) -> None:
+        if not isinstance(kernel, Kernel):
+            raise ArgumentTypeError(
+                f"wb.autotune wraps a kernel from wb.kernel, but got {brief(kernel)}."
+            )
+        self.kernel, self._configs, self._key_names = kernel, configs, key
+        self._shortlist, self._restored, self._hook = shortlist, restored, hook
+        self._cache, self._options = cache, options
+        self._tuned_names = {name for config in configs for name in config.settings()}
+        self._overrides = [config for config in configs if config.ir_override]
+        self._sweeps: dict[Key, Sweep] = {}
+        self._lock = threading.RLock()
+        self._repeats = Repeats(self._long_way, key)
+
+    @property
+    def configs(self) -> tuple[Config, ...]:
+        return tuple(self._configs)
+
+    @property
+    def sweeps(self) -> Mapping[Key, Sweep]:
+        """By key: the values that `key` names, each array's dtype, the device, and any options."""
+        return MappingProxyType(self._sweeps)
+
+    @property
+    def best_config(self) -> Config | None:
+        """The config of the latest call."""
+        return self._repeats.latest
+
+    def __repr__(self) -> str:
+        configs, keys = count(len(self._configs), "config"), count(len(self._sweeps), "key")
+        return f"<Autotuned {self.kernel.name}: {configs}, tuned for {keys}>"
+
+    def __getitem__(self, grid: Any) -> Callable[..., Any]:
+        return partial(self._repeats.launch, grid)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> None:
+        self.kernel()
+
+    __iter__ = None
+
+    def _long_way(self, grid: Any, /, *args: Any, **keywords: Any) -> Launch | None:
+        if self.kernel._known_signature is None:
+            settings = {k: v for k, v in keywords.items() if k not in launching.OPTIONS}
+            base = as_config(keywords.get("config"))
+            plain = {k: v for k, v in settings.items() if isinstance(v, int | float | str)}
+            self._signature(launching.device_for(keywords.get("device")), base.replace(**plain))
+        values, options = launching.sorted_call(self.kernel, grid, args, dict(keywords))
+        record = options.pop("record_cmd", False)
+        made = self._record(inputs=values, grid=grid, **options)
+        if record:
+            return made
+        made.launch(made._stream)
+        # An override's file may be edited at any time.
+        if not self._overrides:
+            self._repeats.learn(made, args, keywords)
+        return None
+
+    def _signature(self, device: Device, base: Config) -> Signature:
+        errors = []
+        for config in () if self.kernel._known_signature else self._configs:
+            try:
+                return self.kernel._build(device, _over(base, config), False).signature
+            except CompileError as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
+        return self.kernel.signature
+
+    def _record(self, **call: Any) -> Launch:
+        base, device = as_config(call.pop("config", None)), launching.device_for(call.get("device"))
+        if clash := sorted(base.settings().keys() & self._tuned_names):
+            raise ArgumentValueError(
+                f"Kernel '{self.kernel.name}' tunes '{clash[0]}' itself, so a call cannot set it."
+            )
+        given = [parameters.as_list(half, call.get(half, ())) for half in ("inputs", "outputs")]
+        name, signature = self.kernel.name, self._signature(device, base)
+        pairs = parameters.in_order(name, signature, given[0] + given[1], adjoint=False)
+        bound = [bind(name, device, *pair) for pair in pairs]
+        arguments = {each.parameter.name: each.value for each in bound}
+        dtypes = [r.buffer.dtype for each in bound for r in each.references if r.buffer]
+        key = self._key(arguments, dtypes, base, device, call)
+        record = partial(launching.launch, self.kernel, **call, record_cmd=True)
+        if key not in self._sweeps:
+            if watchers.captures:
+                raise CaptureError(
+                    f"Kernel '{name}' has not been tuned for the key {key}, and cannot be during "
+                    "a capture. Call it once before the capture."
+                )
+            with self._lock:
+                if key not in self._sweeps:
+                    self._sweeps[key] = self._sweep(record, arguments, base, device, key)
+        best = self._sweeps[key].best
+        assert best
+        made: Launch = record(config=best.config)
+        self._repeats.latest = best.config
+        return made
+
+    def _key(
+        self, arguments: Meta, dtypes: list[Any], base: Config, device: Device, call: dict[str, Any]
+    ) -> Key:
+        known = base.settings() | arguments
+        self._require_known("key", self._key_names, known)
+        options = {n: call.get(n) for n in ("block_dim", "cluster_dim", "max_blocks", "adjoint")}
+        extras = {n: v for n, v in options.items() if not callable(v) and np.any(v)}
+        extras |= base.settings()
+        return (
+            *(_plain(known[name]) for name in self._key_names),
+            *map(str, dtypes),
+            device.name,
+            *((n, _plain(v)) for n, v in sorted(extras.items()) if n not in self._key_names),
+            *(config_record(config).get("ir_override_sha256") for config in self._overrides),
+        )
+
+    def _require_known(self, what: str, names: Iterable[str], known: Iterable[str]) -> None:
+        for name in names:
+            if name not in known:
+                raise UnknownNameError(
+                    f"{what} names {name!r}, which this call of '{self.kernel.name}' does not have."
+                    f"{suggestion(name, known)} It can name: {', '.join(known) or 'nothing'}."
+                )
+
+    def _sweep(
+        self, record: Callable[..., Any], arguments: Meta, base: Config, device: Device, key: Key
+    ) -> Sweep:
+        chosen = self._shortlist.of(self._configs, arguments, base.settings())
+        configs = [self._hooked(_over(base, config)) for config in chosen]
+        make = partial(self._tune, record, configs)
+        if self._cache:
+            facts = (self._key_names, key, astuple(self._options))
+            sweep = winners.remembered(self.kernel, device, configs, facts, make)
+        else:
+            sweep = make()
+        if wrong := [trial for trial in sweep.trials if trial.status == "wrong"]:
+            warn(
+                f"Kernel '{self.kernel.name}': {len(wrong)} of {len(sweep.trials)} configs do not "
+                f"agree with the {sweep.checked_against}. For {wrong[0].config}: {wrong[0].reason}"
+            )
+        return sweep
+
+    def _hooked(self, config: Config) -> Config:
+        if self._hook and config.pre_hook:
+            return config.replace(pre_hook=partial(_in_turn, self._hook, config.pre_hook))
+        return config.replace(pre_hook=self._hook) if self._hook else config
+
+    def _tune(self, record: Callable[..., Any], configs: list[Config]) -> Sweep:
+        """With no reference, the first config that runs is taken to be right."""
+        first: WorkbenchError | None = None
+        for config in configs:
+            try:
+                start = record(config=config)
+                arrays = [reference.label for reference in start._call.references]
+                self._require_known("reset_to_zero", self._options.zeroed, arrays)
+                self._require_known("restore_value", self._restored, arrays)
+                sweep, interrupted = run(start, configs, self._options)
+            except (CompileError, InvalidLaunchError, BadStartError) as error:
+                first = first or error
+                continue
+            if interrupted:
+                raise KeyboardInterrupt
+            if sweep.best is None:
+                failed = sweep.trials[0]
+                raise InvalidLaunchError(
+                    f"No config of '{self.kernel.name}' gave a right answer. "
+                    f"{failed.config} is {failed.status}: {failed.reason}"
+                )
+            return replace(sweep, launch=None)
+        assert first
+        raise first
+
+
+def _over(base: Config, config: Config) -> Config:
+    return base.replace(**config.settings())
+
+
+def _in_turn(first: Hook, second: Hook, meta: Meta) -> None:
+    first(meta)
+    second(meta)
+
+
+def _plain(value: Any) -> Any:
+    """Return what stands for a value in a key. For an array, that is its shape."""
+    if isinstance(value, Mapping):
+        return tuple(map(_plain, value.values()))
+    if isinstance(value, tuple | list):
+        return tuple(map(_plain, value))
+    if isinstance(value, np.generic):
+        value = value.item()
+    if buffer := describe(value, "A key"):
+        return buffer.shape
+    # NaN is not equal to itself, so would be a new key every time.
+    return "nan" if value != value else value
