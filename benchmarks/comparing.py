@@ -29,7 +29,7 @@ def interleaved(rounds: int, **contenders: Work) -> dict[str, float]:
 def report(
     what: str, ours: float, peer: str, theirs: float, target: float | None, unit: str = "µs"
 ) -> bool:
-    scale = {"s": 1, "µs": 1e6, "ms": 1e3, "MB": 1e-6}[unit]
+    scale = {"s": 1, "µs": 1e6, "ms": 1e3, "kB": 1e-3, "MB": 1e-6}[unit]
     ratio = ours / theirs
     shown = f"{ratio:.3f}" if ratio > 0.05 else f"1/{1 / ratio:.0f}"
     met = target is None or ratio <= target

@@ -46,11 +46,17 @@ def timed(call: Callable[[], float]) -> tuple[float, float]:
     return statistics.median(results), statistics.median(walls)
 
 
-def cupti(cmd: wb.Launch) -> float:
-    """The median duration of launches that follow each other on one stream."""
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+def cupti(cmd: wb.Launch, captured: bool) -> float:
+    """The median duration of launches that follow each other, on a stream or in a graph."""
+
+    def direct() -> None:
         for _ in range(PROFILED):
             cmd.launch()
+
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        with wb.capture() as graph:
+            direct()
+        (graph.launch if captured else direct)()
         cmd.device.synchronize()
     events = profile.profiler.kineto_results.events()
     return 1e-9 * statistics.median(e.duration_ns() for e in events if e.name() == cmd.kernel.name)
@@ -63,17 +69,18 @@ def main() -> int:
         ours = timed(lambda cmd=cmd: wb.measure(cmd).median)
         theirs = timed(lambda cmd=cmd: 1e-3 * do_bench(cmd.launch, return_mode="median"))
         rows[name] = (*ours, *theirs)
-    columns = ("CUPTI", "ours", "error", "allowed", "do_bench", "our wall", "its wall", "ratio")
+    columns = ("ours", "CUPTI", "error", "in graph", "error", "allowed", "do_bench")
+    columns += ("our wall", "its wall", "ratio")
     print(f"{'':<24}{''.join(f'{column:>10}' for column in columns)}")
     # CUPTI goes last, since it slows launches from the moment that it is loaded.
     for name, (ours, wall, theirs, their_wall) in rows.items():
-        truth = cupti(work[name])
+        truth, in_graph = cupti(work[name], captured=False), cupti(work[name], captured=True)
         allowed = max(0.2e-6, 0.01 * truth)
         misses = ["accuracy MISSED"] * (abs(ours - truth) > allowed)
         misses += ["wall time MISSED"] * (truth <= 100e-6 and wall > their_wall / 4)
         met &= not misses
-        figures = [1e6 * each for each in (truth, ours, ours - truth, allowed, theirs)]
-        figures += [1e3 * wall, 1e3 * their_wall, wall / their_wall]
+        times = (ours, truth, ours - truth, in_graph, ours - in_graph, allowed, theirs)
+        figures = [*(1e6 * each for each in times), 1e3 * wall, 1e3 * their_wall, wall / their_wall]
         print(f"{name:<24}{''.join(f'{each:10.2f}' for each in figures)}", *misses)
     return 0 if met else 1
 

@@ -46,3 +46,20 @@ def test_the_docs_examples_run(device, page, monkeypatch, tmp_path):
 def test_docstring_examples(device, module):
     results = doctest.testmod(importlib.import_module("workbench." + module))
     assert (results.failed, results.attempted > 0) == (0, True)
+
+
+def test_a_notebooks_own_kernel_lambdas_and_hooks_reach_the_worker(device, tmp_path):
+    nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
+    cells = [
+        f"import workbench as wb; xp = wb.set_device({device.name!r}).xp",
+        'k = wb.kernel("__global__ void k(int* y) { y[threadIdx.x * 1ll * STEP] += 1; }")',
+        "level = 5\ndef clear(y): wb.fill(y, level)\ndef hook(meta): clear(meta['y'])",
+        "y, start = xp.zeros(32, 'i4'), wb.Config({'STEP': 1}, pre_hook=hook)",
+        "cmd = k[lambda m: 1](y, block_dim=lambda m: len(y), config=start, record_cmd=True)",
+        "sweep = wb.tune(cmd, wb.Space(STEP=[2**40, 1]), expected={'y': y + 6})",
+        "assert [t.status for t in sweep.trials] == ['crashed', 'ok']",
+        "cmd.launch(); print(int(y.sum()))",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    nbclient.execute(notebook, cwd=str(tmp_path), timeout=120)
+    assert notebook.cells[-1].outputs[0].text == "192\n"

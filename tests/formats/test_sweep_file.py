@@ -8,7 +8,7 @@ import workbench as wb
 from workbench import errors
 from workbench.formats import sweep_file
 
-SAMPLE = SAMPLES / "sweep-v1.jsonl"
+SAMPLE, SAMPLE_2 = SAMPLES / "sweep-v1.jsonl", SAMPLES / "sweep-v2.jsonl"
 
 
 @pytest.fixture
@@ -34,6 +34,26 @@ def test_version_1_opens_whole():
     assert best.config == wb.Config({"FACTOR": 2}, num_warps=2)
     assert (best.grid, best.block, best.shared_mem, best.occupancy) == ((2, 1, 1), (64, 1, 1), 0, 1)
     assert "elements of 'x' are wrong" in sweep.trials[2].reason
+
+
+def test_version_2_opens_whole():
+    sweep = wb.load(SAMPLE_2)
+    header, *_, finals = map(json.loads, SAMPLE_2.read_bytes().splitlines())
+    assert (sweep.source, sweep.versions) == (header["source"], header["versions"])
+    # The first trial timed out, and a later line replaces it.
+    assert [t.status for t in sweep.trials] == ["ok", "invalid", "wrong", "ok"]
+    assert {n: list(t.samples) for n, t in enumerate(sweep.trials) if t.finalist} == {
+        each["trial"]: each["samples"] for each in finals["finals"]
+    }
+    assert [t.config.num_warps for t in sweep.ties] == [2, 4]
+    assert (sweep.start.config, round(sweep.gain, 2), sweep.warnings) == (wb.Config(), 1.09, ())
+    assert round(sweep.trials[2].compile_time, 3) == 0.076
+
+
+def test_a_file_that_ends_before_its_finals_says_so(load):
+    sweep = load(b"".join(SAMPLE_2.read_bytes().splitlines(keepends=True)[:-1]))
+    assert (len(sweep.trials), sweep.start) == (4, None)
+    assert "no finals" in repr(sweep)
 
 
 def test_line_ends_blank_lines_and_a_byte_order_mark_do_not_matter(load):
@@ -65,10 +85,11 @@ def test_damage_is_named(load, old, new, message):
         load(SAMPLE.read_bytes().replace(old, new, 1))
 
 
-def test_random_damage_gives_a_sweep_or_our_error(load):
+@pytest.mark.parametrize("sample", [SAMPLE, SAMPLE_2], ids=[1, 2])
+def test_random_damage_gives_a_sweep_or_our_error(load, sample):
     rng, outcomes = random.Random(0), set()
     for _ in range(300):
-        data = bytearray(SAMPLE.read_bytes())
+        data = bytearray(sample.read_bytes())
         at = rng.randrange(len(data))
         data[at : at + rng.randrange(4)] = rng.choice(
             [b"", b"null", b"[]", b"\xff", b"-", b'"', b"7"]

@@ -115,7 +115,8 @@ def _typical_size(values: Array) -> float:
     sizes = np.empty(0)
     for step in dict.fromkeys((values.size // _SAMPLED | 1, 1)):
         some = values[::step]
-        sizes = np.abs(some[np.isfinite(some) & (some != 0)]).astype(np.float64)
+        with np.errstate(all="ignore"):
+            sizes = np.abs(some[np.isfinite(some) & (some != 0)]).astype(np.float64)
         if sizes.size >= 100:
             break
     return float(np.median(sizes)) if sizes.size else 0.0

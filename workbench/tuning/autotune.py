@@ -41,6 +41,7 @@ from workbench.tuning.supervisor import BadStartError
 from workbench.tuning.supply import listed
 
 Key = tuple[Any, ...]
+_SIZES = ("dim", "grid", "block_dim", "shared_mem")
 
 
 def autotune(
@@ -197,7 +198,6 @@ class Autotuned(launching.Wrapper):
         arguments = {each.parameter.name: each.value for each in bound}
         dtypes = [r.buffer.dtype for each in bound for r in each.references if r.buffer]
         key = self._key(arguments, dtypes, base, device, call)
-        record = partial(launching.launch, self.kernel, **call, record_cmd=True)
         if key not in self._sweeps:
             if watchers.captures:
                 raise CaptureError(
@@ -206,12 +206,15 @@ class Autotuned(launching.Wrapper):
                 )
             with self._lock:
                 if key not in self._sweeps:
-                    self._sweeps[key] = self._sweep(record, arguments, base, device, key)
+                    self._sweeps[key] = self._sweep(call, arguments, base, device, key)
         best = self._sweeps[key].best
         assert best
-        made: Launch = record(config=best.config)
+        made = self._recorded(call, best.config)
         self._repeats.latest = best.config
         return made
+
+    def _recorded(self, call: dict[str, Any], config: Config) -> Launch:
+        return launching.launch(self.kernel, **call, config=config, record_cmd=True)
 
     def _key(
         self, arguments: Meta, dtypes: list[Any], base: Config, device: Device, call: dict[str, Any]
@@ -238,13 +241,14 @@ class Autotuned(launching.Wrapper):
                 )
 
     def _sweep(
-        self, record: Callable[..., Any], arguments: Meta, base: Config, device: Device, key: Key
+        self, call: dict[str, Any], arguments: Meta, base: Config, device: Device, key: Key
     ) -> Sweep:
         chosen = self._shortlist.of(self._configs, arguments, base.settings())
         configs = [self._hooked(_over(base, config)) for config in chosen]
-        make = partial(self._tune, record, configs)
+        make = partial(self._tune, call, configs)
         if self._cache:
-            facts = (self._key_names, key, astuple(self._options))
+            sizes = tuple(filter(callable, map(call.get, _SIZES)))
+            facts = (self._key_names, key, sizes, self._restored, astuple(self._options))
             sweep = winners.remembered(self.kernel, device, configs, facts, make)
         else:
             sweep = make()
@@ -260,12 +264,12 @@ class Autotuned(launching.Wrapper):
             return config.replace(pre_hook=partial(_in_turn, self._hook, config.pre_hook))
         return config.replace(pre_hook=self._hook) if self._hook else config
 
-    def _tune(self, record: Callable[..., Any], configs: list[Config]) -> Sweep:
+    def _tune(self, call: dict[str, Any], configs: list[Config]) -> Sweep:
         """With no reference, the first config that runs is taken to be right."""
         first: WorkbenchError | None = None
         for config in configs:
             try:
-                start = record(config=config)
+                start = self._recorded(call, config)
                 arrays = [reference.label for reference in start._call.references]
                 self._require_known("reset_to_zero", self._options.zeroed, arrays)
                 self._require_known("restore_value", self._restored, arrays)

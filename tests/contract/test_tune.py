@@ -1,4 +1,4 @@
-"""wb.measure and wb.tune."""
+"""wb.tune."""
 
 import math
 
@@ -25,27 +25,6 @@ def scale(device, xp):
     return wb.launch(kernel, 512, [x, y, 512], record_cmd=True)
 
 
-@pytest.mark.parametrize("cache", ["hot", "cold"])
-def test_measure_labels_its_result_and_leaves_arrays_alone(cmd, device, cache):
-    with wb.capture() as graph:
-        cmd.launch()
-        wb.fill(cmd.args["x"], 0)
-    for work in (cmd, graph):
-        timing = wb.measure(work, cache=cache)
-        assert 0 < timing.interval[0] <= timing.median <= timing.interval[1] <= max(timing.samples)
-        assert timing.host > 0
-        assert ("emulation" in timing.method) == ("emulation" in repr(timing)) == device.emulated
-    assert (factor(cmd), listed(cmd.args["x"])[7]) == (0, 7)
-
-
-def test_every_sample_starts_from_the_same_data(cmd):
-    seen = []
-    cmd.set_config(wb.Config({}, pre_hook=lambda meta: seen.append(float(meta["y"][1]))))
-    samples = wb.measure(cmd).samples
-    assert len(seen) > len(samples)
-    assert set(seen) == {0}
-
-
 def test_device_variables_are_put_back_too(device, xp):
     source = (
         "__device__ int next; __global__ void k(int* y) { *y = atomicAdd(&next, STEP / STEP); }"
@@ -70,13 +49,6 @@ def test_token_pasting_does_not_hide_a_misspelling(cmd):
     kernel = wb.kernel("#define CAT(a, b) a##b" + SAXPY)
     with pytest.raises(errors.ArgumentValueError, match="Did you mean 'num_warps'"):
         wb.tune(kernel[4](*cmd.args.values(), record_cmd=True), wb.Space(num_warp=[1, 2]))
-
-
-def test_measure_refuses_other_things(cmd):
-    with pytest.raises(errors.ArgumentTypeError, match="record_cmd"):
-        wb.measure(cmd.kernel)
-    with pytest.raises(errors.ArgumentValueError, match="'hot' or 'cold'"):
-        wb.measure(cmd, cache="warm")
 
 
 def test_a_sweep_leaves_the_launch_and_its_arrays_alone(cmd):
@@ -155,45 +127,3 @@ def test_a_sweep_over_a_shadowed_field_is_refused(cmd):
     cmd.block_dim = 64
     with pytest.raises(errors.ArgumentValueError, match="block_dim is given"):
         wb.tune(cmd, wb.Space(num_warps=[1, 2]))
-
-
-def test_an_interrupt_keeps_trials_and_arrays_and_the_file_resumes(cmd, tmp_path):
-    marker = tmp_path / "interrupted"
-
-    def hook(meta):
-        if meta["num_warps"] == 4 and not marker.exists():
-            marker.touch()
-            wb.fill(meta["y"], 1)
-            raise KeyboardInterrupt
-
-    space, path = wb.Space(num_warps=[1, 2, 4], pre_hook=hook), tmp_path / "sweep.jsonl"
-    with pytest.warns(wb.WorkbenchWarning, match="Interrupted after 2 of 3"):
-        partial = wb.tune(cmd, space, save=path)
-    assert factor(cmd) == 0
-    with path.open("ab") as file:
-        file.write(b'{"config": {"num_w')
-    whole = wb.tune(cmd, space, save=path)
-    assert [t.compile_time for t in whole.trials[:2]] == [t.compile_time for t in partial.trials]
-    assert [t.samples for t in wb.load(path).trials] == [t.samples for t in whole.trials]
-
-
-def test_a_file_of_another_sweep_is_never_mixed_in_or_overwritten(cmd, tmp_path):
-    path, space = tmp_path / "sweep.jsonl", wb.Space(num_warps=[1])
-    wb.tune(cmd, space, save=path)
-    saved, (a, x, y, n) = path.read_bytes(), cmd.args.values()
-    for kernel, dim, inputs, message in [
-        (wb.kernel(SAXPY + " "), n, [a, x, y, n], "source"),
-        (cmd.kernel, n, [a, x, y.reshape(2, -1), n], "arrays"),
-        (cmd.kernel, n, [a, x, y, 5], "scalars"),
-        (cmd.kernel, 5, [a, x, y, n], "grid"),
-    ]:
-        with pytest.raises(errors.FormatError, match=message):
-            wb.tune(wb.launch(kernel, dim, inputs, record_cmd=True), space, save=path)
-    assert path.read_bytes() == saved
-    wb.tune(cmd, space, expected={"y": 2 * x}, save=tmp_path / "checked.jsonl")
-    with pytest.raises(errors.FormatError, match="was ok, and no longer is"):
-        wb.tune(cmd, space, expected={"y": 3 * x}, save=tmp_path / "checked.jsonl")
-    path.write_text("my notes")
-    with pytest.raises(errors.FormatError, match="not a sweep"):
-        wb.tune(cmd, space, save=path)
-    assert path.read_text() == "my notes"

@@ -1,0 +1,189 @@
+"""wb.tune(save=...): interrupts, kills, and files of other sweeps."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+from unittest import mock
+
+import pytest
+from sources import ROOT, SAMPLES, SAXPY, factor, run_python
+
+import workbench as wb
+from workbench import errors
+
+SCRIPT = f"""
+import sys, workbench as wb
+device, path, count = sys.argv[1:]
+xp = wb.set_device(device).xp
+arguments = [2.0, xp.ones(64, "f4"), xp.ones(64, "f4"), 64]
+cmd = wb.launch(wb.kernel({SAXPY!r}), 64, arguments, record_cmd=True,
+                shared_mem=lambda meta: meta.get("BYTES", 0))
+sweep = wb.tune(cmd, wb.Space(BYTES=range(int(count))), save=path)
+print(len(sweep.trials))
+"""
+
+# Says on standard output which trials the sweep has gone on from.
+TELLING = """
+import contextlib
+from workbench.tuning import assembly
+assembly.progress_bar = lambda *_: contextlib.nullcontext(lambda trial: print(
+    trial.config.kwargs["BYTES"], repr(trial.samples[0]), flush=True))
+"""
+
+
+def started(code, *arguments):
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    return subprocess.Popen(
+        [sys.executable, "-c", code, *map(str, arguments)],
+        env={**os.environ, "PYTHONPATH": path},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+    )
+
+
+def rows(path):
+    records = (json.loads(line) for line in path.read_bytes().split(b"\n")[1:-1])
+    return [(r["config"]["kwargs"]["BYTES"], r["samples"][0]) for r in records if "config" in r]
+
+
+def test_no_finished_trial_is_lost_to_a_kill(device, tmp_path):
+    path, rng, total, finished = tmp_path / "sweep.jsonl", random.Random(0), 600, []
+    for _ in range(6):
+        with started(TELLING + SCRIPT, device.name, path, total) as child:
+            # The first kill comes as the sweep starts.
+            more = len(finished) + rng.randrange(1, 30) if path.exists() else 0
+            lines = [child.stdout.readline() for _ in range(more)]
+            while not path.exists():
+                time.sleep(0.001)
+            time.sleep(rng.uniform(0, 0.01))
+            child.send_signal(signal.SIGKILL)
+            lines += child.stdout.readlines()
+        assert child.returncode == -signal.SIGKILL
+        told = [(int(n), float(sample)) for n, sample in map(str.split, lines)]
+        assert told[: len(finished)] == finished
+        finished = rows(path)
+        assert finished[: len(told)] == told
+    assert 0 < len(finished) < total
+    assert run_python(SCRIPT, device.name, path, total).stdout.split() == [str(total)]
+    assert rows(path)[: len(finished)] == finished
+    assert [trial.config.kwargs["BYTES"] for trial in wb.load(path).trials] == list(range(total))
+
+
+def test_ctrl_c_in_a_script_returns_the_trials_so_far(device, tmp_path):
+    path = tmp_path / "sweep.jsonl"
+    handler = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    with started(handler + SCRIPT, device.name, path, 40_000) as child:
+        while child.poll() is None and not (path.exists() and len(rows(path)) > 3):
+            time.sleep(0.01)
+        child.send_signal(signal.SIGINT)
+        count, messages = child.communicate(timeout=60)
+    assert 3 < int(count) <= len(rows(path)) < 40_000
+    assert f"Interrupted after {int(count):,} of 40,000" in messages
+    assert "Tuning saxpy" in messages
+    assert ("(emulation)" in messages) == device.emulated
+
+
+def test_an_interrupt_keeps_trials_and_arrays_and_the_file_resumes(cmd, tmp_path):
+    marker = tmp_path / "interrupted"
+
+    def hook(meta):
+        if meta["num_warps"] == 4 and not marker.exists():
+            marker.touch()
+            wb.fill(meta["y"], 1)
+            raise KeyboardInterrupt
+
+    space, path = wb.Space(num_warps=[1, 2, 4], pre_hook=hook), tmp_path / "sweep.jsonl"
+    with pytest.warns(wb.WorkbenchWarning, match="Interrupted after 2 of 3"):
+        partial = wb.tune(cmd, space, save=path)
+    assert factor(cmd) == 0
+    with path.open("ab") as file:
+        file.write(b'{"config": {"num_w')
+    whole = wb.tune(cmd, space, save=path)
+    assert [t.compile_time for t in whole.trials[:2]] == [t.compile_time for t in partial.trials]
+    assert [t.samples for t in wb.load(path).trials] == [t.samples for t in whole.trials]
+
+
+def test_a_file_of_another_sweep_is_never_mixed_in_or_overwritten(cmd, tmp_path):
+    path, space = tmp_path / "sweep.jsonl", wb.Space(num_warps=[1])
+    wb.tune(cmd, space, save=path)
+    saved, (a, x, y, n) = path.read_bytes(), cmd.args.values()
+    for kernel, dim, inputs, message in [
+        (wb.kernel(SAXPY + " "), n, [a, x, y, n], "source"),
+        (cmd.kernel, n, [a, x, y.reshape(2, -1), n], "arrays"),
+        (cmd.kernel, n, [a, x, y, 5], "scalars"),
+        (cmd.kernel, 5, [a, x, y, n], "grid"),
+    ]:
+        with pytest.raises(errors.FormatError, match=message):
+            wb.tune(wb.launch(kernel, dim, inputs, record_cmd=True), space, save=path)
+    assert path.read_bytes() == saved
+    wb.tune(cmd, space, expected={"y": 2 * x}, save=tmp_path / "checked.jsonl")
+    with pytest.raises(errors.FormatError, match="was ok, and no longer is"):
+        wb.tune(cmd, space, expected={"y": 3 * x}, save=tmp_path / "checked.jsonl")
+    path.write_text("my notes")
+    with pytest.raises(errors.FormatError, match="not a sweep"):
+        wb.tune(cmd, space, save=path)
+    assert path.read_text() == "my notes"
+
+
+def test_another_device_or_an_older_format_is_not_resumed(cmd, device, tmp_path):
+    path, space = tmp_path / "sweep.jsonl", wb.Space(num_warps=[1])
+    wb.tune(cmd, space, save=path, isolate=False)
+    with (
+        mock.patch.object(device, "description", "another model"),
+        pytest.raises(errors.FormatError, match="these differ: device"),
+    ):
+        wb.tune(cmd, space, save=path, isolate=False)
+    path.write_bytes(old := (SAMPLES / "sweep-v1.jsonl").read_bytes())
+    with pytest.raises(errors.FormatError, match="format version 1"):
+        wb.tune(cmd, space, save=path, isolate=False)
+    assert path.read_bytes() == old
+
+
+def test_a_finished_file_gives_the_same_verdict_and_can_grow(cmd, tmp_path):
+    def tune(*warps):
+        return wb.tune(cmd, wb.Space(num_warps=warps), save=path, isolate=False)
+
+    path = tmp_path / "sweep.jsonl"
+    first, saved = tune(1, 2, 64), path.read_bytes()
+    for again in (tune(1, 2, 64), wb.load(path)):
+        assert (again.trials, again.start, repr(again)) == (first.trials, first.start, repr(first))
+        assert (again.source, again.versions) == (SAXPY, first.versions)
+    assert len(tune(2).trials) == 1
+    assert path.read_bytes() == saved
+    assert tune(4, 1, 2, 64).best.config == wb.load(path).best.config
+    assert [trial.config.num_warps for trial in wb.load(path).trials] == [1, 2, 64, 4]
+
+
+def test_a_search_resumes_and_a_larger_budget_goes_on(cmd, tmp_path):
+    cmd.block_dim = lambda meta: 1 + (meta.get("A", 0) + meta.get("B", 0) + meta.get("C", 0)) % 999
+    space, path = wb.Space(A=range(1000), B=range(1000), C=range(1000)), tmp_path / "sweep.jsonl"
+    few, more = (wb.tune(cmd, space, budget=n, seed=1, save=path, isolate=False) for n in (5, 12))
+    configs = [trial.config for trial in more.trials]
+    assert configs[:5] == [trial.config for trial in few.trials]
+    assert len(set(configs)) == len(wb.load(path).trials) == 12
+
+
+def test_a_timeout_is_tried_again_when_more_time_is_allowed(cmd, tmp_path):
+    path, options = tmp_path / "sweep.jsonl", {"expected": {"y": 2 * cmd.args["x"]}}
+    for timeout, status in [(1e-9, "timeout"), (10, "ok")]:
+        wb.tune(cmd, wb.Space(num_warps=[1]), timeout=timeout, save=path, **options)
+        assert [trial.status for trial in wb.load(path).trials] == [status]
+
+
+def test_two_sweeps_cannot_write_one_file(cmd, tmp_path):
+    path, refusals = tmp_path / "sweep.jsonl", []
+
+    def reference(meta):
+        with pytest.raises(errors.FormatError, match="Another sweep is writing") as refusal:
+            wb.tune(cmd, [wb.Config()], save=path)
+        refusals.append(refusal)
+        return {"y": 2 * meta["x"]}
+
+    kernel = wb.kernel(SAXPY, reference=reference)
+    wb.tune(kernel[4](*cmd.args.values(), record_cmd=True), [wb.Config()], save=path)
+    assert (len(refusals), len(wb.load(path).trials)) == (1, 1)
