@@ -71,6 +71,7 @@ def test_a_file_cut_anywhere_keeps_its_finished_trials(load):
     ("old", "new", "message"),
     [
         (b'"version": 1', b'"version": 3', "version 3.*Update"),
+        (b'"version": 1', b'"version": "1"', "lacks a valid 'version'"),
         (b'"format"', b'"other"', "not a sweep"),
         (b'"kernel"', b'"other"', "lacks a valid 'kernel'"),
         (b'"ok"', b'"fine"', "Line 2.*status"),
@@ -78,7 +79,7 @@ def test_a_file_cut_anywhere_keeps_its_finished_trials(load):
         (b'"grid"', b'"other"', "Line 2.*lacks 'grid'"),
         (b'{"config"', b"[" * 100_000, "Line 2.*not a JSON object"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_damage_is_named(load, old, new, message):
     with pytest.raises(errors.FormatError, match=message):

@@ -173,9 +173,11 @@ def _header(name: str, record: Record | None) -> Record:
             f"'{name}' is not a sweep saved by wb.tune: "
             "that is UTF-8 text with a header and then one JSON object on each line."
         )
-    if record.get("version") not in range(1, VERSION + 1) or type(record["version"]) is not int:
+    if type(record.get("version")) is not int or record["version"] < 1:
+        raise FormatError(f"The header of '{name}' is damaged: it lacks a valid 'version'.")
+    if record["version"] > VERSION:
         raise FormatError(
-            f"'{name}' is a sweep of format version {record.get('version')!r}, but this release "
+            f"'{name}' is a sweep of format version {record['version']}, but this release "
             f"reads up to version {VERSION}. Update Kernel Workbench."
         )
     for key, kind in (_HEADER | (_SINCE_2 if record["version"] >= 2 else {})).items():
