@@ -25,9 +25,11 @@ def grid(meta):
 def sweeps(monkeypatch, tmp_path):
     """Counts the sweeps that really run, and keeps this test's winners from the others'."""
     remembered = module.winners.remembered
-    monkeypatch.setattr(
-        module.winners, "remembered", lambda k, d, c, f, m: remembered(k, d, c, (f, tmp_path), m)
-    )
+
+    def apart(kernel, device, configs, facts, make):
+        return remembered(kernel, device, configs, (facts, str(tmp_path)), make)
+
+    monkeypatch.setattr(module.winners, "remembered", apart)
     with mock.patch.object(module, "run", wraps=module.run) as run:
         yield run
 
@@ -110,6 +112,7 @@ def test_winners_come_from_disk_unless_something_that_matters_changed(device, xp
     assert misses(shape=lambda meta: 1)
     assert not misses(shape=lambda meta: 1)
     assert misses(shape=lambda meta: 2)
+    assert misses(shape=2)
     assert misses(rtol=0.5)
     assert misses(cache=False)
     with mock.patch.object(device, "description", "another model"):
@@ -141,6 +144,16 @@ def test_reset_to_zero_is_for_the_trials_alone(saxpy, x, y):
     assert 5 not in seen
     fast[grid](1.0, x, y, N)
     assert listed(y) == [6] * N
+
+
+def test_a_zeroed_output_may_be_stored_to_or_added_to(device, xp):
+    source = """__global__ void k(float* total) {
+        if (SPLIT == 1) *total = 8; else atomicAdd(total, 8 / SPLIT);
+    }"""
+    fast = tuned(wb.kernel(source), wb.Space(SPLIT=[1, 2, 4]), key=[], reset_to_zero=["total"])
+    fast[lambda meta: meta["SPLIT"]](xp.ones(1, np.float32), block_dim=1)
+    (sweep,) = fast.sweeps.values()
+    assert [trial.status for trial in sweep.trials] == ["ok"] * 3
 
 
 def test_configs_are_pruned_as_triton_prunes_them(saxpy, x, y):
@@ -278,6 +291,7 @@ def test_pytorch_tensors_and_streams_on_repeated_calls(saxpy, xp):
         ({"prune_configs_by": {"perf_model": len, "top_k": 1.5}}, "top_k must be"),
         ({"prune_configs_by": {"early_config_prune": lambda *_: []}}, "kept no config"),
         ({"configs": []}, "empty"),
+        ({"configs": wb.Space(A=range(9999), B=range(999)), "budget": 9}, "search with wb.tune"),
         ({"configs": wb.Space(num_warps=[1], num_wraps=[1, 2])}, "'num_wraps'"),
         ({"configs": wb.Space(num_warps=[64, 128])}, "limit of 1,024"),
     ],

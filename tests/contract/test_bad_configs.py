@@ -163,3 +163,83 @@ def test_a_config_that_fails_only_in_the_finals_cannot_win(cmd, tmp_path):
     sweep = wb.tune(cmd, space, save=path)
     assert statuses(sweep) == statuses(wb.load(path)) == ["wrong", "ok"]
     assert sweep.trials[0].reason.startswith("In the finals")
+
+
+def small(source, *arguments, **defines):
+    kernel = wb.kernel(source, defines=defines)
+    return kernel[1](*arguments, block_dim=32, record_cmd=True)
+
+
+@pytest.mark.parametrize(
+    ("always", "sometimes", "low", "high"),
+    [("fmaxf(v, 0)", "v < 0", 0, None), ("fminf(v, 0)", "v > 0", None, 0)],
+)
+def test_a_clamp_in_place_is_not_taken_for_overwriting(xp, always, sometimes, low, high):
+    source = f"""__global__ void k(float* x) {{
+        float& v = x[threadIdx.x];
+        if (!V) v = {always}; else if ({sometimes}) v = 0;
+    }}"""
+    x = xp.linspace(-1, 1, 32, dtype=np.float32)
+    for start in (0, 1):
+        cmd, right = small(source, x, V=start), {"x": x.clip(low, high)}
+        sweep = wb.tune(cmd, wb.Space(V=[0, 1]), expected=right, isolate=False)
+        assert statuses(sweep) == ["ok", "ok"]
+        assert "No config wrote" not in repr(sweep)
+
+
+def test_a_part_that_no_config_writes_is_reported(xp):
+    source = "__global__ void k(float* y) { if (threadIdx.x < L) y[threadIdx.x] = 1; }"
+    y = xp.ones(32, np.float32)
+    for lengths, said in [([20], True), ([20, 32], False)]:
+        sweep = wb.tune(small(source, y, L=20), wb.Space(L=lengths), expected={"y": y})
+        assert ("No config wrote 12 elements of 'y'" in repr(sweep)) == said
+
+
+def test_the_start_may_not_write_to_const_either(add):
+    add.set_config(wb.Config({"KIND": "CONST_CAST"}))
+    sweep = wb.tune(add, kinds("CONST_CAST", "RIGHT"), expected={"y": add.args["x"]})
+    assert statuses(sweep) == ["wrong", "ok"]
+
+
+def test_tolerances_reach_integers_only_where_there_are_no_floats(xp):
+    source = "__global__ void k(float* y, int* at) { *y = 1 + E; *at = 5000 + OFF; }"
+    cmd = small(source, xp.zeros(1, "f4"), xp.zeros(1, "i4"), E=0, OFF=0)
+
+    def verdict(settings, **options):
+        return statuses(wb.tune(cmd, [wb.Config(settings)], isolate=False, **options))[0]
+
+    assert verdict({"OFF": 1}, rtol=0.01) == "wrong"
+    assert verdict({"OFF": 1}, atol=1, expected={"at": [5000]}) == "ok"
+    assert (verdict({"E": 3e-5}), verdict({"E": 3e-5}, rtol=0)) == ("ok", "wrong")
+
+
+def test_gradients_are_not_checked_against_the_forward_reference(xp):
+    source = """__global__ void forward(const float* x, float* y) { *y = 2 * *x; }
+    __global__ void back(const float* x, float* y, float* dx, const float* dy) {
+        if (!BUG) *dx = 2 * *dy;
+    }"""
+    options = {"adjoint": "back", "defines": {"BUG": 0}, "reference": lambda m: {"y": 2 * m["x"]}}
+    x, y, dx, dy = (xp.full(1, value, np.float32) for value in (1, 2, 0, 1))
+    kernel = wb.kernel(source, "forward", **options)
+    cmd = wb.launch(kernel, 1, [x], [y], [dx], [dy], adjoint=True, record_cmd=True)
+    sweep = wb.tune(cmd, wb.Space(BUG=[1, 0]))
+    assert (statuses(sweep), sweep.checked_against) == (["wrong", "ok"], "starting config")
+
+
+def test_in_this_process_a_hook_can_reach_the_arrays_in_any_way(saxpy, xp):
+    whole, x = xp.zeros(64, np.float32), xp.ones(32, np.float32)
+    cmd = wb.launch(saxpy, 32, [2.0, x, whole[:32], 32], record_cmd=True)
+    other = wb.launch(saxpy, 32, [5.0, x, whole[:32], 32], record_cmd=True)
+    for hook in (lambda meta: whole[:32].fill(5), lambda meta: other.launch()):
+        configs, right = [wb.Config({}, pre_hook=hook)], {"y": 7 * x}
+        with pytest.raises(errors.ArgumentTypeError, match="isolate=False"):
+            wb.tune(cmd, configs, expected=right)
+        assert statuses(wb.tune(cmd, configs, expected=right, isolate=False)) == ["ok"]
+    assert listed(whole) == [0] * 64
+
+
+def test_a_function_of_meta_that_raises_costs_one_row(cmd, tmp_path):
+    cmd.block_dim = lambda meta: [32, 64][meta.get("SIZE", 0)]
+    sweep = wb.tune(cmd, wb.Space(SIZE=[2, 1]), save=tmp_path / "sweep.jsonl")
+    assert statuses(sweep) == ["invalid", "ok"]
+    assert "raised IndexError" in sweep.trials[0].reason

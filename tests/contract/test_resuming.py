@@ -9,6 +9,7 @@ import sys
 import time
 from unittest import mock
 
+import numpy as np
 import pytest
 from sources import ROOT, SAMPLES, SAXPY, factor, run_python
 
@@ -187,3 +188,36 @@ def test_two_sweeps_cannot_write_one_file(cmd, tmp_path):
     kernel = wb.kernel(SAXPY, reference=reference)
     wb.tune(kernel[4](*cmd.args.values(), record_cmd=True), [wb.Config()], save=path)
     assert (len(refusals), len(wb.load(path).trials)) == (1, 1)
+
+
+def test_a_saved_verdict_does_not_outlive_its_data(xp, tmp_path):
+    source = "__global__ void k(const int* x, int* y) { *y += *x * F; }"
+    x, y = xp.zeros(1, np.int32), xp.zeros(1, np.int32)
+    cmd = wb.kernel(source, defines={"F": 1})[1](x, y, block_dim=1, record_cmd=True)
+
+    def statuses(right, name):
+        options = {"expected": {"y": [right]}, "save": tmp_path / name, "isolate": False}
+        sweep = wb.tune(cmd, wb.Space(F=factors), **options)
+        assert sweep.trials == wb.load(tmp_path / name).trials
+        return [trial.status for trial in sweep.trials]
+
+    factors = [1, 2]
+    assert statuses(0, "first") == ["ok", "ok"]
+    x += 1
+    assert statuses(2, "first") == ["wrong", "ok"]
+    factors = [1, 2, 3, 4]
+    assert statuses(9, "second") == ["wrong"] * 4
+    assert statuses(4, "second") == ["wrong"] * 3 + ["ok"]
+
+
+def test_a_mended_hook_is_tried_again(cmd, tmp_path):
+    for hook, status in [(lambda meta: meta["yy"], "crashed"), (lambda meta: meta["y"], "ok")]:
+        sweep = wb.tune(cmd, [wb.Config({}, pre_hook=hook)], save=tmp_path / "sweep.jsonl")
+        assert sweep.trials[0].status == status
+
+
+def test_a_search_with_hooks_resumes(cmd, tmp_path):
+    space, path = wb.Space(num_warps=range(1, 33), pre_hook=lambda meta: None), tmp_path / "s.jsonl"
+    first, saved = wb.tune(cmd, space, budget=3, save=path, isolate=False), path.read_bytes()
+    assert wb.tune(cmd, space, budget=3, save=path, isolate=False).trials == first.trials
+    assert path.read_bytes() == saved

@@ -47,7 +47,7 @@ def test_version_2_opens_whole():
     }
     assert [t.config.num_warps for t in sweep.ties] == [2, 4]
     assert (sweep.start.config, round(sweep.gain, 2), sweep.warnings) == (wb.Config(), 1.09, ())
-    assert round(sweep.trials[2].compile_time, 3) == 0.076
+    assert round(sweep.trials[2].compile_time, 5) == 0.00088
 
 
 def test_a_file_that_ends_before_its_finals_says_so(load):

@@ -7,6 +7,7 @@ import pytest
 
 from workbench import errors
 from workbench.formats.loading import load
+from workbench.model.config import Config
 from workbench.model.sweep import Sweep, Trial
 from workbench.tuning import simulate as module
 from workbench.tuning.search import Search
@@ -63,7 +64,7 @@ def test_a_repeated_config_counts_once():
 @pytest.mark.parametrize(
     ("sweep", "budget", "error", "message"),
     [
-        ("sweep.jsonl", 5, errors.ArgumentTypeError, "wb.load"),
+        ("sweep.jsonl", 5, errors.ArgumentTypeError, "load"),
         (replace(RECORDED, trials=()), 5, errors.ArgumentValueError, "no trials"),
         (RECORDED, 0, errors.ArgumentValueError, "budget"),
     ],
@@ -82,3 +83,12 @@ def test_it_nears_the_optimum_of_a_public_sweep(shared):
     recorded = load(shared / "sweeps" / "kt_convolution_A4000.json.gz")
     shares = [recorded.best.time / simulate(recorded, 200, seed).best.time for seed in range(3)]
     assert sum(shares) / 3 > 0.9
+
+
+def test_a_pruned_trial_is_the_best_if_nothing_faster_was_tried():
+    trials = (
+        Trial(Config({"N": 1}), "ok", samples=(3.0,)),
+        Trial(Config({"N": 2}), "pruned", "It lost.", samples=(2.0,)),
+    )
+    sweep = Sweep(trials, "k", "a device", False, "made up", "expected")
+    assert simulate(sweep, budget=2).ties == trials[1:]

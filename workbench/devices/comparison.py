@@ -104,10 +104,11 @@ def with_tolerances(
         exact = not (rtol or atol) or lane.kind == Kind.BITS
         return lane._replace(kind=Kind.BITS if exact else lane.kind, rtol=rtol or 0, atol=atol or 0)
     width = lane.size // 2 if lane.kind == Kind.COMPLEX else lane.size
-    default = _BFLOAT_RTOL if lane.kind == Kind.BFLOAT else _RTOL[width]
+    if rtol is None:
+        rtol = _BFLOAT_RTOL if lane.kind == Kind.BFLOAT else _RTOL[width]
     if atol is None:
-        atol = default * _typical_size(lane.numbers(right, stride).reshape(-1))
-    return lane._replace(rtol=default if rtol is None else rtol, atol=atol)
+        atol = rtol * _typical_size(lane.numbers(right, stride).reshape(-1))
+    return lane._replace(rtol=rtol, atol=atol)
 
 
 def _typical_size(values: Array) -> float:

@@ -16,7 +16,7 @@ from workbench.errors import ArgumentTypeError, FileAccessError, FormatError
 from workbench.formats import sweep_file
 from workbench.formats.sweep_file import Contents, Finals
 from workbench.formats.sweep_records import Record, config_key, config_record, trial_record
-from workbench.model.config import Config
+from workbench.model.config import Config, Hook
 from workbench.model.sweep import Trial
 from workbench.model.text import brief
 
@@ -85,8 +85,15 @@ class Journal:
                 return
             raise FormatError(f"Another sweep is writing to '{self._path}'. Save to a new file.")
 
-    def begin(self, header: Record) -> None:
-        """Raises `FormatError` if the file has trials of another sweep."""
+    def begin(self, header: Record, data: int) -> None:
+        """Raises `FormatError` if the file has trials of another sweep.
+
+        `data` is a checksum of the inputs and the right outputs, which may differ between calls.
+        """
+        self._data = data
+        if any(saved.data != data for saved in self._earlier.saved):
+            # Running the finals again checks whatever may win on this data.
+            self._finals = None
         if self.size:
             self._require_same(json.loads(json.dumps(header)))
         self._pending = b"\n" if self.size else sweep_file.header_line(header)
@@ -123,10 +130,18 @@ class Journal:
             f"'{self._path}' holds another sweep ({reason}). Save to a new file, or delete it."
         )
 
-    def unclaimed(self) -> list[Trial]:
-        """Return the earlier trials that can be resumed, with their configs as they were read."""
-        numbers = sorted(number for queue in self._unclaimed.values() for number in queue)
-        return [self._earlier.saved[number].trial for number in numbers]
+    def unclaimed(self, hooks: Iterable[Hook | None]) -> list[Trial]:
+        """Return the earlier trials that can be resumed. Each has its hook back from `hooks`."""
+        known = {_hook_key(config_record(Config(pre_hook=hook))): hook for hook in hooks}
+        trials = []
+        for number in sorted(number for queue in self._unclaimed.values() for number in queue):
+            key, trial, *_ = self._earlier.saved[number]
+            if (hook := _hook_key(json.loads(key))) in known:
+                trials.append(replace(trial, config=trial.config.replace(pre_hook=known[hook])))
+        return trials
+
+    def had_other_data(self, number: int) -> bool:
+        return bool(self._earlier.saved[number].data != self._data)
 
     def peek(self, config: Config) -> Trial | None:
         queue = self._unclaimed.get(_key(config))
@@ -145,6 +160,7 @@ class Journal:
         if replaces is None and (stale := self._stale.get(config_key(record["config"]))):
             replaces = stale.popleft()
         record |= {"launch": self._launch_of(trial.config), "timeout": self._timeout}
+        record["data"] = self._data
         self._write(sweep_file.line(record | ({} if replaces is None else {"replaces": replaces})))
         self._finals = None
         self.size += replaces is None
@@ -170,6 +186,10 @@ class Journal:
 
     def close(self) -> None:
         self._file.close()
+
+
+def _hook_key(stored: Record) -> tuple[str, str]:
+    return repr(stored.get("pre_hook")), repr(stored.get("pre_hook_sha256"))
 
 
 def _key(config: Config) -> str:

@@ -33,12 +33,13 @@ _DAMAGE = (KeyError, TypeError, ValueError, OverflowError, RecursionError, Workb
 
 
 class Saved(NamedTuple):
-    """`key` identifies the config. `launch` and `timeout` are what the trial was run with."""
+    """`key` identifies the config. The trial was run with `launch`, `timeout` and `data`."""
 
     key: str
     trial: Trial
     launch: Any
     timeout: Any
+    data: Any
 
 
 class Finals(NamedTuple):
@@ -193,7 +194,7 @@ def _add(contents: Contents, record: Record | None) -> None:
         contents.finals = _finals(contents, record)
         return
     trial = trial_from(record, contents.header["version"])
-    saved = Saved(config_key(record["config"]), trial, record.get("launch"), record.get("timeout"))
+    saved = Saved(config_key(record["config"]), trial, *map(record.get, Saved._fields[2:]))
     if "replaces" in record:
         contents.saved[_number(contents, record["replaces"])] = saved
     else:

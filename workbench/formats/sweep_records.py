@@ -8,6 +8,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+from workbench.model import functions
 from workbench.model.bounds import axes, dim3
 from workbench.model.config import FIELDS, Config
 from workbench.model.sweep import RIGHT, STATUSES, Trial
@@ -21,13 +22,15 @@ _SINCE_2 = ("spills", "compile_time")
 
 
 def config_record(config: Config) -> Record:
-    """A hook is known by its name, and an override by its contents too."""
+    """A hook is known by its name and its code, and an override by its contents too."""
     stored: Record = {k: v for k, v in config.settings().items() if k not in config.kwargs}
     stored["kwargs"] = json.loads(json.dumps(dict(config.kwargs), default=_name))
     if config.pre_hook:
         stored["pre_hook"] = getattr(
             config.pre_hook, "__qualname__", type(config.pre_hook).__name__
         )
+        # Its variables may change as it runs.
+        stored["pre_hook_sha256"] = functions.digest(config.pre_hook, variables=False)
     if config.ir_override:
         try:
             with _regular(Path(config.ir_override).expanduser()).open("rb") as file:

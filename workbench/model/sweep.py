@@ -98,8 +98,9 @@ class Sweep(Tabular):
     @cached_property
     def ties(self) -> tuple[Trial, ...]:
         """The best trial and then those that cannot be told from it, fastest first."""
-        order = [trial for trial in ranked(self) if trial.status == "ok"]
-        return tuple(t for t in order if t is order[0] or not clearly_slower(t, order[0]))
+        order = ranked(self)
+        rivals = (t for t in order[1:] if t.status == "ok" and not clearly_slower(t, order[0]))
+        return (*order[:1], *rivals)
 
     @property
     def gain(self) -> float | None:

@@ -72,6 +72,10 @@ class Regions:
                 self.buffers.append(each.part(0, each.nbytes))
         self._starts = [region.address for region in self.buffers]
 
+    def overlap(self, buffer: Buffer) -> bool:
+        here = (region for region in self.buffers if region.device == buffer.device)
+        return any(each.address < buffer.end and buffer.address < each.end for each in here)
+
     def place_of(self, buffer: Buffer, array: object) -> Place | None:
         index = bisect_right(self._starts, buffer.address) - 1
         if index < 0 or not buffer.contiguous:

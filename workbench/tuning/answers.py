@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from workbench.devices.comparison import (
     Array,
     Comparison,
+    Kind,
     Lane,
     Mismatch,
     lanes_of,
@@ -55,25 +56,27 @@ class Answers:
         }
         self.writable = [label for label in self.arrays if self._pointers[label].writable]
         self.outputs: dict[str, Output] = {}
-        self._inputs: frozenset[str] = frozenset()
 
-    def expect(self, name: str, right: Array) -> None:
-        if name in self.arrays:
-            live = self.arrays[name].live
+    def expect(self, right: Mapping[str, Array]) -> None:
+        """Tolerances are for the floats, if there are any. Integers beside them may be indices."""
+        lives = {name: self.arrays[name].live for name in right if name in self.arrays}
+        floats = any(lane.kind >= Kind.FLOAT for b in lives.values() for lane in lanes_of(b.dtype))
+        for name, live in lives.items():
             lanes = [
-                with_tolerances(lane, right, live.dtype.itemsize, *self._tolerances)
+                with_tolerances(
+                    lane,
+                    right[name],
+                    live.dtype.itemsize,
+                    *(self._tolerances if lane.kind >= Kind.FLOAT or not floats else (None, None)),
+                )
                 for lane in lanes_of(live.dtype)
             ]
-            self.outputs[name] = Output(live, self.arena.keep(right), lanes)
+            self.outputs[name] = Output(live, self.arena.keep(right[name]), lanes)
 
-    def protect_inputs(self, changed: frozenset[str]) -> None:
-        """From now on, const arrays that a right run left alone must stay as they are."""
-        written = {self._pointers[label].place.region for label in self.writable}
-        self._inputs = frozenset(
-            label
-            for label in self.arrays.keys() - changed
-            if self._pointers[label].place.region not in written
-        )
+    def inputs(self) -> frozenset[str]:
+        """Return the const arrays that share no memory with anything that is to be written."""
+        written = {self._pointers[name].place.region for name in (*self.writable, *self.outputs)}
+        return frozenset(n for n in self.arrays if self._pointers[n].place.region not in written)
 
     def judge(self, poison: dict[str, Buffer]) -> Finding:
         """Look at what a run left. `poison` is what outputs held before it, if not their data."""
@@ -94,8 +97,6 @@ class Answers:
             fault = self._breach(*breached[0])
         elif wrong:
             fault = self._mistake(*wrong[0], poison.get(wrong[0][0]))
-        elif spoilt := sorted(changed & self._inputs):
-            fault = f"It wrote to '{spoilt[0]}', which is const."
         return Finding(fault, changed)
 
     def _breach(self, guard: Guard, mismatch: Mismatch) -> str:
@@ -127,7 +128,7 @@ class Answers:
 
         got = element(live)
         if poison and np.array_equal(got, element(poison)):
-            found = "was not written"
+            found = "was not written, or only added to"
         else:
             kept = np.array_equal(got, element(self.arrays[name].saved))
             found = f"is {'still ' * kept}{spelt(got)}"

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import os
 import platform
-from collections.abc import Collection, Mapping
+import zlib
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -15,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from workbench.devices import captures
-from workbench.errors import ArgumentValueError, CompileError, WorkbenchError
+from workbench.errors import ArgumentValueError, CompileError
 from workbench.formats.journal import Journal
 from workbench.model.config import Config
 from workbench.model.sweep import Sweep, Trial
@@ -28,7 +29,7 @@ from workbench.runtime.relocation import Portable, Regions
 from workbench.runtime.snapshot import buffers_of, preserved
 from workbench.tuning.arena import Contents, read_bytes
 from workbench.tuning.bench import Job
-from workbench.tuning.channels import InProcess, Worker
+from workbench.tuning.channels import Channel, InProcess, Worker
 from workbench.tuning.expected import right_outputs
 from workbench.tuning.pipeline import Pipeline
 from workbench.tuning.progress import progress_bar
@@ -82,10 +83,11 @@ def run(cmd: Launch, configs: Any, options: Options) -> tuple[Sweep, bool]:
         if options.save is not None:
             journal = Journal(options.save, partial(_launch_record, start), options.timeout)
             stack.callback(journal.close)
+        connect: Callable[[], Channel] = partial(Worker, device)
         if not options.isolate:
-            # A hook can reach the user's own arrays.
+            # Hooks run on the user's own arrays.
             stack.enter_context(preserved(device, buffers))
-        connect = partial(Worker if options.isolate else InProcess, device)
+            connect = partial(InProcess, device, start._values)
         supervisor = stack.enter_context(closing(Supervisor(connect, options.timeout)))
         pipeline = stack.enter_context(closing(Pipeline(start)))
         pipeline.submit([start.config])
@@ -96,7 +98,7 @@ def run(cmd: Launch, configs: Any, options: Options) -> tuple[Sweep, bool]:
         if options.isolate:
             guard.close()
         if journal:
-            journal.begin(_header(start, job, checked, versions))
+            journal.begin(_header(start, job, checked, versions), _data_checksum(job))
         if not any(pointer.writable for pointer in job.portable.pointers) and not job.right:
             sweeper.notes[
                 "The kernel has no array that it may write, so no answer was checked."
@@ -137,7 +139,8 @@ def _job(start: Launch, options: Options) -> tuple[Job, Regions, str]:
                 contents[region].data[offset:][: pointer.place.within(regions.buffers).nbytes] = 0
         checked, right = right_outputs(start, portable, contents, options.expected)
     tolerances = options.rtol, options.atol
-    return Job(portable, start._build.signature, contents, right, tolerances), regions, checked
+    job = Job(portable, start._build.signature, contents, right, tolerances, options.zeroed)
+    return job, regions, checked
 
 
 def _begin(
@@ -154,9 +157,16 @@ def _launch_record(start: Launch, config: Config) -> dict[str, Any] | None:
     """Return the sizes that the launch asks for with this config, as JSON has them."""
     try:
         request, _ = worked_out(start.kernel, start._request, config, start._values)
-    except (WorkbenchError, ArithmeticError):
+    except Exception:
         return None
     return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(request).items() if v}
+
+
+def _data_checksum(job: Job) -> int:
+    total = 0
+    for data in (*(each.data for each in job.contents), *(job.right or {}).values()):
+        total = zlib.crc32(data.data, total)
+    return total
 
 
 def _versions(start: Launch) -> dict[str, str]:

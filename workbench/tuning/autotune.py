@@ -86,7 +86,7 @@ def autotune(
     )
     return partial(
         Autotuned,
-        configs=listed(configs, Config()),
+        configs=listed(configs, Config(), "Give fewer values, or search with wb.tune(budget=)."),
         key=_names("key", key),
         shortlist=Shortlist(prune_configs_by),
         restored=restored,
@@ -247,7 +247,7 @@ class Autotuned(launching.Wrapper):
         configs = [self._hooked(_over(base, config)) for config in chosen]
         make = partial(self._tune, call, configs)
         if self._cache:
-            sizes = tuple(filter(callable, map(call.get, _SIZES)))
+            sizes = tuple(s if callable(s) else repr(s) for s in map(call.get, _SIZES))
             facts = (self._key_names, key, sizes, self._restored, astuple(self._options))
             sweep = winners.remembered(self.kernel, device, configs, facts, make)
         else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -14,6 +14,7 @@ from workbench.devices.base import Code, Device
 from workbench.devices.comparison import Array
 from workbench.devices.timing import Conditions
 from workbench.errors import CompileError, DeviceError, KernelFaultError, WorkbenchError
+from workbench.model.buffer import Buffer
 from workbench.model.config import Config, Meta
 from workbench.model.signature import Signature
 from workbench.model.sweep import Trial
@@ -35,13 +36,17 @@ _LOOK_EVERY = 1.0
 
 
 class Job(NamedTuple):
-    """What a bench needs for a whole sweep. With no `right`, the first run gives the answers."""
+    """What a bench needs for a whole sweep. With no `right`, the first run gives the answers.
+
+    Kernels may count on the `zeroed` arrays to hold zeros, so those are never poisoned.
+    """
 
     portable: Portable
     signature: Signature
     contents: list[Contents]
     right: dict[str, Array] | None
     tolerances: Tolerances
+    zeroed: Collection[str]
 
 
 class Entry(NamedTuple):
@@ -98,26 +103,31 @@ class Bench:
         self._arena = Arena(device, job.contents)
         self._answers = Answers(self._arena, job.portable.pointers, job.tolerances)
         self._poison = Poison(self._answers, teacher_may_skip=job.right is not None)
-        self._needs_answers = job.right is None
-        for name, data in (job.right or {}).items():
-            self._answers.expect(name, data)
+        self._answers.expect(job.right or {})
+        self._given_answers, self._zeroed = job.right is not None, job.zeroed
+        self._teachers_changes = frozenset(self._answers.arrays)
         self._status, self._timeout = Status(PATIENCE, 0, None), PATIENCE
         self._seen: list[Conditions] = []
         self._next_look = 0.0
+
+    @property
+    def regions(self) -> list[Buffer]:
+        return self._arena.regions
 
     def array_at(self, place: Place) -> Any:
         return place.array(self._device, self._arena.regions, as_given=True)
 
     def teach(self, entry: Entry, timeout: float) -> tuple[list[str], float]:
         """Run a config that is taken to be right. Return the outputs to poison, and its time."""
+        answers = self._answers
         with self._loaded(entry, timeout) as runner:
             seconds = self._run(runner, {})
-            if self._needs_answers:
-                self._needs_answers = False
-                for name in self._answers.writable:
-                    self._answers.expect(name, self._arena.read(self._answers.arrays[name].live))
-            self._answers.protect_inputs(self._answers.judge({}).changed)
-        return [name for name in self._answers.writable if name in self._answers.outputs], seconds
+            if not self._given_answers:
+                lives = {name: answers.arrays[name].live for name in answers.writable}
+                answers.expect({name: self._arena.read(live) for name, live in lives.items()})
+            self._teachers_changes = answers.judge({}).changed
+        outputs = answers.outputs.keys() - self._zeroed
+        return [name for name in answers.writable if name in outputs], seconds
 
     def learn_poison(self, entry: Entry, timeout: float, name: str) -> None:
         with self._loaded(entry, timeout) as runner:
@@ -158,8 +168,8 @@ class Bench:
         self._look(always=True)
         return samples
 
-    def conditions(self) -> list[Conditions]:
-        return self._seen
+    def warnings(self) -> list[str]:
+        return [*sampling.troubles(self._seen), *self._poison.doubts.values()]
 
     def _look(self, always: bool) -> None:
         if always or time.monotonic() > self._next_look:
@@ -262,7 +272,13 @@ class Bench:
             findings.append(self._answers.judge(poison))
             if findings[-1].fault:
                 raise TrialError("wrong", findings[-1].fault)
-        return times, findings[0].changed
+        changed = findings[0].changed
+        # A hook may write to anything, and with no answers given, so may the teacher.
+        strict = self._given_answers and not runner.launch.config.pre_hook
+        spoilt = (changed if strict else changed - self._teachers_changes) & self._answers.inputs()
+        if spoilt:
+            raise TrialError("wrong", f"It wrote to '{min(spoilt)}', which is const.")
+        return times, changed
 
     def _sampler(
         self, runner: _Runner, changed: frozenset[str], estimate: float, number: int = 0

@@ -12,11 +12,14 @@ import sys
 import tempfile
 import threading
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any
 
 from workbench.devices.base import Device
 from workbench.errors import DeviceError
+from workbench.model.config import Config, Meta
 from workbench.model.text import duration
+from workbench.runtime.launch import call_hook
 from workbench.runtime.relocation import Regions
 from workbench.tuning import shipping
 from workbench.tuning.bench import PATIENCE, Bench, Entry, Job, Status, TrialError, too_slow
@@ -48,18 +51,40 @@ class Channel(ABC):
 
 
 class InProcess(Channel):
-    def __init__(self, device: Device) -> None:
-        self._device = device
+    """`values` are the launch's own arguments, whose arrays the caller must put back afterwards."""
+
+    def __init__(self, device: Device, values: Meta) -> None:
+        self._device, self._values = device, values
         self._bench: Bench | None = None
 
     def begin(self, job: Job, regions: Regions) -> None:
+        self._regions = regions
         with self._device._use_stream(None):
             self._bench = Bench(self._device, job, lambda status: setattr(self, "status", status))
+
+    def _local(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(self._local, value))
+        if not (isinstance(value, Entry) and value.config.pre_hook):
+            return value
+        hook = partial(self._on_own_arrays, value.config)
+        return value._replace(config=value.config.replace(pre_hook=hook))
+
+    def _on_own_arrays(self, config: Config, _: Meta) -> None:
+        """A hook can reach the launch's arrays in any way, so they stand in for the bench's."""
+        assert self._bench
+        both = zip(self._regions.buffers, self._bench.regions, strict=True)
+        pairs = [(own, copy) for own, copy in both if own.nbytes and not own.readonly]
+        for own, copy in pairs:
+            self._device._copy(own, copy)
+        call_hook(self._device, config, self._values, None)
+        for own, copy in pairs:
+            self._device._copy(copy, own)
 
     def call(self, method: str, *arguments: Any) -> Any:
         try:
             with self._device._use_stream(None):
-                return getattr(self._bench, method)(*arguments)
+                return getattr(self._bench, method)(*map(self._local, arguments))
         except TrialError:
             # If the fault took this process's GPU with it, this says so.
             self._device.synchronize()

@@ -24,7 +24,8 @@ def right_outputs(
     """Return what answers are checked against and, unless that is the starting config, them."""
     source, what = "expected", "expected"
     if expected is None:
-        if start.kernel.reference is None:
+        # A reference gives the forward kernel's outputs, and says nothing of gradients.
+        if start.kernel.reference is None or start.adjoint:
             return "starting config", None
         source, what = "reference", "The reference's result"
         expected = start.kernel.reference(_meta_on_copies(start, portable, contents))

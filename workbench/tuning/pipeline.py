@@ -73,11 +73,15 @@ class Pipeline:
             code, seconds = self._job(config).result()
             if isinstance(code, Exception):
                 raise code
-            request, read = worked_out(start.kernel, start._request, config, start._values)
-        # A function of meta may divide by a setting that is zero.
-        except (WorkbenchError, ArithmeticError) as error:
+        except WorkbenchError as error:
             status = "compile_error" if isinstance(error, CompileError) else "invalid"
             return Trial(config, status, str(error), compile_time=seconds)
+        try:
+            request, read = worked_out(start.kernel, start._request, config, start._values)
+        except Exception as error:
+            ours = isinstance(error, WorkbenchError)
+            reason = str(error) if ours else f"A function of meta raised {error!r}."
+            return Trial(config, "invalid", reason, compile_time=seconds)
         return Prepared(Entry(config, request, code), read, seconds)
 
     def _job(self, config: Config) -> Future[tuple[Code | Exception, float]]:

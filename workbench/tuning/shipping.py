@@ -48,10 +48,16 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             or not hasattr(type(value), "__dlpack__")
         ):
             return None
-        with contextlib.suppress(ArgumentTypeError):
+        try:
             buffer = describe(value, "An array")
-            return self._regions.place_of(buffer, value) if buffer and buffer.nbytes else None
-        return None
+        except ArgumentTypeError:
+            return None
+        if not (buffer and buffer.nbytes):
+            return None
+        place = self._regions.place_of(buffer, value)
+        if place is None and self._regions.overlap(buffer):
+            raise TypeError("its hook names an array that overlaps one of the launch's")
+        return place
 
     def reducer_override(self, value: object) -> Any:
         if isinstance(value, Device):

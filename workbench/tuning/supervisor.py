@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from workbench.devices.timing import Conditions
 from workbench.errors import DeviceError, KernelFaultError
 from workbench.model.config import Config
 from workbench.model.sweep import Trial
 from workbench.runtime.relocation import Regions
 from workbench.tuning.bench import Entry, Job, Outcome, TrialError
 from workbench.tuning.channels import Channel
+from workbench.tuning.poison import not_poisoned
 
 # With no timeout given: seconds for the starting config, and the least and the multiple of its
 # time for the others.
@@ -45,7 +45,7 @@ class Supervisor:
         self._ready = False
         self._teacher: Entry | None = None
         self._tighteners: list[Entry] = []
-        self.unpoisoned: list[str] = []
+        self._unpoisoned: list[str] = []
 
     def begin(self, job: Job, regions: Regions, start: Entry) -> Trial:
         """Return what becomes of the starting config. Raises if the answers depend on it."""
@@ -73,8 +73,9 @@ class Supervisor:
         samples: list[list[float]] = self._call("finals", list(entries), self._timeout, rivals)
         return samples
 
-    def conditions(self) -> list[Conditions]:
-        return self._channel.call("conditions") if self._channel and self._ready else []
+    def warnings(self) -> list[str]:
+        found = self._channel.call("warnings") if self._channel and self._ready else []
+        return [*found, *map(not_poisoned, self._unpoisoned)]
 
     def close(self) -> None:
         self._replace_bench()
@@ -116,11 +117,11 @@ class Supervisor:
             raise self._no_teacher(teacher.config, failure.trial) from None
         self._timeout = self._given_timeout or max(LEAST_TIMEOUT, TIMEOUT_FACTOR * seconds)
         for name in outputs:
-            if name not in self.unpoisoned:
+            if name not in self._unpoisoned:
                 try:
                     self._request("learn_poison", teacher, self._timeout, name)
                 except Failure as failure:
-                    self.unpoisoned.append(name)
+                    self._unpoisoned.append(name)
                     if failure.fatal:
                         return False
         for entry in list(self._tighteners):

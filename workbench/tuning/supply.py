@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from typing import Any
 
-from workbench.errors import ArgumentTypeError, ArgumentValueError, KernelFaultError, WorkbenchError
-from workbench.model.config import Config, as_config
+from workbench.errors import ArgumentTypeError, ArgumentValueError, KernelFaultError
+from workbench.model.config import FIELDS, Config, Hook, as_config
 from workbench.model.numbers import whole_number
 from workbench.model.sweep import Trial, varied
 from workbench.model.text import brief, suggestion
@@ -22,9 +22,10 @@ _USE_A_BUDGET = "Pass budget= to search it, or give fewer values."
 
 
 class Supply(ABC):
-    """`total` is the most configs that there will be."""
+    """`total` is the most configs that there will be. `hooks` are those that `resume` needs."""
 
     total: int
+    hooks: Collection[Hook | None] = ()
 
     @abstractmethod
     def take(self, most: int) -> list[Config]:
@@ -53,8 +54,8 @@ class _InOrder(Supply):
 
 
 class _Searched(Supply):
-    def __init__(self, search: Search) -> None:
-        self.total, self._search = search.total, search
+    def __init__(self, search: Search, hooks: Collection[Hook | None]) -> None:
+        self.total, self._search, self.hooks = search.total, search, hooks
 
     def take(self, most: int) -> list[Config]:
         return list(islice(iter(self._search.ask, None), most))
@@ -81,10 +82,12 @@ def supply_of(start: Launch, configs: Any, budget: int | None, seed: int | None)
     if budget is not None and isinstance(configs, Space):
         search = Search(configs, budget, seed, start.config)
         _refuse_pointless(start, _samples_of(configs, start.config))
-        return _Searched(search)
+        return _Searched(search, configs._values.get("pre_hook", [start.config.pre_hook]))
     found = listed(configs, start.config)
     _refuse_pointless(start, found)
-    return _InOrder(found) if budget is None else _Searched(Search(found, budget, seed))
+    if budget is None:
+        return _InOrder(found)
+    return _Searched(Search(found, budget, seed), {config.pre_hook for config in found})
 
 
 def _samples_of(space: Space, base: Config) -> list[Config]:
@@ -93,13 +96,13 @@ def _samples_of(space: Space, base: Config) -> list[Config]:
     return [base.replace(**row) for row in rows]
 
 
-def listed(configs: Any, base: Config) -> list[Config]:
-    """Return every config. A space's rows are laid over `base`."""
+def listed(configs: Any, base: Config, advice: str = _USE_A_BUDGET) -> list[Config]:
+    """Return every config. A space's rows are laid over `base`. `advice` is for one too large."""
     if isinstance(configs, Space):
         if configs._unfiltered_size > MAX_COMBINATIONS:
             raise ArgumentValueError(
                 f"The space has {configs._unfiltered_size:,} combinations, but a sweep can walk "
-                f"at most {MAX_COMBINATIONS:,}. {_USE_A_BUDGET}"
+                f"at most {MAX_COMBINATIONS:,}. {advice}"
             )
         made = (base.replace(**row) for row in configs._rows())
     elif isinstance(configs, Iterable) and not isinstance(configs, str | Mapping):
@@ -110,7 +113,7 @@ def listed(configs: Any, base: Config) -> list[Config]:
         )
     found = list(islice(made, MAX_CONFIGS + 1))
     if len(found) > MAX_CONFIGS:
-        advice = _USE_A_BUDGET if isinstance(configs, Space) else "Make them a wb.Space."
+        advice = advice if isinstance(configs, Space) else "Make them a wb.Space."
         raise ArgumentValueError(f"A sweep takes at most {MAX_CONFIGS:,} configs. {advice}")
     if not found:
         space = isinstance(configs, Space)
@@ -133,10 +136,10 @@ def _refuse_pointless(start: Launch, configs: list[Config]) -> None:
                 if reason is None:
                     break
         if reason:
-            close = suggestion(name, {*start._build.consumed, "num_warps", "num_ctas"} - {name})
+            others = () if name in FIELDS else {*start._build.consumed, *FIELDS} - {name}
             raise ArgumentValueError(
                 f"The sweep varies '{name}', which has no effect on kernel "
-                f"'{start.kernel.name}': {reason}.{close}"
+                f"'{start.kernel.name}': {reason}.{suggestion(name, others)}"
             )
 
 
@@ -146,6 +149,7 @@ def _configured(start: Launch, config: Config) -> Launch | None:
         launch._configure(config)
     except KernelFaultError:
         raise
-    except (WorkbenchError, ArithmeticError):
+    # The config's own trial says what is wrong.
+    except Exception:
         return None
     return launch

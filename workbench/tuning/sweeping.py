@@ -10,7 +10,6 @@ from dataclasses import replace
 from workbench.formats.journal import Journal
 from workbench.model.config import Config
 from workbench.model.sweep import RIGHT, Trial, as_finalist
-from workbench.runtime import sampling
 from workbench.tuning.bench import Entry
 from workbench.tuning.pipeline import Pipeline, Prepared
 from workbench.tuning.racing import Pace
@@ -35,7 +34,7 @@ class Sweeper:
         self._numbers: list[int] = []
         self._best = math.inf
         self._waiting: deque[Config] = deque()
-        self._resumed = deque(supply.resume(journal.unclaimed()) if journal else ())
+        self._resumed = deque(supply.resume(journal.unclaimed(supply.hooks)) if journal else ())
         self._ask()
 
     def _ask(self) -> None:
@@ -45,14 +44,19 @@ class Sweeper:
         self._pipeline.submit([c for c in fresh if not (journal and journal.peek(c))])
 
     def run(self, prune: bool, advance: Callable[[Trial], None]) -> None:
-        self._spot_check()
+        overturned, journal = self._spot_check(), self._journal
         while self._resumed or self._waiting:
             told = bool(self._resumed)
             config = (self._resumed or self._waiting).popleft()
-            if self._journal and (claimed := self._journal.claim(config)):
-                self._add(*claimed)
+            best = self._best if prune else math.inf
+            if not (journal and (claimed := journal.claim(config))):
+                self._try(config, best)
+            elif claimed[1].status == "wrong" and journal.had_other_data(claimed[0]):
+                self._try(config, best, replaces=claimed[0])
             else:
-                self._try(config, self._best if prune else math.inf)
+                self._add(*claimed)
+                if config in overturned:
+                    self._fail(len(self.trials) - 1, overturned[config])
             advance(self.trials[-1])
             if not told:
                 self._supply.tell(config, self.trials[-1].time)
@@ -64,9 +68,9 @@ class Sweeper:
         if trial.status in RIGHT:
             self._best = min(self._best, trial.time)
 
-    def _try(self, config: Config, best: float) -> None:
+    def _try(self, config: Config, best: float, replaces: int | None = None) -> None:
         trial, tightened = self._outcome(config, best)
-        self._add(self._journal.append(trial) if self._journal else 0, trial)
+        self._add(self._journal.append(trial, replaces) if self._journal else 0, trial)
         if tightened:
             for place, earlier in enumerate(self.trials[:-1]):
                 if earlier.status in RIGHT:
@@ -93,21 +97,20 @@ class Sweeper:
         if was.time <= self._best:
             self._best = min((t.time for t in self.trials if t.status in RIGHT), default=math.inf)
 
-    def _spot_check(self) -> None:
-        """Check a few saved answers again, since the data or the right outputs may have changed.
+    def _spot_check(self) -> dict[Config, Trial]:
+        """Check the fastest saved trials again, and return those that now fail.
 
-        One that differs among several may only have a race, so it takes them all.
+        If several all fail, the right answer has changed, and the file is of another sweep.
         """
         if self._journal is None:
-            return
+            return {}
         found = map(self._journal.peek, [*self._resumed, *self._waiting])
-        saved = [trial for trial in found if trial]
-        right = sorted((t for t in saved if t.status in RIGHT), key=lambda trial: trial.time)
-        some = (right or [t for t in saved if t.status == "wrong"])[:_SPOT_CHECKS]
-        verdicts = [self._outcome(trial.config, None)[0].status in RIGHT for trial in some]
-        if some and bool(right) not in verdicts:
-            first = some[0]
+        right = sorted((t for t in found if t and t.status in RIGHT), key=lambda trial: trial.time)
+        again = [self._outcome(trial.config, None)[0] for trial in right[:_SPOT_CHECKS]]
+        if again and not any(trial.status in RIGHT for trial in again):
+            first = right[0]
             raise self._journal.other_sweep(f"{first.config} was {first.status}, and no longer is")
+        return {trial.config: trial for trial in again if trial.status not in RIGHT}
 
     def finals(self, pace: Pace) -> None:
         """Time the leaders and the starting config in turns, unless the file has that already."""
@@ -126,12 +129,7 @@ class Sweeper:
         while (raced := self._race(pace.contenders(self.trials))) is None:
             pass
         self._adopt(raced)
-        self.notes.update(dict.fromkeys(sampling.troubles(self._supervisor.conditions())))
-        for name in self._supervisor.unpoisoned:
-            self.notes[
-                f"'{name}' could not be poisoned, so a config that skips part of it is caught only "
-                "where it does not already hold the right answer."
-            ] = None
+        self.notes.update(dict.fromkeys(self._supervisor.warnings()))
         if journal:
             journal.conclude(
                 {self._numbers[p]: s for p, s in raced.items()}, self.start, self.notes

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from types import CodeType
 from typing import Any
 
 from workbench.devices import cache
@@ -15,6 +12,7 @@ from workbench.devices.base import Device
 from workbench.formats import sweep_file
 from workbench.formats.sweep_records import config_key, config_record
 from workbench.kernels.kernel import Kernel
+from workbench.model import functions
 from workbench.model.config import Config
 from workbench.model.sweep import Sweep
 
@@ -32,7 +30,7 @@ def remembered(
         tuple((config_key(config_record(config)), config.pre_hook) for config in configs),
         facts,
     )
-    digest = hashlib.sha256(repr(by_content(everything)).encode()).hexdigest()
+    digest = functions.digest(everything, variables=True)
     fingerprint = kernel._fingerprint() if kernel._fully_known else None
 
     def entry() -> cache.Entry:
@@ -48,22 +46,3 @@ def remembered(
     start, *trials = (replace(trial, config=configs[place]) for trial, place in stored)
     warnings = tuple(each for each in sweep.warnings if each != sweep_file.HOOK_NOTE)
     return replace(sweep, start=start, trials=tuple(trials), warnings=warnings)
-
-
-def by_content(value: Any) -> Any:
-    """Put each function's code in its place, so that the result is the same in any process.
-
-    What a function closes over is left out: that is mostly the sizes and arrays of one call.
-    """
-    if isinstance(value, tuple):
-        return tuple(map(by_content, value))
-    if isinstance(value, frozenset):
-        return tuple(sorted(map(repr, value)))
-    if isinstance(value, partial):
-        return by_content((value.func, *filter(callable, value.args)))
-    if isinstance(value, CodeType):
-        return by_content((value.co_code, value.co_consts, value.co_names))
-    if callable(value):
-        code = getattr(value, "__code__", None)
-        return by_content(code) if code else getattr(value, "__qualname__", type(value).__name__)
-    return value

@@ -1,0 +1,81 @@
+"""Knows a user's function by its code, in a way that is the same in any process."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+from collections.abc import Iterator
+from functools import partial
+from numbers import Number
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+
+
+def digest(value: Any, variables: bool) -> str:
+    """Hash a function, or tuples of functions and plain values.
+
+    A function is its code, its defaults, and the functions that it closes over or calls in its own
+    module. With `variables`, the numbers and strings that it finds in those places count too.
+    """
+    return hashlib.sha256(repr(_Reader(variables).content(value)).encode()).hexdigest()
+
+
+class _Reader:
+    def __init__(self, variables: bool) -> None:
+        self._variables, self._seen = variables, set[FunctionType]()
+
+    def content(self, value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(self.content, value))
+        if isinstance(value, frozenset):
+            return tuple(sorted(map(repr, value)))
+        if isinstance(value, CodeType):
+            return self.content((value.co_code, value.co_consts, value.co_names))
+        if isinstance(value, partial):
+            return self.content((value.func, value.args, tuple(value.keywords.items())))
+        if isinstance(value, MethodType):
+            return self.content((value.__func__, self._attributes(value.__self__)))
+        if isinstance(value, FunctionType):
+            return self._function(value)
+        if callable(value) and isinstance(call := type(value).__call__, FunctionType):
+            return self.content((call, self._attributes(value)))
+        return value if _plain(value) else getattr(value, "__qualname__", type(value).__name__)
+
+    def _function(self, function: FunctionType) -> Any:
+        if function in self._seen:
+            return function.__name__
+        self._seen.add(function)
+        named = (function.__globals__.get(name) for name in _names(function.__code__))
+        found = [v for v in named if _plain(v) or _sibling(v, function)]
+        for cell in function.__closure__ or ():
+            with contextlib.suppress(ValueError):
+                found.append(cell.cell_contents)
+        defaults = (function.__defaults__, tuple((function.__kwdefaults__ or {}).items()))
+        return self.content((function.__code__, defaults, self._counted(found)))
+
+    def _attributes(self, owner: object) -> tuple[Any, ...]:
+        return self._counted(list(getattr(owner, "__dict__", {}).values()))
+
+    def _counted(self, values: list[Any]) -> tuple[Any, ...]:
+        return tuple(
+            value
+            for value in values
+            if isinstance(value, FunctionType | partial) or (self._variables and _plain(value))
+        )
+
+
+def _plain(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_plain, value))
+    return isinstance(value, Number | str | bytes | None)
+
+
+def _sibling(value: Any, function: FunctionType) -> bool:
+    return isinstance(value, FunctionType) and value.__module__ == function.__module__
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
