@@ -1,5 +1,8 @@
 """`wb.measure` beside CUPTI's kernel durations, and its wall time beside Triton's `do_bench`.
 
+The target compares our time, with no profiler, to CUPTI's for direct launches. CUPTI lengthens what
+it traces, so the "traced" columns also compare the two on the very same launches.
+
 Needs a GPU, PyTorch (for its CUPTI profiler) and Triton. Run: python benchmarks/timer.py
 """
 
@@ -10,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import cupy as cp
 import reference_sweep
@@ -46,20 +50,19 @@ def timed(call: Callable[[], float]) -> tuple[float, float]:
     return statistics.median(results), statistics.median(walls)
 
 
-def cupti(cmd: wb.Launch, captured: bool) -> float:
-    """The median duration of launches that follow each other, on a stream or in a graph."""
-
-    def direct() -> None:
-        for _ in range(PROFILED):
-            cmd.launch()
-
+def traced(cmd: wb.Launch, run: Callable[[wb.Launch], Any]) -> tuple[Any, float]:
+    """Return what `run` gives, and CUPTI's median duration for the launches that it made."""
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        with wb.capture() as graph:
-            direct()
-        (graph.launch if captured else direct)()
+        result = run(cmd)
         cmd.device.synchronize()
     events = profile.profiler.kineto_results.events()
-    return 1e-9 * statistics.median(e.duration_ns() for e in events if e.name() == cmd.kernel.name)
+    durations = [event.duration_ns() for event in events if event.name() == cmd.kernel.name]
+    return result, 1e-9 * statistics.median(durations)
+
+
+def in_a_row(cmd: wb.Launch) -> None:
+    for _ in range(PROFILED):
+        cmd.launch()
 
 
 def main() -> int:
@@ -69,17 +72,18 @@ def main() -> int:
         ours = timed(lambda cmd=cmd: wb.measure(cmd).median)
         theirs = timed(lambda cmd=cmd: 1e-3 * do_bench(cmd.launch, return_mode="median"))
         rows[name] = (*ours, *theirs)
-    columns = ("ours", "CUPTI", "error", "in graph", "error", "allowed", "do_bench")
+    columns = ("ours", "CUPTI", "error", "allowed", "traced", "error", "do_bench")
     columns += ("our wall", "its wall", "ratio")
     print(f"{'':<24}{''.join(f'{column:>10}' for column in columns)}")
     # CUPTI goes last, since it slows launches from the moment that it is loaded.
     for name, (ours, wall, theirs, their_wall) in rows.items():
-        truth, in_graph = cupti(work[name], captured=False), cupti(work[name], captured=True)
+        truth = traced(work[name], in_a_row)[1]
+        timing, same = traced(work[name], wb.measure)
         allowed = max(0.2e-6, 0.01 * truth)
         misses = ["accuracy MISSED"] * (abs(ours - truth) > allowed)
         misses += ["wall time MISSED"] * (truth <= 100e-6 and wall > their_wall / 4)
         met &= not misses
-        times = (ours, truth, ours - truth, in_graph, ours - in_graph, allowed, theirs)
+        times = (ours, truth, ours - truth, allowed, timing.median, timing.median - same, theirs)
         figures = [*(1e6 * each for each in times), 1e3 * wall, 1e3 * their_wall, wall / their_wall]
         print(f"{name:<24}{''.join(f'{each:10.2f}' for each in figures)}", *misses)
     return 0 if met else 1
