@@ -65,9 +65,22 @@ def needs_clusters(device):
         pytest.skip("this GPU has no clusters")
 
 
+def _python(code, arguments, environment):
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    return {
+        "args": [sys.executable, "-c", code, *map(str, arguments)],
+        "env": {**os.environ, "PYTHONPATH": path, "PYTHONUTF8": "1", **environment},
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+        "encoding": "utf-8",
+    }
+
+
 def run_python(code, *arguments, **environment):
     """Run code in a new process, and return it once it has ended."""
-    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    env = {**os.environ, "PYTHONPATH": path, "PYTHONUTF8": "1", **environment}
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    return subprocess.run(command, env=env, capture_output=True, encoding="utf-8", timeout=120)
+    return subprocess.run(**_python(code, arguments, environment), timeout=120)
+
+
+def start_python(code, *arguments):
+    """Start code in a new process, and return it while it runs."""
+    return subprocess.Popen(**_python(code, arguments, {}))

@@ -97,9 +97,9 @@ def test_winners_come_from_disk_unless_something_that_matters_changed(device, xp
         "__global__ void k(void* y, int n) { if (threadIdx.x < n) ((char*)y)[threadIdx.x] = 1; }"
     )
 
-    def misses(kernel=None, array=x, shape=1, call=(), **options):
+    def misses(kernel=None, array=x, shape=1, **options):
         before = sweeps.call_count
-        tuned(kernel or wb.kernel(source), **options)[shape](array, 8, **dict(call))
+        tuned(kernel or wb.kernel(source), **options)[shape](array, 8)
         return sweeps.call_count > before
 
     assert misses()

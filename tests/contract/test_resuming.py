@@ -1,17 +1,14 @@
 """wb.tune(save=...): interrupts, kills, and files of other sweeps."""
 
 import json
-import os
 import random
 import signal
-import subprocess
-import sys
 import time
 from unittest import mock
 
 import numpy as np
 import pytest
-from sources import ROOT, SAMPLES, SAXPY, factor, run_python
+from sources import SAMPLES, SAXPY, factor, run_python, start_python
 
 import workbench as wb
 from workbench import errors
@@ -36,17 +33,6 @@ assembly.progress_bar = lambda *_: contextlib.nullcontext(lambda trial: print(
 """
 
 
-def started(code, *arguments):
-    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    return subprocess.Popen(
-        [sys.executable, "-c", code, *map(str, arguments)],
-        env={**os.environ, "PYTHONPATH": path},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        encoding="utf-8",
-    )
-
-
 def rows(path):
     records = (json.loads(line) for line in path.read_bytes().split(b"\n")[1:-1])
     return [(r["config"]["kwargs"]["BYTES"], r["samples"][0]) for r in records if "config" in r]
@@ -55,7 +41,7 @@ def rows(path):
 def test_no_finished_trial_is_lost_to_a_kill(device, tmp_path):
     path, rng, total, finished = tmp_path / "sweep.jsonl", random.Random(0), 600, []
     for _ in range(6):
-        with started(TELLING + SCRIPT, device.name, path, total) as child:
+        with start_python(TELLING + SCRIPT, device.name, path, total) as child:
             # The first kill comes as the sweep starts.
             more = len(finished) + rng.randrange(1, 30) if path.exists() else 0
             lines = [child.stdout.readline() for _ in range(more)]
@@ -78,7 +64,7 @@ def test_no_finished_trial_is_lost_to_a_kill(device, tmp_path):
 def test_ctrl_c_in_a_script_returns_the_trials_so_far(device, tmp_path):
     path = tmp_path / "sweep.jsonl"
     handler = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-    with started(handler + SCRIPT, device.name, path, 40_000) as child:
+    with start_python(handler + SCRIPT, device.name, path, 40_000) as child:
         while child.poll() is None and not (path.exists() and len(rows(path)) > 3):
             time.sleep(0.01)
         child.send_signal(signal.SIGINT)

@@ -25,19 +25,6 @@ def cache(rows=ROWS, keys=("B", "T"), end="}\n}", **header):
     return (json.dumps({**head, "cache": {}}, indent="")[:-3] + ",".join(lines) + end).encode()
 
 
-@pytest.fixture
-def load(tmp_path):
-    def read(data):
-        path = tmp_path / "sweep"
-        path.write_bytes(data)
-        try:
-            return loading.load(path)
-        finally:
-            assert path.read_bytes() == data
-
-    return read
-
-
 def test_a_cache_becomes_a_sweep_in_seconds(load):
     sweep = load(cache())
     assert (sweep.kernel_name, sweep.device_name, sweep.emulated) == ("k", "GPU", False)

@@ -11,19 +11,6 @@ from workbench.formats import sweep_file
 SAMPLE, SAMPLE_2 = SAMPLES / "sweep-v1.jsonl", SAMPLES / "sweep-v2.jsonl"
 
 
-@pytest.fixture
-def load(tmp_path):
-    def read(data):
-        path = tmp_path / "sweep.jsonl"
-        path.write_bytes(data)
-        try:
-            return wb.load(path)
-        finally:
-            assert path.read_bytes() == data
-
-    return read
-
-
 def test_version_1_opens_whole():
     sweep = wb.load(SAMPLE)
     _, *rows = map(json.loads, SAMPLE.read_bytes().splitlines())

@@ -1,0 +1,18 @@
+import pytest
+
+import workbench as wb
+
+
+@pytest.fixture
+def load(tmp_path):
+    """Load some bytes as a file, and check that loading leaves the file as it was."""
+
+    def read(data):
+        path = tmp_path / "sweep"
+        path.write_bytes(data)
+        try:
+            return wb.load(path)
+        finally:
+            assert path.read_bytes() == data
+
+    return read
