@@ -52,7 +52,7 @@ class Lane(NamedTuple):
 
     def numbers(self, data: Array, stride: int) -> Array:
         raw = self.raw(data, stride)
-        return (raw.astype(np.uint32) << 16).view(np.float32) if self.kind == Kind.BFLOAT else raw
+        return from_bfloat(raw) if self.kind == Kind.BFLOAT else raw
 
 
 class Comparison(NamedTuple):
@@ -78,6 +78,10 @@ class Mismatch(NamedTuple):
 
 def is_bfloat(dtype: np.dtype[Any]) -> bool:
     return dtype.kind == "V" and dtype.itemsize == 2 and not (dtype.names or dtype.subdtype)
+
+
+def from_bfloat(values: Array) -> Array:
+    return (values.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
 
 
 def lanes_of(dtype: np.dtype[Any], offset: int = 0, length: int = 1) -> Iterator[Lane]:

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from workbench.errors import ArgumentTypeError, FileAccessError, FormatError
+from workbench.errors import FormatError
 from workbench.formats import sweep_file
+from workbench.formats.paths import accessing, regular_path
 from workbench.formats.sweep_file import Contents, Finals
 from workbench.formats.sweep_records import Record, config_key, config_record, trial_record
 from workbench.model.config import Config, Hook
 from workbench.model.sweep import Trial
-from workbench.model.text import brief
 
 # Versions that change neither the code nor its time.
 _INCIDENTAL = ("workbench", "python", "numpy", "cupy")
@@ -33,13 +31,8 @@ class Journal:
     def __init__(
         self, path: Any, launch_of: Callable[[Config], Any], timeout: float | None
     ) -> None:
-        if not isinstance(path, str | os.PathLike):
-            raise ArgumentTypeError(f"A sweep's file must be a path, but got {brief(path)}.")
-        self._path = Path(os.path.expanduser(os.fsdecode(path)))
-        self._launch_of, self._timeout = launch_of, timeout
-        if self._path.exists() and not self._path.is_file():
-            raise FormatError(f"'{self._path}' is not a regular file.")
-        with self._access():
+        self._path, self._launch_of, self._timeout = regular_path(path), launch_of, timeout
+        with accessing("write", self._path):
             self._file = self._path.open("ab", buffering=0)
             try:
                 self._lock()
@@ -62,16 +55,6 @@ class Journal:
         alone = not first.endswith(b"\n") and b'"config"' not in first
         cut_short = alone and first[: len(opening)] == opening[: len(first)]
         return Contents({}) if cut_short else sweep_file.read(self._path)
-
-    @contextmanager
-    def _access(self) -> Iterator[None]:
-        try:
-            yield
-        except FileAccessError:
-            raise
-        except OSError as error:
-            cause = error.strerror or error
-            raise FileAccessError(f"Cannot write '{self._path}': {cause}.") from error
 
     def _lock(self) -> None:
         if sys.platform == "win32":
@@ -113,11 +96,8 @@ class Journal:
         if changed:
             raise self.other_sweep(f"these differ: {', '.join(changed)}")
         for saved in self._earlier.saved:
-            try:
-                now = self._launch_of(saved.trial.config)
-            except Exception:
-                # Some settings come back only as text. `claim` checks those that are used again.
-                continue
+            # None where a setting came back only as text. `claim` checks those that are used again.
+            now = self._launch_of(saved.trial.config)
             if now is not None and saved.launch is not None:
                 self._require_launch(saved.trial.config, now, saved.launch)
 
@@ -177,7 +157,7 @@ class Journal:
 
     def _write(self, data: bytes) -> None:
         """Unbuffered, so that a kill loses nothing. The first write drops any unfinished line."""
-        with self._access():
+        with accessing("write", self._path):
             if self._pending:
                 self._file.truncate(self._earlier.length if self._earlier.saved else 0)
                 data, self._pending = self._pending + data, b""

@@ -10,10 +10,10 @@ import re
 import zlib
 from pathlib import Path
 
-from workbench.errors import ArgumentTypeError, FileAccessError, FormatError
+from workbench.errors import FormatError
 from workbench.formats import kernel_tuner, sweep_file
+from workbench.formats.paths import accessing, regular_path
 from workbench.model.sweep import Sweep
-from workbench.model.text import brief
 
 # For a file that is read whole, on disk and unpacked. Its trials take about six times as much.
 MAX_BYTES = 256 << 20
@@ -34,23 +34,15 @@ def load(path: str | os.PathLike[str]) -> Sweep:
     Raises `FileAccessError`, or `FormatError` for a file that is damaged, of another format or
     over a limit.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise ArgumentTypeError(f"A sweep's file must be a path, but got {brief(path)}.")
-    name = os.fsdecode(path)
-    try:
-        return _load(Path(os.path.expanduser(name)), name)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise FormatError(f"'{name}' is a damaged gzip file: {error}.") from None
-    except FileAccessError:
-        raise
-    except OSError as error:
-        raise FileAccessError(f"Cannot read '{name}': {error.strerror or error}.") from error
+    found = regular_path(path)
+    with accessing("read", found):
+        try:
+            return _load(found, str(found))
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise FormatError(f"'{found}' is a damaged gzip file: {error}.") from None
 
 
 def _load(path: Path, name: str) -> Sweep:
-    # Opening a pipe would wait for ever.
-    if path.exists() and not path.is_file():
-        raise FormatError(f"'{name}' is not a regular file.")
     with path.open("rb") as file:
         head = file.read(_HEAD)
     if _OURS.match(head):

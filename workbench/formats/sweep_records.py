@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-from pathlib import Path
+import os
+from contextlib import suppress
 from typing import Any
 
 from workbench.model import functions
@@ -31,25 +32,16 @@ def config_record(config: Config) -> Record:
         )
         # Its variables may change as it runs.
         stored["pre_hook_sha256"] = functions.digest(config.pre_hook, variables=False)
-    if config.ir_override:
-        try:
-            with _regular(Path(config.ir_override).expanduser()).open("rb") as file:
-                stored["ir_override_sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
-        except OSError:
-            # The trial's own reason says what is wrong with the file.
-            pass
+    # Where the file is missing or unreadable, the trial's own reason says so.
+    if config.ir_override and os.path.isfile(path := os.path.expanduser(config.ir_override)):
+        with suppress(OSError), open(path, "rb") as file:
+            stored["ir_override_sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
     return stored
 
 
 def _name(value: object) -> str:
     """A function's repr has its address, which would differ in the next process."""
     return str(getattr(value, "__qualname__", None) or repr(value))
-
-
-def _regular(path: Path) -> Path:
-    if not path.is_file():
-        raise FileNotFoundError(path)
-    return path
 
 
 def config_key(stored: Record) -> str:

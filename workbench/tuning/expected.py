@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.devices.comparison import Array, is_bfloat
+from workbench.devices.comparison import Array, from_bfloat, is_bfloat
 from workbench.errors import ArgumentTypeError, ArgumentValueError, UnknownNameError
 from workbench.model.text import brief, suggestion
 from workbench.runtime.launch import Launch
@@ -65,7 +65,7 @@ def _as_bytes(what: str, name: str, array: Array, place: Place) -> Array:
     if array.dtype != dtype:
         refusal = f"{what} has {array.dtype} for '{name}', which holds {dtype}."
         if is_bfloat(array.dtype):
-            array = (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+            array = from_bfloat(array)
         numbers = array.dtype.kind in ("biufc" if dtype.kind == "c" else "biuf")
         if not (array.dtype.names == dtype.names if dtype.names else numbers):
             raise ArgumentTypeError(refusal)

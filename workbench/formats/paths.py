@@ -1,0 +1,29 @@
+"""The checks and errors that every file of the user's gets."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from workbench.errors import ArgumentTypeError, FileAccessError, FormatError
+from workbench.model.text import brief
+
+
+def regular_path(path: object) -> Path:
+    """Return the path of a file that is regular, or not there. A pipe would block for ever."""
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentTypeError(f"A sweep's file must be a path, but got {brief(path)}.")
+    found = Path(os.path.expanduser(os.fsdecode(path)))
+    if os.path.exists(found) and not os.path.isfile(found):
+        raise FormatError(f"'{found}' is not a regular file.")
+    return found
+
+
+@contextmanager
+def accessing(verb: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FileAccessError(f"Cannot {verb} '{path}': {error.strerror or error}.") from error
