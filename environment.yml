@@ -6,6 +6,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
+  - anywidget>=0.9.13
   - cloudpickle>=3
   - cupy>=14
   - cuda-bindings>=12.9
@@ -14,13 +15,14 @@ dependencies:
   - cuda-nvrtc
   - ipywidgets>=8.1
   - jupyterlab>=4.2
-  - matplotlib>=3.9
+  - matplotlib>=3.10
   - nbclient
   - numpy>=2
   - nvidia-ml-py>=12
   - pandas>=2.2
   - platformdirs>=4
   - pyelftools>=0.32
+  - pygments>=2.16
   - pytest>=8
   - tqdm>=4.66
   - pip

@@ -37,7 +37,11 @@ from workbench.tuning.space import Space
 from workbench.tuning.tune import tune
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from matplotlib.figure import Figure
+
+    from workbench.widgets.panel import Panel
 
 __version__ = VERSION
 
@@ -82,15 +86,38 @@ __all__ = [
 ]
 
 
-def plot(obj: Sweep | Timing, kind: str | None = None) -> Figure:
-    """Return a matplotlib figure: "ranking" for a sweep, or "samples" for a timing."""
-    from workbench.views.figures import figure_of
+def plot(
+    obj: object, kind: str | None = None, *, x: str | None = None, y: str | None = None
+) -> Figure:
+    """Return one of an object's plots, or one that a panel is showing, as a matplotlib figure.
 
-    return figure_of(obj, kind)
+    A sweep has "ranking", "heatmap" (of the parameters `x` and `y`), "importance", "effects",
+    "registers", "occupancy", "progress", "samples" and "roofline". A launch has "bounds", "passes",
+    "waves", "packet" and "occupancy". The first is the default. Raises `ArgumentValueError`, with
+    the reason, for one that cannot be drawn.
+    """
+    from workbench.views.charts.figure import figure_of
+    from workbench.views.plots import charts_of
+
+    return figure_of(charts_of(obj, kind, x, y))
 
 
-def show(obj: object = None) -> Any:
-    """Return the widget for one of our objects or, with none, for the registry."""
+def show(
+    obj: object = None, configs: Space | Iterable[Config] | None = None, **options: Any
+) -> Panel:
+    """Return the panel of one of our objects or, with none, the whole workbench.
+
+    For a launch, `configs` and `wb.tune`'s keywords are what its Tune button runs.
+
+        panel = wb.show(cmd, wb.Space(num_warps=[2, 4, 8]), expected={"y": right})
+    """
     from workbench.widgets.display import panel_for
 
-    return panel_for(obj)
+    return panel_for(obj, configs, options)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext workbench` calls this."""
+    from workbench.widgets import magics
+
+    magics.load(shell)

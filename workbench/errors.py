@@ -5,6 +5,9 @@ from __future__ import annotations
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 __all__ = [
     "ArgumentTypeError",
@@ -97,8 +100,24 @@ class NoEffectWarning(WorkbenchWarning):
     """A setting has no effect for this kernel or device."""
 
 
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Gather this thread's warnings, for a panel to show, in place of issuing them."""
+    token = _collected.set(messages := list[str]())
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
+
+
 def warn(message: str, category: type[WorkbenchWarning] = WorkbenchWarning) -> None:
     """Warn at the first caller outside this package."""
+    if (messages := _collected.get()) is not None:
+        messages.append(message)
+        return
     package = os.path.dirname(__file__) + os.sep
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(package):

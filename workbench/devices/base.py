@@ -84,6 +84,10 @@ class DeviceGraph(ABC):
         """Make a kernel node run `call`, with its packet as it is now."""
 
     @abstractmethod
+    def edges(self) -> list[tuple[int, int]]:
+        """Return each dependency as two positions in `nodes`, the earlier one first."""
+
+    @abstractmethod
     def foreign_buffers(self) -> list[Buffer]:
         """Return the memory that other libraries' nodes point into. Raises if some is unknown."""
 
@@ -226,6 +230,13 @@ class Device(ABC):
     @abstractmethod
     def _download(self, buffer: Buffer) -> np.ndarray[Any, Any]:
         """Return a host copy, once all queued work is done."""
+
+    @abstractmethod
+    def _peek(self, buffer: Buffer, first: int, step: int, count: int) -> np.ndarray[Any, Any]:
+        """Return a few evenly spaced elements as they are now, without waiting for queued work.
+
+        It is safe in any thread, and during anybody's capture.
+        """
 
     @abstractmethod
     def _copy(self, dst: Buffer, src: Buffer) -> None:

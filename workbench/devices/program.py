@@ -6,6 +6,7 @@ import hashlib
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from workbench.devices.headers import Headers, yielding_to
 from workbench.errors import CompileError
@@ -55,6 +56,16 @@ class Program:
             return None
         inputs = (self.text, self.entry, self.options, self.max_registers, self.headers.files)
         return hashlib.sha256(repr(inputs).encode()).hexdigest()
+
+
+class Assembly(NamedTuple):
+    """What a GPU's compiler makes of a kernel. Sizes are in bytes, and None is unknown."""
+
+    arch: str
+    ptx: str | None
+    registers: int | None
+    spills: int | None
+    static_shared_mem: int
 
 
 class SourceError(CompileError):

@@ -13,6 +13,7 @@ from pathlib import Path
 from workbench.errors import FormatError
 from workbench.formats import kernel_tuner, sweep_file
 from workbench.formats.paths import accessing, regular_path
+from workbench.model import catalog
 from workbench.model.sweep import Sweep
 
 # For a file that is read whole, on disk and unpacked. Its trials take about six times as much.
@@ -37,7 +38,7 @@ def load(path: str | os.PathLike[str]) -> Sweep:
     found = regular_path(path)
     with accessing("read", found):
         try:
-            return _load(found, str(found))
+            return catalog.note(_load(found, str(found)))
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise FormatError(f"'{found}' is a damaged gzip file: {error}.") from None
 

@@ -16,8 +16,8 @@ from typing import Any, TypeVar
 
 from workbench.devices.base import Code, Device, Function
 from workbench.devices.headers import STANDARD_HEADERS, Headers, read_file
-from workbench.devices.program import Override, Program, SourceError
-from workbench.errors import ArgumentTypeError, ArgumentValueError, CompileError
+from workbench.devices.program import Assembly, Override, Program, SourceError
+from workbench.errors import ArgumentTypeError, ArgumentValueError, CompileError, DeviceError
 from workbench.kernels.halves import mark_adjoint, mark_bounds
 from workbench.kernels.kernel import Build, Kernel
 from workbench.kernels.source import Source, identifiers, without_comments
@@ -140,6 +140,19 @@ class CudaCppKernel(Kernel):
                 return {e: compile_program(self._program(e, config)[0]) for e in entries}
 
             yield code_for
+
+    def _cross_compile(self, arch: str, config: Config, adjoint: bool) -> Assembly:
+        try:
+            from workbench.devices.cuda import nvrtc
+        except ImportError:
+            raise DeviceError(
+                "PTX and register counts need NVRTC, which works without a GPU. "
+                'Run: pip install cuda-bindings "cuda-toolkit[nvrtc,cudart,cccl]"'
+            ) from None
+        program = self._program(self._entry(adjoint), config)[0]
+        if program.override:
+            raise DeviceError("An ir_override file is compiled only by the GPU that runs it.")
+        return self._remember((arch, program), partial(nvrtc.assemble, program, arch))
 
     def _code_key(self, config: Config) -> Hashable:
         return tuple(self._program(n, config)[0] for n in (self.name, self.adjoint) if n)

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from workbench.devices.base import Code, Device, Function
+from workbench.devices.program import Assembly
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, DeviceError
 from workbench.model.config import Config, Meta, as_config
@@ -52,6 +53,17 @@ class Kernel(Displayable, ABC):
         """Compile, or load `code`, or reuse an earlier build. Safe to call from any thread."""
 
     @abstractmethod
+    def _cross_compile(self, arch: str, config: Config, adjoint: bool) -> Assembly:
+        """Compile for a GPU that need not be here. Raises `DeviceError` with no compiler."""
+
+    def _assembly(self, device: Device, arch: str, config: Config, adjoint: bool) -> Assembly:
+        """Describe the code that `device` runs if it is a GPU of `arch`, else compile for one."""
+        if device.emulated or arch != device.arch:
+            return self._cross_compile(arch, config, adjoint)
+        built = self._build(device, config, adjoint).function
+        return Assembly(arch, built.ptx, built.registers, built.spills, built.static_shared_mem)
+
+    @abstractmethod
     def _parallel_compiler(
         self, device: Device, adjoint: bool
     ) -> AbstractContextManager[Callable[[Config], Code]]:
@@ -82,9 +94,12 @@ class Kernel(Displayable, ABC):
         return self._known_signature
 
     def ptx(self, config: Config | None = None, device: str | Device | None = None) -> str:
-        """Return the PTX that a GPU runs for `config`. Edit it and pass it as `ir_override`."""
+        """Return the PTX that a GPU runs for `config`. Edit it and pass it as `ir_override`.
+
+        On the CPU device this needs NVRTC, and raises `DeviceError` without it.
+        """
         target = get_device(device)
-        ptx = self._build(target, as_config(config), adjoint=False).function.ptx
+        ptx = self._assembly(target, target.arch, as_config(config), adjoint=False).ptx
         if ptx is None:
             raise DeviceError(f"Kernel '{self.name}' has no PTX on {target.name} with this config.")
         return ptx

@@ -106,6 +106,17 @@ def kernel(
     return made
 
 
+def kernels_in(source: str, options: Sequence[str]) -> list[str]:
+    """Return the names of the kernels in some text, in the order that they are written."""
+    program = base_program(load_source(source), {}, options, grid_stride=False)
+    try:
+        names = _kernel_names(get_device(), program)
+    except SourceError as error:
+        raise CompileError(str(error)) from None
+    written = {name: place for place, name in enumerate(guess_kernel_names(source))}
+    return sorted(names, key=lambda name: written.get(name.rpartition("::")[2], len(written)))
+
+
 def _check_types(**expected: tuple[Any, Any, str]) -> None:
     for argument, (value, kind, description) in expected.items():
         if value is not None and not isinstance(value, kind):

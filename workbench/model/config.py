@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter, itemgetter
 from types import MappingProxyType
 from typing import Any, NoReturn
 
@@ -135,6 +136,22 @@ def as_config(value: Any) -> Config:
         if fields[name] == default:
             del fields[name]
     return Config(value.kwargs, **{k: v for k, v in fields.items() if v is not None})
+
+
+def varied(configs: Sequence[Config]) -> list[str]:
+    """Return the names of the settings on which the configs differ, in the order first seen."""
+    typed, given = (list(map(itemgetter(n), map(attrgetter("_key"), configs))) for n in (0, 1))
+    names: set[str] = set()
+    for settings in (typed, list(map(frozenset, set(given)))):
+        if settings:
+            some, every = frozenset().union(*settings), frozenset.intersection(*settings)
+            names.update(each[0] for each in some - every)
+    seen: dict[str, Any] = {}
+    for config in configs:
+        if names <= seen.keys():
+            break
+        seen |= config.settings()
+    return [name for name in seen if name in names]
 
 
 def _checked_field(name: str, value: Any) -> Any:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 class Displayable:
-    """Shows its panel when it ends a notebook cell."""
+    """Shows its panel when it ends a notebook cell, and prints as text."""
 
     __slots__ = ()
 
@@ -17,6 +17,11 @@ class Displayable:
         from workbench.widgets.display import display_object
 
         display_object(self)
+
+    def __str__(self) -> str:
+        from workbench.views.summaries import text_of
+
+        return text_of(self)
 
 
 class Tabular(Displayable):

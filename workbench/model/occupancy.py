@@ -64,16 +64,33 @@ def occupancy(arch: str, threads: int, registers: int | None, shared_mem: int = 
     >>> occupancy("sm_90", 256, 64).limiter
     'registers'
     """
-    sm = ARCHITECTURES.get(str(arch).rstrip("af"))
-    if sm is None:
-        raise ArgumentValueError(
-            f"Unknown architecture {arch!r}. Choose from {', '.join(ARCHITECTURES)}."
-        )
+    sm = multiprocessor(arch)
     threads = whole_number("threads", threads, least=1)
     shared_mem = whole_number("shared_mem", shared_mem)
     if registers is not None and (registers := whole_number("registers", registers)) > 255:
         raise ArgumentValueError(f"A thread has at most 255 registers, but got {registers:,}.")
 
+    room = blocks_allowed(sm, threads, registers, shared_mem)
+    limiter = min(room, key=room.__getitem__)
+    blocks, warps = room[limiter], ceil_div(threads, WARP_SIZE)
+    return Occupancy(
+        blocks, blocks * warps / sm.warps, limiter, arch, threads, registers, shared_mem
+    )
+
+
+def multiprocessor(arch: str) -> Multiprocessor:
+    sm = ARCHITECTURES.get(str(arch).rstrip("af"))
+    if sm is None:
+        raise ArgumentValueError(
+            f"Unknown architecture {arch!r}. Choose from {', '.join(ARCHITECTURES)}."
+        )
+    return sm
+
+
+def blocks_allowed(
+    sm: Multiprocessor, threads: int, registers: int | None, shared_mem: int
+) -> dict[str, int]:
+    """Return how many blocks each resource has room for."""
     warps = ceil_div(threads, WARP_SIZE)
     room = {"warps": sm.warps // warps if threads <= 1024 else 0, "blocks": sm.blocks}
     if registers:
@@ -81,8 +98,4 @@ def occupancy(arch: str, threads: int, registers: int | None, shared_mem: int = 
         room["registers"] = _PARTITIONS * (_PARTITION_REGISTERS // per_warp) // warps
     if per_block := round_up(shared_mem + sm.shared_reserved, sm.shared_unit):
         room["shared_mem"] = sm.shared_kib * 1024 // per_block
-    limiter = min(room, key=room.__getitem__)
-    blocks = room[limiter]
-    return Occupancy(
-        blocks, blocks * warps / sm.warps, limiter, arch, threads, registers, shared_mem
-    )
+    return room

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
-import numpy as np
-
+from workbench.model.fields import fields
 from workbench.model.hops import Tabular
-from workbench.model.signature import Parameter, Signature
-from workbench.model.types import Pointer, Scalar
+from workbench.model.signature import Signature
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,24 +25,10 @@ class Packet(Tabular):
         return len(self._data)
 
     def __repr__(self) -> str:
-        rows = [
-            f"{each.offset:>5}  {each.type.name} {each.name} = {value_text(self, each)}"
-            for each in self.signature.layout
-        ]
-        return "\n".join([f"Packet of {len(self)} bytes", *rows])
-
-
-def value_of(packet: Packet, parameter: Parameter) -> Any:
-    """Return what the kernel reads for a parameter. A pointer is its address."""
-    return parameter.type.decode(packet._data[parameter.offset : parameter.end])
-
-
-def value_text(packet: Packet, parameter: Parameter) -> str:
-    value, ctype = value_of(packet, parameter), parameter.type
-    if isinstance(ctype, Pointer):
-        array = packet._arrays.get(parameter.name)
-        return "null" if not value else f"{value:#x}" + (f" → {array}" if array else "")
-    if isinstance(ctype, Scalar) and ctype.kind == "float":
-        # The shortest digits that read back the same: 0.1, not 0.10000000149011612.
-        return str(np.dtype(ctype.dtype_name).type(value))
-    return str(value)
+        rows = [f"Packet of {len(self)} bytes"]
+        for each in fields(self):
+            array = f" → {self._arrays[each.label]}" if each.label in self._arrays else ""
+            rows.append(
+                f"{each.offset:>5}  {each.type.name} {each.label} = {each.text(self)}{array}"
+            )
+        return "\n".join(rows)

@@ -8,19 +8,21 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from workbench.model.bounds import Dim3
-from workbench.model.config import Config
+from workbench.model.config import Config, varied
 from workbench.model.hops import Tabular
 from workbench.model.intervals import TIE_MARGIN, median_interval, ratio_interval
-from workbench.model.text import count, duration
+from workbench.model.text import count, duration, setting
 from workbench.model.timing import EMULATION_NOTE
 
 STATUSES = ("ok", "wrong", "invalid", "compile_error", "crashed", "timeout", "pruned")
 # A pruned trial gave the right answer, but lost so clearly that its timing was cut short.
 RIGHT = ("ok", "pruned")
 
+_FAR = (math.inf,)
 _ANSWERS = {
     "expected": "the expected outputs",
     "reference": "the kernel's reference",
@@ -34,7 +36,8 @@ class Trial:
 
     `spills` is the bytes of register spill stores in the code. A `finalist` was timed again beside
     the others, and its `samples` are one from each round. `reported_time` and `metrics` are what
-    another tuner's file gave.
+    another tuner's file gave. `time` is the reported one, else the median sample, and NaN for a
+    trial that failed.
     """
 
     config: Config
@@ -51,15 +54,14 @@ class Trial:
     finalist: bool = False
     reported_time: float | None = field(default=None, repr=False)
     metrics: Mapping[str, Any] = field(default_factory=dict, repr=False, hash=False)
+    time: float = field(init=False, repr=False, compare=False)
 
-    @cached_property
-    def time(self) -> float:
-        """The time that its file reported, else the median sample. NaN for a trial that failed."""
-        if self.status not in RIGHT:
-            return math.nan
-        if self.reported_time is not None:
-            return self.reported_time
-        return statistics.median(self.samples) if self.samples else math.nan
+    def __post_init__(self) -> None:
+        time = self.reported_time
+        if time is None and self.samples:
+            time = statistics.median(self.samples)
+        known = self.status in RIGHT and time is not None
+        object.__setattr__(self, "time", time if known else math.nan)
 
     @cached_property
     def interval(self) -> tuple[float, float]:
@@ -98,9 +100,30 @@ class Sweep(Tabular):
     @cached_property
     def ties(self) -> tuple[Trial, ...]:
         """The best trial and then those that cannot be told from it, fastest first."""
-        order = ranked(self)
-        rivals = (t for t in order[1:] if t.status == "ok" and not clearly_slower(t, order[0]))
-        return (*order[:1], *rivals)
+        if not self._ranked:
+            return ()
+        best, *rest = self._ranked
+        # No interval reaches below the least sample, which is much quicker to find.
+        reach = max(best.time, best.interval[1]) * (1 + TIE_MARGIN)
+        near = (t for t in rest if t.time <= reach or t.finalist or min(t.samples or _FAR) <= reach)
+        return (best, *(t for t in near if t.status == "ok" and not clearly_slower(t, best)))
+
+    @cached_property
+    def _ranked(self) -> list[Trial]:
+        """The trials with a right answer, fastest first. Only a finalist can beat a finalist."""
+        order = sorted([t for t in self.trials if t.status in RIGHT], key=attrgetter("time"))
+        if any(map(attrgetter("finalist"), self.trials)):
+            lead = next((place for place, trial in enumerate(order) if trial.finalist), 0)
+            order[:0] = [order.pop(lead)] if order else []
+        return order
+
+    @cached_property
+    def _varied(self) -> list[str]:
+        return varied(list(map(attrgetter("config"), self.trials)))
+
+    @cached_property
+    def _statuses(self) -> Counter[str]:
+        return Counter(map(attrgetter("status"), self.trials))
 
     @property
     def gain(self) -> float | None:
@@ -111,7 +134,8 @@ class Sweep(Tabular):
         return start.time / best.time
 
     def __repr__(self) -> str:
-        return "\n".join([f"Sweep of {self.kernel_name} on {self.device_name}", *verdict(self)])
+        heading = f"Sweep of {self.kernel_name} on {self.device_name}"
+        return "\n".join([heading, *verdict(self), *self.warnings])
 
 
 def as_finalist(trial: Trial, samples: tuple[float, ...]) -> Trial:
@@ -129,42 +153,28 @@ def clearly_slower(trial: Trial, rival: Trial) -> bool:
     return low > high * (1 + TIE_MARGIN)
 
 
-def ranked(sweep: Sweep) -> list[Trial]:
-    """Return the trials with a right answer, fastest first. Only a finalist can beat a finalist."""
-    order = sorted((t for t in sweep.trials if t.status in RIGHT), key=lambda trial: trial.time)
-    lead = next((place for place, trial in enumerate(order) if trial.finalist), 0)
-    return [*order[lead : lead + 1], *order[:lead], *order[lead + 1 :]]
-
-
-def varied(configs: list[Config]) -> list[str]:
-    """Return the names of the settings on which the configs differ."""
-    rows = [config.settings() for config in configs]
-    names = dict.fromkeys(name for row in rows for name in row)
-    return [n for n in names if len({(type(row.get(n)), row.get(n)) for row in rows}) > 1]
-
-
 def config_label(config: Config, names: list[str]) -> str:
     """Spell the settings in `names`, or all of them if it has none of those."""
     settings = config.settings()
     shown = {name: settings[name] for name in names if name in settings} or settings
-    pairs = (f"{name}={getattr(value, '__name__', value)}" for name, value in shown.items())
+    pairs = (f"{name}={setting(value)}" for name, value in shown.items())
     return ", ".join(pairs) or "no settings"
 
 
 def verdict(sweep: Sweep) -> list[str]:
-    """Return the outcome in a few sentences, the winner first."""
+    """Return the outcome in a few sentences, the winner first, without the warnings."""
     best, total = sweep.best, count(len(sweep.trials), "config")
     if best is None:
         lines = [f"None of {total} gave a right answer."]
     else:
-        label = config_label(best.config, varied([trial.config for trial in sweep.trials]))
+        label = config_label(best.config, sweep._varied)
         lines = [f"Fastest of {total}: {label}, at {duration(best.time)}."]
         if not best.samples:
             lines.append("Ties are unknown, as there are no samples.")
         elif others := len(sweep.ties) - 1:
             lines.append(f"{count(others, 'other')} cannot be told from it.")
         lines += _against_the_start(sweep, best)
-    statuses = Counter(trial.status for trial in sweep.trials)
+    statuses = sweep._statuses
     if pruned := statuses["pruned"]:
         lines.append(f"{count(pruned, 'clear loser')} had few samples taken.")
     if failures := [f"{n} {kind}" for kind, n in statuses.items() if kind not in RIGHT]:
@@ -173,7 +183,7 @@ def verdict(sweep: Sweep) -> list[str]:
         lines.append(f"Answers were checked against {against}.")
     if sweep.emulated:
         lines.append(f"Times are {EMULATION_NOTE}.")
-    return [*lines, *sweep.warnings]
+    return lines
 
 
 def _against_the_start(sweep: Sweep, best: Trial) -> list[str]:

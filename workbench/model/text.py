@@ -42,6 +42,21 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def size(number: float) -> str:
+    """Spell 49152 bytes as '48 KiB'."""
+    power = min(max(int(number).bit_length() - 1, 0) // 10, 4)
+    return f"{number / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
+
+
+def setting(value: object) -> str:
+    """Spell a config's value. A function goes by its name."""
+    return str(getattr(value, "__name__", value))
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: max(most, 1) - 1] + "…"
+
+
 def brief(value: object) -> str:
     """Describe a refused value without printing a whole array."""
     kind = type(value).__name__

@@ -11,6 +11,7 @@ from workbench.devices import captures
 from workbench.devices.base import Device, Stream
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentValueError, CaptureError
+from workbench.model import catalog
 from workbench.model.buffer import Buffer
 from workbench.model.capture_mode import CaptureMode
 from workbench.runtime import watchers
@@ -37,6 +38,8 @@ class _Capture:
             captures.end(self._status)
             raise
         watchers.captures.append(self)
+        if foreign:
+            catalog.note(self.graph)
 
     @property
     def stream(self) -> Stream:

@@ -100,6 +100,11 @@ class Graph(Tabular):
         """The nodes in the order of their capture. Each has a `kind` and a `name`."""
         return self._nodes
 
+    @property
+    def edges(self) -> tuple[tuple[int, int], ...]:
+        """Pairs of positions in `nodes`. The second node of each waits for the first."""
+        return tuple(self._link.executable.edges()) if self._link.executable else ()
+
     def launch(self, stream: Any = None) -> None:
         """Queue the whole graph on `stream`, or on the current one.
 

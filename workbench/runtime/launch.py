@@ -218,10 +218,10 @@ class Launch(Tabular):
         self._configure(as_config(config))
         self._warn_of(self._ineffective())
 
-    def _configure(self, config: Config) -> None:
+    def _configure(self, config: Config, **sizes: Any) -> None:
         build = self._kernel._build(self._device, config, self._adjoint)
         require_signature(self._kernel, config, build.signature, self._build.signature)
-        self._change(build=build, config=config)
+        self._change(build=build, config=config, request=replace(self._request, **sizes))
 
     def _reshape(self, **changes: Any) -> None:
         before = self._ineffective()

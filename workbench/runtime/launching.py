@@ -12,6 +12,7 @@ from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError
 from workbench.kernels.kernel import Kernel
 from workbench.kernels.registry import registry
+from workbench.model import catalog
 from workbench.model.config import Config, Meta, as_config
 from workbench.model.text import brief
 from workbench.runtime import parameters, watchers
@@ -90,7 +91,7 @@ def launch(  # type: ignore[misc]
         stream=stream,
     )
     if record_cmd:
-        return made
+        return catalog.note(made)
     made.launch(made._stream)
     return None
 

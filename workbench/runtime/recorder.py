@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import overload
 
 from workbench.errors import warn
+from workbench.model import catalog
 from workbench.model.hops import Tabular
 from workbench.model.numbers import whole_number
 from workbench.model.text import count
@@ -70,7 +71,7 @@ def record(limit: int = DEFAULT_LIMIT) -> Iterator[LaunchLog]:
             saxpy[4](2.0, x, y, n)
         log[0].launch()
     """
-    log = LaunchLog(whole_number("limit", limit, least=1))
+    log = catalog.note(LaunchLog(whole_number("limit", limit, least=1)))
     watchers.recorders.append(log)
     try:
         yield log

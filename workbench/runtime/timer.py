@@ -1,4 +1,4 @@
-"""`wb.measure`, and the timed replays behind the Replay buttons."""
+"""`wb.measure`."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from numbers import Real
 
 from workbench.devices import captures
 from workbench.errors import ArgumentTypeError, ArgumentValueError
+from workbench.kernels.kernel import Kernel
+from workbench.model.config import Meta
 from workbench.model.text import brief
 from workbench.model.timing import EMULATION_NOTE, Timing
 from workbench.runtime import sampling, stopping
-from workbench.runtime.capture import graph_of
 from workbench.runtime.graph import Graph
 from workbench.runtime.launch import Launch
 from workbench.runtime.snapshot import Snapshot, buffers_of, preserved
@@ -58,7 +59,7 @@ def measure(work: Launch | Graph, cache: str = "hot", *, restore: bool = True) -
     if device.emulated:
         no_cache = "cache='cold' has no effect: the CPU device does not model a cache."
         return replace(timing, warnings=(f"This is {EMULATION_NOTE}.", *[no_cache] * cold))
-    precision = _precision(work)
+    precision = precision_of(work)
     return replace(
         timing,
         method=f"{method}, with {cache} L2",
@@ -101,38 +102,23 @@ def _declared(work: Launch | Graph, name: str) -> float | None:
     """Return the work's flops or bytes, if every part of it declares them."""
     amounts = []
     for launch in _launches(work):
-        if not isinstance(launch, Launch) or launch.adjoint:
+        if not isinstance(launch, Launch) or launch.adjoint or getattr(launch.kernel, name) is None:
             return None
-        declared = getattr(launch.kernel, name)
-        if declared is None:
-            return None
-        amount = declared(launch._meta()) if callable(declared) else declared
-        if not (isinstance(amount, Real) and 0 <= float(amount) < math.inf):
-            raise ArgumentValueError(
-                f"Kernel '{launch.kernel.name}': {name} must be a number from 0 up, "
-                f"but got {brief(amount)}."
-            )
-        amounts.append(float(amount))
+        amounts.append(declared_by(launch.kernel, name, launch._meta()))
     return sum(amounts) if amounts else None
 
 
-def _precision(work: Launch | Graph) -> str:
+def declared_by(kernel: Kernel, name: str, meta: Meta) -> float:
+    declared = getattr(kernel, name)
+    amount = declared(meta) if callable(declared) else declared
+    if not (isinstance(amount, Real) and 0 <= float(amount) < math.inf):
+        raise ArgumentValueError(
+            f"Kernel '{kernel.name}': {name} must be a number from 0 up, but got {brief(amount)}."
+        )
+    return float(amount)
+
+
+def precision_of(work: Launch | Graph) -> str:
     launches = (each for each in _launches(work) if isinstance(each, Launch))
     dtypes = {r.buffer.dtype.name for each in launches for r in each._call.references if r.buffer}
     return "float64" if dtypes & {"float64", "complex128"} else "float32"
-
-
-@captures.outside_captures("Replay")
-def replay(work: Launch | Graph) -> Timing:
-    """Launch a graph of the work once, for real, and return how long that run took."""
-    device, graph = work.device, work if isinstance(work, Graph) else graph_of(work)
-    try:
-        hook, run = sampling.steps(graph)
-        with device._use_stream(None):
-            device.synchronize()
-            hook()
-            seconds, host = device._stopwatch.once(run)
-    finally:
-        if graph is not work:
-            graph.close()
-    return Timing((seconds,), host, device._stopwatch.method, device.emulated)

@@ -5,20 +5,22 @@ from __future__ import annotations
 import math
 import os
 import platform
+import weakref
 import zlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from workbench.devices import captures
 from workbench.errors import ArgumentValueError, CompileError
 from workbench.formats.journal import Journal
-from workbench.model.config import Config
+from workbench.model import catalog
+from workbench.model.config import Config, as_config
 from workbench.model.sweep import Sweep, Trial
 from workbench.model.text import brief, count
 from workbench.model.version import VERSION
@@ -34,8 +36,9 @@ from workbench.tuning.expected import right_outputs
 from workbench.tuning.pipeline import Pipeline
 from workbench.tuning.progress import progress_bar
 from workbench.tuning.racing import Pace
+from workbench.tuning.space import Space
 from workbench.tuning.supervisor import Supervisor
-from workbench.tuning.supply import supply_of
+from workbench.tuning.supply import listed, supply_of
 from workbench.tuning.sweeping import Sweeper
 
 MAX_TIMEOUT = 1e6
@@ -69,9 +72,30 @@ class Options:
                 object.__setattr__(self, name, float(value))
 
 
+class Recipe(NamedTuple):
+    """How a sweep was asked for, so that a panel can run it again or apply one of its configs."""
+
+    origin: weakref.ref[Launch]
+    configs: Space | list[Config]
+    options: Options
+
+
+recipes: weakref.WeakKeyDictionary[Sweep, Recipe] = weakref.WeakKeyDictionary()
+
+Watcher = Callable[[Callable[[], Sweep], int], object]
+
+
 @watchers.unrecorded()
-def run(cmd: Launch, configs: Any, options: Options) -> tuple[Sweep, bool]:
-    """Return the sweep, and whether it was interrupted. If so, its last warning says that."""
+def run(
+    cmd: Launch, configs: Any, options: Options, watcher: Watcher | None = None
+) -> tuple[Sweep, bool]:
+    """Return the sweep, and whether it was interrupted. If so, its last warning says that.
+
+    `watcher` is given the number of trials to come, and before that a function that any thread
+    may call for the sweep so far.
+    """
+    if isinstance(configs, Iterator):
+        configs = listed(configs, cmd.config)
     start, device, interrupted = cmd._copy(Launch), cmd.device, False
     with ExitStack() as stack:
         # Once a worker has its copies, nothing more here touches the device.
@@ -103,6 +127,9 @@ def run(cmd: Launch, configs: Any, options: Options) -> tuple[Sweep, bool]:
             sweeper.notes[
                 "The kernel has no array that it may write, so no answer was checked."
             ] = None
+        so_far = partial(_sweep, start, sweeper, checked, versions)
+        if watcher:
+            watcher(so_far, supply.total)
         bar = progress_bar(start.kernel.name, supply.total, device.emulated, options.progress)
         try:
             with bar as advance:
@@ -112,12 +139,19 @@ def run(cmd: Launch, configs: Any, options: Options) -> tuple[Sweep, bool]:
         except KeyboardInterrupt:
             interrupted, done = True, len(sweeper.trials)
             sweeper.notes[f"Interrupted after {done:,} of {count(supply.total, 'config')}."] = None
-    sweep = Sweep(
+    sweep = catalog.note(so_far())
+    kept = configs if isinstance(configs, Space) else list(map(as_config, configs))
+    recipes[sweep] = Recipe(weakref.ref(cmd), kept, replace(options, save=None))
+    return sweep, interrupted
+
+
+def _sweep(start: Launch, sweeper: Sweeper, checked: str, versions: dict[str, str]) -> Sweep:
+    return Sweep(
         trials=tuple(sweeper.trials),
         kernel_name=start.kernel.name,
-        device_name=device.description,
-        emulated=device.emulated,
-        method=device._stopwatch.method,
+        device_name=start.device.description,
+        emulated=start.device.emulated,
+        method=start.device._stopwatch.method,
         checked_against=checked,
         warnings=tuple(sweeper.notes),
         launch=start,
@@ -125,7 +159,6 @@ def run(cmd: Launch, configs: Any, options: Options) -> tuple[Sweep, bool]:
         source=start.kernel.source,
         versions=versions,
     )
-    return sweep, interrupted
 
 
 def _job(start: Launch, options: Options) -> tuple[Job, Regions, str]:

@@ -25,6 +25,7 @@ from workbench.errors import (
 )
 from workbench.formats.sweep_records import config_record
 from workbench.kernels.kernel import Kernel
+from workbench.model import catalog
 from workbench.model.config import Config, Hook, Meta, as_config
 from workbench.model.signature import Signature
 from workbench.model.sweep import Sweep
@@ -206,7 +207,8 @@ class Autotuned(launching.Wrapper):
                 )
             with self._lock:
                 if key not in self._sweeps:
-                    self._sweeps[key] = self._sweep(call, arguments, base, device, key)
+                    sweep = self._sweep(call, arguments, base, device, key)
+                    self._sweeps[key] = catalog.note(sweep)
         best = self._sweeps[key].best
         assert best
         made = self._recorded(call, best.config)

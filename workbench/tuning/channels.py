@@ -11,12 +11,14 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from abc import ABC, abstractmethod
 from functools import partial
 from typing import Any
 
 from workbench.devices.base import Device
 from workbench.errors import DeviceError
+from workbench.model import interrupts
 from workbench.model.config import Config, Meta
 from workbench.model.text import duration
 from workbench.runtime.launch import call_hook
@@ -82,6 +84,7 @@ class InProcess(Channel):
             self._device._copy(copy, own)
 
     def call(self, method: str, *arguments: Any) -> Any:
+        interrupts.check()
         try:
             with self._device._use_stream(None):
                 return getattr(self._bench, method)(*map(self._local, arguments))
@@ -155,12 +158,7 @@ class Worker(Channel):
             pickle.dump(parcel, self._requests, protocol=5)
             self._requests.flush()
         while True:
-            try:
-                kind, content = self._messages.get(timeout=self.status.seconds + _GRACE)
-            except queue.Empty:
-                stuck = f"The worker did not answer for {duration(PATIENCE)}."
-                reason = stuck if self.status.seconds == PATIENCE else too_slow(self.status.seconds)
-                raise TrialError("timeout", reason, fatal=True) from None
+            kind, content = self._next_message()
             if kind == "status":
                 self.status = content
             elif kind == "result":
@@ -171,6 +169,18 @@ class Worker(Channel):
                 raise TrialError(content.status, content.reason + self._last_words(), fatal=True)
             else:
                 raise content
+
+    def _next_message(self) -> tuple[str, Any]:
+        seconds = self.status.seconds
+        deadline = time.monotonic() + seconds + _GRACE
+        while True:
+            interrupts.check()
+            with contextlib.suppress(queue.Empty):
+                return self._messages.get(timeout=interrupts.POLL)
+            if time.monotonic() > deadline:
+                stuck = f"The worker did not answer for {duration(PATIENCE)}."
+                reason = stuck if seconds == PATIENCE else too_slow(seconds)
+                raise TrialError("timeout", reason, fatal=True)
 
     def _death(self) -> str:
         with contextlib.suppress(subprocess.TimeoutExpired):

@@ -7,12 +7,13 @@ import os
 import time
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from typing import NamedTuple
 
 from workbench.devices.base import Code
 from workbench.errors import CompileError, WorkbenchError
+from workbench.model import interrupts
 from workbench.model.config import Config
 from workbench.model.sweep import Trial
 from workbench.runtime.geometry import worked_out
@@ -70,7 +71,10 @@ class Pipeline:
         """Wait for a config's code. Return a failed trial if it cannot be launched."""
         start, seconds = self._start, None
         try:
-            code, seconds = self._job(config).result()
+            job = self._job(config)
+            while not (job.done() or wait([job], interrupts.POLL).done):
+                interrupts.check()
+            code, seconds = job.result()
             if isinstance(code, Exception):
                 raise code
         except WorkbenchError as error:

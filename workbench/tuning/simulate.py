@@ -6,6 +6,7 @@ from collections import deque
 from dataclasses import replace
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError
+from workbench.model import catalog
 from workbench.model.config import Config
 from workbench.model.sweep import Sweep, Trial
 from workbench.model.text import brief, count
@@ -44,9 +45,10 @@ def simulate(sweep: Sweep, budget: int, seed: int | None = None) -> Sweep:
         f"This is a simulation: the search tried {len(tried):,} of "
         f"{count(len(recorded), 'recorded config')}, and no kernel ran."
     )
-    return replace(
+    simulated = replace(
         sweep,
         trials=tuple(tried),
         method=f"simulated search over recorded times ({sweep.method})",
         warnings=(*sweep.warnings, note),
     )
+    return catalog.note(simulated)

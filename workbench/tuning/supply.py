@@ -8,9 +8,9 @@ from itertools import islice
 from typing import Any
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError, KernelFaultError
-from workbench.model.config import FIELDS, Config, Hook, as_config
+from workbench.model.config import FIELDS, Config, Hook, as_config, varied
 from workbench.model.numbers import whole_number
-from workbench.model.sweep import Trial, varied
+from workbench.model.sweep import Trial
 from workbench.model.text import brief, suggestion
 from workbench.runtime.launch import Launch
 from workbench.tuning.search import Search

@@ -9,12 +9,14 @@ import pandas as pd
 
 from workbench.errors import ArgumentTypeError
 from workbench.kernels.registry import Registry
-from workbench.model.packet import Packet, value_of
+from workbench.model.fields import fields
+from workbench.model.packet import Packet
 from workbench.model.sweep import Sweep
 from workbench.model.text import brief
 from workbench.runtime.graph import Graph
 from workbench.runtime.launch import Launch
 from workbench.runtime.recorder import LaunchLog
+from workbench.views.records import apart, launch_table, node_table
 
 _LAUNCH_COLUMNS = ["shape", "grid", "block", "cluster", "shared_mem", "adjoint", "config"]
 _TRIAL_COLUMNS = [
@@ -41,7 +43,7 @@ def _packet(packet: Packet) -> pd.DataFrame:
     rows = [(p.name, p.type.name, p.offset, p.size, p.half) for p in layout]
     frame = pd.DataFrame(rows, columns=["name", "type", "offset", "size", "half"])
     # As objects, so that a 64-bit address beside a float is not rounded.
-    frame.insert(4, "value", pd.Series([value_of(packet, p) for p in layout], dtype=object))
+    frame.insert(4, "value", pd.Series([f.value(packet) for f in fields(packet)], dtype=object))
     return frame
 
 
@@ -58,7 +60,8 @@ def _launch_row(launch: Launch) -> list[Any]:
 @frame_of.register
 def _log(log: LaunchLog) -> pd.DataFrame:
     rows = [[each.kernel.name, each.device.name, *_launch_row(each)] for each in log]
-    return pd.DataFrame(rows, columns=["kernel", "device", *_LAUNCH_COLUMNS])
+    frame = pd.DataFrame(rows, columns=["kernel", "device", *_LAUNCH_COLUMNS])
+    return frame.assign(changed=launch_table(log).frame()["changed"])
 
 
 @frame_of.register
@@ -68,7 +71,8 @@ def _graph(graph: Graph) -> pd.DataFrame:
         [node.kind, node.name, *(_launch_row(node) if isinstance(node, Launch) else blank)]
         for node in graph.nodes
     ]
-    return pd.DataFrame(rows, columns=["kind", "name", *_LAUNCH_COLUMNS])
+    frame = pd.DataFrame(rows, columns=["kind", "name", *_LAUNCH_COLUMNS])
+    return frame.assign(after=node_table(graph).frame()["after"])
 
 
 @frame_of.register
@@ -91,8 +95,8 @@ def _sweep(sweep: Sweep) -> pd.DataFrame:
     names = list(dict.fromkeys(name for row in settings for name in row))
     metrics = list(dict.fromkeys(name for trial in sweep.trials for name in trial.metrics))
     results = _TRIAL_COLUMNS + _TRIAL_FACTS
-    parameters = _apart(names, results, "param_")
-    extras = _apart(metrics, results + parameters, "metric_")
+    parameters = apart(names, results, "param_")
+    extras = apart(metrics, results + parameters, "metric_")
     ties = set(map(id, sweep.ties))
     rows = [
         [row.get(name) for name in names]
@@ -102,14 +106,3 @@ def _sweep(sweep: Sweep) -> pd.DataFrame:
         for row, t in zip(settings, sweep.trials, strict=True)
     ]
     return pd.DataFrame(rows, columns=parameters + results + extras)
-
-
-def _apart(names: list[str], taken: list[str], prefix: str) -> list[str]:
-    """Return the names, with a prefix on each that is taken."""
-    columns = []
-    for name in names:
-        column = name
-        while column in taken or (column != name and column in names):
-            column = prefix + column
-        columns.append(column)
-    return columns

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from html import escape
 
 
@@ -17,34 +17,44 @@ def join(parts: Iterable[object]) -> Html:
 
 
 def tag(name: str, css: str = "", /, *children: object, **attributes: object) -> Html:
-    pairs = {"class": css, **attributes} if css else attributes
-    spelt = "".join(f' {k.replace("_", "-")}="{escape(str(v))}"' for k, v in pairs.items())
-    return Html(f"<{name}{spelt}>{join(children)}</{name}>")
+    """An attribute that is None is left out."""
+    spelt = f' class="{escape(css)}"' if css else ""
+    for key, value in attributes.items():
+        if value is not None:
+            spelt += f' {key.replace("_", "-")}="{escape(str(value))}"'
+    closing = "" if name == "input" else f"{join(children)}</{name}>"
+    return Html(f"<{name}{spelt}>{closing}")
 
 
-def title(name: str, *facts: str) -> Html:
-    return tag("div", "wb-title", tag("strong", "", name), *(tag("span", "", f) for f in facts))
+def div(css: str, *children: object, **attributes: object) -> Html:
+    return tag("div", css, *children, **attributes)
 
 
-def section(heading: str, *children: object) -> Html:
-    return tag("section", "", tag("div", "wb-heading", heading), *children)
+def code(text: object) -> Html:
+    return tag("code", "", text)
 
 
-def note(text: str, css: str = "") -> Html:
-    return tag("div", f"wb-note {css}".strip(), text)
+def badge(text: str, tone: str = "grey", hint: str | None = None) -> Html:
+    return tag("span", f"wb-badge wb-{tone}", text, title=hint)
 
 
-def facts(*pairs: tuple[str, object]) -> Html:
-    cells = (tag("div", "", tag("span", "", name), tag("b", "", value)) for name, value in pairs)
-    return tag("div", "wb-facts", *cells)
+def key(text: str, tone: str) -> Html:
+    """A colour's swatch, and what it stands for."""
+    return tag("span", f"wb-key wb-{tone}", text)
 
 
-def table(
-    columns: Sequence[str], rows: Iterable[Sequence[object]], numeric: Sequence[str] = ()
-) -> Html:
-    def row(cell: str, values: Sequence[object]) -> Html:
-        pairs = zip(columns, values, strict=True)
-        return tag("tr", "", *(tag(cell, "wb-number" * (c in numeric), v) for c, v in pairs))
+def note(*children: object) -> Html:
+    return div("wb-note", *children)
 
-    body = tag("tbody", "", *(row("td", values) for values in rows))
-    return tag("div", "wb-scroll", tag("table", "", tag("thead", "", row("th", columns)), body))
+
+def warning(text: str) -> Html:
+    return div("wb-callout wb-amber", text, role="note")
+
+
+def error(text: str) -> Html:
+    return div("wb-callout wb-red", text, role="alert")
+
+
+def facts(pairs: Iterable[tuple[str, object]]) -> Html:
+    cells = (div("", tag("span", "", name), tag("b", "", value)) for name, value in pairs)
+    return div("wb-facts", *cells)

@@ -1,1 +1,1 @@
-"""Live notebook panels."""
+"""Panels. Each is a tree of parts that write HTML and answer events, shown by one widget."""

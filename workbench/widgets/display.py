@@ -1,41 +1,54 @@
-"""What ending a cell with one of our objects shows."""
+"""Finds an object's panel, and shows it when the object ends a cell."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from functools import partial
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from IPython import get_ipython
-from IPython.display import display
-
+from workbench.errors import ArgumentTypeError
 from workbench.kernels.registry import registry
-from workbench.model.sweep import Sweep
-from workbench.runtime.graph import Graph
 from workbench.runtime.launch import Launch
-from workbench.runtime.recorder import LaunchLog
-from workbench.views.markup import Html, tag
-from workbench.views.pages import page_of
-from workbench.widgets.style import ROOT_CLASSES, style
+from workbench.views.summaries import text_of
+from workbench.widgets import assets, notebook
+from workbench.widgets.launch import LaunchView
+from workbench.widgets.part import Part, Rendering
+from workbench.widgets.sweep import SweepView
+from workbench.widgets.tuning import recipe_for
+from workbench.widgets.workbench import Workbench, view_of
+
+if TYPE_CHECKING:
+    from workbench.widgets.panel import Panel
 
 
-def panel_for(obj: object) -> Any:
-    from workbench.widgets import panels
+def _root(obj: object, configs: Any, options: Mapping[str, Any]) -> Part:
+    if configs is None and not options:
+        return Workbench() if obj is None else view_of(obj)
+    if not isinstance(obj, Launch):
+        raise ArgumentTypeError(
+            "Only a launch's panel takes configs and options for its Tune button."
+        )
+    return LaunchView(obj, tuner=SweepView(None, obj, recipe_for(obj, configs, options)))
 
-    return panels.panel_for(registry if obj is None else obj)
+
+def panel_for(obj: object, configs: Any = None, options: Mapping[str, Any] | None = None) -> Panel:
+    from workbench.widgets.panel import Panel
+
+    return Panel(
+        _root(obj, configs, options or {}), partial(text_of, registry if obj is None else obj)
+    )
 
 
 def display_object(obj: object) -> None:
-    """Show a live panel if the object has controls, and a static page that outlives the kernel."""
-    if not hasattr(get_ipython(), "kernel"):
-        print(repr(obj))
-        return
-    live = isinstance(obj, Launch | Graph | LaunchLog | Sweep) and find_spec("ipywidgets")
-    if live:
+    if not hasattr(notebook.shell(), "kernel"):
+        print(text_of(obj))
+    elif find_spec("anywidget"):
         panel = panel_for(obj)
-        display(panel)
-        page = panel.page.value
+        panel._ipython_display_()
+        notebook.cells().when_run_again(panel.close)
     else:
-        page = page_of(obj)
-    css = " ".join([*ROOT_CLASSES, "wb-static", *["wb-fallback"] * bool(live)])
-    html = style() + tag("div", css, Html(page))
-    display({"text/html": html, "text/plain": repr(obj)}, raw=True)
+        from IPython.display import display
+
+        page = assets.static_page(Rendering(live=False).embed(view_of(obj)))
+        display({"text/html": page, "text/plain": text_of(obj)}, raw=True)

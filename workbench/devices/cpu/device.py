@@ -92,6 +92,9 @@ class CpuDevice(Device):
         self._wait()
         return np.array(buffer.owner)
 
+    def _peek(self, buffer: Buffer, first: int, step: int, count: int) -> np.ndarray[Any, Any]:
+        return self._bytes(buffer).view(buffer.dtype)[first::step][:count].copy()
+
     def _copy(self, dst: Buffer, src: Buffer) -> None:
         ctypes.memmove(dst.address, src.address, src.nbytes)
 

@@ -17,6 +17,7 @@ from workbench.devices.cpu.abi import PAGE_SIZE, Page, Status
 from workbench.devices.cpu.function import CpuFunction
 from workbench.devices.cpu.printf import Printer
 from workbench.errors import DeviceError, InvalidLaunchError
+from workbench.model import interrupts
 from workbench.model.buffer import Reference
 from workbench.model.numbers import round_up
 
@@ -106,6 +107,7 @@ class Executor:
                     printer.print(state.address, state.size)
                 elif status != Status.PAUSED:
                     raise faults.explain(Status(status), state, call, arrays)
+                interrupts.check()
         except KeyboardInterrupt:
             raise KeyboardInterrupt(faults.interrupted(state, call)) from None
 

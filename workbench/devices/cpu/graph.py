@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 from workbench.devices import captures
 from workbench.devices.base import Call, DeviceGraph, NodeInfo, Recording
@@ -42,6 +43,9 @@ class CpuGraph(DeviceGraph):
     def update(self, handle: int, call: Call) -> None:
         distinct_arrays(call)
         self._work[handle] = partial(self._executor.run, call)
+
+    def edges(self) -> list[tuple[int, int]]:
+        return list(pairwise(range(len(self.nodes))))
 
     def foreign_buffers(self) -> list[Buffer]:
         return []

@@ -56,6 +56,7 @@ class CudaDevice(Device):
         self.limits = Limits(
             max_shared_mem=context.attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
             max_cluster_size=16 if context.attribute("CLUSTER_LAUNCH") else 1,
+            multiprocessors=context.attribute("MULTIPROCESSOR_COUNT"),
         )
         self._stopwatch = CudaStopwatch(context, self.arch)
         explain_faults(context)
@@ -138,6 +139,25 @@ class CudaDevice(Device):
                 return np.asarray(cupy.asarray(buffer.owner).get())
             data: np.ndarray[Any, Any] = self._bytes(buffer).get()
             return data.view(buffer.dtype).reshape(buffer.shape)
+
+    @cached_property
+    def _peeking_stream(self) -> Any:
+        return self.create_stream()
+
+    def _peek(self, buffer: Buffer, first: int, step: int, count: int) -> np.ndarray[Any, Any]:
+        values, size = np.empty(count, buffer.dtype), buffer.dtype.itemsize
+        # Each element is a row of a two-dimensional copy.
+        copy = driver.CUDA_MEMCPY2D()
+        copy.srcMemoryType = driver.CUmemorytype.CU_MEMORYTYPE_DEVICE
+        copy.dstMemoryType = driver.CUmemorytype.CU_MEMORYTYPE_HOST
+        copy.srcDevice, copy.srcPitch = buffer.address + first * size, step * size
+        copy.dstHost, copy.dstPitch = values.ctypes.data, size
+        copy.WidthInBytes, copy.Height = size, count
+        with self._context.relaxed():
+            stream = self._peeking_stream.ptr
+            self._context.check(driver.cuMemcpy2DAsync(copy, stream), "read an array")
+            self._context.check(driver.cuStreamSynchronize(stream), "read an array")
+        return values
 
     def _copy(self, dst: Buffer, src: Buffer) -> None:
         stream = cupy.cuda.get_current_stream().ptr

@@ -225,6 +225,15 @@ class CudaGraph(DeviceGraph):
         call("edit a node", driver.cuGraphExecKernelNodeSetParams, self._handles.executable, *edit)
         self._context.check(driver.cuGraphKernelNodeSetParams(*edit), "edit a node")
 
+    def edges(self) -> list[tuple[int, int]]:
+        check, graph = self._context.check, self._handles.graph
+        total = check(driver.cuGraphGetEdges(graph), "read a graph")[-1]
+        if not total:
+            return []
+        before, after, *_ = check(driver.cuGraphGetEdges(graph, total), "read a graph")
+        places = {node.handle: place for place, node in enumerate(self.nodes)}
+        return sorted((places[int(a)], places[int(b)]) for a, b in zip(before, after, strict=True))
+
     def foreign_buffers(self) -> list[Buffer]:
         memory_type = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMORY_TYPE
         with self._context.current():

@@ -16,7 +16,7 @@ from workbench.devices.cache import Entry, cached
 from workbench.devices.cuda import nvrtc_call
 from workbench.devices.cuda.nvrtc_pool import Helpers
 from workbench.devices.cuda.probe import install_command
-from workbench.devices.program import Program, source_error
+from workbench.devices.program import Assembly, Program, source_error
 from workbench.errors import CompileError, DeviceError
 from workbench.model.signature import Signature
 from workbench.model.types import Array, CType, Pointer, Struct
@@ -105,9 +105,22 @@ def compile_kernel(
         signature = read_signature(debug["cubin"], debug["symbol"].decode(), alignments, False)
         if signatures is not None and types and all(_fixed(p.type) for p in signature.layout):
             signatures[types] = signature
-    report = rf"properties for {re.escape(symbol)}\n.*?(\d+) bytes spill stores"
-    spills = re.search(report, real["log"].decode(errors="replace"))
-    return Compiled(symbol, real["cubin"], ptx, signature, int(spills[1]) if spills else None)
+    return Compiled(symbol, real["cubin"], ptx, signature, _reported(real, "bytes spill stores"))
+
+
+def assemble(program: Program, arch: str) -> Assembly:
+    built = _compile(program, arch, False, _call_here)
+    registers, shared = _reported(built, "registers"), _reported(built, "bytes smem")
+    spills = _reported(built, "bytes spill stores")
+    return Assembly(arch, built["ptx"].decode(), registers, spills, shared or 0)
+
+
+def _reported(built: Entry, unit: str) -> int | None:
+    """Read a figure from the two lines that ptxas writes about the kernel."""
+    symbol, log = re.escape(built["symbol"].decode()), built["log"].decode(errors="replace")
+    lines = re.search(rf"properties for {symbol}\n.*\n.*", log)
+    figure = re.search(rf"(\d+) {unit}", lines[0]) if lines else None
+    return int(figure[1]) if figure else None
 
 
 @contextmanager

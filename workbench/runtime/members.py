@@ -1,0 +1,52 @@
+"""Sets one scalar anywhere in a packet, and leaves the rest of its struct as it is."""
+
+from __future__ import annotations
+
+from types import MappingProxyType
+from typing import Any
+
+from workbench.model.fields import Field
+from workbench.model.packet import Packet
+from workbench.model.types import Enum, Scalar, Struct
+from workbench.runtime import scalars
+from workbench.runtime.binder import Argument
+from workbench.runtime.launch import Launch
+
+
+def is_settable(launch: Launch, field: Field) -> bool:
+    """The bounds follow from `dim`, and a union's bytes may be in use as a pointer."""
+    pointers = (reference.offset for reference in launch._call.references)
+    shared = any(offset < field.end and field.offset < offset + 8 for offset in pointers)
+    return isinstance(field.type, Scalar | Enum) and field.half != "bounds" and not shared
+
+
+def set_scalar(launch: Launch, field: Field, value: Any) -> None:
+    ctype, parameter, span = field.type, field.parameter, field.member.span
+    assert isinstance(ctype, Scalar | Enum)
+    what = f"Kernel '{launch.kernel.name}': argument '{field.label}' ({ctype.name})"
+    if field.member.bits:
+        bits = scalars.integer(what, ctype, value, len(span))
+    else:
+        bits = int.from_bytes(scalars.encode(what, ctype, value), "little")
+    whole = int.from_bytes(launch._packet, "little") & ~((1 << len(span)) - 1 << span.start)
+    data = (whole | bits << span.start).to_bytes(len(launch._packet), "little")
+    top = Field.of(parameter)
+    shown = _shown(top, Packet(launch._build.signature, data, {}), launch._values[top.label], field)
+    kept = (r for r in launch._call.references if parameter.offset <= r.offset < parameter.end)
+    argument = Argument(parameter, shown, data[parameter.offset : parameter.end], tuple(kept))
+    launch._change(arguments=[argument])
+
+
+def _shown(field: Field, packet: Packet, old: Any, changed: Field) -> Any:
+    """Return what `Launch.args` shows. Parts that kept their bytes keep their objects."""
+    if field.end <= changed.offset or changed.end <= field.offset:
+        return old
+    if not field.opens:
+        return field.value(packet)
+    children = list(field.children())
+    if not isinstance(field.type, Struct) or field.type.vector:
+        return tuple(_shown(c, packet, was, changed) for c, was in zip(children, old, strict=True))
+    given = (child for child in children if child.member.name in old)
+    return MappingProxyType(
+        {c.member.name: _shown(c, packet, old[c.member.name], changed) for c in given}
+    )

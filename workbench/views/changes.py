@@ -1,0 +1,92 @@
+"""What differs between two launches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from workbench.kernels.kernel import Kernel
+from workbench.model.fields import Field, fields
+from workbench.model.packet import Packet
+from workbench.model.text import extents, setting, size
+from workbench.runtime.launch import Launch
+
+_MOST_LISTED = 6
+
+
+class State(NamedTuple):
+    """A launch at one moment. It holds no arrays."""
+
+    name: str
+    kernel: Kernel
+    packet: Packet
+    settings: dict[str, str]
+
+    @classmethod
+    def of(cls, launch: Launch) -> State:
+        bounds = launch.bounds
+        sizes = {
+            "dim": bounds.shape,
+            "block": bounds.block,
+            "grid": bounds.grid,
+            "cluster": bounds.cluster,
+        }
+        settings = {name: setting(value) for name, value in launch.config.settings().items()}
+        settings |= {name: extents(each) for name, each in sizes.items()}
+        settings |= {"shared memory": size(launch.shared_mem), "device": launch.device.name}
+        return cls(launch._call.name, launch.kernel, launch.packet, settings)
+
+
+def _changed(field: Field, old: Packet, new: Packet) -> Iterator[str]:
+    if field.opens:
+        if bytes(old)[field.offset : field.end] != bytes(new)[field.offset : field.end]:
+            for child in field.children():
+                yield from _changed(child, old, new)
+        return
+    was, now = field.text(old), field.text(new)
+    if field.label in old._arrays and field.label in new._arrays:
+        arrays = old._arrays[field.label], new._arrays[field.label]
+        if arrays[0] != arrays[1]:
+            yield f"{field.label}: {arrays[0]} → {arrays[1]}"
+        elif was != now:
+            yield f"{field.label}: another array"
+    elif was != now:
+        yield f"{field.label}: {was} → {now}"
+
+
+def differences(old: State, new: State) -> Iterator[str]:
+    if old.name != new.name:
+        yield f"kernel: {old.name} → {new.name}"
+        return
+    if old.kernel is not new.kernel and old.kernel._fingerprint() != new.kernel._fingerprint():
+        yield "the kernel's code"
+    if old.packet.signature == new.packet.signature:
+        for field in fields(new.packet):
+            if field.half != "bounds":
+                yield from _changed(field, old.packet, new.packet)
+    for name in {**new.settings, **old.settings}:
+        was, now = (state.settings.get(name, "unset") for state in (old, new))
+        if was != now:
+            yield f"{name}: {was} → {now}"
+
+
+def summary(changes: Iterator[str]) -> str:
+    listed = list(islice(changes, _MOST_LISTED + 1))
+    return "; ".join(listed[:_MOST_LISTED]) + "; and more" * (len(listed) > _MOST_LISTED)
+
+
+def since_previous(launches: Sequence[Launch]) -> list[int | None]:
+    """Return, for each launch, the position of the one before it with the same kernel name."""
+    latest: dict[str, int] = {}
+    previous = []
+    for place, launch in enumerate(launches):
+        previous.append(latest.get(launch._call.name))
+        latest[launch._call.name] = place
+    return previous
+
+
+def changed_since(old: Launch, new: Launch) -> str:
+    was, now = ((*each._call[:-1], each.config) for each in (old, new))
+    same = was == now and old.packet._arrays == new.packet._arrays
+    return "" if same else summary(differences(State.of(old), State.of(new)))

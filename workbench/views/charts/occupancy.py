@@ -1,0 +1,101 @@
+"""Occupancy against block size, registers and shared memory."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from workbench.model.bounds import WARP_SIZE
+from workbench.model.numbers import ceil_div
+from workbench.model.occupancy import Occupancy, blocks_allowed, multiprocessor
+from workbench.model.text import count, size
+from workbench.views.charts.chart import Axis, Box, Chart, Dot, Hit, Line
+
+LIMITERS = {
+    "warps": "warp slots",
+    "blocks": "block slots",
+    "registers": "registers",
+    "shared_mem": "shared memory",
+}
+LIMITER_TONES = {"warps": "blue", "blocks": "grey", "registers": "amber", "shared_mem": "pink"}
+_SHARES = Axis(0, 1, "", [(n / 4, f"{25 * n}%") for n in range(5)], ruled=True)
+
+
+def curves(now: Occupancy) -> list[Chart]:
+    """Vary one thing at a time. Each stretch of a curve has the tone of what limits it."""
+    most = multiprocessor(now.arch).shared_kib
+    step = 16 if most <= 64 else 32 if most <= 128 else 64
+    threads = Axis(0, 1024, "threads a block", [(n, f"{n:,}") for n in range(0, 1025, 256)])
+    registers = Axis(0, 256, "registers a thread", [(n, str(n)) for n in range(0, 257, 64)])
+    marks = [(n * 1024, str(n)) for n in range(0, most + 1, step)]
+    shared = Axis(0, most * 1024, "KiB a block", marks)
+    return [
+        _curve(
+            now, "Block size", threads, "threads", range(32, 1025, 32), lambda n: count(n, "thread")
+        ),
+        _curve(
+            now,
+            "Registers",
+            registers,
+            "registers",
+            [*range(8, 255, 8), 255],
+            lambda n: count(n, "register"),
+        ),
+        _curve(now, "Shared memory", shared, "shared_mem", range(128, most * 1024 + 1, 128), size),
+    ]
+
+
+def _curve(
+    now: Occupancy,
+    title: str,
+    axis: Axis,
+    varied: str,
+    values: Sequence[int],
+    spell: Callable[[int], str],
+) -> Chart:
+    """`values` are those after which occupancy may change."""
+    sm, chart = multiprocessor(now.arch), Chart(title, axis, _SHARES, 104)
+
+    def outcome(value: int) -> tuple[float, str]:
+        threads = value if varied == "threads" else now.threads
+        registers = value if varied == "registers" else now.registers
+        room = blocks_allowed(
+            sm, threads, registers, value if varied == "shared_mem" else now.shared_mem
+        )
+        limiter = min(room, key=room.__getitem__)
+        return room[limiter] * ceil_div(threads, WARP_SIZE) / sm.warps, limiter
+
+    start, before = 0, None
+    points: list[tuple[float, float]] = []
+    for (share, limiter), stop in _steps(values, outcome):
+        tone = LIMITER_TONES[limiter]
+        if limiter != before:
+            points = [(start, points[-1][1])] if points else []
+            chart.marks.append(Line(points, tone, 1.75))
+        points += [(start, share), (stop, share)]
+        hit = Hit(f"Up to {spell(stop)}: {share:.0%}, limited by {LIMITERS[limiter]}")
+        chart.marks += [
+            Box(start, 0, stop, share, tone, 0.1),
+            Box(start, 0, stop, 1, "grey", 0, hit=hit),
+        ]
+        start, before = stop, limiter
+    if (at := getattr(now, varied)) is not None and at <= axis.high:
+        hit = Hit(f"Now {spell(at)}: {now.fraction:.0%}, limited by {LIMITERS[now.limiter]}")
+        chart.marks.append(Dot(at, now.fraction, "ink", hit=hit))
+    return chart
+
+
+def _steps(
+    values: Sequence[int], outcome: Callable[[int], tuple[float, str]]
+) -> list[tuple[tuple[float, str], int]]:
+    """Return each outcome with the last value that has it."""
+    if len(values) <= WARP_SIZE:
+        return [(result, max(alike)) for result, alike in groupby(values, outcome)]
+    # Shared memory has many values, but an outcome that ends never comes back.
+    steps, at = [], 0
+    while at < len(values):
+        result = outcome(values[at])
+        at = bisect_left(values, True, at, key=lambda value: outcome(value) != result)
+        steps.append((result, values[at - 1]))
+    return steps

@@ -1,0 +1,233 @@
+"""A sweep's trials, one mark each: ranking, samples, progress, resources and the roofline."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+
+from workbench.errors import ArgumentValueError
+from workbench.model.sweep import config_label
+from workbench.model.text import rate, setting, shortened
+from workbench.views.charts.chart import (
+    Axis,
+    Box,
+    Chart,
+    Dot,
+    Hit,
+    Label,
+    Line,
+    categories,
+    linear,
+    logarithmic,
+    time_axis,
+)
+from workbench.views.study import Array, Study, value_of
+
+_LEADERS, _ROW_HEIGHT, _LETTERS, _MOST_SAMPLES, _HEIGHT = 12, 19, 36, 60, 220
+# Of dots that would fall in one of this many cells across and down, one is drawn.
+_CELLS = (160, 60)
+_MOST_DOTS = 1200
+_LEGEND = [("fastest, and ties", "blue"), ("slower", "grey")]
+NO_TIMES = "No trial here has a time."
+
+
+def _leaders(study: Study, rows: Sequence[int], picked: Sequence[int]) -> list[int]:
+    """`rows` must be in order. Picked trials are added at the end."""
+    chosen = dict.fromkeys([*islice(rows, _LEADERS), *sorted(picked)])
+    leaders = [row for row in chosen if not math.isnan(study.trials[row].time)]
+    if not leaders:
+        raise ArgumentValueError(NO_TIMES)
+    return leaders
+
+
+def _by_row(title: str, study: Study, leaders: list[int], times: Sequence[float]) -> Chart:
+    """Return a chart with a row to pick for each trial, named by its settings."""
+    trials, heading = [study.trials[row] for row in leaders], ""
+    labels = [config_label(trial.config, study.names) for trial in trials]
+    if max(map(len, labels)) > _LETTERS and study.names:
+        names = [n for n in study.names if len({repr(value_of(t, n)) for t in trials}) > 1]
+        names = names or study.names
+        labels = [" · ".join(setting(value_of(trial, n)) for n in names) for trial in trials]
+        heading = shortened(" · ".join(names), 140)
+    down = categories(heading, [shortened(label, _LETTERS) for label in labels], downward=True)
+    across = time_axis(min(times), max(times), study.sweep.emulated)
+    chart = Chart(title, across, down, _ROW_HEIGHT * len(leaders), legend=list(_LEGEND))
+    for place, row in enumerate(leaders):
+        hit = Hit(study.describe(row), row, f"trial {row}")
+        chart.marks.append(
+            Box(across.low, place - 0.5, across.high, place + 0.5, "blue", 0, hit=hit)
+        )
+    return chart
+
+
+def ranking(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> list[Chart]:
+    leaders = _leaders(study, rows, picked)
+    trials = [study.trials[row] for row in leaders]
+    times = [time for t in trials for time in (t.time, *t.interval) if not math.isnan(time)]
+    chart = _by_row("Ranking", study, leaders, times)
+    for place, trial in enumerate(trials):
+        if trial.samples:
+            chart.marks.append(Line([(end, place) for end in trial.interval], study.tone(trial), 2))
+        chart.marks.append(Dot(trial.time, place, study.tone(trial)))
+    start = study.sweep.start
+    if start and chart.x.low <= start.time <= chart.x.high:
+        ends = [(start.time, chart.y.low), (start.time, chart.y.high)]
+        chart.marks.append(Line(ends, "amber", dashed=True))
+        chart.legend = [*chart.legend, ("starting config", "amber")]
+    sampled = any(trial.samples for trial in trials)
+    chart.caption = (
+        "Lines are 95% intervals for the median."
+        if sampled
+        else "There are no samples, so no intervals."
+    )
+    if sampled and trials[0].reported_time is not None:
+        chart.caption += " Dots are the times that the file reports, which may be means."
+    return [chart]
+
+
+def samples(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> list[Chart]:
+    leaders = [row for row in _leaders(study, rows, picked) if study.trials[row].samples]
+    if not leaders:
+        raise ArgumentValueError("These trials have no samples.")
+    ordered = [sorted(study.trials[row].samples) for row in leaders]
+    chart = _by_row("Samples", study, leaders, [each[end] for each in ordered for end in (0, -1)])
+    for place, (row, values) in enumerate(zip(leaders, ordered, strict=True)):
+        tone = study.tone(study.trials[row])
+        low, middle, high = map(float, np.quantile(values, (0.25, 0.5, 0.75)))
+        chart.marks.append(Box(low, place - 0.36, high, place + 0.36, tone, 0.2))
+        shown = [*values[:: len(values) // _MOST_SAMPLES + 1], values[-1]]
+        chart.marks += [Dot(value, place, tone, radius=2) for value in dict.fromkeys(shown)]
+        chart.marks.append(Dot(middle, place, "ink", "|", 7))
+    chart.caption = "A dot is a sample. The box is the middle half, and the tick is the median."
+    return [chart]
+
+
+def _shares(axis: Axis, values: Array) -> Array:
+    if axis.log:
+        values, axis = np.log(values), Axis(math.log(axis.low), math.log(axis.high))
+    return (values - axis.low) / (axis.high - axis.low)
+
+
+def _scatter(
+    chart: Chart,
+    study: Study,
+    rows: Array,
+    xs: Array,
+    ys: Array,
+    picked: Sequence[int],
+    failed: bool = False,
+) -> None:
+    """Add a dot for each trial. Where there are many, the fastest stands for its neighbours."""
+    kept, cells = np.arange(len(rows)), np.array(_CELLS, float)
+    while len(kept) > _MOST_DOTS:
+        across, down = (
+            (_shares(axis, values) * n).astype(int)
+            for axis, values, n in zip((chart.x, chart.y), (xs, ys), cells, strict=True)
+        )
+        kept, cells = np.unique(across * 1000 + down, return_index=True)[1], cells / 1.25
+    if len(kept) < len(rows):
+        chart.caption = "Where dots crowd, the fastest stands for its neighbours."
+    for place in np.union1d(kept, np.flatnonzero(np.isin(rows, picked)))[::-1]:
+        row = int(rows[place])
+        hit = Hit(study.describe(row), row, f"trial {row}")
+        dot = Dot(float(xs[place]), float(ys[place]), study.tone(study.trials[row]), hit=hit)
+        dot = dot._replace(radius=2.5 if len(kept) > 200 else 3.5)
+        chart.marks.append(dot._replace(shape="x", radius=3) if failed else dot)
+
+
+def _time_axis(study: Study, rows: Array) -> Axis:
+    if not len(rows):
+        raise ArgumentValueError(NO_TIMES)
+    times = study.times[rows]
+    return time_axis(float(times.min()), float(times.max()), study.sweep.emulated)
+
+
+def progress(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> list[Chart]:
+    timed = study.timed(rows)
+    across = linear("trial, in the order run", 0, max(len(study.trials), 6))
+    chart = Chart("Search progress", across, _time_axis(study, timed), _HEIGHT)
+    in_turn = timed[np.argsort(study.turns[timed])]
+    turns, best = study.turns[in_turn], np.minimum.accumulate(study.times[in_turn])
+    gains = np.flatnonzero(np.diff(best, prepend=math.inf))
+    gains = np.union1d(gains[:: len(gains) // _MOST_DOTS + 1], gains[-1:])
+    ends = [*turns[gains[1:]], len(study.trials)]
+    steps = [
+        (float(x), float(best[n]))
+        for n, end in zip(gains, ends, strict=True)
+        for x in (turns[n], end)
+    ]
+    chart.marks.append(Line(steps, "green", 2))
+    _scatter(chart, study, timed, study.turns[timed], study.times[timed], picked)
+    failures = np.setdiff1d(np.asarray(rows, int), timed)
+    top = np.full(len(failures), chart.y.high)
+    _scatter(chart, study, failures, study.turns[failures], top, picked, failed=True)
+    chart.legend = [
+        *_LEGEND,
+        ("best so far", "green"),
+        *[("failed (×)", "red")] * bool(len(failures)),
+    ]
+    return [chart]
+
+
+def _against(study: Study, rows: Sequence[int], picked: Sequence[int], name: str) -> list[Chart]:
+    known = np.array(
+        [r for r in study.timed(rows) if getattr(study.trials[r], name) is not None], int
+    )
+    if not len(known):
+        cause = "The CPU device has no registers." if study.sweep.emulated else ""
+        raise ArgumentValueError(f"No timed trial here reports its {name}. {cause}".strip())
+    values = np.array([getattr(study.trials[row], name) for row in known], float)
+    if name == "registers":
+        across = linear("registers a thread", values.min() - 3, values.max() + 3)
+    else:
+        across = linear(f"occupancy{', at most' * study.sweep.emulated}", 0, 1, "{:.0%}".format)
+    chart = Chart(f"Time against {name}", across, _time_axis(study, known), _HEIGHT, legend=_LEGEND)
+    _scatter(chart, study, known, values, study.times[known], picked)
+    return [chart]
+
+
+def registers(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> list[Chart]:
+    return _against(study, rows, picked, "registers")
+
+
+def occupancy(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> list[Chart]:
+    return _against(study, rows, picked, "occupancy")
+
+
+def roofline(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> list[Chart]:
+    rates, timed = study.rates, study.timed(rows)
+    timed = timed[(rates.flops[timed] > 0) & (rates.bytes[timed] > 0) & (study.times[timed] > 0)]
+    if not len(timed):
+        raise ArgumentValueError("No timed trial here has both flops and bytes above 0.")
+    xs, ys = rates.flops[timed] / rates.bytes[timed], rates.flops[timed] / study.times[timed]
+    left, right, low, high = xs.min() / 3, xs.max() * 3, ys.min() / 2, ys.max() * 2
+    bandwidth, compute = rates.peak_bytes_per_second, rates.peak_flops_per_second
+    if bandwidth and compute:
+        left, right = min(left, compute / bandwidth / 8), max(right, 8 * compute / bandwidth)
+        low, high = min(low, left * bandwidth), max(high, 2 * compute)
+    label = f"{'emulation speed' if study.sweep.emulated else 'speed'} (log scale)"
+    chart = Chart(
+        "Roofline",
+        logarithmic("FLOP a byte (log scale)", left, right),
+        logarithmic(label, low, high, lambda speed: rate(speed, "FLOP/s")),
+        _HEIGHT,
+        legend=_LEGEND,
+    )
+    if bandwidth and compute:
+        roof = [(left, left * bandwidth), (compute / bandwidth, compute), (right, compute)]
+        chart.marks += [
+            Line(roof, "ink"),
+            Label(right, compute, f"{rate(compute, 'FLOP/s')} {rates.precision}", "end", dy=-9),
+            Label(*roof[1], f"{rate(bandwidth, 'B/s')} copy", "end", dx=-10, dy=-5),
+        ]
+    _scatter(chart, study, timed, xs, ys, picked)
+    roofs = (
+        "The roofs are this GPU's measured peaks."
+        if bandwidth and compute
+        else "There are no roofs, since no GPU's peaks were measured."
+    )
+    chart.caption = f"Flops and bytes are as the kernel declares. {roofs} {chart.caption}".strip()
+    return [chart]

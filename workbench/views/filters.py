@@ -1,0 +1,83 @@
+"""A table's filter box: words to find, and tests such as `TILE>=16`. Nothing is evaluated."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
+
+from workbench.errors import ArgumentValueError, UnknownNameError
+from workbench.model.text import duration, setting, suggestion
+from workbench.views.tables import Column, Table, is_missing
+
+_TERM = re.compile(r'(?:(\w+)\s*(<=|>=|!=|==|=|<|>)\s*)?("[^"]*"?|[^\s"]*)')
+_QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)(ns|us|µs|μs|ms|s|%|)")
+_SCALES = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "%": 0.01}
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+Test = Callable[[Any], bool]
+
+
+def matching(table: Table[Any], text: str) -> Sequence[int]:
+    """Return the rows that pass every term, in order."""
+    rows: Sequence[int] = range(len(table.items))
+    for name, sign, word in _TERM.findall(text):
+        word = word.strip('"').lower()
+        if not word:
+            continue
+        if name:
+            column = _column(table, name)
+            tests = [(table.values(column), _test(column, sign, word))]
+        else:
+            worded = (column for column in table.columns if not column.numeric)
+            tests = [(table.values(column), _holds(word)) for column in worded]
+        passed = {row for values, test in tests for row in rows if test(values[row])}
+        rows = sorted(passed)
+    return rows
+
+
+def _column(table: Table[Any], name: str) -> Column[Any]:
+    known = {column.name: column for column in table.columns}
+    found = known.get(name) or {k.lower(): v for k, v in known.items()}.get(name.lower())
+    if found is None:
+        raise UnknownNameError(
+            f"There is no column {name!r}.{suggestion(name, known)} There are: {', '.join(known)}."
+        )
+    return found
+
+
+def _holds(word: str) -> Test:
+    return lambda value: value is not None and word in setting(value).lower()
+
+
+def _number(column: Column[Any], word: str) -> float | None:
+    if not (match := _QUANTITY.fullmatch(word)):
+        return None
+    if column.spell is duration and not match[2].endswith("s"):
+        raise ArgumentValueError(f"Give {column.name} a unit, as in {match[1]}us or {match[1]}ms.")
+    return int(word) if word.isdigit() else float(match[1]) * _SCALES.get(match[2], 1)
+
+
+def _plain(value: Any) -> Any:
+    """A grid or a block is compared by its number of blocks or threads."""
+    sizes = isinstance(value, tuple) and all(type(each) is int for each in value)
+    return prod(value) if sizes else value
+
+
+def _test(column: Column[Any], sign: str, word: str) -> Test:
+    if sign in _ORDERS:
+        if (limit := _number(column, word)) is None:
+            raise ArgumentValueError(f"'{sign}' needs a number, but got {word!r}.")
+        order = _ORDERS[sign]
+        return lambda value: isinstance(v := _plain(value), int | float) and order(v, limit)
+    words = {word, *word.split(",")}
+    numbers = {_number(column, each) for each in words} - {None}
+
+    def equal(value: Any) -> bool:
+        if is_missing(value):
+            return False
+        return _plain(value) in numbers or setting(value).lower() in words
+
+    return (lambda value: not equal(value)) if sign == "!=" else equal

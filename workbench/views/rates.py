@@ -1,0 +1,49 @@
+"""The work that each trial of a sweep declares, and the peaks of the GPU that it ran on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.devices import captures
+from workbench.errors import ArgumentValueError
+from workbench.model.sweep import RIGHT, Sweep, Trial
+from workbench.runtime.launch import Launch
+from workbench.runtime.timer import declared_by, precision_of
+
+
+class Rates(NamedTuple):
+    """`flops` and `bytes` have a number for each trial, which is 0 for one that failed."""
+
+    flops: np.ndarray[Any, Any]
+    bytes: np.ndarray[Any, Any]
+    peak_bytes_per_second: float | None
+    peak_flops_per_second: float | None
+    precision: str
+
+
+def declares_work(sweep: Sweep) -> bool:
+    start: Launch | None = sweep.launch
+    return bool(
+        start and not start.adjoint and None not in (start.kernel.flops, start.kernel.bytes)
+    )
+
+
+def rates_of(sweep: Sweep, trials: Sequence[Trial]) -> Rates:
+    if not declares_work(sweep):
+        raise ArgumentValueError(
+            "A roofline needs a sweep that was run here, of a forward kernel registered with "
+            "wb.kernel(..., flops=, bytes=)."
+        )
+    start: Launch = sweep.launch
+    amounts = np.zeros((2, len(trials)))
+    for place, trial in enumerate(trials):
+        if trial.status in RIGHT:
+            meta = {**start.args, **trial.config.all_kwargs()}
+            amounts[:, place] = [declared_by(start.kernel, n, meta) for n in ("flops", "bytes")]
+    stopwatch, precision = start.device._stopwatch, precision_of(start)
+    with captures.outside_captures("Measuring the GPU's peaks"), start.device._use_stream(None):
+        peaks = stopwatch.peak_bandwidth(), stopwatch.peak_flops(precision)
+    return Rates(amounts[0], amounts[1], *peaks, precision)

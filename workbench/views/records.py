@@ -1,0 +1,195 @@
+"""The tables of launches, nodes, kernels and trials, as panels and `print` show them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import attrgetter, itemgetter
+from typing import Any
+
+from workbench.kernels.kernel import Kernel
+from workbench.model.sweep import RIGHT, Trial, clearly_slower, config_label
+from workbench.model.text import duration, extents, setting, shortened, size
+from workbench.runtime.graph import Graph
+from workbench.runtime.launch import Launch
+from workbench.views.changes import changed_since, since_previous
+from workbench.views.markup import Html, badge, code, div, join, tag
+from workbench.views.study import Study, value_of
+from workbench.views.tables import Column, Table
+
+_FACTS: dict[str, Callable[[Any], str]] = {
+    "grid": extents,
+    "block": extents,
+    "registers": str,
+    "spills": size,
+    "shared_mem": size,
+    "occupancy": "{:.0%}".format,
+}
+_HEADINGS = {"grid": "grid, blocks", "block": "block, threads", "shared_mem": "shared"}
+_LOOKED_AT = 500
+_NUMBER = Column[int]("number", int, "{:,}".format, numeric=True, heading="#")
+
+
+def _sizes(steps: Sequence[object]) -> list[Column[int]]:
+    def of(name: str, row: int) -> Any:
+        step = steps[row]
+        return getattr(step.bounds, name) if isinstance(step, Launch) else None
+
+    return [Column(n, partial(of, n), extents, True, _HEADINGS[n]) for n in ("grid", "block")]
+
+
+def _names(heading: str, name: Callable[[int], str]) -> Column[int]:
+    return Column(heading, name, cell=lambda row: code(shortened(name(row), 80)))
+
+
+def launch_table(launches: Sequence[Launch], *extra: Column[int]) -> Table[int]:
+    previous = since_previous(launches)
+
+    def changed(row: int) -> str | None:
+        before = previous[row]
+        return None if before is None else changed_since(launches[before], launches[row])
+
+    def cell(row: int) -> object:
+        text = changed(row)
+        return text or tag("span", "wb-dim", "its first launch" if text is None else "nothing")
+
+    columns = [
+        _NUMBER,
+        *extra,
+        _names("kernel", lambda row: launches[row]._call.name),
+        *_sizes(launches),
+    ]
+    columns.append(Column("changed", changed, heading="changed since its last launch", cell=cell))
+    return Table("launches", range(len(launches)), columns)
+
+
+def node_table(graph: Graph) -> Table[int]:
+    nodes = graph.nodes
+    parents: list[tuple[int, ...]] = [() for _ in nodes]
+    for before, after in graph.edges:
+        parents[after] += (before,)
+    columns = [
+        _NUMBER,
+        Column[int]("kind", lambda row: nodes[row].kind),
+        _names("name", lambda row: nodes[row].name),
+        *_sizes(nodes),
+        Column[int](
+            "after",
+            parents.__getitem__,
+            lambda each: ", ".join(f"#{n}" for n in each) or "–",
+            heading="waits for",
+        ),
+    ]
+    return Table("nodes", range(len(nodes)), columns)
+
+
+def signature_text(kernel: Kernel) -> str:
+    known = kernel._known_signature
+    return "awaits a config's macros" if known is None else str(known)
+
+
+def _status(study: Study, trial: Trial) -> Html:
+    shown = badge(study.standing(trial), study.tone(trial), shortened(trial.reason, 2000) or None)
+    failed = trial.status not in RIGHT
+    return join([shown, div("wb-reason", shortened(trial.reason, 160)) if failed else ""])
+
+
+def trial_table(study: Study) -> Table[int]:
+    trials, best = study.trials, study.sweep.best
+
+    def of(get: Callable[[Trial], Any]) -> Callable[[int], Any]:
+        return lambda row: get(trials[row])
+
+    def half_interval(trial: Trial) -> float | None:
+        low, high = trial.interval
+        return (high - low) / 2 / trial.time if trial.time and len(trial.samples) > 1 else None
+
+    time = "emulation time" if study.sweep.emulated else "time"
+    results: list[Column[int]] = [
+        Column("time", of(attrgetter("time")), duration, True, time),
+        Column("uncertainty", of(half_interval), "{:.1%}".format, True, "±"),
+        Column(
+            "relative",
+            of(lambda t: t.time / best.time if best and best.time else None),
+            "{:.2f}×".format,
+            True,
+            "to best",
+        ),
+        Column("status", of(attrgetter("status")), cell=of(partial(_status, study))),
+    ]
+    # Looking at every trial would hold up the first page of a large sweep.
+    some = trials[:: len(trials) // _LOOKED_AT + 1]
+    for name, spell in _FACTS.items():
+        if any(map(attrgetter(name), some)) and not (name == "occupancy" and study.sweep.emulated):
+            results.append(Column(name, of(attrgetter(name)), spell, True, _HEADINGS.get(name)))
+    results.append(Column("reason", of(attrgetter("reason")), hidden=True))
+    names = apart(study.names, ["rank", *(column.name for column in results)], "param_")
+    settings = [
+        Column(
+            column,
+            of(partial(value_of, name=name)),
+            numeric=not any(isinstance(value_of(t, name), str) for t in some),
+            heading=name,
+        )
+        for column, name in zip(names, study.names, strict=True)
+    ]
+    if not settings:
+        settings = [Column("config", of(lambda trial: config_label(trial.config, [])))]
+    rank = Column[int](
+        "rank",
+        lambda row: row + 1 if trials[row].status in RIGHT else None,
+        "{:,}".format,
+        True,
+        "#",
+    )
+    return Table("trials", range(len(trials)), [rank, *settings, *results])
+
+
+def comparison(study: Study, a: Trial, b: Trial) -> tuple[str, Table[tuple[str, str, str]]]:
+    """Return a sentence on two trials, A and B, and a table of what differs between them."""
+
+    def described(trial: Trial) -> dict[str, str]:
+        settings = {f"{name} ": setting(value) for name, value in trial.config.settings().items()}
+        known = {n: spell(v) for n, spell in _FACTS.items() if (v := getattr(trial, n)) is not None}
+        time = "emulation time" if study.sweep.emulated else "time"
+        outcome = {
+            "status": trial.status,
+            time: duration(trial.time),
+            "reason": trial.reason or "–",
+        }
+        return (
+            settings | outcome | {_HEADINGS.get(name, name): text for name, text in known.items()}
+        )
+
+    first, second = described(a), described(b)
+    rows = [(name.strip(), first.get(name, "–"), second.get(name, "–")) for name in first | second]
+    columns = [
+        Column[tuple[str, str, str]](name, itemgetter(n))
+        for n, name in enumerate(("what", "A", "B"))
+    ]
+    return _judged(a, b, study.sweep.emulated), Table(
+        "differences", [r for r in rows if r[1] != r[2]], columns
+    )
+
+
+def _judged(a: Trial, b: Trial, emulated: bool) -> str:
+    if not (a.time > 0 and b.time > 0):
+        return "Only trials with a time can be compared for speed."
+    where = " in emulation" * emulated
+    doubt = "" if a.samples and b.samples else " With no samples, that may be noise."
+    for slow, fast, names in ((a, b, "AB"), (b, a, "BA")):
+        if clearly_slower(slow, fast):
+            ratio = slow.time / fast.time
+            return f"{names[0]} takes {ratio:.2f} times as long as {names[1]}{where}.{doubt}"
+    return f"A and B cannot be told apart{where}."
+
+
+def apart(names: list[str], taken: list[str], prefix: str) -> list[str]:
+    """Return the names, with a prefix on each that is taken."""
+    columns = []
+    for name in names:
+        column = name
+        while column in taken or (column != name and column in names):
+            column = prefix + column
+        columns.append(column)
+    return columns

@@ -1,0 +1,50 @@
+"""What a launch takes of a GPU: of this one, or of any architecture."""
+
+from __future__ import annotations
+
+from math import prod
+
+from workbench.errors import ArgumentValueError, CompileError, DeviceError
+from workbench.model.occupancy import ARCHITECTURES, Occupancy, occupancy
+from workbench.runtime.launch import Launch
+from workbench.views.charts.bounds import waves
+from workbench.views.charts.chart import Chart
+
+# As many as an H100 has, whose architecture the CPU device models.
+MODELLED_MULTIPROCESSORS = 132
+
+
+def default_arch(launch: Launch) -> str:
+    return launch.device.arch if launch.device.arch in ARCHITECTURES else list(ARCHITECTURES)[-1]
+
+
+def occupancy_on(launch: Launch, arch: str | None = None) -> tuple[Occupancy, str]:
+    """Return the launch's occupancy on an architecture, and where its register count is from."""
+    device, function, arch = launch.device, launch._build.function, arch or default_arch(launch)
+    registers, static, origin = function.registers, function.static_shared_mem, ""
+    if device.emulated or arch != device.arch:
+        try:
+            built = launch.kernel._assembly(device, arch, launch.config, launch.adjoint)
+        except (CompileError, DeviceError) as error:
+            kept = "unknown" if registers is None else f"those of {device.arch}"
+            origin = f"Registers are {kept}. {error}"
+        else:
+            registers, static = built.registers, built.static_shared_mem
+            origin = f"Registers are from compiling for {arch}."
+    return occupancy(arch, prod(launch.bounds.block), registers, static + launch.shared_mem), origin
+
+
+def multiprocessors_of(launch: Launch) -> int:
+    return launch.device.limits.multiprocessors or MODELLED_MULTIPROCESSORS
+
+
+def waves_of(launch: Launch, multiprocessors: int | None = None, arch: str | None = None) -> Chart:
+    now = occupancy_on(launch, arch)[0]
+    if not (now.blocks_per_sm and launch.bounds.blocks):
+        raise ArgumentValueError(f"There are no waves: no block runs on an SM of {now.arch}.")
+    chart = waves(
+        launch.bounds.blocks, multiprocessors or multiprocessors_of(launch), now.blocks_per_sm
+    )
+    if prod(launch.bounds.cluster) > 1:
+        chart.caption += " Clusters can leave more slots empty."
+    return chart

@@ -1,0 +1,81 @@
+"""The leading facts of each object, for its panel and for `print`."""
+
+from __future__ import annotations
+
+from math import prod
+
+from workbench.model.bounds import NO_CLUSTER, WARP_SIZE, Bounds
+from workbench.model.numbers import ceil_div
+from workbench.model.occupancy import Occupancy, multiprocessor
+from workbench.model.sweep import Sweep, config_label
+from workbench.model.text import count, extents, size
+from workbench.runtime.graph import Graph
+from workbench.runtime.launch import Launch
+from workbench.runtime.recorder import LaunchLog
+from workbench.views.charts.occupancy import LIMITERS
+from workbench.views.records import launch_table, node_table, trial_table
+from workbench.views.study import Study
+
+Facts = list[tuple[str, str]]
+
+
+def _of(sizes: tuple[int, ...], noun: str) -> str:
+    return f"{extents(sizes)} {noun}{'s' * (prod(sizes) != 1)}"
+
+
+def bounds_facts(bounds: Bounds) -> Facts:
+    shown = [
+        ("work", _of(bounds.shape, "item")),
+        ("grid", _of(bounds.grid, "block")),
+        *[("cluster", _of(bounds.cluster, "block"))] * (bounds.cluster != NO_CLUSTER),
+        ("block", _of(bounds.block, "thread")),
+        ("idle", f"{bounds.idle_threads:,} of {count(bounds.threads, 'thread')}"),
+    ]
+    if lanes := prod(bounds.block) % WARP_SIZE:
+        shown.append(("partial warp in each block", f"{lanes} of {WARP_SIZE} lanes"))
+    if bounds.passes > 1:
+        shown.append(("grid-stride loop", count(bounds.passes, "pass", "passes")))
+    return shown
+
+
+def occupancy_facts(now: Occupancy) -> Facts:
+    known, warps = now.registers is not None, now.blocks_per_sm * ceil_div(now.threads, WARP_SIZE)
+    slots = multiprocessor(now.arch).warps
+    return [
+        ("occupancy", f"{'' if known else 'up to '}{now.fraction:.0%}"),
+        ("limited by", LIMITERS[now.limiter]),
+        (
+            "on an SM",
+            f"{count(now.blocks_per_sm, 'block')}, {warps} of {slots} warps",
+        ),
+        (
+            "a thread uses",
+            count(now.registers, "register") if now.registers is not None else "unknown registers",
+        ),
+        ("a block shares", size(now.shared_mem)),
+    ]
+
+
+def _lines(title: str, facts: Facts) -> str:
+    width = max(len(name) for name, _ in facts)
+    return "\n".join([title, *(f"  {name:<{width}}  {text}" for name, text in facts)])
+
+
+def text_of(obj: object) -> str:
+    match obj:
+        case Bounds():
+            return _lines("Bounds", bounds_facts(obj))
+        case Occupancy():
+            return _lines(f"Occupancy on {obj.arch}", occupancy_facts(obj))
+        case Launch():
+            settings = f" with {config_label(obj.config, [])}" * bool(obj.config.settings())
+            heading = f"Launch of {obj._call.name} on {obj.device.name}{settings}"
+            parts = (obj.packet, obj.bounds, obj.occupancy)
+            return "\n".join([heading, *(text_of(part) for part in parts if part is not None)])
+        case LaunchLog() if len(obj):
+            return f"{repr(obj).strip('<>')}\n{launch_table(obj).text()}"
+        case Graph() if obj.nodes:
+            return f"{repr(obj).strip('<>')}\n{node_table(obj).text()}"
+        case Sweep() if obj.trials:
+            return f"{obj!r}\n{trial_table(Study(obj)).text()}"
+    return repr(obj)

@@ -1,0 +1,101 @@
+"""A table as plain data, which becomes a page's rows, a DataFrame or text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from workbench.model.text import setting, shortened
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+T = TypeVar("T")
+_MOST_LETTERS, _MOST_PRINTED_ROWS = 200, 20
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and value != value)
+
+
+def sort_key(value: Any) -> tuple[int, Any]:
+    """Order any values: numbers, tuples of numbers, text, and last those that are missing."""
+    if is_missing(value):
+        return 3, 0
+    if isinstance(value, int | float):
+        return 0, value
+    if isinstance(value, tuple) and all(isinstance(each, Real) for each in value):
+        return 1, value
+    return 2, setting(value)
+
+
+@dataclass(frozen=True)
+class Column(Generic[T]):
+    """`value` is what a DataFrame, a sort and a filter see. Times are in seconds there.
+
+    `spell` turns a value into text with its unit. `cell`, if given, makes a page's cell instead.
+    A page has no room for a `hidden` column, but can filter by it.
+    """
+
+    name: str
+    value: Callable[[T], Any]
+    spell: Callable[[Any], str] = setting
+    numeric: bool = False
+    heading: str | None = None
+    cell: Callable[[T], object] | None = None
+    hidden: bool = False
+
+    @property
+    def title(self) -> str:
+        return self.name.replace("_", " ") if self.heading is None else self.heading
+
+    def text(self, item: T) -> str:
+        value = self.value(item)
+        return "–" if is_missing(value) else shortened(self.spell(value), _MOST_LETTERS)
+
+
+@dataclass
+class Table(Generic[T]):
+    """A row is known by its position in `items`. No column is worked out whole until it must be."""
+
+    name: str
+    items: Sequence[T]
+    columns: Sequence[Column[T]]
+    _values: dict[str, list[Any]] = field(default_factory=dict)
+
+    def values(self, column: Column[T]) -> list[Any]:
+        if column.name not in self._values:
+            self._values[column.name] = list(map(column.value, self.items))
+        return self._values[column.name]
+
+    def sorted(self, rows: Iterable[int], column: Column[T], descending: bool) -> list[int]:
+        """Rows with no value come last either way."""
+        values = self.values(column)
+        order = sorted(rows, key=lambda row: sort_key(values[row]), reverse=descending)
+        return sorted(order, key=lambda row: is_missing(values[row]))
+
+    def frame(self, rows: Sequence[int] | None = None) -> pd.DataFrame:
+        import pandas as pd
+
+        chosen = range(len(self.items)) if rows is None else rows
+        columns = {}
+        for column in self.columns:
+            values = [column.value(self.items[row]) for row in chosen]
+            # As objects, so that a 64-bit integer beside a float or a gap is not rounded.
+            exact = any(type(value) is int and abs(value) > 2**53 for value in values)
+            columns[column.name] = pd.Series(values, dtype=object if exact else None)
+        return pd.DataFrame(columns)
+
+    def text(self) -> str:
+        shown = self.items[:_MOST_PRINTED_ROWS]
+        columns = []
+        for column in self.columns:
+            cells = [column.title, *(" ".join(column.text(item).split()) for item in shown)]
+            pad = str.rjust if column.numeric else str.ljust
+            columns.append([pad(cell, max(map(len, cells))) for cell in cells])
+        lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+        if more := len(self.items) - len(shown):
+            lines.append(f"… and {more:,} more. to_frame() has them all.")
+        return "\n".join(lines)

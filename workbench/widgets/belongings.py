@@ -1,0 +1,51 @@
+"""The launches, logs, graphs and sweeps that are alive, and which kernels they use."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from workbench.model import catalog
+from workbench.model.sweep import Sweep
+from workbench.model.text import count, duration, extents
+from workbench.runtime.graph import Graph
+from workbench.runtime.launch import Launch
+from workbench.runtime.recorder import LaunchLog
+from workbench.widgets import notebook
+
+
+class Belonging(NamedTuple):
+    """`name` is the user's variable, if it has one. `kernels` are names."""
+
+    subject: Launch | LaunchLog | Graph | Sweep
+    kind: str
+    name: str
+    summary: str
+    kernels: frozenset[str]
+
+
+def belongings() -> list[Belonging]:
+    names, found = notebook.variable_names(), []
+
+    def add(
+        subject: Launch | LaunchLog | Graph | Sweep, kind: str, summary: str, kernels: set[str]
+    ) -> None:
+        name = names.get(id(subject)) or (next(iter(kernels)) if len(kernels) == 1 else kind)
+        found.append(Belonging(subject, kind, name, summary, frozenset(kernels)))
+
+    for launch in catalog.alive(Launch):
+        sizes = f"{extents(launch.bounds.grid)} blocks of {extents(launch.bounds.block)}"
+        add(launch, "launch", sizes, {launch.kernel.name})
+    for log in catalog.alive(LaunchLog):
+        add(log, "log", count(len(log), "launch", "launches"), {each.kernel.name for each in log})
+    for graph in catalog.alive(Graph):
+        if graph._link.executable:
+            kernels = {node.kernel.name for node in graph.nodes if isinstance(node, Launch)}
+            add(graph, "graph", count(len(graph.nodes), "node"), kernels)
+    for sweep in catalog.alive(Sweep):
+        best = (
+            f", best {duration(sweep.best.time)}{' (emulation)' * sweep.emulated}"
+            if sweep.best
+            else ""
+        )
+        add(sweep, "sweep", count(len(sweep.trials), "config") + best, {sweep.kernel_name})
+    return found

@@ -1,0 +1,86 @@
+"""Takes a panel's events to its parts, and sends back the parts that changed."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from workbench.errors import collecting_warnings
+from workbench.views.markup import Html
+from workbench.widgets.part import Part, Problem, Rendering, StandingError, explained
+from workbench.widgets.tasks import Task
+
+# A task that ends within this many seconds is never drawn as running.
+_MOMENT = 0.12
+
+Message = dict[str, Any]
+
+
+class Board:
+    """Events come from the notebook's threads and from tasks, so one is handled at a time."""
+
+    def __init__(self, root: Part, send: Callable[[Message], object]) -> None:
+        self.root, self._send, self._lock = root, send, threading.RLock()
+        self._parts: dict[str, Part] = {}
+        self._sent: dict[str, Html] = {}
+        self._task: Task | None = None
+        self._closed = False
+
+    def still(self) -> Rendering:
+        """Draw the panel as it is now, without its controls."""
+        with self._lock:
+            rendering = Rendering(live=False)
+            rendering.embed(self.root)
+            return rendering
+
+    def redraw(self, part: Part | None = None, whole: bool = False) -> None:
+        """Send what has changed in a part or in all of them. `whole` is for a new view."""
+        with self._lock:
+            if self._closed or (part and part.id not in self._parts):
+                return
+            rendering = Rendering(live=True)
+            rendering.embed(part or self.root)
+            changed = {k: v for k, v in rendering.html.items() if whole or self._sent.get(k) != v}
+            gone = [] if part else [each for each in self._sent if each not in rendering.html]
+            if part is None:
+                self._parts, self._sent = {}, {}
+            self._parts |= rendering.parts
+            self._sent |= rendering.html
+            if changed:
+                self._send(
+                    {"parts": changed, "gone": gone, "root": self.root.id if whole else None}
+                )
+
+    def act(
+        self, part_id: str, action: str, args: Sequence[str], ready: threading.Event | None = None
+    ) -> None:
+        """Jupyter would send a handler's error to its log, where nobody looks. Here it is shown."""
+        with self._lock, collecting_warnings() as warnings:
+            part = self._parts.get(part_id)
+            handler = getattr(part, f"on_{action}", None)
+            if part is None or handler is None:
+                return
+            outcome, problem = None, None
+            try:
+                outcome = handler(*args)
+            except StandingError:
+                problem = part.problem
+            except (Exception, KeyboardInterrupt) as failure:
+                problem = Problem(action, tuple(args), explained(failure))
+            if not isinstance(outcome, Part):
+                part.problem, part.warnings = problem, warnings
+            if isinstance(outcome, Task):
+                self._task = outcome
+                outcome.start(ready, self.redraw)
+        if not (isinstance(outcome, Task) and outcome.wait(_MOMENT)):
+            self.redraw(outcome if isinstance(outcome, Part) else None)
+
+    def wait(self, timeout: float | None) -> bool:
+        return self._task is None or self._task.wait(timeout)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed, self._parts, self._sent = True, {}, {}
+            if self._task:
+                self._task.stop()

@@ -1,0 +1,189 @@
+"""A launch's bounds: controls that reshape it, and a picture that zooms down to a lane."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from math import prod
+
+from workbench.model.bounds import WARP_SIZE, Bounds
+from workbench.model.text import count
+from workbench.model.threads import Thread
+from workbench.runtime.launch import Launch
+from workbench.views.arithmetic import explain_blocks, explain_thread
+from workbench.views.charts.bounds import panes, passes
+from workbench.views.markup import Html, div, facts, join, note, tag
+from workbench.views.resources import multiprocessors_of, waves_of
+from workbench.views.summaries import bounds_facts
+from workbench.views.zoom import Zoom
+from workbench.widgets import entries
+from workbench.widgets.cautions import caution_if_outgrown
+from workbench.widgets.part import Page, Part
+
+_MAX_MULTIPROCESSORS = 1024
+
+
+class _Readout(Part):
+    """Apart from the picture, so that pointing at a cell draws only these few lines."""
+
+    lines: list[str]
+
+    def render(self, page: Page) -> Html:
+        first, *sums = self.lines
+        return div(
+            "wb-readout", tag("b", "", first), *(div("", line) for line in sums), role="status"
+        )
+
+
+class BoundsView(Part):
+    def __init__(self, subject: Launch | Bounds) -> None:
+        super().__init__()
+        self._subject, self._readout = subject, _Readout()
+        self._zoom: Zoom | None = None
+        self._multiprocessors: int | None = None
+        self._first_request = subject._request if isinstance(subject, Launch) else None
+
+    @property
+    def _bounds(self) -> Bounds:
+        return self._subject.bounds if isinstance(self._subject, Launch) else self._subject
+
+    @property
+    def _launch(self) -> Launch:
+        assert isinstance(self._subject, Launch)
+        return self._subject
+
+    @property
+    def zoom(self) -> Zoom:
+        """It goes back to where the work runs out whenever the bounds change."""
+        if self._zoom is None or self._zoom.bounds != self._bounds:
+            self._zoom = Zoom.of(self._bounds, self._zoom.level if self._zoom else "grid")
+        return self._zoom
+
+    @property
+    def summary(self) -> str:
+        bounds = self._bounds
+        return f"{count(bounds.blocks, 'block')} of {count(prod(bounds.block), 'thread')}"
+
+    def on_dim(self, text: str) -> None:
+        launch, before, first = self._launch, self._bounds.size, self._first_request
+        assert first
+        if text.strip():
+            launch.set_dim(entries.sizes("dim", text))
+        else:
+            launch._reshape(dim=first.dim, grid=first.grid)
+        caution_if_outgrown(launch, "dim", before, launch.bounds.size)
+
+    def on_block(self, text: str) -> None:
+        """Where the config decides the block, it goes on doing so, and can still be tuned."""
+        launch, first = self._launch, self._first_request
+        assert first
+        sizes = entries.sizes("block", text) if text.strip() else None
+        if (
+            sizes
+            and first.block_dim is None
+            and len(sizes) == 1
+            and sizes[0]
+            and not sizes[0] % WARP_SIZE
+        ):
+            launch._configure(
+                launch.config.replace(num_warps=sizes[0] // WARP_SIZE), block_dim=None
+            )
+        else:
+            launch.block_dim = sizes or first.block_dim
+
+    def on_max_blocks(self, text: str) -> None:
+        self._launch.max_blocks = entries.count("max_blocks", text.strip() or "0", least=0)
+
+    def on_cluster(self, text: str) -> None:
+        self._launch.cluster_dim = entries.sizes("cluster", text) if text.strip() else None
+
+    def on_multiprocessors(self, text: str) -> None:
+        given = text.strip()
+        self._multiprocessors = (
+            entries.count("SMs", given, 1, _MAX_MULTIPROCESSORS) if given else None
+        )
+
+    def on_level(self, level: str) -> None:
+        if level in self.zoom.levels:
+            self._zoom = replace(self.zoom, level=level)
+
+    def on_out(self) -> None:
+        zoom = self.zoom
+        if zoom.level == "grid":
+            self._zoom = replace(zoom, depth=max(zoom.depth - 1, 0))
+        else:
+            self.on_level(zoom.levels[zoom.levels.index(zoom.level) - 1])
+
+    def on_zoom(self, pane: str, number: str) -> None:
+        self._zoom = self.zoom.into(pane, int(number))
+
+    def on_point(self, pane: str, number: str) -> Part:
+        cell = self.zoom.cell(pane, int(number)) or self.zoom.thread
+        self._readout.lines = (
+            explain_thread(cell) if isinstance(cell, Thread) else explain_blocks(self.zoom, cell)
+        )
+        return self._readout
+
+    def render(self, page: Page) -> Html:
+        bounds, launch = self._bounds, isinstance(self._subject, Launch)
+        top = join([self._controls(page) if launch else "", facts(bounds_facts(bounds))])
+        if not bounds.threads:
+            return join([top, note("There is no work, so nothing runs.")])
+        zoom = self.zoom
+        self._readout.lines = explain_thread(zoom.thread)
+        levels = page.tabs(
+            "level", {name: name.title() for name in zoom.levels}, zoom.level, "wb-steps"
+        )
+        out = page.button("Zoom out", "out", off=zoom.level == "grid" and not zoom.depth)
+        looping = bounds.passes > 1 and "lane" not in zoom.panes
+        return join(
+            [
+                top,
+                page.bar(
+                    levels,
+                    out,
+                    tag("span", "wb-dim", "Point at a cell to read it, and click to zoom in."),
+                ),
+                page.plot("bounds", panes(zoom), css="wb-panes"),
+                page.embed(self._readout),
+                page.plot("passes", [passes(bounds)]) if looping else "",
+                page.plot_or_reason(
+                    "waves", lambda: [waves_of(self._launch, self._multiprocessors)]
+                )
+                if launch
+                else "",
+            ]
+        )
+
+    def _controls(self, page: Page) -> Html:
+        launch = self._launch
+        geometry, dim = launch._geometry, entries.sizes_text(launch.bounds.shape)
+        slider = page.entry(
+            "threads a block",
+            "block",
+            None,
+            str(geometry.block_dim[0]),
+            type="range",
+            min=WARP_SIZE,
+            max=launch._build.function.max_threads,
+            step=WARP_SIZE,
+            data_eager="",
+        )
+        multiprocessors = self._multiprocessors or multiprocessors_of(launch)
+        return page.bar(
+            page.field("dim", "dim", dim, max(len(dim), 11)),
+            page.field(
+                "block",
+                "block",
+                entries.sizes_text(geometry.block_dim),
+                4 * len(geometry.block_dim) + 2,
+            ),
+            slider if len(geometry.block_dim) == 1 else "",
+            page.field("max_blocks", "max_blocks", str(launch.max_blocks or ""), 6, "none"),
+            page.field(
+                "cluster",
+                "cluster",
+                entries.sizes_text(geometry.cluster_dim),
+                4 * len(geometry.cluster_dim),
+            ),
+            page.field("SMs", "multiprocessors", str(multiprocessors), 4),
+        )

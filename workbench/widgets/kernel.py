@@ -1,0 +1,193 @@
+"""A kernel's source, PTX and uses, and the registry of all kernels."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from operator import attrgetter, itemgetter
+
+from workbench.devices.program import Assembly
+from workbench.devices.selection import get_device
+from workbench.errors import CompileError, DeviceError
+from workbench.kernels.kernel import Kernel
+from workbench.kernels.registry import Registry
+from workbench.model.config import Config
+from workbench.model.occupancy import ARCHITECTURES, multiprocessor
+from workbench.model.sweep import Sweep, config_label
+from workbench.model.text import count, shortened, size
+from workbench.runtime.launch import Launch
+from workbench.views.listings import highlighted
+from workbench.views.markup import Html, badge, code, div, facts, join, note, tag
+from workbench.views.records import signature_text
+from workbench.views.tables import Column, Table
+from workbench.widgets.belongings import Belonging, belongings
+from workbench.widgets.part import Page, Part, title
+from workbench.widgets.table import TableView
+
+Opener = Callable[[object], Part]
+
+
+def _config_for(kernel: Kernel, uses: list[Belonging]) -> Config:
+    """Source that needs macros is shown with those of its latest launch."""
+    subjects = (use.subject for use in reversed(uses))
+    launches = (each.launch if isinstance(each, Sweep) else each for each in subjects)
+    ours = (each for each in launches if isinstance(each, Launch) and each.kernel is kernel)
+    return next((launch.config for launch in ours), Config())
+
+
+def _assembly(kernel: Kernel, config: Config, arch: str | None = None) -> Assembly | str:
+    """Return the compiled kernel, or why there is none."""
+    device = get_device()
+    if kernel._known_signature is None:
+        return "It is compiled when a launch gives it a config with its macros."
+    try:
+        return kernel._assembly(device, arch or device.arch, config, adjoint=False)
+    except (CompileError, DeviceError) as reason:
+        return str(reason)
+
+
+class KernelView(Part):
+    """`opener` makes the panel of one of the kernel's uses."""
+
+    def __init__(self, kernel: Kernel, opener: Opener) -> None:
+        super().__init__()
+        self.kernel, self._opener, self._tab = kernel, opener, "source"
+        self._arch: str | None = None
+        self._uses = TableView(Table("uses", [], []), pickable=1)
+        self._listed: list[weakref.ref[object]] = []
+        self._opened: tuple[object, Part] | None = None
+
+    def on_tab(self, name: str) -> None:
+        self._tab = name
+
+    def on_arch(self, arch: str) -> None:
+        multiprocessor(arch)
+        self._arch = arch
+
+    def render(self, page: Page) -> Html:
+        kernel = self.kernel
+        uses = [each for each in belongings() if kernel.name in each.kernels]
+        config = _config_for(kernel, uses)
+        built = _assembly(kernel, config, self._arch)
+        marks = [badge("grid-stride")] * kernel.grid_stride
+        marks += [badge(f"adjoint: {kernel.adjoint}", "pink")] * bool(kernel.adjoint)
+        tabs = {"source": "Source", "ptx": "PTX", "uses": f"Launches and sweeps ({len(uses):,})"}
+        if self._tab == "uses":
+            body = self._uses_page(page, uses)
+        elif self._tab == "ptx":
+            choice = page.choice(
+                "architecture", "arch", list(ARCHITECTURES), self._arch or get_device().arch
+            )
+            ptx = built if isinstance(built, str) else built.ptx and highlighted(built.ptx, "ptx")
+            body = join(
+                [
+                    page.bar(choice),
+                    ptx if isinstance(ptx, Html) else note(ptx or "This code has no PTX."),
+                ]
+            )
+        else:
+            body = highlighted(kernel.source, "cuda")
+        return join(
+            [
+                title("Kernel", kernel.name, *marks),
+                div("wb-signature", code(shortened(signature_text(kernel), 2000))),
+                _resources(built, config),
+                page.tabs("tab", tabs, self._tab),
+                body,
+            ]
+        )
+
+    def _uses_page(self, page: Page, uses: list[Belonging]) -> Html:
+        table = self._uses
+        subject = self._listed[table.picked[0]]() if table.picked else None
+        if subject is not None and not (self._opened and self._opened[0] is subject):
+            self._opened = subject, self._opener(subject)
+        self._listed = [weakref.ref(use.subject) for use in uses]
+        opened = self._opened and self._opened[0]
+        table.picked = [row for row, use in enumerate(uses) if use.subject is opened]
+        rows = [use[1:4] for use in uses]
+        table.show(
+            Table(
+                "uses",
+                rows,
+                [Column(name, itemgetter(n)) for n, name in enumerate(("kind", "name", "summary"))],
+            )
+        )
+        return join(
+            [
+                page.embed(table),
+                div("wb-detail", page.embed(self._opened[1])) if self._opened else "",
+            ]
+        )
+
+
+def _resources(built: Assembly | str, config: Config) -> Html:
+    if isinstance(built, str):
+        return note(shortened(built, 400))
+    shown = [
+        ("compiled for", built.arch),
+        (
+            "a thread uses",
+            "unknown" if built.registers is None else count(built.registers, "register"),
+        ),
+        ("static shared memory", size(built.static_shared_mem)),
+        ("spills", "unknown" if built.spills is None else size(built.spills)),
+        *[("with", shortened(config_label(config, []), 60))]
+        * bool(config.kwargs or config.maxnreg),
+    ]
+    return facts(shown)
+
+
+class RegistryView(Part):
+    def __init__(self, registry: Registry, opener: Opener) -> None:
+        super().__init__()
+        self._registry, self._opener = registry, opener
+        self._table = TableView(Table("kernels", [], []), hint="a name or a type", pickable=1)
+        self._kernel: KernelView | None = None
+
+    def render(self, page: Page) -> Html:
+        table, kernels, everything = self._table, list(self._registry.values()), belongings()
+        name = table.table.items[table.picked[0]].name if table.picked else None
+        table.picked = [row for row, k in enumerate(kernels) if k.name == name] or [0] * bool(
+            kernels
+        )
+        table.show(_kernel_table(kernels, everything))
+        heading = title("Registry", count(len(kernels), "kernel"))
+        if not kernels:
+            return join(
+                [
+                    heading,
+                    div(
+                        "wb-empty",
+                        note("Register a kernel with wb.kernel(source), or in a %%cuda cell."),
+                    ),
+                ]
+            )
+        picked = kernels[table.picked[0]]
+        if self._kernel is None or self._kernel.kernel is not picked:
+            self._kernel = KernelView(picked, self._opener)
+        return join([heading, page.embed(table), div("wb-detail", page.embed(self._kernel))])
+
+
+def _kernel_table(kernels: list[Kernel], everything: list[Belonging]) -> Table[Kernel]:
+    def uses(kernel: Kernel, *kinds: str) -> list[Belonging]:
+        return [each for each in everything if kernel.name in each.kernels and each.kind in kinds]
+
+    def built(kernel: Kernel, name: str) -> object:
+        return getattr(
+            _assembly(kernel, _config_for(kernel, uses(kernel, "launch", "sweep"))), name, None
+        )
+
+    columns: list[Column[Kernel]] = [
+        Column("name", attrgetter("name"), cell=lambda k: code(shortened(k.name, 60))),
+        Column(
+            "signature",
+            signature_text,
+            cell=lambda k: tag("code", "wb-dim", shortened(signature_text(k), 120)),
+        ),
+        Column("registers", lambda k: built(k, "registers"), numeric=True),
+        Column("shared_mem", lambda k: built(k, "static_shared_mem"), size, True, "shared"),
+        Column("launches", lambda k: len(uses(k, "launch")), numeric=True),
+        Column("sweeps", lambda k: len(uses(k, "sweep")), numeric=True),
+    ]
+    return Table("kernels", kernels, columns)

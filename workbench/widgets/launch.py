@@ -1,0 +1,86 @@
+"""A launch: Replay, its packet, its bounds and its occupancy."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from workbench.devices.base import Device
+from workbench.model.sweep import config_label
+from workbench.model.text import shortened
+from workbench.runtime.launch import Launch
+from workbench.views.markup import Html, badge, code, join
+from workbench.widgets.bounds import BoundsView
+from workbench.widgets.occupancy import OccupancyView
+from workbench.widgets.packet import PacketView
+from workbench.widgets.part import Page, Part, title
+from workbench.widgets.replay import ReplayView
+
+SECTIONS = ("Packet", "Bounds", "Occupancy")
+
+
+def where(device: Device) -> Html:
+    if device.emulated:
+        return badge("CPU device: times are emulation", "amber")
+    return badge(f"{device.name}: {device.description}")
+
+
+class LaunchSections(Part):
+    """The packet, bounds and occupancy of a launch. Edits in them change that launch."""
+
+    def __init__(self, launch: Launch) -> None:
+        super().__init__()
+        self.launch = launch
+        self._views: list[PacketView | BoundsView | OccupancyView]
+        self._views = [PacketView(launch), BoundsView(launch), OccupancyView(launch)]
+
+    def render(self, page: Page) -> Html:
+        return join(
+            page.section(name, view.summary, partial(page.embed, view))
+            for name, view in zip(SECTIONS, self._views, strict=True)
+        )
+
+
+class Inspector(Part):
+    """The sections of whichever row is picked. They are folded until the user picks one."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sections: LaunchSections | None = None
+        self._folded, self._picked = set(SECTIONS), False
+
+    def show(self, launch: Launch | None, by_user: bool) -> None:
+        if by_user and not self._picked:
+            self._folded, self._picked = set(), True
+        elif self._sections:
+            self._folded = self._sections.folded
+        self._sections = LaunchSections(launch) if launch else None
+        if self._sections:
+            self._sections.folded = self._folded
+
+    def render(self, page: Page) -> Html:
+        return page.embed(self._sections) if self._sections else Html()
+
+
+class LaunchView(Part):
+    """`tuner` is what its Tune section shows."""
+
+    def __init__(self, launch: Launch, tuner: Part) -> None:
+        super().__init__()
+        self._launch, self._tuner = launch, tuner
+        self._replay, self._sections = ReplayView(launch), LaunchSections(launch)
+
+    def render(self, page: Page) -> Html:
+        launch = self._launch
+        settings = launch.config.settings() and code(
+            shortened(config_label(launch.config, []), 120)
+        )
+        adjoint = badge("adjoint", "pink") if launch.adjoint else ""
+        tuner = page.embed(self._tuner)
+        return join(
+            [
+                title("Launch", launch._call.name, settings, adjoint, where(launch.device)),
+                page.embed(self._replay),
+                page.embed(self._sections),
+                page.section("Tune", "", lambda: tuner) if tuner else "",
+            ]
+        )

@@ -1,0 +1,103 @@
+"""The `%%cuda` cell magic, which `%load_ext workbench` adds."""
+
+from __future__ import annotations
+
+import argparse
+import keyword
+import re
+import shlex
+from functools import partial
+from typing import Any, NoReturn
+
+from workbench.errors import ArgumentValueError, WorkbenchError
+from workbench.kernels.kernel import Kernel
+from workbench.kernels.registration import kernel, kernels_in
+from workbench.kernels.registry import Registry, registry
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ArgumentValueError(f"%%cuda: {message}.\n{self.format_usage()}")
+
+
+def _arguments(line: str) -> argparse.Namespace:
+    parser = _Parser("%%cuda", add_help=False, allow_abbrev=False)
+    parser.add_argument("names", nargs="*", metavar="[VARIABLE=]KERNEL")
+    parser.add_argument("--grid-stride", action="store_true")
+    parser.add_argument("--adjoint", metavar="KERNEL")
+    parser.add_argument("--quiet", "-q", action="store_true")
+    parser.add_argument("-D", dest="macros", action="append", default=[], metavar="NAME[=VALUE]")
+    parser.add_argument("-I", dest="folders", action="append", default=[], metavar="FOLDER")
+    parser.add_argument("--options", default="", metavar="'COMPILER OPTIONS'")
+    words = shlex.shlex(line, posix=True)
+    # A backslash is part of a Windows path.
+    words.whitespace_split, words.escape = True, ""
+    try:
+        listed = list(words)
+    except ValueError as error:
+        parser.error(str(error).lower())
+    return parser.parse_intermixed_args(listed)
+
+
+def _variable(given: str) -> tuple[str, str]:
+    """Return the Python name and the kernel's name. `ns::sum<float>` is bound to `sum`."""
+    if named := re.fullmatch(r"(\w+)=(.+)", given):
+        variable, name = named.groups()
+    else:
+        variable, name = given.partition("<")[0].rpartition("::")[2].strip(), given
+    return variable + "_" * keyword.iskeyword(variable), name
+
+
+def register_cell(line: str, cell: str) -> tuple[dict[str, Kernel], bool]:
+    """Return the cell's kernels by Python name, and whether to show them. It is all or nothing."""
+    given = _arguments(line)
+    # The magic is the cell's first line, and errors must give the cell's own line numbers.
+    source = "\n" + cell
+    options = [f"-D{each}" for each in given.macros] + [f"-I{each}" for each in given.folders]
+    options += given.options.split()
+    names = given.names or [name for name in kernels_in(source, options) if name != given.adjoint]
+    if not names:
+        raise ArgumentValueError("The cell has no kernel. A kernel is a __global__ function.")
+    if given.adjoint and len(names) > 1:
+        raise ArgumentValueError(
+            f"--adjoint is for one kernel. Name it: %%cuda {names[0]} --adjoint {given.adjoint}"
+        )
+    variables = dict(map(_variable, names))
+    if len(variables) < len(names):
+        raise ArgumentValueError(
+            f"Two of {', '.join(names)} would have one Python name. Write VARIABLE=KERNEL."
+        )
+    before = dict(registry)
+    try:
+        settings = {"adjoint": given.adjoint, "grid_stride": given.grid_stride, "options": options}
+        return {
+            variable: kernel(source, name, **settings) for variable, name in variables.items()
+        }, not given.quiet
+    except BaseException:
+        registry._kernels = before
+        raise
+
+
+def load(shell: Any) -> None:
+    def cuda(line: str, cell: str) -> Kernel | Registry | None:
+        """Register the cell's CUDA C++ kernels, and bind each to a Python variable of its name.
+
+        %%cuda [[VARIABLE=]KERNEL ...] [--grid-stride] [--adjoint KERNEL] [-D NAME=VALUE]
+               [-I FOLDER] [--options='...'] [--quiet]
+        """
+        try:
+            kernels, shown = register_cell(line, cell)
+        except WorkbenchError as error:
+            # The mistake is in the cell. A traceback through IPython and us would bury it.
+            vars(error)["_render_traceback_"] = partial(
+                str.splitlines, f"{type(error).__name__}: {error}"
+            )
+            raise
+        shell.user_ns.update(kernels)
+        if not shown or len(kernels) == 1:
+            return next(iter(kernels.values())) if shown else None
+        several = Registry()
+        several._kernels = {each.name: each for each in kernels.values()}
+        return several
+
+    shell.register_magic_function(cuda, "cell")

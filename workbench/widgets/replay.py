@@ -1,0 +1,237 @@
+"""The Replay button, what its last press did, and the history of its presses."""
+
+from __future__ import annotations
+
+import statistics
+from collections import deque
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
+from operator import attrgetter
+from typing import NamedTuple
+
+from workbench.model.text import count, duration
+from workbench.runtime.graph import Graph
+from workbench.runtime.launch import Launch
+from workbench.runtime.replay import MAX_RUNS, Change, Replay, Replayer, Run
+from workbench.views.changes import State, differences, summary
+from workbench.views.charts.timing import graph_against_direct
+from workbench.views.markup import Html, code, div, join, note, tag
+from workbench.views.previews import values_text
+from workbench.views.tables import Column, Table
+from workbench.widgets import entries
+from workbench.widgets.part import Page, Part
+from workbench.widgets.table import TableView
+from workbench.widgets.tasks import Task
+
+MAX_HISTORY = 200
+
+
+class _Press(NamedTuple):
+    """Times are medians in seconds, and NaN where there is none."""
+
+    number: int
+    runs: int
+    restored: bool
+    graph: Run
+    direct: Run
+    edited: str
+    outputs: str
+
+
+def _median(runs: Sequence[Run]) -> Run:
+    nan = float("nan")
+    return Run(*map(statistics.median, zip(*runs, strict=True))) if runs else Run(nan, nan)
+
+
+def _states(work: Launch | Graph) -> dict[str, State]:
+    if isinstance(work, Launch):
+        return {"": State.of(work)}
+    return {
+        f"#{n} ": State.of(node) for n, node in enumerate(work.nodes) if isinstance(node, Launch)
+    }
+
+
+class ReplayView(Part):
+    """Replays `work`, which its owner may swap for another. If that is text, it says why not."""
+
+    def __init__(self, work: Launch | Graph | str) -> None:
+        super().__init__()
+        self.work, self._replayer = work, Replayer()
+        self._runs, self._restore, self._direct = 1, False, True
+        self._task: Task | None = None
+        self._presses: deque[_Press] = deque(maxlen=MAX_HISTORY)
+        self._latest: tuple[Replay, bool] | None = None
+        self._states: dict[str, State] = {}
+        self._history = TableView(Table("replays", [], []), page_rows=5)
+        self._outputs = TableView(Table("outputs", [], []), page_rows=5)
+
+    @property
+    def _running(self) -> bool:
+        return bool(self._task and self._task.running)
+
+    def on_runs(self, text: str) -> None:
+        self._runs = entries.count("runs", text, 1, MAX_RUNS)
+
+    def on_restore(self, checked: str) -> None:
+        self._restore = checked == "true"
+
+    def on_direct(self, checked: str) -> None:
+        self._direct = checked == "true"
+
+    def on_stop(self) -> None:
+        if self._task:
+            self._task.stop()
+
+    def on_replay(self) -> Task | None:
+        work = self.work
+        if self._running or isinstance(work, str):
+            return None
+        self.insist()
+        # An edit made meanwhile is for the next press.
+        fixed = work._copy(Launch) if isinstance(work, Launch) else work
+        self._task = Task("replay", partial(self._replay, fixed), self)
+        return self._task
+
+    def _replay(self, work: Launch | Graph) -> None:
+        states = _states(work)
+        result = self._replayer.replay(work, self._runs, self._restore, self._direct)
+        edits = chain.from_iterable(
+            map(node.__add__, differences(self._states[node], state))
+            for node, state in states.items()
+            if node in self._states
+        )
+        outputs = "not compared"
+        if result.changes is not None:
+            outputs = (
+                ", ".join(f"{c.name}: {c.changed:,} changed" for c in result.changes[:3])
+                or "unchanged"
+            )
+            outputs += ", and more" * (len(result.changes) > 3)
+        number = self._presses[0].number + 1 if self._presses else 1
+        times = _median(result.graph), _median(result.direct)
+        self._presses.appendleft(
+            _Press(number, len(result.graph), result.restored, *times, summary(edits), outputs)
+        )
+        self._latest, self._states = (result, work.device.emulated), states
+
+    def render(self, page: Page) -> Html:
+        why_not = self.work if isinstance(self.work, str) else ""
+        hint = why_not or "Launch a captured graph. It writes to your arrays."
+        bar = page.bar(
+            page.button(
+                "Replay",
+                "replay",
+                css="wb-primary wb-play",
+                off=bool(why_not) or self._running,
+                hint=hint,
+            ),
+            *([tag("span", "wb-dim wb-why", why_not)] if why_not else self._options(page)),
+            page.button("Stop", "stop") if self._running else "",
+        )
+        return join([bar, self._outcome(page, *self._latest) if self._latest else ""])
+
+    def _options(self, page: Page) -> list[Html]:
+        return [
+            page.field("runs", "runs", str(self._runs), 6),
+            page.toggle(
+                "restore inputs first",
+                "restore",
+                self._restore,
+                "Before each run, put the arrays back as they were before the first Replay.",
+            ),
+            page.toggle(
+                "time direct launches too",
+                "direct",
+                self._direct,
+                "They run first, and the arrays are then put back.",
+            ),
+        ]
+
+    def _outcome(self, page: Page, latest: Replay, emulated: bool) -> Html:
+        presses = list(self._presses)
+        self._history.show(_history(presses, emulated))
+        self._outputs.show(_outputs(latest.changes or []))
+        charts = graph_against_direct(latest, emulated) if latest.graph else []
+        unchanged = note("No array changed.") if latest.changes == [] else ""
+        return div(
+            "wb-outcome",
+            div("wb-lead", _sentence(presses[0], emulated), role="status"),
+            *map(note, latest.notes),
+            page.plot("replay", charts, css="wb-panes") if latest.direct and charts else "",
+            page.embed(self._outputs) if latest.changes else unchanged,
+            page.section(
+                "History",
+                count(presses[0].number, "press", "presses"),
+                partial(page.embed, self._history),
+            )
+            if len(presses) > 1
+            else "",
+        )
+
+
+def _sentence(press: _Press, emulated: bool) -> str:
+    start, graph, direct = (
+        f"Replay {press.number:,}: {count(press.runs, 'run')}",
+        press.graph,
+        press.direct,
+    )
+    if not press.runs:
+        return f"{start}."
+    each = " each" * (press.runs > 1)
+    if emulated:
+        return f"{start}, {duration(graph.device)}{each} of emulation time on the CPU device."
+    ratio = (
+        f" Direct launches cost the host {direct.host / graph.host:.1f} times that."
+        if direct.host > 0
+        else ""
+    )
+    device, host = map(duration, graph)
+    return f"{start}, {device}{each} on the GPU and {host} on the host.{ratio}"
+
+
+def _history(presses: list[_Press], emulated: bool) -> Table[_Press]:
+    times = {
+        "device_time": "graph.device",
+        "host_time": "graph.host",
+        "direct_device_time": "direct.device",
+        "direct_host_time": "direct.host",
+    }
+    if emulated:
+        times = {"emulation_time": "graph.device", "direct_emulation_time": "direct.device"}
+    columns: list[Column[_Press]] = [
+        Column("press", attrgetter("number"), numeric=True, heading="#"),
+        Column("runs", attrgetter("runs"), "{:,}".format, True),
+        Column("restored", attrgetter("restored"), lambda restored: "yes" if restored else "no"),
+        *(
+            Column(
+                name, attrgetter(path), duration, True, name.removesuffix("_time").replace("_", " ")
+            )
+            for name, path in times.items()
+        ),
+        Column(
+            "edited", attrgetter("edited"), lambda text: text or "–", heading="edited before it"
+        ),
+        Column("outputs", attrgetter("outputs")),
+    ]
+    return Table("replays", presses, columns)
+
+
+def _outputs(changes: list[Change]) -> Table[Change]:
+    columns: list[Column[Change]] = [
+        Column("array", attrgetter("name"), cell=lambda c: code(c.name)),
+        Column(
+            "changed",
+            attrgetter("changed"),
+            numeric=True,
+            cell=lambda c: f"{c.changed:,} of {count(c.total, 'value')}",
+        ),
+        Column("first", attrgetter("first"), "{:,}".format, True, "from index"),
+        Column(
+            "before",
+            attrgetter("before"),
+            cell=lambda c: tag("code", "wb-dim", values_text(c.before)),
+        ),
+        Column("after", attrgetter("after"), cell=lambda c: code(values_text(c.after))),
+    ]
+    return Table("outputs", changes, columns)

@@ -1,0 +1,133 @@
+"""A log's launches and a graph's nodes. Picking one opens it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from workbench.model.text import count
+from workbench.runtime.graph import Graph
+from workbench.runtime.launch import Launch
+from workbench.runtime.recorder import LaunchLog
+from workbench.views.charts.graph import flow
+from workbench.views.markup import Html, code, div, join, note, warning
+from workbench.views.records import launch_table, node_table
+from workbench.views.tables import Table
+from workbench.widgets.launch import Inspector, where
+from workbench.widgets.part import Page, Part, title
+from workbench.widgets.replay import ReplayView
+from workbench.widgets.table import TableView
+
+_NODES_A_PAGE = 15
+
+
+class LaunchList(Part):
+    """`launches` gives them as they are now. A picked one is copied, so the record stays true."""
+
+    def __init__(self, launches: Callable[[], Sequence[Launch]]) -> None:
+        super().__init__()
+        self._launches, self._listed = launches, list[Launch]()
+        self._table = TableView(launch_table([]), hint="a name, or block>=128", pickable=1)
+        self._replay, self._inspector = ReplayView(""), Inspector()
+        self._opened: tuple[Launch, int] | None = None
+
+    def _catch_up(self) -> None:
+        now = list(self._launches())
+        if now != self._listed:
+            kept = [self._listed[row] for row in self._table.picked]
+            self._listed, self._table.picked = (
+                now,
+                [now.index(each) for each in kept if each in now],
+            )
+            self._table.show(launch_table(now))
+        self._table.picked = self._table.picked or [0] * bool(now)
+        picked = (now[self._table.picked[0]], self._table.picks) if now else None
+        if picked != self._opened:
+            self._opened, copy = picked, picked[0]._copy(Launch) if picked else None
+            self._replay.work = copy or ""
+            self._inspector.show(copy, by_user=bool(self._table.picks))
+
+    def render(self, page: Page) -> Html:
+        self._catch_up()
+        if self._opened is None:
+            return page.embed(self._table)
+        launch, number = self._opened[0], self._table.picked[0]
+        heading = title(
+            f"Launch #{number:,}",
+            launch._call.name,
+            "edits here are to a copy" * page.live,
+            where(launch.device),
+        )
+        detail = div("wb-detail", heading, page.embed(self._replay), page.embed(self._inspector))
+        return join([page.embed(self._table), detail])
+
+
+class LogView(Part):
+    def __init__(self, log: LaunchLog) -> None:
+        super().__init__()
+        self._log, self._list = log, LaunchList(lambda: log)
+
+    def render(self, page: Page) -> Html:
+        log = self._log
+        full = f"The log is full, and leaves out {count(log.dropped, 'launch', 'launches')}."
+        heading = title("Launch log", count(len(log), "launch", "launches"))
+        return join([heading, warning(full) if log.dropped else "", page.embed(self._list)])
+
+
+class GraphView(Part):
+    """Replay launches the whole graph. Edits to a picked node change the graph in place."""
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__()
+        self._graph, self._replay, self._inspector = graph, ReplayView(graph), Inspector()
+        self._table = TableView(
+            Table("nodes", [], []), _NODES_A_PAGE, "a name, or kind=copy", pickable=1
+        )
+        self._opened: tuple[object, int] | None = None
+
+    def on_pick(self, key: str, second: str = "") -> None:
+        self._table.on_pick(key)
+
+    def render(self, page: Page) -> Html:
+        graph, table = self._graph, self._table
+        nodes, ready = graph.nodes, graph._link.executable is not None
+        self._replay.work = graph if ready else f"Replay is off. {graph._link.why_not}."
+        heading = title(
+            "Graph",
+            count(len(nodes), "node"),
+            f"captured in {graph.mode.name} mode",
+            where(graph.device),
+        )
+        top = join([heading, page.embed(self._replay)])
+        if len(nodes) != len(table.table.items):
+            table.picked = []
+            table.show(node_table(graph))
+        if not nodes:
+            self._inspector.show(None, False)
+            self._opened = None
+            return join([top, "" if ready or page.live else note(f"{graph._link.why_not}.")])
+        table.picked = table.picked or [
+            next((n for n, node in enumerate(nodes) if isinstance(node, Launch)), 0)
+        ]
+        node = nodes[table.picked[0]]
+        if (node, table.picks) != self._opened:
+            self._opened = node, table.picks
+            self._inspector.show(node if isinstance(node, Launch) else None, bool(table.picks))
+        other = note("Only a kernel that wb.launch put here has a packet and bounds to show.")
+        return join(
+            [
+                top,
+                page.plot("graph", [flow(graph, sorted(table.on_this_page))], table.picked),
+                page.embed(table),
+                div(
+                    "wb-detail",
+                    title(
+                        f"Node #{table.picked[0]:,}",
+                        node.name if isinstance(node, Launch) else node.kind,
+                        "edits here change the graph" * page.live
+                        if isinstance(node, Launch)
+                        else code(node.name),
+                    ),
+                    page.embed(self._inspector) if isinstance(node, Launch) else other,
+                ),
+            ]
+        )

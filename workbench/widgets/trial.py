@@ -1,0 +1,129 @@
+"""The picked trial of a sweep: its launch, Replay and code to paste. Of two, what differs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from workbench.model.bounds import Bounds
+from workbench.model.sweep import RIGHT, Trial, config_label
+from workbench.model.text import shortened
+from workbench.runtime.launch import Launch
+from workbench.tuning.assembly import recipes
+from workbench.views.listings import config_code
+from workbench.views.markup import Html, badge, code, div, error, join, note, tag
+from workbench.views.records import comparison
+from workbench.views.study import Study
+from workbench.views.tables import Table
+from workbench.widgets import notebook
+from workbench.widgets.bounds import BoundsView
+from workbench.widgets.launch import Inspector
+from workbench.widgets.part import Page, Part, explained, title
+from workbench.widgets.replay import ReplayView
+from workbench.widgets.table import TableView
+
+_NO_KERNEL = (
+    "Replay is off: this sweep has no kernel or arrays to launch. Its times are from a record."
+)
+
+
+class TrialView(Part):
+    def __init__(self) -> None:
+        super().__init__()
+        self._replay, self._inspector = ReplayView(""), Inspector()
+        self._differences = TableView(Table("differences", [], []), page_rows=30)
+        self._recorded: BoundsView | None = None
+        self._opened: tuple[int, int] | None = None
+
+    def show(self, study: Study, rows: Sequence[int], picks: int) -> None:
+        """The last row is the one that is opened. `picks` counts the user's."""
+        self._study, self._trials = study, [study.trials[row] for row in rows]
+        self._ranks, trial = [row + 1 for row in rows], self._trials[-1]
+        if (id(trial), picks) == self._opened:
+            return
+        self._opened, self.problem = (id(trial), picks), None
+        launch, why_not = _launch_of(study.sweep.launch, trial)
+        self._replay.work = why_not or launch or ""
+        self._inspector.show(launch, by_user=bool(picks))
+        self._recorded, self.folded = None, set() if picks else {"Bounds"}
+        if launch is None and trial.grid and trial.block:
+            shape = tuple(
+                blocks * threads for blocks, threads in zip(trial.grid, trial.block, strict=True)
+            )
+            self._recorded = (
+                BoundsView(Bounds(shape, trial.grid, trial.block)) if all(shape) else None
+            )
+
+    @property
+    def _origin(self) -> Launch | None:
+        recipe = recipes.get(self._study.sweep)
+        return recipe.origin() if recipe else None
+
+    def on_apply(self) -> None:
+        if origin := self._origin:
+            origin.set_config(self._trials[-1].config)
+
+    def render(self, page: Page) -> Html:
+        study, trial, recorded = self._study, self._trials[-1], self._recorded
+        right = trial.status in RIGHT
+        kind = f"Rank {self._ranks[-1]:,}" if right else "Failed"
+        standing = badge(study.standing(trial), study.tone(trial))
+        heading = title(
+            "B" if len(self._trials) > 1 else kind,
+            self._label(trial),
+            standing,
+            study.time_text(trial.time) * right,
+        )
+        reason = (note if right else error)(trial.reason) if trial.reason else ""
+        return div(
+            "wb-detail",
+            self._compared(page) if len(self._trials) > 1 else "",
+            heading,
+            reason,
+            self._code(page, trial),
+            page.embed(self._replay),
+            page.embed(self._inspector),
+            page.section(
+                "Bounds", f"{recorded.summary}, as recorded", partial(page.embed, recorded)
+            )
+            if recorded
+            else "",
+        )
+
+    def _label(self, trial: Trial) -> str:
+        return shortened(config_label(trial.config, self._study.names), 140)
+
+    def _compared(self, page: Page) -> Html:
+        sentence, table = comparison(self._study, *self._trials)
+        self._differences.show(table)
+        heading = title("What differs", "", f"A is {self._label(self._trials[0])}")
+        return div("wb-compared", heading, div("wb-lead", sentence), page.embed(self._differences))
+
+    def _code(self, page: Page, trial: Trial) -> Html:
+        origin = self._origin
+        name = notebook.variable_names().get(id(origin)) if origin else None
+        text = f"{name or 'cmd'}.set_config({config_code(trial.config)})"
+        copy = (
+            tag("button", "wb-button", "Copy", type="button", data_copy=text) if page.live else ""
+        )
+        apply = Html()
+        if origin and trial.status in RIGHT:
+            in_use = origin.config == trial.config
+            words = f"{'In use by' if in_use else 'Apply to'} {name or 'the launch'}"
+            apply = page.button(words, "apply", off=in_use)
+        return join([div("wb-paste", code(text), copy, apply), page.messages()])
+
+
+def _launch_of(start: Launch | None, trial: Trial) -> tuple[Launch | None, str]:
+    """Return the trial's launch on the user's arrays, and the reason if it may not be replayed."""
+    if start is None:
+        return None, _NO_KERNEL
+    refusal = f"Replay is off: this config failed ({trial.status}), and would use your own arrays."
+    if trial.status in ("invalid", "compile_error"):
+        return None, "Replay is off: this config cannot be launched."
+    launch = start._copy(Launch)
+    try:
+        launch._configure(trial.config)
+    except Exception as failure:
+        return None, f"Replay is off. {explained(failure)}"
+    return launch, "" if trial.status in RIGHT else refusal

@@ -1,0 +1,169 @@
+"""The whole workbench: everything alive in this process, beside the panel of what is chosen."""
+
+from __future__ import annotations
+
+import weakref
+from collections import OrderedDict
+
+from workbench.devices.selection import get_device
+from workbench.errors import ArgumentTypeError
+from workbench.kernels.kernel import Kernel
+from workbench.kernels.registry import Registry, registry
+from workbench.model.bounds import Bounds
+from workbench.model.occupancy import Occupancy
+from workbench.model.packet import Packet
+from workbench.model.sweep import Sweep
+from workbench.model.text import brief, count, shortened
+from workbench.model.timing import Timing
+from workbench.runtime.graph import Graph
+from workbench.runtime.launch import Launch
+from workbench.runtime.recorder import LaunchLog
+from workbench.tuning.assembly import recipes
+from workbench.views.markup import Html, div, join, note, tag
+from workbench.widgets.belongings import belongings
+from workbench.widgets.bounds import BoundsView
+from workbench.widgets.kernel import KernelView, RegistryView
+from workbench.widgets.launch import LaunchView, where
+from workbench.widgets.occupancy import OccupancyView
+from workbench.widgets.packet import PacketView
+from workbench.widgets.part import Page, Part, title
+from workbench.widgets.steps import GraphView, LogView
+from workbench.widgets.sweep import SweepView
+from workbench.widgets.tuning import recipe_for
+from workbench.widgets.values import TimingView, Titled
+
+_GROUPS = {
+    "kernel": "Kernels",
+    "launch": "Launches",
+    "log": "Launch logs",
+    "graph": "Graphs",
+    "sweep": "Sweeps",
+}
+_MOST_LISTED, _MOST_KEPT = 12, 16
+
+
+def view_of(obj: object) -> Part:
+    match obj:
+        case Launch():
+            return LaunchView(obj, SweepView(None, obj, recipe_for(obj, None, {})))
+        case Sweep():
+            recipe = recipes.get(obj)
+            return SweepView(obj, obj.launch, recipe)
+        case Graph():
+            return GraphView(obj)
+        case LaunchLog():
+            return LogView(obj)
+        case Kernel():
+            return KernelView(obj, view_of)
+        case Registry():
+            return RegistryView(obj, view_of)
+        case Timing():
+            return TimingView(obj)
+        case Packet():
+            return Titled("Packet", PacketView(obj))
+        case Bounds():
+            return Titled("Bounds", BoundsView(obj))
+        case Occupancy():
+            return Titled("Occupancy", OccupancyView(obj))
+    raise ArgumentTypeError(
+        f"There is no panel for {brief(obj)}. There is for a kernel, launch, packet, bounds, "
+        "occupancy, log, graph, timing, sweep and the registry."
+    )
+
+
+class Workbench(Part):
+    """Choosing a kernel narrows the lists to its uses. Choosing a use marks its kernels.
+
+    The panels that were last opened are kept, with their history and their objects.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._chosen: object = registry
+        self._narrowed: str | None = None
+        self._views: OrderedDict[int, tuple[object, Part]] = OrderedDict()
+        self._listed: weakref.WeakValueDictionary[str, object] = weakref.WeakValueDictionary()
+
+    def _view(self, subject: object) -> Part:
+        if id(subject) not in self._views:
+            self._views[id(subject)] = subject, view_of(subject)
+            if len(self._views) > _MOST_KEPT:
+                self._views.popitem(last=False)
+        self._views.move_to_end(id(subject))
+        return self._views[id(subject)][1]
+
+    def on_choose(self, key: str) -> None:
+        self._chosen = self._listed.get(key, registry)
+        if isinstance(self._chosen, Kernel | Registry):
+            self._narrowed = getattr(self._chosen, "name", None)
+
+    def render(self, page: Page) -> Html:
+        if isinstance(self._chosen, Kernel):
+            self._chosen = registry.get(self._chosen.name, registry)
+        main = page.embed(self._view(self._chosen))
+        heading = title("Kernel Workbench", "", where(get_device()))
+        if not page.live:
+            return join([heading, main])
+        return join(
+            [
+                heading,
+                div(
+                    "wb-bench",
+                    tag("nav", "", self._lists(page), aria_label="Workbench"),
+                    div("wb-main", main),
+                ),
+            ]
+        )
+
+    def _lists(self, page: Page) -> Html:
+        everything = belongings()
+        related = next(
+            (each.kernels for each in everything if each.subject is self._chosen), frozenset()
+        )
+        groups: dict[str, list[Html]] = {kind: [] for kind in _GROUPS}
+        for kernel in registry.values():
+            marked = kernel.name in related or kernel.name == self._narrowed
+            uses = sum(kernel.name in each.kernels for each in everything)
+            groups["kernel"].append(
+                self._entry(page, kernel, kernel.name, count(uses, "use"), marked)
+            )
+        for subject, kind, name, summary, kernels in everything:
+            if self._narrowed in (None, *kernels):
+                groups[kind].append(self._entry(page, subject, name, summary))
+        narrowed = (
+            note(f"Showing the uses of {shortened(self._narrowed, 40)}.") if self._narrowed else ""
+        )
+        lists = [div("wb-group", self._entry(page, registry, "Everything", ""), narrowed)]
+        for kind, listed in groups.items():
+            more, opened = len(listed) - _MOST_LISTED, kind in self.folded
+            button = (
+                page.button("Fewer" if opened else f"{more:,} earlier", "fold", kind)
+                if more > 0
+                else ""
+            )
+            if listed:
+                lists.append(
+                    div(
+                        "wb-group",
+                        tag("span", "wb-kind", _GROUPS[kind]),
+                        button,
+                        *listed[-(1000 if opened else _MOST_LISTED) :],
+                    )
+                )
+        return join(lists)
+
+    def _entry(
+        self, page: Page, subject: object, name: str, summary: str, marked: bool = False
+    ) -> Html:
+        key = str(id(subject))
+        self._listed[key] = subject
+        current = "true" if subject is self._chosen else None
+        words = tag("b", "", shortened(name, 60)), tag("span", "", summary) if summary else ""
+        return tag(
+            "button",
+            f"wb-entry{' wb-related' * marked}",
+            *words,
+            type="button",
+            aria_current=current,
+            **page.target("choose", key),
+        )
