@@ -7,6 +7,7 @@ channels:
 dependencies:
   - python>=3.11
   - anywidget>=0.9.13
+  - beautifulsoup4
   - cloudpickle>=3
   - cupy>=14
   - cuda-bindings>=12.9

@@ -2,12 +2,12 @@
 
 import importlib.util
 import os
-import shutil
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
+from lab import chromium
 from sources import SAXPY
 
 import workbench as wb
@@ -20,12 +20,6 @@ def pytest_addoption(parser):
         default="",
         help="what must be there, rather than skipped: any of gpu,cpu,nvrtc,browser",
     )
-
-
-@cache
-def chromium():
-    names = (os.environ.get("WORKBENCH_CHROMIUM"), "chromium", "chromium-browser", "google-chrome")
-    return next(filter(None, (shutil.which(name) for name in names if name)), None)
 
 
 def has_nvrtc():
@@ -56,11 +50,6 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["WORKBENCH_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
-
-
-@pytest.fixture(scope="session")
-def chromium_path():
-    return chromium()
 
 
 @pytest.fixture

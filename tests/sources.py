@@ -1,5 +1,6 @@
 """Kernels and helpers that several test files use."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -47,6 +48,11 @@ __global__ void shape(int* out) {
 
 cpu_only = [pytest.mark.cpu, pytest.mark.parametrize("device", ["cpu"], indirect=True)]
 gpu_only = [pytest.mark.gpu, pytest.mark.parametrize("device", ["cuda"], indirect=True)]
+
+
+def marked(marks):
+    """Put `cpu_only` or `gpu_only` on one test."""
+    return lambda test: functools.reduce(lambda done, mark: mark(done), marks, test)
 
 
 def listed(array):

@@ -24,7 +24,7 @@ def test_the_tour_runs_top_to_bottom(device, monkeypatch, tmp_path):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     text = json.dumps(outputs)
     assert [output for output in outputs if output.get("name") == "stderr"] == []
-    assert text.count("application/vnd.jupyter.widget-view+json") == 5
+    assert text.count("application/vnd.jupyter.widget-view+json") == 7
     assert ("emulation time" in text) == device.emulated
     for expected in ("Fastest of 7 configs", "[301, 301", "RELAXED allows it", "float64"):
         assert expected in text

@@ -6,14 +6,10 @@ import time
 
 import numpy as np
 import pytest
-from sources import ROOT, SAXPY, factor, listed
+from sources import ROOT, SAXPY, factor, gpu_only, listed, marked
 
 import workbench as wb
 from workbench import errors
-
-on_a_gpu = pytest.mark.parametrize(
-    "device", [pytest.param("cuda", marks=pytest.mark.gpu)], indirect=True
-)
 
 COUNTDOWN = """
 __global__ void countdown(volatile int* left) { while (*left > 0) *left = *left - 1; }
@@ -96,7 +92,7 @@ def test_declared_work_gives_rates_and_on_a_gpu_their_shares(cmd, device):
         assert "of the measured float32 peak" in repr(timing)
 
 
-@on_a_gpu
+@marked(gpu_only)
 def test_alone_host_delay_is_not_in_the_time(device, monkeypatch):
     from workbench.devices.cuda.graph import CudaGraph
 
@@ -114,7 +110,7 @@ def test_alone_host_delay_is_not_in_the_time(device, monkeypatch):
     assert wb.measure(graph).host > 50e-6
 
 
-@on_a_gpu
+@marked(gpu_only)
 def test_alone_a_cold_cache_is_slower_and_a_busy_neighbour_is_flagged(saxpy, xp):
     n = 1 << 19
     cmd = wb.launch(saxpy, n, [2.0, xp.ones(n, "f4"), xp.ones(n, "f4"), n], record_cmd=True)

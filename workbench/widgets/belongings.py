@@ -33,7 +33,7 @@ def belongings() -> list[Belonging]:
         found.append(Belonging(subject, kind, name, summary, frozenset(kernels)))
 
     for launch in catalog.alive(Launch):
-        sizes = f"{extents(launch.bounds.grid)} blocks of {extents(launch.bounds.block)}"
+        sizes = f"{count(launch.bounds.blocks, 'block')} of {extents(launch.bounds.block)}"
         add(launch, "launch", sizes, {launch.kernel.name})
     for log in catalog.alive(LaunchLog):
         add(log, "log", count(len(log), "launch", "launches"), {each.kernel.name for each in log})

@@ -52,9 +52,7 @@ class Board:
                     {"parts": changed, "gone": gone, "root": self.root.id if whole else None}
                 )
 
-    def act(
-        self, part_id: str, action: str, args: Sequence[str], ready: threading.Event | None = None
-    ) -> None:
+    def act(self, part_id: str, action: str, args: Sequence[str], ready: threading.Event) -> None:
         """Jupyter would send a handler's error to its log, where nobody looks. Here it is shown."""
         with self._lock, collecting_warnings() as warnings:
             part = self._parts.get(part_id)

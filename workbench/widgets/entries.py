@@ -15,7 +15,7 @@ MAX_LETTERS = 20_000
 _DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?")
 _POWER = re.compile(r"(\d{1,4})(?:\^|\*\*)(\d{1,2})")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
-_SETTING = re.compile(r"(?:^|;)\s*([^\W\d]\w*)\s*=(?!=)")
+_SETTING = re.compile(r"""(?:'[^']*'|"[^"]*"|[^;])+""")
 
 
 def _quoted(text: str) -> str:
@@ -81,16 +81,14 @@ def space(text: str) -> dict[str, list[Any]]:
         raise ArgumentValueError(
             f"That is over {MAX_LETTERS:,} letters. Pass a wb.Space to wb.show."
         )
-    before, *pieces = _SETTING.split(text.strip().rstrip(";"))
-    if before.strip() or not pieces:
-        raise ArgumentValueError(
-            "Write the values to try as in: num_warps = 2, 4, 8; TILE = 16, 32"
-        )
     values: dict[str, list[Any]] = {}
-    for name, listed in zip(pieces[::2], pieces[1::2], strict=True):
+    for setting in _SETTING.findall(text.strip()) or [""]:
+        name, equals, listed = map(str.strip, setting.partition("="))
+        if not (equals and name.isidentifier()):
+            raise ArgumentValueError("Write the values to try as in: TILE = 16, 32; num_warps = 4")
         if name in values:
             raise ArgumentValueError(f"'{name}' is given twice.")
-        values[name] = _values(name, listed.strip())
+        values[name] = _values(name, listed)
     return values
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections import Counter
 from collections.abc import Callable
 from operator import attrgetter, itemgetter
 
@@ -170,13 +171,13 @@ class RegistryView(Part):
 
 
 def _kernel_table(kernels: list[Kernel], everything: list[Belonging]) -> Table[Kernel]:
-    def uses(kernel: Kernel, *kinds: str) -> list[Belonging]:
-        return [each for each in everything if kernel.name in each.kernels and each.kind in kinds]
+    """The table holds none of the uses, which would keep their arrays alive."""
+    uses = {k: [each for each in everything if k.name in each.kernels] for k in kernels}
+    configs = {k: _config_for(k, uses[k]) for k in kernels}
+    counts = {k: Counter(each.kind for each in uses[k]) for k in kernels}
 
     def built(kernel: Kernel, name: str) -> object:
-        return getattr(
-            _assembly(kernel, _config_for(kernel, uses(kernel, "launch", "sweep"))), name, None
-        )
+        return getattr(_assembly(kernel, configs[kernel]), name, None)
 
     columns: list[Column[Kernel]] = [
         Column("name", attrgetter("name"), cell=lambda k: code(shortened(k.name, 60))),
@@ -187,7 +188,7 @@ def _kernel_table(kernels: list[Kernel], everything: list[Belonging]) -> Table[K
         ),
         Column("registers", lambda k: built(k, "registers"), numeric=True),
         Column("shared_mem", lambda k: built(k, "static_shared_mem"), size, True, "shared"),
-        Column("launches", lambda k: len(uses(k, "launch")), numeric=True),
-        Column("sweeps", lambda k: len(uses(k, "sweep")), numeric=True),
+        Column("launches", lambda k: counts[k]["launch"], numeric=True),
+        Column("sweeps", lambda k: counts[k]["sweep"], numeric=True),
     ]
     return Table("kernels", kernels, columns)

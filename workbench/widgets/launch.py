@@ -62,7 +62,7 @@ class Inspector(Part):
 
 
 class LaunchView(Part):
-    """`tuner` is what its Tune section shows."""
+    """`tuner` is what its Sweep section shows."""
 
     def __init__(self, launch: Launch, tuner: Part) -> None:
         super().__init__()
@@ -81,6 +81,6 @@ class LaunchView(Part):
                 title("Launch", launch._call.name, settings, adjoint, where(launch.device)),
                 page.embed(self._replay),
                 page.embed(self._sections),
-                page.section("Tune", "", lambda: tuner) if tuner else "",
+                page.section("Sweep", "find its fastest config", lambda: tuner) if tuner else "",
             ]
         )

@@ -84,7 +84,10 @@ class PacketView(Part):
                 **state,
                 **page.target("open", field.label),
             )
-        return div("", name, style=f"padding-left:{14 * field.depth}px")
+        # Names line up whether or not they have a twisty.
+        tree = page.live and any(Field.of(each).opens for each in self._packet.signature.layout)
+        indent = 14 * (field.depth + (tree and not field.opens))
+        return div("", name, style=f"padding-left:{indent}px")
 
     def _value(self, page: Page, field: Field) -> Html:
         launch, packet = self._subject, self._packet

@@ -85,7 +85,7 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
                     self._update_copies()
                 case action:
                     # A replay's capture and its timing must not meet a cell's work.
-                    ready = notebook.cells().idle if "view" in message else None
+                    ready = notebook.cells().idle
                     board.act(message["to"], action, list(map(str, message["args"])), ready)
         finally:
             self.send({"done": message.get("view")})

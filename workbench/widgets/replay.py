@@ -63,7 +63,7 @@ class ReplayView(Part):
         self._presses: deque[_Press] = deque(maxlen=MAX_HISTORY)
         self._latest: tuple[Replay, bool] | None = None
         self._states: dict[str, State] = {}
-        self._history = TableView(Table("replays", [], []), page_rows=5)
+        self._history = TableView(Table("replays", [], []), page_rows=4)
         self._outputs = TableView(Table("outputs", [], []), page_rows=5)
 
     @property

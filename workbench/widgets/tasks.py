@@ -49,19 +49,19 @@ class Task:
         """Return whether it has ended, and its result has been drawn."""
         return self._drawn.wait(timeout)
 
-    def start(self, ready: threading.Event | None, redraw: Callable[[Part | None], object]) -> None:
-        """The work begins once `ready`, if given, is set."""
+    def start(self, ready: threading.Event, redraw: Callable[[Part | None], object]) -> None:
+        """The work begins once `ready` is set."""
         for job, argument in ((self._run, ready), (self._watch, redraw)):
             threading.Thread(
                 target=job, args=(argument,), name="workbench-task", daemon=True
             ).start()
 
-    def _run(self, ready: threading.Event | None) -> None:
+    def _run(self, ready: threading.Event) -> None:
         work, self._work = self._work, None
         assert work
         with interrupts.stopped_by(self._stop), collecting_warnings() as warnings:
             try:
-                while ready and not ready.wait(interrupts.POLL):
+                while not ready.wait(interrupts.POLL):
                     interrupts.check()
                 work()
             except KeyboardInterrupt:

@@ -17,13 +17,13 @@ _HEIGHT, _MOST_PASSES = 160, 24
 _LOAD_TONES = {
     Load.BUSY: "blue",
     Load.FEWER_PASSES: "sky",
-    Load.PARTLY_IDLE: "pink",
+    Load.PARTLY_IDLE: "sand",
     Load.IDLE: "amber",
 }
 _MEANINGS = {
     "blue": "busy",
     "sky": "fewer passes",
-    "pink": "partly idle",
+    "sand": "partly idle",
     "amber": "idle",
     "void": "unused lane",
 }
@@ -46,7 +46,7 @@ def _rows(title: str, cells: Lattice, names: Sequence[str], across: Sequence[str
     step, width = min(_HEIGHT / rows, 26), min(100, 8 * columns)
     chart = Chart.picture(title, step * rows)
     chart.marks.append(cells._replace(x1=width, y1=step * rows))
-    named = range(rows - 1, -1, -ceil_div(13, int(step)))
+    named = range(0, rows, ceil_div(13, int(step)))
     chart.y = chart.y._replace(ticks=[((row + 0.5) * step, names[row]) for row in named])
     if across:
         ticks = [((n + 0.5) * width / columns, across[n]) for n in sorted({0, columns - 1})]
@@ -140,7 +140,7 @@ def _warp(zoom: Zoom) -> Chart:
     chart.marks.append(cells)
     for lane, tone in enumerate(tones):
         x0, y0, x1, y1 = cells.cell(lane)
-        ink = "faint" if tone == "void" else "paper" if tone == "blue" else "black"
+        ink = {"void": "faint", "blue": "paper", "amber": "black"}.get(tone, "ink")
         chart.marks.append(Label((x0 + x1) / 2, (y0 + y1) / 2, str(lane), "middle", ink))
     chart.caption = "A cell is a lane."
     return _with_legend(chart, tones)

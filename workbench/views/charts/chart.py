@@ -15,6 +15,7 @@ TONES = {
     "blue": "#0072b2",
     "sky": "#8cc8ec",
     "amber": "#e69f00",
+    "sand": "#f3d596",
     "pink": "#cc79a7",
     "green": "#009e73",
     "red": "#d55e00",

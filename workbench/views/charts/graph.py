@@ -58,7 +58,7 @@ def flow(graph: Graph, shown: Sequence[int] | None = None) -> Chart:
         _edge(chart, stops, corner(end, last_lane), lanes == 1)
     for number, place in places.items():
         node, (x, y) = graph.nodes[number], corner(*place)
-        detail = node.kind
+        detail = "another library" if node.kind == "kernel" else node.name.partition(" ")[0]
         if isinstance(node, KernelNode):
             detail = f"{extents(node.bounds.grid)} blocks"
         hit, middle = Hit(f"Node {number:,}: {node.kind} {node.name}", number), x + _WIDTH / 2

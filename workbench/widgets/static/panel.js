@@ -131,13 +131,9 @@ class View {
       beingTyped.add(target);
       if (target.matches("[data-eager]")) this.#submit(target, { replaceable: true });
     });
-    on("change", ({ target }) => {
-      if (target.type === "search") return;
-      beingTyped.delete(target);
-      this.#submit(target);
-    });
+    on("change", ({ target }) => this.#commit(target));
     on("focusout", ({ target }) => {
-      beingTyped.delete(target);
+      this.#commit(target);
       pointAt(this.root, null);
     });
     on("focusin", ({ target }) => pointAt(this.root, target));
@@ -156,6 +152,10 @@ class View {
       event.preventDefault();
       event.stopPropagation();
     });
+  }
+
+  #commit(control) {
+    if (beingTyped.delete(control) && !control.matches("[data-eager]")) this.#submit(control);
   }
 
   #submit(control, options) {
@@ -215,6 +215,7 @@ class View {
     const arrow = ARROWS[key];
     const group = target.closest("[data-roving], [role=tablist]");
     if (key === "Escape") this.root.closest(".jp-Cell")?.focus();
+    else if (target.matches("input") && key === "Enter") this.#commit(target);
     else if (target.matches("[data-cells]") && (arrow || key === "Enter")) {
       const lattice = latticeOf(target);
       const cursor = target.dataset.cursor - lattice.first;

@@ -1,0 +1,49 @@
+import pytest
+from sources import ADJOINT, listed
+
+import workbench as wb
+
+TWO = """namespace lib { __global__ void second(int* x) { *x += STEP; } }
+extern "C" __global__ void lambda(int* x) { *x = 1; }
+"""
+
+
+@pytest.fixture
+def shell(device):
+    shell = pytest.importorskip("IPython").InteractiveShell()
+    shell.run_line_magic("load_ext", "workbench")
+    return shell
+
+
+def test_every_kernel_of_the_cell_is_registered_and_bound(shell, xp):
+    shown = shell.run_cell_magic("cuda", "-D STEP=4", TWO)
+    x = xp.zeros(1, "i4")
+    for name in ("lambda_", "second"):
+        shell.user_ns[name][1](x, block_dim=1)
+    assert (list(shown), listed(x)) == (["lib::second", "lambda"], [5])
+    assert wb.registry["lib::second"] is shell.user_ns["second"]
+
+
+def test_instances_adjoints_and_options(shell):
+    template = "template <class T, int N> __global__ void fill(T* x) { *x = N; }"
+    assert shell.run_cell_magic("cuda", "-q 'fill<int, 2>' real=fill<float,3>", template) is None
+    assert [str(shell.user_ns[n].signature) for n in ("fill", "real")] == ["(int* x)", "(float* x)"]
+    made = shell.run_cell_magic("cuda", "--adjoint saxpy_back --grid-stride", ADJOINT)
+    assert (made.name, made.adjoint, made.grid_stride) == ("saxpy", "saxpy_back", True)
+
+
+@pytest.mark.parametrize(
+    ("line", "cell", "message"),
+    [
+        ("", "__global__ void good() {}\n__global__ void bad() { 1 +; }", "at line 3"),
+        ("good absent", "__global__ void good() {}", "no kernel named 'absent'"),
+        ("", "template <int N> __global__ void good() {}", "name an instance"),
+        ("", "int good;", "no kernel"),
+        ("--fast", "__global__ void good() {}", "unrecognized arguments: --fast"),
+        ("'good", "__global__ void good() {}", "no closing quotation"),
+    ],
+)
+def test_a_mistake_registers_nothing(shell, line, cell, message):
+    with pytest.raises(wb.WorkbenchError, match=message):
+        shell.run_cell_magic("cuda", line, cell)
+    assert ("good" in wb.registry, "good" in shell.user_ns) == (False, False)

@@ -1,0 +1,201 @@
+import gc
+import threading
+import weakref
+
+import ipywidgets
+import numpy as np
+import pytest
+from sources import cpu_only, factor, gpu_only, listed, marked
+
+import workbench as wb
+
+
+def test_once_or_n_times_with_a_history_of_edits(use, cmd, device):
+    user = use(cmd)
+    user.press("Replay")
+    user.type("a", "1")
+    user.type("block", "64")
+    user.type("runs", "5")
+    user.press("Replay")
+    assert factor(cmd) == 7
+    history = user.panel.tables["replays"]
+    assert history["runs"].tolist() == [5, 1]
+    assert (
+        history["edited"][0] == "a: 2.0 → 1.0; num_warps: unset → 2; block: 256 → 64; grid: 4 → 16"
+    )
+    times = history.filter(like="_time")
+    assert (times.shape[1], (times > 0).all(axis=None)) == (2 if device.emulated else 4, True)
+    assert all("emulation" in name for name in times) == device.emulated
+    assert user.rows("outputs") == [
+        ["y", "999 of 1,000 values", "1", "[2, 4, 6, 8]", "[7, 14, 21, 28]"]
+    ]
+
+
+def test_restoring_goes_back_to_before_the_first_replay(use, cmd):
+    user = use(cmd)
+    user.press("Replay")
+    user.press("Replay")
+    user.type("restore inputs first", "true")
+    user.type("runs", "3")
+    user.press("Replay")
+    assert factor(cmd) == 2
+    user.press("Replay")
+    assert "No array changed" in user.text
+
+
+def test_restoring_never_undoes_the_users_own_writes(use, cmd):
+    user = use(cmd)
+    user.type("restore inputs first", "true")
+    user.press("Replay")
+    cmd.args["y"][...] = 100 * cmd.args["x"]
+    for _ in range(2):
+        user.press("Replay")
+        assert factor(cmd) == 102
+
+
+def test_a_replay_is_a_graph_and_is_not_logged(use, cmd, device, monkeypatch):
+    begun, begin = [], device._begin_capture
+    monkeypatch.setattr(device, "_begin_capture", lambda *args: begun.append(1) or begin(*args))
+    user = use(cmd)
+    user.type("time direct launches too", "false")
+    with wb.record() as log:
+        user.press("Replay")
+    assert (begun, len(log), factor(cmd), "replay" in user.panel._plots()) == ([1], 0, 2, False)
+
+
+def test_a_refused_count_blocks_the_press(use, cmd):
+    user = use(cmd)
+    user.type("runs", "1e9")
+    user.press("Replay")
+    assert ("from 1 to 100,000" in user.errors, factor(cmd)) == (True, 0)
+
+
+def test_an_error_shows_and_the_button_works_again(use, cmd):
+    calls = []
+
+    def hook(meta):
+        calls.append(1)
+        if len(calls) == 1:
+            raise ValueError("<b>bad hook</b>")
+
+    cmd.set_config(wb.Config({}, pre_hook=hook))
+    user = use(cmd)
+    user.press("Replay")
+    assert user.errors == "ValueError: <b>bad hook</b>"
+    user.press("Replay")
+    assert (len(calls), factor(cmd), user.errors) == (2, 2, "")
+    assert "Direct launches are not timed" in user.text
+
+
+def test_a_second_press_starts_no_second_run_and_stop_ends_the_first(use, cmd):
+    release, calls = threading.Event(), []
+    cmd.set_config(wb.Config({}, pre_hook=lambda meta: calls.append(release.wait(60))))
+    user, other = use(cmd), use(cmd)
+    user.type("runs", "50")
+    button = user.button("Replay")
+    user.press("Replay", wait=False)
+    user.event("replay", button["data-to"])
+    other.press("Replay")
+    assert (user.enabled("Replay"), "A replay is running" in other.errors) == (False, True)
+    user.press("Stop", wait=False)
+    release.set()
+    user.until("Stopped after 1 of 50 runs")
+    assert (calls, factor(cmd), user.enabled("Replay")) == ([True], 2, True)
+
+
+@marked(cpu_only)
+def test_stop_ends_an_endless_kernel_on_the_cpu_device(use, device):
+    kernel = wb.kernel("__global__ void k(volatile int* x) { while (true) *x = 1; }")
+    x = np.zeros(1, np.int32)
+    user = use(wb.launch(kernel, 1, [x], record_cmd=True))
+    user.press("Replay", wait=False)
+    user.press("Stop")
+    assert ("Stopped after 0 of 1" in user.text, x[0]) == (True, 0)
+
+
+@marked(cpu_only)
+def test_a_fault_is_named_in_the_panel(use, cmd):
+    user = use(cmd)
+    user.type("n", "1001")
+    user.press("Replay")
+    assert ("line 4" in user.errors, factor(cmd)) == (True, 0)
+
+
+@marked(gpu_only)
+def test_memory_that_cannot_be_put_back_gets_no_extra_runs(use, cmd, xp):
+    y = xp.zeros(1000, np.float32)
+    cmd.set_param_by_name_from_ctype("y", y.data.ptr)
+    user = use(cmd)
+    user.press("Replay")
+    assert ("are not compared" in user.text, listed(y)[1]) == (True, 2)
+    user.type("restore inputs first", "true")
+    user.press("Replay")
+    assert ("raw address" in user.errors, listed(y)[1]) == (True, 2)
+    kernel = wb.kernel("__global__ void k(float** rows) { *rows[0] += 1; }")
+    table = xp.array([y.data.ptr], np.uint64)
+    user = use(wb.launch(kernel, 1, [table], block_dim=1, record_cmd=True))
+    user.press("Replay")
+    assert ("table of pointers" in user.text, listed(y)[0]) == (True, 1)
+
+
+def test_device_variables_are_put_back_after_the_direct_launches(use, xp):
+    out = xp.zeros(1, np.int32)
+    kernel = wb.kernel("__device__ int calls; __global__ void k(int* out) { *out = ++calls; }")
+    use(wb.launch(kernel, 1, [out], block_dim=1, record_cmd=True)).press("Replay")
+    assert listed(out) == [1]
+
+
+def test_panels_never_break_a_capture(use, cmd):
+    with wb.capture(wb.CaptureMode.GLOBAL) as graph:
+        user = use(cmd)
+        user.press("Replay")
+        cmd.launch()
+    assert ("unharmed" in user.errors, "[0, 1, 2, 3, …]" in user.text) == (True, True)
+    graph.launch()
+    assert factor(cmd) == 2
+
+
+@marked(gpu_only)
+def test_a_refresh_never_breaks_cupys_own_capture(use, cmd, xp):
+    user = use(cmd)
+    with xp.cuda.Stream() as stream:
+        stream.begin_capture(xp.cuda.runtime.streamCaptureModeGlobal)
+        cmd.launch()
+        user.event("hello")
+        graph = stream.end_capture()
+    graph.launch()
+    assert (factor(cmd), "[0, 1, 2, 3, …]" in user.text) == (2, True)
+
+
+def test_thirty_presses_leave_one_plot_and_closing_frees_everything(use, cmd, xp):
+    y = xp.zeros(1000, np.float32)
+    widgets, alive = ipywidgets.widgets.widget._instances, weakref.ref(y)
+    before = len(widgets)
+    user = use(wb.launch(cmd.kernel, 4, [1.0, y, y, 4], record_cmd=True))
+    counts = set()
+    for _ in range(30):
+        user.press("Replay")
+        counts.add((len(widgets), len(user.dom.select("figure"))))
+    assert (len(counts), user.errors, len(user.panel.tables["replays"])) == (1, "", 30)
+    gc.disable()
+    try:
+        user.panel.close()
+        del y
+        assert (len(widgets), alive()) == (before, None)
+    finally:
+        gc.enable()
+    with pytest.raises(wb.errors.ArgumentValueError, match="closed"):
+        user.panel.wait()
+
+
+@marked(gpu_only)
+def test_alone_closing_gives_back_the_copies_that_replay_made(use, saxpy, xp):
+    x, pool = xp.ones(1 << 20, np.float32), xp.get_default_memory_pool()
+    launch = wb.launch(saxpy, x.size, [1.0, x, x, x.size], record_cmd=True)
+    gc.collect()
+    before, user = pool.used_bytes(), use(launch)
+    for _ in range(5):
+        user.press("Replay")
+    assert pool.used_bytes() - before in range(2 * x.nbytes, 3 * x.nbytes)
+    user.panel.close()
+    assert pool.used_bytes() - before < x.nbytes
