@@ -38,7 +38,7 @@ def test_instances_adjoints_and_options(shell):
         ("", "__global__ void good() {}\n__global__ void bad() { 1 +; }", "at line 3"),
         ("good absent", "__global__ void good() {}", "no kernel named 'absent'"),
         ("", "template <int N> __global__ void good() {}", "name an instance"),
-        ("", "int good;", "no kernel"),
+        ("", "__device__ int good;", "no kernel"),
         ("--fast", "__global__ void good() {}", "unrecognized arguments: --fast"),
         ("'good", "__global__ void good() {}", "no closing quotation"),
     ],

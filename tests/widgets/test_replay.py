@@ -27,7 +27,7 @@ def test_once_or_n_times_with_a_history_of_edits(use, cmd, device):
     assert (times.shape[1], (times > 0).all(axis=None)) == (2 if device.emulated else 4, True)
     assert all("emulation" in name for name in times) == device.emulated
     assert user.rows("outputs") == [
-        ["y", "999 of 1,000 values", "1", "[2, 4, 6, 8]", "[7, 14, 21, 28]"]
+        ["y: float32[1000]", "999 of 1,000 values", "1", "[2, 4, 6, 8]", "[7, 14, 21, 28]"]
     ]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter, itemgetter
 from types import MappingProxyType
@@ -41,7 +42,7 @@ class Config:
     {'TILE': 16, 'num_warps': 8, 'num_stages': 3, 'num_ctas': 1}
     """
 
-    __slots__ = ("_given", "_key", "kwargs", *FIELDS)
+    __slots__ = ("_given", "_key", "_names", "kwargs", *FIELDS)
 
     kwargs: Mapping[str, Any]
     num_warps: int
@@ -52,6 +53,7 @@ class Config:
     ir_override: str | None
     _given: dict[str, Any]
     _key: object
+    _names: str
 
     def __init__(
         self,
@@ -81,6 +83,7 @@ class Config:
             "kwargs": MappingProxyType(values),
             "_given": given,
             "_key": (typed, tuple(given.items())),
+            "_names": sys.intern(" ".join([*values, *given])),
         }
         for name, value in attributes.items():
             object.__setattr__(self, name, value)
@@ -140,18 +143,15 @@ def as_config(value: Any) -> Config:
 
 def varied(configs: Sequence[Config]) -> list[str]:
     """Return the names of the settings on which the configs differ, in the order first seen."""
-    typed, given = (list(map(itemgetter(n), map(attrgetter("_key"), configs))) for n in (0, 1))
-    names: set[str] = set()
-    for settings in (typed, list(map(frozenset, set(given)))):
-        if settings:
-            some, every = frozenset().union(*settings), frozenset.intersection(*settings)
-            names.update(each[0] for each in some - every)
-    seen: dict[str, Any] = {}
-    for config in configs:
-        if names <= seen.keys():
-            break
-        seen |= config.settings()
-    return [name for name in seen if name in names]
+    if not configs:
+        return []
+    # Each pass runs in C, since a sweep's first page waits for this.
+    names = dict.fromkeys(" ".join(dict.fromkeys(map(attrgetter("_names"), configs))).split())
+    keys = list(map(attrgetter("_key"), configs))
+    given = map(frozenset, set(map(itemgetter(1), keys)))
+    same = frozenset.intersection(*map(itemgetter(0), keys)) | frozenset.intersection(*given)
+    constant = {each[0] for each in same}
+    return [name for name in names if name not in constant]
 
 
 def _checked_field(name: str, value: Any) -> Any:

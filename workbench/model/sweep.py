@@ -11,6 +11,8 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
+
 from workbench.model.bounds import Dim3
 from workbench.model.config import Config, varied
 from workbench.model.hops import Tabular
@@ -22,7 +24,8 @@ STATUSES = ("ok", "wrong", "invalid", "compile_error", "crashed", "timeout", "pr
 # A pruned trial gave the right answer, but lost so clearly that its timing was cut short.
 RIGHT = ("ok", "pruned")
 
-_FAR = (math.inf,)
+Array = np.ndarray[Any, Any]
+
 _ANSWERS = {
     "expected": "the expected outputs",
     "reference": "the kernel's reference",
@@ -30,7 +33,7 @@ _ANSWERS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Trial:
     """What became of one config. `reason` explains any status but "ok". Times are in seconds.
 
@@ -55,15 +58,19 @@ class Trial:
     reported_time: float | None = field(default=None, repr=False)
     metrics: Mapping[str, Any] = field(default_factory=dict, repr=False, hash=False)
     time: float = field(init=False, repr=False, compare=False)
+    # The least that its true time could be. No interval reaches below it.
+    _floor: float = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         time = self.reported_time
         if time is None and self.samples:
             time = statistics.median(self.samples)
-        known = self.status in RIGHT and time is not None
-        object.__setattr__(self, "time", time if known else math.nan)
+        if time is None or self.status not in RIGHT:
+            time = math.nan
+        object.__setattr__(self, "time", time)
+        object.__setattr__(self, "_floor", min(time, min(self.samples, default=time)))
 
-    @cached_property
+    @property
     def interval(self) -> tuple[float, float]:
         """A 95% interval for the median sample, or NaNs."""
         timed = self.samples and self.status in RIGHT
@@ -100,22 +107,32 @@ class Sweep(Tabular):
     @cached_property
     def ties(self) -> tuple[Trial, ...]:
         """The best trial and then those that cannot be told from it, fastest first."""
-        if not self._ranked:
+        order, timed = self._order, np.isfinite(self._times)
+        if not timed.any():
             return ()
-        best, *rest = self._ranked
-        # No interval reaches below the least sample, which is much quicker to find.
+        best = self.trials[order[0]]
         reach = max(best.time, best.interval[1]) * (1 + TIE_MARGIN)
-        near = (t for t in rest if t.time <= reach or t.finalist or min(t.samples or _FAR) <= reach)
-        return (best, *(t for t in near if t.status == "ok" and not clearly_slower(t, best)))
+        near = timed & ((self._column("_floor") <= reach) | self._finalists)
+        rivals = (self.trials[n] for n in order[1:][near[order[1:]]])
+        return (best, *(t for t in rivals if t.status == "ok" and not clearly_slower(t, best)))
+
+    def _column(self, name: str, dtype: type = float) -> Array:
+        return np.fromiter(map(attrgetter(name), self.trials), dtype, len(self.trials))
 
     @cached_property
-    def _ranked(self) -> list[Trial]:
-        """The trials with a right answer, fastest first. Only a finalist can beat a finalist."""
-        order = sorted([t for t in self.trials if t.status in RIGHT], key=attrgetter("time"))
-        if any(map(attrgetter("finalist"), self.trials)):
-            lead = next((place for place, trial in enumerate(order) if trial.finalist), 0)
-            order[:0] = [order.pop(lead)] if order else []
-        return order
+    def _times(self) -> Array:
+        return self._column("time")
+
+    @cached_property
+    def _finalists(self) -> Array:
+        return self._column("finalist", bool) & np.isfinite(self._times)
+
+    @cached_property
+    def _order(self) -> Array:
+        """The trials' positions, fastest first and failures last. A finalist comes first."""
+        order = np.argsort(self._times, kind="stable")
+        lead = int(self._finalists[order].argmax()) if len(order) else 0
+        return np.concatenate([order[lead : lead + 1], order[:lead], order[lead + 1 :]])
 
     @cached_property
     def _varied(self) -> list[str]:

@@ -45,7 +45,8 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
 def size(number: float) -> str:
     """Spell 49152 bytes as '48 KiB'."""
     power = min(max(int(number).bit_length() - 1, 0) // 10, 4)
-    return f"{number / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
+    value, unit = number / 1024**power, ("B", "KiB", "MiB", "GiB", "TiB")[power]
+    return f"{value:.3g} {unit}" if value < 100 else f"{value:,.0f} {unit}"
 
 
 def setting(value: object) -> str:

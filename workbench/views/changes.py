@@ -9,7 +9,7 @@ from typing import NamedTuple
 from workbench.kernels.kernel import Kernel
 from workbench.model.fields import Field, fields
 from workbench.model.packet import Packet
-from workbench.model.text import extents, setting, size
+from workbench.model.text import extents, setting
 from workbench.runtime.launch import Launch
 
 _MOST_LISTED = 6
@@ -34,7 +34,7 @@ class State(NamedTuple):
         }
         settings = {name: setting(value) for name, value in launch.config.settings().items()}
         settings |= {name: extents(each) for name, each in sizes.items()}
-        settings |= {"shared memory": size(launch.shared_mem), "device": launch.device.name}
+        settings |= {"shared memory": f"{launch.shared_mem:,} B", "device": launch.device.name}
         return cls(launch._call.name, launch.kernel, launch.packet, settings)
 
 

@@ -22,7 +22,7 @@ _FACTS: dict[str, Callable[[Any], str]] = {
     "block": extents,
     "registers": str,
     "spills": size,
-    "shared_mem": size,
+    "shared_mem": "{:,} B".format,
     "occupancy": "{:.0%}".format,
 }
 _HEADINGS = {"grid": "grid, blocks", "block": "block, threads", "shared_mem": "shared"}

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.model.sweep import RIGHT, Sweep, Trial, config_label
+from workbench.model.config import FIELDS
+from workbench.model.sweep import RIGHT, Array, Sweep, Trial, config_label
 from workbench.model.text import duration, setting, shortened
 from workbench.views.rates import Rates, rates_of
 from workbench.views.tables import sort_key
-
-Array = np.ndarray[Any, Any]
 
 
 class Parameter(NamedTuple):
@@ -32,29 +31,39 @@ class Parameter(NamedTuple):
         return Parameter([f"{each[0]}–{each[-1]}" for each in bins], self.codes // step)
 
 
+class _Reordered(Sequence[Trial]):
+    """Copying a hundred thousand trials into another order would hold up the first page."""
+
+    def __init__(self, trials: Sequence[Trial], order: Array) -> None:
+        self._trials, self._order = trials, order
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def __getitem__(self, row: Any) -> Any:
+        if isinstance(row, slice):
+            return [self._trials[each] for each in self._order[row]]
+        return self._trials[self._order[row]]
+
+
 class Study:
     """`trials` are fastest first, with failures last. A trial is known by its position there."""
 
     def __init__(self, sweep: Sweep) -> None:
         self.sweep, self.names = sweep, sweep._varied
-        failed = len(sweep._ranked) < len(sweep.trials)
-        failures = [t for t in sweep.trials if t.status not in RIGHT] if failed else []
-        self.trials: list[Trial] = sweep._ranked + failures
+        self.trials: Sequence[Trial] = _Reordered(sweep.trials, sweep._order)
+        # `turns` says when each trial ran, from 1.
+        self.times, self.turns = sweep._times[sweep._order], sweep._order + 1
         self._parameters: dict[str, Parameter] = {}
 
     @cached_property
     def ties(self) -> set[int]:
         return set(map(id, self.sweep.ties))
 
-    @cached_property
-    def times(self) -> Array:
-        return np.fromiter(map(attrgetter("time"), self.trials), float, len(self.trials))
-
-    @cached_property
-    def turns(self) -> Array:
-        """When each trial ran, from 1."""
-        turn = {id(trial): number for number, trial in enumerate(self.sweep.trials, start=1)}
-        return np.array([turn[id(trial)] for trial in self.trials], int)
+    def column(self, name: str) -> Array:
+        """Return a number of each trial, which is NaN where it has none."""
+        values = np.array(list(map(attrgetter(name), self.sweep.trials)), float)
+        return np.take(values, self.sweep._order)
 
     @cached_property
     def rates(self) -> Rates:
@@ -68,14 +77,14 @@ class Study:
 
     def parameter(self, name: str) -> Parameter:
         if name not in self._parameters:
-            values = [value_of(trial, name) for trial in self.trials]
+            values = [value_of(trial, name) for trial in self.sweep.trials]
             # 1, 1.0 and True are three different macros.
             typed = list(zip(map(type, values), values, strict=True))
             distinct = sorted(dict.fromkeys(typed), key=lambda each: sort_key(each[1]))
             places = {each: place for place, each in enumerate(distinct)}
             labels = ["unset" if value is None else setting(value) for _, value in distinct]
             codes = np.fromiter(map(places.__getitem__, typed), int, len(typed))
-            self._parameters[name] = Parameter(labels, codes)
+            self._parameters[name] = Parameter(labels, codes[self.sweep._order])
         return self._parameters[name]
 
     def standing(self, trial: Trial) -> str:
@@ -101,4 +110,4 @@ class Study:
 def value_of(trial: Trial, name: str) -> Any:
     """Return a trial's setting, or None if it does not have it."""
     config = trial.config
-    return config.kwargs.get(name) if name in config.kwargs else config._given.get(name)
+    return (config._given if name in FIELDS else config.kwargs).get(name)

@@ -219,7 +219,7 @@ def _history(presses: list[_Press], emulated: bool) -> Table[_Press]:
 
 def _outputs(changes: list[Change]) -> Table[Change]:
     columns: list[Column[Change]] = [
-        Column("array", attrgetter("name"), cell=lambda c: code(c.name)),
+        Column("array", attrgetter("name"), cell=lambda c: code(f"{c.name}: {c.buffer}")),
         Column(
             "changed",
             attrgetter("changed"),

@@ -24,6 +24,8 @@ from workbench.widgets.tasks import Task
 
 _OPTIONS = [each.name for each in fields(Options) if each.name not in ("progress", "zeroed")]
 _MOST_LISTED = 64
+# Seconds after which the time left is guessed from a trial that has not ended.
+_PATIENCE = 1.5
 
 
 def recipe_for(launch: Launch, configs: Any, options: Mapping[str, Any]) -> Recipe:
@@ -153,9 +155,10 @@ class TuneBar(Part):
         elif done:
             # The first trials waited for the worker and the compilers to start.
             then, before = self._first_seen = self._first_seen or (now, done)
-            each = (now - then) / (done - before) if done > before else (now - self._began) / done
-            left = _span(each * (self._total - done))
-            words = f"{done:,} of {count(self._total, 'config')}, about {left} left"
+            words = f"{done:,} of {count(self._total, 'config')}"
+            if done > before or now - then > _PATIENCE:
+                each = (now - then) / max(done - before, 1)
+                words += f", about {_span(each * (self._total - done))} left"
         meter = tag("progress", "", max=self._total or 1, value=done, aria_label="Sweep progress")
         return div(
             "wb-progress", meter, tag("span", "", f"{words}. {_span(now - self._began)} so far.")

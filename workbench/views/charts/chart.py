@@ -168,14 +168,17 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.6g}"
 
 
-def linear(label: str, low: float, high: float, spell: Callable[[float], str] = number) -> Axis:
-    """Return an axis that holds both values, and starts and ends on a round one."""
-    span = high - low if high - low > 1e-5 * abs(high) else 0.02 * abs(high) or 1.0
+def linear(label: str, low: float, high: float, unit: str = "", scale: float = 1) -> Axis:
+    """Return an axis that holds both values, and starts and ends on a round one.
+
+    Its ticks are spelt in `unit`, of which one is `scale` long.
+    """
+    span = high - low if high - low > 1e-5 * abs(high) else 0.02 * abs(high) or scale
     power = 10 ** math.floor(math.log10(span / 5))
     step = next(power * each for each in (1, 2, 5, 10, 20) if span / (power * each) <= 6)
-    first = math.floor(low / step)
+    first, digits = math.floor(low / step), max(math.ceil(-math.log10(step / scale) - 1e-9), 0)
     steps = range(first, max(math.ceil(high / step), first + 1) + 1)
-    ticks = [(step * each, spell(step * each)) for each in steps]
+    ticks = [(step * each, f"{step * each / scale:,.{digits}f}{unit}") for each in steps]
     return Axis(ticks[0][0], ticks[-1][0], label, ticks, ruled=True)
 
 
@@ -184,7 +187,7 @@ def logarithmic(
 ) -> Axis:
     low, high = low / 1.12, high * 1.12
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-    steps = (1, 2, 3, 5) if high < 12 * low else (1, 2, 5) if high < 200 * low else (1,)
+    steps = (1, 1.5, 2, 3, 5, 7) if high < 12 * low else (1, 2, 5) if high < 200 * low else (1,)
     values = [v for power in powers for s in steps if low <= (v := s * 10.0**power) <= high]
     ticks = [(value, spell(value)) for value in values[:: len(values) // 9 + 1]]
     return Axis(low, high, label, ticks, log=True, ruled=True)
@@ -199,10 +202,10 @@ def categories(label: str, names: Sequence[str], downward: bool = False) -> Axis
 def time_axis(low: float, high: float, emulated: bool) -> Axis:
     """Return an axis for seconds, labelled in a readable unit. A wide range is logarithmic."""
     name = f"{'emulation' if emulated else 'device'} time"
-    unit, length = time_unit(low or high)
+    unit, length = time_unit(high)
     if high > 6 * low > 0:
         return logarithmic(f"{name} (log scale)", low, high, _round_time)
-    return linear(name, low, high, lambda seconds: f"{number(seconds / length)} {unit}")
+    return linear(name, low, high, f" {unit}", length)
 
 
 def _round_time(seconds: float) -> str:

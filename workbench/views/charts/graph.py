@@ -58,7 +58,7 @@ def flow(graph: Graph, shown: Sequence[int] | None = None) -> Chart:
         _edge(chart, stops, corner(end, last_lane), lanes == 1)
     for number, place in places.items():
         node, (x, y) = graph.nodes[number], corner(*place)
-        detail = "another library" if node.kind == "kernel" else node.name.partition(" ")[0]
+        detail = "external" if node.kind == "kernel" else node.name.partition(" ")[0]
         if isinstance(node, KernelNode):
             detail = f"{extents(node.bounds.grid)} blocks"
         hit, middle = Hit(f"Node {number:,}: {node.kind} {node.name}", number), x + _WIDTH / 2
@@ -89,12 +89,20 @@ def _edge(chart: Chart, stops: list[Point], end: Point, single_file: bool) -> No
         return
     points: list[Point] = []
     for (xa, ya), (xb, yb) in zip(stops, [*stops[1:], end], strict=True):
-        # Between bands, the edge goes round the outside.
         rightward = xb > xa or (xb == xa and xa > 0)
-        leave = xa + _WIDTH * rightward
-        turn = leave + (_GAP / 2 if rightward else -_GAP / 2) * (0.5 if xa == xb else 1)
-        enter = leave if xa == xb else xb + _WIDTH * (not rightward)
-        points += [(leave, ya + half), (turn, ya + half), (turn, yb + half), (enter, yb + half)]
+        leave, sign = xa + _WIDTH * rightward, 1 if rightward else -1
+        if xa == xb:
+            # Between bands, it goes round the outside.
+            turn = leave + sign * _GAP * 0.3
+            points += [(leave, ya + half), (turn, ya + half), (turn, yb + half), (leave, yb + half)]
+        else:
+            # Slanted, so that two edges never share a stretch.
+            enter = leave + sign * _GAP
+            points += [
+                (leave, ya + half),
+                (enter - sign * _GAP * 0.3, yb + half),
+                (enter, yb + half),
+            ]
     arrow = Dot(*points[-1], "grey", ">", 3)
     chart.marks += [
         Line(points, "grey"),

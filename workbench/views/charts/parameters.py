@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.errors import ArgumentValueError, UnknownNameError
+from workbench.model.sweep import Array
 from workbench.model.text import count, duration, shortened, suggestion
 from workbench.views.charts.chart import (
     Axis,
@@ -22,7 +23,7 @@ from workbench.views.charts.chart import (
     time_axis,
 )
 from workbench.views.charts.trials import NO_TIMES
-from workbench.views.study import Array, Study
+from workbench.views.study import Study
 
 MAX_EFFECTS = 12
 _MOST_VALUES, _MOST_LABELLED, _LETTERS = 24, 10, 14

@@ -26,7 +26,9 @@ _MOST_DOTS = 400
 def samples(timing: Timing) -> Chart:
     values, (low, high) = timing.samples, timing.interval
     across = linear("sample", 0, max(len(values) + 1, 6))
-    chart = Chart("Samples", across, time_axis(min(values), max(values), timing.emulated), 130)
+    chart = Chart(
+        "Samples", across, time_axis(0.99 * min(values), 1.01 * max(values), timing.emulated), 130
+    )
     chart.marks += [
         Box(0, low, across.high, high, "blue", 0.14),
         Line([(0, timing.median), (across.high, timing.median)], "ink", 1),

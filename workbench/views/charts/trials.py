@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from workbench.errors import ArgumentValueError
-from workbench.model.sweep import config_label
+from workbench.model.sweep import Array, config_label
 from workbench.model.text import rate, setting, shortened
 from workbench.views.charts.chart import (
     Axis,
@@ -24,7 +24,7 @@ from workbench.views.charts.chart import (
     logarithmic,
     time_axis,
 )
-from workbench.views.study import Array, Study, value_of
+from workbench.views.study import Study, value_of
 
 _LEADERS, _ROW_HEIGHT, _LETTERS, _MOST_SAMPLES, _HEIGHT = 12, 19, 36, 60, 220
 # Of dots that would fall in one of this many cells across and down, one is drawn.
@@ -173,17 +173,16 @@ def progress(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> l
 
 
 def _against(study: Study, rows: Sequence[int], picked: Sequence[int], name: str) -> list[Chart]:
-    known = np.array(
-        [r for r in study.timed(rows) if getattr(study.trials[r], name) is not None], int
-    )
+    column, timed = study.column(name), study.timed(rows)
+    known = timed[np.isfinite(column[timed])]
     if not len(known):
         cause = "The CPU device has no registers." if study.sweep.emulated else ""
         raise ArgumentValueError(f"No timed trial here reports its {name}. {cause}".strip())
-    values = np.array([getattr(study.trials[row], name) for row in known], float)
+    values = column[known]
     if name == "registers":
         across = linear("registers a thread", values.min() - 3, values.max() + 3)
     else:
-        across = linear(f"occupancy{', at most' * study.sweep.emulated}", 0, 1, "{:.0%}".format)
+        across = linear(f"occupancy{', at most' * study.sweep.emulated}", 0, 1, "%", 0.01)
     chart = Chart(f"Time against {name}", across, _time_axis(study, known), _HEIGHT, legend=_LEGEND)
     _scatter(chart, study, known, values, study.times[known], picked)
     return [chart]
