@@ -80,7 +80,7 @@ class Lab:
         self.page, self.url, self.folder = page, url, folder
         self.strays: list[str] = []
         self.errors: list[str] = []
-        page.route(lambda address: not address.startswith(url), self._refuse)
+        page.route(lambda address: not address.startswith((url, "file:")), self._refuse)
         page.on("pageerror", lambda error: self.errors.append(error.stack or error.message))
         page.goto(f"{url}/?token=test")
         self.wait_for_kernel()

@@ -1,104 +1,275 @@
-"""`workbench lab` in Chromium: the tour runs, and its buttons act on the user's arrays."""
+"""Each panel in real JupyterLab, driven as a user would, and judged by its effects."""
 
-import os
-import socket
-import subprocess
-import sys
-import time
-import urllib.request
+import re
 
 import pytest
-from sources import ROOT
 
 pytestmark = [pytest.mark.browser, pytest.mark.cpu]
 
-
-@pytest.fixture(scope="module")
-def lab_url(tmp_path_factory):
-    home = tmp_path_factory.mktemp("lab")
-    settings = home / "settings" / "@jupyterlab" / "notebook-extension"
-    settings.mkdir(parents=True)
-    (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "workbench", "lab", "--dir", str(home / "notebooks")]
-    command += [
-        f"--port={port}",
-        "--ip=127.0.0.1",
-        "--no-browser",
-        "--allow-root",
-        "--IdentityProvider.token=test",
-        "--LabApp.expose_app_in_browser=True",
-        "--LabApp.extension_manager=readonly",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-        f"--LabApp.user_settings_dir={home / 'settings'}",
-        f"--LabApp.workspaces_dir={home / 'workspaces'}",
-    ]
-    env = {**os.environ, "WORKBENCH_DEVICE": "cpu", "JUPYTER_DATA_DIR": str(home / "data")}
-    url = f"http://127.0.0.1:{port}"
-    with (home / "log").open("wb") as log:
-        server = subprocess.Popen(command, cwd=ROOT, env=env, stdout=log, stderr=log)
-    try:
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        for _ in range(300):
-            try:
-                direct.open(f"{url}/api", timeout=5).close()
-                break
-            except OSError:
-                time.sleep(0.2)
-        else:
-            pytest.fail((home / "log").read_text())
-        yield f"{url}/?token=test"
-    finally:
-        server.terminate()
-        server.wait(30)
+ATTACK = "<img src=x onerror=window.owned=1>$x^2$"
+UNROLLED = """%%cuda -q
+__global__ void unrolled(volatile const float* x, float* y) {
+    static_assert(UNROLL != 3, "three is refused");
+    while (UNROLL == 7 && x[0] == 0) {}
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < 1000) y[i] += x[i];
+}"""
+RECORD = (
+    "cmd = wb.launch(unrolled, 1000, [x, y], config=wb.Config({'UNROLL': 1}), record_cmd=True)\n"
+)
 
 
-@pytest.fixture(scope="module")
-def page(lab_url, chromium_path):
-    from playwright.sync_api import expect, sync_playwright
-
-    expect.set_options(timeout=90_000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium_path)
-        page = browser.new_page(viewport={"width": 1280, "height": 1500})
-        page.goto(lab_url)
-        page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
-            " === 'idle'",
-            timeout=90_000,
-        )
-        page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
-        expect(page.locator(".wb-title", has_text="Registry")).to_be_visible()
-        yield page
-        browser.close()
+def enter(panel, label, text):
+    panel.get_by_label(label, exact=True).fill(text)
+    panel.get_by_label(label, exact=True).press("Enter")
 
 
-def python(page, expression):
-    return page.evaluate(
-        """async expression => {
-            const kernel = jupyterapp.shell.currentWidget.sessionContext.session.kernel;
-            const request = {code: "", silent: true, user_expressions: {value: expression}};
-            const reply = await kernel.requestExecute(request).done;
-            return reply.content.user_expressions.value.data["text/plain"];
-        }""",
-        expression,
+def replay(panel, number):
+    panel.get_by_role("button", name="Replay", exact=True).click()
+    panel.get_by_text(f"Replay {number}:").wait_for()
+
+
+def middle(target, column, row):
+    """Return the centre of a lattice's cell."""
+    box = target.bounding_box()
+    columns, rows = (int(target.get_attribute(f"data-{n}")) for n in ("columns", "rows"))
+    return {"x": box["width"] * (column + 0.5) / columns, "y": box["height"] * (row + 0.5) / rows}
+
+
+def test_edit_a_scalar_press_replay_and_the_array_has_changed(lab, expect):
+    panel = lab.panel("cmd")
+    expect(lab.notebook.locator(".wb-static")).to_be_hidden()
+    # With no Enter: leaving the box for the button is enough.
+    panel.get_by_label("a", exact=True).fill("5")
+    replay(panel, 1)
+    assert lab.python("float(y[1])") == "5.0"
+    enter(panel, "a", "1")
+    enter(panel, "runs", "3")
+    panel.get_by_label("restore inputs first").check()
+    replay(panel, 2)
+    assert lab.python("float(y[1])") == "1.0"
+    expect(panel.get_by_role("table", name="replays")).to_contain_text("a: 5.0 → 1.0")
+    expect(panel.get_by_role("table", name="packet")).to_contain_text("[0, 1, 2, 3, …]")
+
+
+def test_presses_that_queue_behind_a_busy_kernel_make_one_run(lab, expect):
+    panel = lab.panel("cmd")
+    lab.add("import time; time.sleep(1.5)")
+    lab.page.evaluate("void jupyterapp.commands.execute('notebook:run-cell')")
+    panel.get_by_role("button", name="Replay").click(click_count=3)
+    expect(panel).to_contain_text("Replay 1:")
+    lab.settle()
+    assert lab.python("float(y[1])") == "2.0"
+
+
+def test_the_packet_links_its_map_and_table_and_keeps_64_bits(lab, expect):
+    lab.run(
+        "%%cuda -q\nstruct P { char c; size_t v; };\n__global__ void k(P p, size_t* o) {*o = p.v;}"
     )
+    panel = lab.panel(
+        "out = np.zeros(1, 'u8'); wb.launch(k, 1, [{'c': 1, 'v': 2}, out], record_cmd=True)"
+    )
+    panel.get_by_role("button", name="Open p").click()
+    panel.locator("rect[data-link='p.v']").hover()
+    expect(panel.locator("tr.wb-lit")).to_have_attribute("data-link", "p.v")
+    expect(panel.locator(".wb-tip")).to_contain_text("bytes 8 to 15")
+    panel.locator("tr[data-link=p]").hover()
+    expect(panel.locator("rect.wb-lit")).to_have_count(2)
+    enter(panel, "p.v", "18446744073709551615")
+    replay(panel, 1)
+    assert lab.python("int(out[0])") == str(2**64 - 1)
 
 
-def test_editing_and_replaying_change_the_array(page):
-    from playwright.sync_api import expect
+def test_the_bounds_are_read_zoomed_and_changed(lab, expect):
+    panel = lab.panel("cmd")
+    lanes = panel.locator("[data-cells=block]")
+    lanes.hover(position=middle(lanes, 8, 7))
+    expect(panel.locator(".wb-readout")).to_contain_text("3 × 256 + 232 = 1,000 ≥ 1,000")
+    enter(panel, "block", "2048")
+    expect(panel.get_by_role("alert")).to_contain_text("over the limit of 1,024")
+    expect(panel.get_by_label("block", exact=True)).to_have_value("2048")
+    panel.get_by_role("slider").press("ArrowLeft")
+    enter(panel, "dim", "1e9")
+    enter(panel, "block", "128")
+    enter(panel, "cluster", "2")
+    expect(panel).to_contain_text("7,812,500 blocks")
+    assert lab.python("cmd.bounds.size, cmd.block_dim, cmd.cluster_dim") == "(1000000000, 128, 2)"
+    grid = panel.locator("[data-cells=grid]")
+    grid.click(position=middle(grid, 1, 0))
+    expect(panel).to_contain_text("Blocks 16,384 to 32,767")
+    panel.get_by_label("architecture").select_option("sm_75")
+    enter(panel, "registers", "128")
+    expect(panel).to_contain_text("4 blocks, 16 of 32 warps")
 
-    launch, sweep, graph = (page.locator(".wb-live").nth(index) for index in range(3))
-    expect(page.locator(".wb-fallback").first).to_be_hidden()
-    launch.get_by_label("a", exact=True).fill("5")
-    launch.get_by_label("a", exact=True).press("Enter")
-    expect(launch.locator("td", has_text="5.0")).to_be_visible()
-    # The sweep and the graph keep the value that `a` had when they were made.
-    for panel, total in ((launch, 5), (sweep, 5 + 2), (graph, 7 + 3 * 2)):
-        panel.get_by_role("button", name="Replay").click()
-        expect(panel).to_contain_text("Replay 1")
-        assert python(page, "int(y[1])") == str(total)
-    expect(sweep.locator(".wb-figure svg")).to_have_count(1)
-    expect(sweep.locator("table").first.locator("tbody tr")).to_have_count(7)
+
+def test_the_log_filters_as_one_types_and_replays_a_row(lab, expect):
+    panel = lab.panel(
+        "with wb.record() as log:\n    for a in range(30): saxpy[4 + a](a, x, y, 1000)\n"
+        "y[:] = 0\nlog"
+    )
+    panel.get_by_label("Filter launches").press_sequentially("grid>=32", delay=5)
+    expect(panel.locator("table[aria-label=launches] tbody tr")).to_have_count(2)
+    expect(panel.get_by_label("Filter launches")).to_have_value("grid>=32")
+    panel.get_by_text("a: 28.0 → 29.0").click()
+    replay(panel, 1)
+    assert lab.python("float(y[1])") == "29.0"
+
+
+def test_a_graphs_node_is_picked_and_edited(lab, expect):
+    panel = lab.panel(
+        "with wb.capture() as graph:\n    wb.fill(y, 0); cmd.launch(); cmd.launch()\ngraph"
+    )
+    panel.locator("rect[data-pick='2']").click()
+    expect(panel.locator("tr.wb-picked")).to_have_attribute("data-pick", "2")
+    expect(panel.locator("[data-cells=grid]")).to_be_visible()
+    enter(panel, "a", "10")
+    replay(panel, 1)
+    assert lab.python("float(y[1]), graph.nodes[1].args['a']") == "(12.0, 2.0)"
+
+
+def test_a_sweep_is_explored_compared_and_applied(lab, expect):
+    lab.run(UNROLLED)
+    panel = lab.panel(
+        RECORD + "wb.tune(cmd, wb.Space(UNROLL=[1, 2, 3], num_warps=[1, 4]), progress=False)"
+    )
+    expect(panel).to_contain_text("Failed: 2 compile_error")
+    panel.get_by_role("tab", name="Heat map").click()
+    panel.locator("rect[aria-label*='UNROLL=2, num_warps=1']").click()
+    expect(panel.locator("tr.wb-picked")).to_have_count(1)
+    expect(panel).to_contain_text("32 blocks of 32 threads")
+    replay(panel, 1)
+    panel.locator("rect[aria-label*='UNROLL=2, num_warps=4']").click(modifiers=["Shift"])
+    expect(panel.get_by_role("table", name="differences")).to_contain_text("num_warps")
+    panel.get_by_role("button", name="Copy").click()
+    pasted = lab.page.evaluate("navigator.clipboard.readText()")
+    assert lab.python(f"({pasted}, cmd.block_dim, float(y[1]))") == "(None, 128, 1.0)"
+    panel.locator("rect[aria-label*='UNROLL=1, num_warps=1']").click()
+    panel.get_by_role("button", name="Apply to cmd").click()
+    expect(panel.get_by_role("button", name="In use by cmd")).to_be_disabled()
+    panel.locator("tr", has_text="compile_error").first.click()
+    expect(panel.get_by_role("alert")).to_contain_text("three is refused")
+    expect(panel.get_by_role("button", name="Replay")).to_be_disabled()
+
+
+def test_tune_shows_live_results_and_stop_works(lab, expect):
+    lab.run(UNROLLED)
+    panel = lab.panel(RECORD + "panel = wb.show(cmd, timeout=600); panel")
+    panel.get_by_label("values to try").fill("UNROLL = 1, 2, 7, 4")
+    panel.get_by_role("button", name="Tune").click()
+    expect(panel).to_contain_text(re.compile(r"2 of 4 configs, about \d+ s left"))
+    expect(panel.locator("table[aria-label=trials] tbody tr")).to_have_count(2)
+    assert lab.python("6 * 7") == "42"
+    panel.get_by_role("button", name="Stop").click()
+    expect(panel).to_contain_text("Interrupted after 2 of 4")
+    assert lab.python("len(panel.sweep.trials), float(y.sum())") == "(2, 0.0)"
+
+
+def test_the_workbench_follows_the_notebook_and_leads_from_a_kernel_to_its_launch(lab, expect):
+    panel = lab.panel("wb.show()")
+    magic = lab.panel("%%cuda\n__global__ void twice(float* x) { x[threadIdx.x] *= 2; }")
+    expect(magic.locator(".wb-keyword").first).to_have_text("__global__")
+    lab.run("doubling = twice[1](x, block_dim=4, record_cmd=True)")
+    panel.locator("nav").get_by_role("button", name="twice").click()
+    expect(panel.locator("nav").get_by_role("button", name="cmd")).to_have_count(0)
+    panel.get_by_role("tab", name="Launches and sweeps (1)").click()
+    panel.get_by_role("cell", name="doubling").click()
+    replay(panel, 1)
+    assert lab.python("x[:5].tolist()") == "[0.0, 2.0, 4.0, 6.0, 4.0]"
+    expect(lab.run("%%cuda\n__global__ void bad() { 1 +; }")).to_contain_text("at line 2")
+
+
+def test_everything_works_by_keyboard(lab, expect):
+    panel = lab.panel("wb.tune(cmd, wb.Space(num_warps=[1, 2, 4]), progress=False)")
+    cells, press = lab.notebook.locator(".jp-Cell").count(), lab.page.keyboard.press
+
+    def tab_to(selector):
+        for _ in range(60):
+            if lab.page.evaluate("s => document.activeElement.matches(s)", selector):
+                return
+            press("Tab")
+        pytest.fail(f"Tab does not reach {selector}")
+
+    panel.get_by_role("button", name="Tune").focus()
+    tab_to("[role=tab]")
+    press("ArrowRight")
+    expect(panel.get_by_role("tab", name="Heat map")).to_have_attribute("aria-selected", "true")
+    tab_to("tbody")
+    # Outside a panel, "b" would add a cell.
+    for key in ("ArrowDown", "ArrowDown", "Enter", "b", "ArrowDown", " "):
+        press(key)
+    expect(panel.locator("tr.wb-picked")).to_have_count(2)
+    expect(panel).to_contain_text("What differs")
+    tab_to(".wb-play")
+    press("Enter")
+    expect(panel).to_contain_text("Replay 1:")
+    tab_to("[data-cells=block]")
+    press("ArrowRight")
+    expect(panel.locator(".wb-readout")).to_contain_text("lane 8, idle")
+    press("Enter")
+    expect(panel.get_by_role("tab", name="Block")).to_have_attribute("aria-selected", "true")
+    assert (lab.python("float(y[1])"), lab.notebook.locator(".jp-Cell").count()) == ("2.0", cells)
+
+
+def test_users_text_stays_text(lab, expect):
+    panel = lab.panel(
+        f"a = {ATTACK!r}\n"
+        "trials = (wb.Trial(wb.Config({'A': a}), 'ok', samples=(1, 2)),"
+        " wb.Trial(wb.Config(), 'wrong', a))\n"
+        "wb.Sweep(trials, a, a, False, a, a, (a,))"
+    )
+    panel.locator("rect[data-pick='0']").hover()
+    expect(panel.locator(".wb-tip")).to_contain_text(ATTACK)
+    expect(panel.locator(".wb-title strong").first).to_have_text(ATTACK)
+    assert (
+        lab.notebook.locator(".wb img, .wb mjx-container").count(),
+        lab.page.evaluate("window.owned"),
+    ) == (0, None)
+
+
+def test_running_a_cell_again_closes_its_old_panel(lab):
+    count = "len(__import__('ipywidgets').widgets.widget._instances)"
+    panel = lab.panel("cmd")
+    before = lab.python(count)
+    for _ in range(3):
+        lab.command("notebook:run-cell")
+    replay(panel, 1)
+    assert lab.python(count) == before
+
+
+LEGIBLE = """panel => {
+    const canvas = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
+    const luminance = (...layers) => {
+        for (const colour of layers) { canvas.fillStyle = colour; canvas.fillRect(0, 0, 1, 1); }
+        const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map(v => (v / 255) ** 2.2);
+        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+    };
+    const contrasts = [...panel.querySelectorAll(":not(style, option, title, [aria-disabled])")]
+        .filter(e => [...e.childNodes].some(n => n.nodeType === 3 && n.data.trim()))
+        .map(e => {
+            const under = [];
+            for (let up = e; panel.contains(up); up = up.parentElement) {
+                under.unshift(getComputedStyle(up).backgroundColor);
+            }
+            const ink = getComputedStyle(e)[e instanceof SVGElement ? "fill" : "color"];
+            const [a, b] = [luminance(...under, ink), luminance(...under)];
+            return Math.max(a / b, b / a);
+        });
+    const right = panel.getBoundingClientRect().right;
+    const spilt = [...panel.querySelectorAll(":not(.wb-scroll *, .wb-listing *)")]
+        .filter(e => e.getBoundingClientRect().right > right + 1);
+    return [Math.min(...contrasts), spilt.map(e => e.outerHTML.slice(0, 80)), right];
+}"""
+
+
+@pytest.mark.parametrize("theme", ["dark", "light"])
+def test_every_panel_is_legible_and_fits_800_pixels(lab, theme):
+    lab.theme(theme)
+    lab.page.set_viewport_size({"width": 800, "height": 1800})
+    lab.run("with wb.capture() as graph: cmd.launch()\nwith wb.record() as log: cmd.launch()")
+    sweep = "wb.tune(cmd, wb.Space(num_warps=[1, 2, 64]), progress=False)"
+    try:
+        for code in ("cmd", "log", "graph", sweep, "wb.measure(cmd)", "wb.show()"):
+            contrast, spilt, right = lab.panel(code).evaluate(LEGIBLE)
+            assert (code, contrast >= 4.5, spilt, right <= 800) == (code, True, [], True), contrast
+    finally:
+        lab.page.set_viewport_size({"width": 1280, "height": 1800})

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sources import factor
+from sources import ROOT, factor
 
 import workbench as wb
 
@@ -64,6 +64,13 @@ def test_the_loop_from_verdict_to_replay(use, scaled, device):
             == device.emulated
         )
     assert ("measured peaks" in user.text) != device.emulated
+
+
+def test_a_gpus_recorded_trial_opens_its_bounds_and_occupancy(use):
+    user = use(wb.load(ROOT / "scripts" / "sgemm-h100.jsonl.gz"))
+    user.pick(0)
+    assert "256 blocks of 256 threads, as recorded" in user.text
+    assert "occupancy 25% limited by registers" in user.text
 
 
 def test_a_loaded_sweep_cannot_be_replayed_or_tuned(use, cmd, tmp_path):

@@ -28,18 +28,17 @@ _SUPPOSABLE = {
 class OccupancyView(Part):
     """What is supposed here changes the curves, and never the launch."""
 
-    def __init__(self, subject: Launch | Occupancy) -> None:
+    def __init__(self, subject: Launch | Occupancy, origin: str = "") -> None:
         super().__init__()
-        self._subject, self._supposed = subject, dict[str, int]()
+        self._subject, self._origin, self._supposed = subject, origin, dict[str, int]()
         self._arch: str | None = None
 
     def _actual(self) -> tuple[Occupancy, str]:
         given = self._subject
         if isinstance(given, Launch):
             return occupancy_on(given, self._arch)
-        return occupancy(
-            self._arch or given.arch, given.threads, given.registers, given.shared_mem
-        ), ""
+        arch = self._arch or given.arch
+        return occupancy(arch, given.threads, given.registers, given.shared_mem), self._origin
 
     @property
     def summary(self) -> str:

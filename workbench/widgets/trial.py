@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from math import prod
+from operator import mul
 
 from workbench.model.bounds import Bounds
+from workbench.model.occupancy import ARCHITECTURES, occupancy
 from workbench.model.sweep import RIGHT, Trial, config_label
 from workbench.model.text import shortened
 from workbench.runtime.launch import Launch
@@ -18,6 +21,7 @@ from workbench.views.tables import Table
 from workbench.widgets import notebook
 from workbench.widgets.bounds import BoundsView
 from workbench.widgets.launch import Inspector
+from workbench.widgets.occupancy import OccupancyView
 from workbench.widgets.part import Page, Part, explained, title
 from workbench.widgets.replay import ReplayView
 from workbench.widgets.table import TableView
@@ -32,7 +36,7 @@ class TrialView(Part):
         super().__init__()
         self._replay, self._inspector = ReplayView(""), Inspector()
         self._differences = TableView(Table("differences", [], []), page_rows=30)
-        self._recorded: BoundsView | None = None
+        self._recorded: dict[str, tuple[str, Part]] = {}
         self._opened: tuple[int, int] | None = None
 
     def show(self, study: Study, rows: Sequence[int], picks: int) -> None:
@@ -45,14 +49,8 @@ class TrialView(Part):
         launch, why_not = _launch_of(study.sweep.launch, trial)
         self._replay.work = why_not or launch or ""
         self._inspector.show(launch, by_user=bool(picks))
-        self._recorded, self.folded = None, set() if picks else {"Bounds"}
-        if launch is None and trial.grid and trial.block:
-            shape = tuple(
-                blocks * threads for blocks, threads in zip(trial.grid, trial.block, strict=True)
-            )
-            self._recorded = (
-                BoundsView(Bounds(shape, trial.grid, trial.block)) if all(shape) else None
-            )
+        self._recorded = {} if launch else _as_recorded(trial)
+        self.folded = set() if picks else set(self._recorded)
 
     @property
     def _origin(self) -> Launch | None:
@@ -64,7 +62,7 @@ class TrialView(Part):
             origin.set_config(self._trials[-1].config)
 
     def render(self, page: Page) -> Html:
-        study, trial, recorded = self._study, self._trials[-1], self._recorded
+        study, trial = self._study, self._trials[-1]
         right = trial.status in RIGHT
         kind = f"Rank {self._ranks[-1]:,}" if right else "Failed"
         standing = badge(study.standing(trial), study.tone(trial))
@@ -83,11 +81,10 @@ class TrialView(Part):
             self._code(page, trial),
             page.embed(self._replay),
             page.embed(self._inspector),
-            page.section(
-                "Bounds", f"{recorded.summary}, as recorded", partial(page.embed, recorded)
-            )
-            if recorded
-            else "",
+            *(
+                page.section(name, f"{summary}, as recorded", partial(page.embed, view))
+                for name, (summary, view) in self._recorded.items()
+            ),
         )
 
     def _label(self, trial: Trial) -> str:
@@ -112,6 +109,23 @@ class TrialView(Part):
             words = f"{'In use by' if in_use else 'Apply to'} {name or 'the launch'}"
             apply = page.button(words, "apply", off=in_use)
         return join([div("wb-paste", code(text), copy, apply), page.messages()])
+
+
+def _as_recorded(trial: Trial) -> dict[str, tuple[str, Part]]:
+    """Return the summary and the view of each section that a trial's own numbers can fill."""
+    if not (trial.grid and trial.block and 0 < prod(trial.block) <= 1024 and all(trial.grid)):
+        return {}
+    shape = tuple(map(mul, trial.grid, trial.block))
+    bounds = BoundsView(Bounds(shape, trial.grid, trial.block))
+    sections: dict[str, tuple[str, Part]] = {"Bounds": (bounds.summary, bounds)}
+    if trial.occupancy is not None and trial.registers and trial.registers <= 255:
+        threads, registers, shared = prod(trial.block), int(trial.registers), trial.shared_mem or 0
+        choices = [occupancy(arch, threads, registers, int(shared)) for arch in ARCHITECTURES]
+        fitting = [each for each in choices if each.fraction == trial.occupancy] or choices
+        shown = next((each for each in fitting if each.arch == "sm_90"), fitting[0])
+        origin = "The record does not name its architecture, so choose it above."
+        sections["Occupancy"] = f"{trial.occupancy:.0%}", OccupancyView(shown, origin)
+    return sections
 
 
 def _launch_of(start: Launch | None, trial: Trial) -> tuple[Launch | None, str]:

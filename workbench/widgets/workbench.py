@@ -19,11 +19,11 @@ from workbench.runtime.graph import Graph
 from workbench.runtime.launch import Launch
 from workbench.runtime.recorder import LaunchLog
 from workbench.tuning.assembly import recipes
-from workbench.views.markup import Html, div, join, note, tag
+from workbench.views.markup import Html, badge, div, join, note, tag
 from workbench.widgets.belongings import belongings
 from workbench.widgets.bounds import BoundsView
 from workbench.widgets.kernel import KernelView, RegistryView
-from workbench.widgets.launch import LaunchView, where
+from workbench.widgets.launch import LaunchView
 from workbench.widgets.occupancy import OccupancyView
 from workbench.widgets.packet import PacketView
 from workbench.widgets.part import Page, Part, title
@@ -101,7 +101,7 @@ class Workbench(Part):
         if isinstance(self._chosen, Kernel):
             self._chosen = registry.get(self._chosen.name, registry)
         main = page.embed(self._view(self._chosen))
-        heading = title("Kernel Workbench", "", where(get_device()))
+        heading = title("Kernel Workbench", "", badge(f"running on {get_device().description}"))
         if not page.live:
             return join([heading, main])
         return join(

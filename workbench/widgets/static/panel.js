@@ -49,7 +49,7 @@ class View {
   constructor(model, el) {
     // The last two classes stop Jupyter from reading text between dollar signs as mathematics.
     el.append(
-      parse(`<div class="wb tex2jax_ignore mathjax_ignore" data-lm-suppress-shortcuts="true" hidden>
+      parse(`<div class="wb tex2jax_ignore mathjax_ignore" hidden>
         <style></style><div data-part=""></div><div class="wb-tip" hidden></div></div>`),
     );
     this.root = el.lastElementChild;
@@ -212,6 +212,9 @@ class View {
 
   #key(event) {
     const { target, key } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    // Jupyter would take a plain key for a shortcut, such as "x" to cut the cell.
+    event.stopPropagation();
     const arrow = ARROWS[key];
     const group = target.closest("[data-roving], [role=tablist]");
     if (key === "Escape") this.root.closest(".jp-Cell")?.focus();
@@ -230,7 +233,6 @@ class View {
       this.#pick(target, key === " ");
     } else return;
     event.preventDefault();
-    event.stopPropagation();
   }
 }
 

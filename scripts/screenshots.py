@@ -1,0 +1,68 @@
+"""Makes the pictures in docs/images, from panels in a real JupyterLab. It needs no GPU.
+
+The sweep is the benchmarks' reference sweep as an H100 measured it: `wb.tune(..., save=)` wrote
+sgemm-h100.jsonl.gz, before it was packed.
+"""
+
+from __future__ import annotations
+
+import io
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from lab import ROOT, Lab, opened
+from PIL import Image
+
+IMAGES = ROOT / "docs" / "images"
+SWEEP = Path(__file__).with_name("sgemm-h100.jsonl.gz").absolute()
+
+KERNEL = """%%cuda -q
+__global__ void shade(float gain, const float* image, float* out, int2 size) {
+    int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+    if (x < size.x && y < size.y) out[y * size.x + x] = gain * image[y * size.x + x];
+}"""
+LAUNCH = """
+image = np.sin(np.arange(150 * 500, dtype="f4") / 4000).reshape(150, 500)
+inputs = [0.5, image, np.zeros_like(image), (500, 150)]
+cmd = wb.launch(shade, dim=(500, 150), inputs=inputs, block_dim=(16, 16), record_cmd=True)
+with wb.capture() as graph:
+    wb.fill(inputs[2], 0)
+    cmd.launch()
+"""
+
+
+def save(lab: Lab, name: str, panel: Any, until: Any = None) -> None:
+    """Save a panel, down to the top of the element `until`."""
+    lab.settle()
+    lab.page.mouse.move(0, 0)
+    lab.page.evaluate("document.activeElement.blur()")
+    box = panel.bounding_box()
+    if until:
+        box["height"] = until.bounding_box()["y"] - box["y"]
+    picture = Image.open(io.BytesIO(lab.page.screenshot(clip=box))).convert("RGB")
+    picture.quantize(dither=Image.Dither.NONE).save(IMAGES / f"{name}.png", optimize=True)
+
+
+def main() -> None:
+    window = {"viewport": {"width": 1180, "height": 2000}, "device_scale_factor": 1.5}
+    with tempfile.TemporaryDirectory() as home, opened(Path(home), **window) as lab:
+        lab.new_notebook()
+        lab.run("import numpy as np, workbench as wb\n%load_ext workbench")
+        for code in (KERNEL, LAUNCH, f"sweep = wb.load({str(SWEEP)!r})"):
+            lab.run(code)
+        lab.clear()
+        launch = lab.panel("cmd")
+        save(lab, "launch", launch, until=launch.locator("section").last)
+
+        lab.theme("dark")
+        lab.clear()
+        bench = lab.panel("wb.show()")
+        bench.locator("nav").get_by_role("button", name="sweep").click()
+        bench.get_by_role("tab", name="Heat map").click()
+        bench.locator(".wb-stage select").first.wait_for()
+        save(lab, "workbench", bench)
+
+
+if __name__ == "__main__":
+    main()
