@@ -221,7 +221,7 @@ def test_users_text_stays_text(lab, expect):
     expect(panel.locator(".wb-tip")).to_contain_text(ATTACK)
     expect(panel.locator(".wb-title strong").first).to_have_text(ATTACK)
     assert (
-        lab.notebook.locator(".wb img, .wb mjx-container").count(),
+        lab.notebook.locator(".wb img:not(.wb-image), .wb mjx-container").count(),
         lab.page.evaluate("window.owned"),
     ) == (0, None)
 

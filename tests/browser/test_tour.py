@@ -47,7 +47,14 @@ def test_the_tour_from_first_run_to_export(jupyter, expect):
     expect(page.get_by_text("Error displaying widget").filter(visible=True)).to_have_count(0)
     assert lab.strays == []
 
+    # Anybody else's copy is not trusted.
     tour = lab.folder / "00-tour.ipynb"
+    (lab.folder / "shared.ipynb").write_text(tour.read_text().replace("A tour", "My tour"))
+    lab.command("docmanager:open", path="shared.ipynb", kernelPreference={"shouldStart": False})
+    images = lab.notebook.locator(".wb-static").nth(2).locator("img:visible")
+    expect(images).to_have_count(1)
+    assert images.evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
+
     subprocess.run(
         [sys.executable, "-m", "nbconvert", "--to=html", tour], check=True, capture_output=True
     )

@@ -1,11 +1,12 @@
 import gc
 import threading
 import weakref
+from pathlib import Path
 
 import ipywidgets
 import numpy as np
 import pytest
-from sources import cpu_only, factor, gpu_only, listed, marked
+from sources import cpu_only, factor, gpu_only, listed, marked, run_python
 
 import workbench as wb
 
@@ -136,6 +137,29 @@ def test_memory_that_cannot_be_put_back_gets_no_extra_runs(use, cmd, xp):
     user = use(wb.launch(kernel, 1, [table], block_dim=1, record_cmd=True))
     user.press("Replay")
     assert ("table of pointers" in user.text, listed(y)[0]) == (True, 1)
+
+
+@marked(cpu_only)
+def test_a_kernel_prints_once_for_a_press(use, device, capsys):
+    kernel = wb.kernel('__global__ void k() { printf("hello\\n"); }')
+    use(wb.launch(kernel, 1, block_dim=1, record_cmd=True)).press("Replay")
+    assert capsys.readouterr().out == "hello\n"
+
+
+@pytest.mark.gpu
+def test_a_gpu_fault_is_explained_and_the_panel_lives_on():
+    code = """if True:
+        import sys; sys.path.insert(0, sys.argv[1])
+        from conftest import User, wb
+        kernel = wb.kernel("__global__ void k(int* x, long long at) { x[at] = 1; }")
+        x = wb.set_device("cuda").xp.zeros(1, "i4")
+        user = User(wb.show(wb.launch(kernel, 1, [x, 2**40], record_cmd=True)))
+        user.press("Replay")
+        print(user.text)
+    """
+    text = run_python(code, Path(__file__).parent, WORKBENCH_DEVICE="cuda").stdout
+    for words in ("The GPU faulted", "restart the notebook's kernel", "cannot be read", "Waves"):
+        assert words in text
 
 
 def test_device_variables_are_put_back_after_the_direct_launches(use, xp):

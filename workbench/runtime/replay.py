@@ -219,6 +219,8 @@ def _obstacle(work: Launch | Graph) -> str | None:
         return "the pre_hook would be called for them too"
     if isinstance(work, Graph) and any(not (isinstance(n, Launch) or n._work) for n in work.nodes):
         return "another library's nodes exist only in the graph"
+    if any("printf" in launch.kernel.source for launch in _launches(work)):
+        return "they would print too"
     types = (each.type for launch in _launches(work) for each in launch._build.signature)
     if any(_pointer_depth(ctype) > 1 for ctype in types):
         return "memory behind a table of pointers could not be put back"

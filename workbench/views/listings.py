@@ -44,7 +44,9 @@ def highlighted(text: str, language: str) -> Html:
         for number, line in enumerate(lines[first : len(every[:MAX_LINES])], start=first + 1)
     )
     more = note(f"{len(every) - MAX_LINES:,} more lines are not shown.")
-    return join([div("wb-listing", *rows, tabindex=0), more if len(every) > MAX_LINES else ""])
+    return join(
+        [tag("pre", "wb-listing", *rows, tabindex=0), more if len(every) > MAX_LINES else ""]
+    )
 
 
 def _literal(value: object) -> str:

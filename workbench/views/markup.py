@@ -22,7 +22,7 @@ def tag(name: str, css: str = "", /, *children: object, **attributes: object) ->
     for key, value in attributes.items():
         if value is not None:
             spelt += f' {key.replace("_", "-")}="{escape(str(value))}"'
-    closing = "" if name == "input" else f"{join(children)}</{name}>"
+    closing = "" if name in ("input", "img") else f"{join(children)}</{name}>"
     return Html(f"<{name}{spelt}>{closing}")
 
 
@@ -40,7 +40,7 @@ def badge(text: str, tone: str = "grey", hint: str | None = None) -> Html:
 
 def key(text: str, tone: str) -> Html:
     """A colour's swatch, and what it stands for."""
-    return tag("span", f"wb-key wb-{tone}", text)
+    return tag("span", f"wb-key wb-{tone}", " ", text)
 
 
 def note(*children: object) -> Html:
@@ -56,5 +56,5 @@ def error(text: str) -> Html:
 
 
 def facts(pairs: Iterable[tuple[str, object]]) -> Html:
-    cells = (div("", tag("span", "", name), tag("b", "", value)) for name, value in pairs)
+    cells = (div("", tag("span", "", name), " ", tag("b", "", value)) for name, value in pairs)
     return div("wb-facts", *cells)

@@ -57,6 +57,4 @@ def _sparkline(values: np.ndarray[Any, Any]) -> Html:
         f"{len(values)} evenly spaced values, from {2 * halves.min():.6g} to {2 * halves.max():.6g}"
     )
     line = tag("polyline", "wb-line wb-blue", points=points)
-    return tag(
-        "svg", "wb-spark", tag("title", "", hint), line, width=_WIDTH, height=_HEIGHT, role="img"
-    )
+    return tag("span", "", tag("svg", "wb-spark", line, width=_WIDTH, height=_HEIGHT), title=hint)

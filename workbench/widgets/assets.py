@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 from pathlib import Path
 
+from workbench.views.charts.svg import MARKS_STYLE
 from workbench.views.markup import Html, div, tag
 
 _STATIC = Path(__file__).parent / "static"
@@ -21,7 +22,7 @@ def script() -> str:
 
 @cache
 def _static_style() -> str:
-    return _joined("page.css", "charts.css")
+    return _joined("page.css") + MARKS_STYLE + _joined("charts.css")
 
 
 def style() -> str:

@@ -28,11 +28,13 @@ class Cells:
         self.after_each: list[Callable[[], object]] = []
         self._running: str | None = None
         self._undoers: dict[str | None, list[Callable[[], object]]] = {}
-        if notebook := shell():
+        notebook = shell()
+        request = getattr(notebook, "parent_header", None) or {}
+        if notebook:
             notebook.events.register("pre_run_cell", self._before)
             notebook.events.register("post_run_cell", self._after)
-            header = getattr(notebook, "parent_header", None) or {}
-            self._running = header.get("metadata", {}).get("cellId")
+        if request.get("msg_type") == "execute_request":
+            self._running = request.get("metadata", {}).get("cellId")
         else:
             self.idle.set()
 

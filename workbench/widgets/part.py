@@ -174,7 +174,7 @@ class Page:
     def section(self, name: str, summary: str, body: Callable[[], object]) -> Html:
         """A heading that folds. A folded section is not worked out."""
         shown = name not in self._part.folded
-        words = tag("b", "", name), tag("span", "", summary)
+        words = tag("b", "", name), " ", tag("span", "", summary)
         if self.live:
             state = {"aria_expanded": str(shown).lower(), **self.target("fold", name)}
             heading = tag("button", "wb-heading", *words, type="button", **state)
@@ -217,5 +217,6 @@ class Page:
 
 def title(kind: str, name: str, *remarks: object) -> Html:
     """Head an object's panel."""
-    words = tag("span", "wb-kind", kind), tag("strong", "", name) if name else ""
-    return tag("header", "wb-title", *words, *(tag("span", "", each) for each in remarks if each))
+    words = [tag("span", "wb-kind", kind), *[tag("strong", "", name)] * bool(name)]
+    words += [tag("span", "", each) for each in remarks if each]
+    return div("wb-title", Html(" ".join(words)))

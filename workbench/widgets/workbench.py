@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError
@@ -39,7 +39,7 @@ _GROUPS = {
     "graph": "Graphs",
     "sweep": "Sweeps",
 }
-_MOST_LISTED, _MOST_KEPT = 12, 16
+_MOST_LISTED, _MOST_OPENED, _MOST_KEPT = 12, 200, 16
 
 
 def view_of(obj: object) -> Part:
@@ -120,36 +120,25 @@ class Workbench(Part):
         related = next(
             (each.kernels for each in everything if each.subject is self._chosen), frozenset()
         )
-        groups: dict[str, list[Html]] = {kind: [] for kind in _GROUPS}
-        for kernel in registry.values():
-            marked = kernel.name in related or kernel.name == self._narrowed
-            uses = sum(kernel.name in each.kernels for each in everything)
-            groups["kernel"].append(
-                self._entry(page, kernel, kernel.name, count(uses, "use"), marked)
-            )
+        groups: dict[str, list[tuple[object, str, str, bool]]] = {kind: [] for kind in _GROUPS}
+        uses = Counter(name for each in everything for name in each.kernels)
+        for name, kernel in registry.items():
+            marked = name in related or name == self._narrowed
+            groups["kernel"].append((kernel, name, count(uses[name], "use"), marked))
         for subject, kind, name, summary, kernels in everything:
             if self._narrowed in (None, *kernels):
-                groups[kind].append(self._entry(page, subject, name, summary))
+                groups[kind].append((subject, name, summary, False))
         narrowed = (
             note(f"Showing the uses of {shortened(self._narrowed, 40)}.") if self._narrowed else ""
         )
         lists = [div("wb-group", self._entry(page, registry, "Everything", ""), narrowed)]
         for kind, listed in groups.items():
-            more, opened = len(listed) - _MOST_LISTED, kind in self.folded
-            button = (
-                page.button("Fewer" if opened else f"{more:,} earlier", "fold", kind)
-                if more > 0
-                else ""
-            )
+            opened, more = kind in self.folded, min(len(listed), _MOST_OPENED) - _MOST_LISTED
+            button = page.button("Fewer" if opened else f"{more:,} earlier", "fold", kind)
+            shown = listed[-(_MOST_OPENED if opened else _MOST_LISTED) :]
+            heading = [tag("span", "wb-kind", _GROUPS[kind]), button if more > 0 else ""]
             if listed:
-                lists.append(
-                    div(
-                        "wb-group",
-                        tag("span", "wb-kind", _GROUPS[kind]),
-                        button,
-                        *listed[-(1000 if opened else _MOST_LISTED) :],
-                    )
-                )
+                lists.append(div("wb-group", *heading, *(self._entry(page, *e) for e in shown)))
         return join(lists)
 
     def _entry(

@@ -6,15 +6,21 @@ its size.
 
 from __future__ import annotations
 
+import base64
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
-from workbench.views.charts.chart import Box, Chart, Dot, Hit, Label, Lattice, Line, Mark
-from workbench.views.markup import Html, div, key, note, tag
+from workbench.views.charts.chart import TONES, Box, Chart, Dot, Hit, Label, Lattice, Line, Mark
+from workbench.views.markup import Html, div, join, key, note, tag
 
-_LETTER = 6.8
+MARKS_STYLE = Path(__file__).with_name("marks.css").read_text(encoding="utf-8")
+
+_LETTER, _IMAGE_WIDTH = 6.8, 560
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 _SHAPES = {
     "x": "M-1-1L1 1M1-1L-1 1",
     "|": "M0-1V1",
@@ -51,7 +57,7 @@ class _Drawing:
             "svg", "", *parts, width="100%", height=chart.height, role=role, aria_label=chart.title
         )
         heading = div(
-            "wb-chart-title", tag("b", "", chart.title), *(key(*each) for each in chart.legend)
+            "wb-chart-title", tag("b", "", chart.title), *(self.key(*each) for each in chart.legend)
         )
         return tag(
             "figure",
@@ -60,11 +66,39 @@ class _Drawing:
             div("wb-axis", chart.y.label) if chart.y.label else "",
             div(
                 "wb-plot",
-                picture,
+                div("", picture, style=None if self.live else "display:none"),
+                "" if self.live else self.image(parts, left, right),
                 div("wb-axis wb-axis-x", chart.x.label) if chart.x.ticks or chart.x.label else "",
                 style=f"padding-left:{left}px;padding-right:{right}px",
             ),
             note(chart.caption) if chart.caption else "",
+        )
+
+    def key(self, text: str, tone: str) -> Html:
+        """The swatch is for a page with no style sheet."""
+        swatch = tag("span", "wb-swatch", " ■", style=f"color:{TONES[tone]}")
+        return join(["" if self.live else swatch, key(text, tone)])
+
+    def image(self, parts: list[Html], left: int, right: int) -> Html:
+        """Jupyter takes styles and inline SVG out of a notebook that is not trusted."""
+        tones = "".join(f".wb-{name}{{--wb-hue:{colour}}}" for name, colour in TONES.items())
+        colours = {name: TONES[name] for name in ("faint", "paper")} | {"rule": TONES["void"]}
+        variables = "".join(f"--wb-{name}:{colour};" for name, colour in colours.items())
+        width, height = _IMAGE_WIDTH + left + right, self.chart.height
+        whole = tag(
+            "svg",
+            "wb-chart",
+            tag("style", "", tones, MARKS_STYLE),
+            tag("svg", "", *parts, x=left + 8, y=8, width=_IMAGE_WIDTH, height=height),
+            xmlns="http://www.w3.org/2000/svg",
+            width=width + 16,
+            height=height + 28,
+            style=f"{variables}--wb-mono:monospace;font-family:sans-serif;background:#fff",
+        )
+        # An image is XML, which has no place for control characters.
+        packed = base64.b64encode(_NOT_XML.sub("", whole).encode()).decode()
+        return tag(
+            "img", "wb-image", src=f"data:image/svg+xml;base64,{packed}", alt=self.chart.title
         )
 
     def axes(self) -> list[Html]:
