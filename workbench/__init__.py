@@ -109,7 +109,7 @@ def show(
 
     For a launch, `configs` and `wb.tune`'s keywords are what its Tune button runs.
 
-        panel = wb.show(cmd, wb.Space(num_warps=[2, 4, 8]), expected={"y": right})
+        panel = wb.show(cmd, wb.Space(num_warps=[2, 4, 8]), rtol=1e-6)
     """
     from workbench.widgets.display import panel_for
 

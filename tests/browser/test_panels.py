@@ -88,7 +88,10 @@ def test_the_bounds_are_read_zoomed_and_changed(lab, expect):
     enter(panel, "block", "2048")
     expect(panel.get_by_role("alert")).to_contain_text("over the limit of 1,024")
     expect(panel.get_by_label("block", exact=True)).to_have_value("2048")
+    panel.get_by_label("block", exact=True).press("Escape")
+    expect(panel.get_by_label("block", exact=True)).to_have_value("256")
     panel.get_by_role("slider").press("ArrowLeft")
+    expect(panel.get_by_label("block", exact=True)).to_have_value("224")
     enter(panel, "dim", "1e9")
     enter(panel, "block", "128")
     enter(panel, "cluster", "2")
@@ -159,7 +162,7 @@ def test_tune_shows_live_results_and_stop_works(lab, expect):
     expect(panel).to_contain_text(re.compile(r"2 of 4 configs, about \d+ s left"))
     expect(panel.locator("table[aria-label=trials] tbody tr")).to_have_count(2)
     assert lab.python("6 * 7") == "42"
-    panel.get_by_role("button", name="Stop").click()
+    panel.get_by_role("button", name="Stop", disabled=False).click()
     expect(panel).to_contain_text("Interrupted after 2 of 4")
     assert lab.python("len(panel.sweep.trials), float(y.sum())") == "(2, 0.0)"
 
@@ -199,6 +202,8 @@ def test_everything_works_by_keyboard(lab, expect):
         press(key)
     expect(panel.locator("tr.wb-picked")).to_have_count(2)
     expect(panel).to_contain_text("What differs")
+    press("Shift+Tab")
+    assert lab.page.evaluate("document.activeElement.matches('th button')")
     tab_to(".wb-play")
     press("Enter")
     expect(panel).to_contain_text("Replay 1:")

@@ -52,8 +52,8 @@ def test_the_tour_from_first_run_to_export(jupyter, expect):
     (lab.folder / "shared.ipynb").write_text(tour.read_text().replace("A tour", "My tour"))
     lab.command("docmanager:open", path="shared.ipynb", kernelPreference={"shouldStart": False})
     images = lab.notebook.locator(".wb-static").nth(2).locator("img:visible")
-    expect(images).to_have_count(1)
-    assert images.evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
+    expect(images).to_have_count(2)
+    assert images.first.evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
 
     subprocess.run(
         [sys.executable, "-m", "nbconvert", "--to=html", tour], check=True, capture_output=True

@@ -183,3 +183,10 @@ def test_a_plot_needs_no_widgets_and_no_pyplot():
         "assert not {'matplotlib.pyplot', 'ipywidgets'} & set(sys.modules)"
     )
     assert run_python(code).returncode == 0
+
+
+def test_importance_sees_alignment_and_not_ties():
+    odd = sweep_of(lambda p: 1 + 3 * (p["A"] % 2), A=range(48), B=[0, 1])
+    assert parameters.importances(Study(odd), range(96))["A"] > 0.99
+    tied = sweep_of(lambda p: 1 + p["A"] / 1000, A=range(6))
+    assert parameters.importances(Study(tied), range(6)) == {"A": 0}

@@ -48,7 +48,8 @@ class User:
         return " ".join(each.get_text() for each in self.dom.select("[role=alert]"))
 
     def button(self, name):
-        for each in self.dom.select("button"):
+        # Of two with one name, the one that is on.
+        for each in sorted(self.dom.select("button"), key=lambda b: b.has_attr("aria-disabled")):
             names = (each.get("aria-label"), each.get("title"), next(each.strings, ""))
             if name in names:
                 return each

@@ -169,3 +169,12 @@ def test_registers_come_from_a_gpus_compiler_on_either_device(use, cmd, device):
     launch = wb.launch(kernel, 1, [device.xp.zeros(2, "i4")], record_cmd=True)
     assert launch.occupancy.registers in (None, built.registers)
     assert f"{built.registers} registers a block shares 396 B" in use(launch).text
+
+
+def test_an_empty_box_takes_back_only_what_was_typed(use, cmd):
+    user = use(cmd)
+    cmd.set_dim(500)
+    user.type("dim", "400")
+    user.type("dim", "300")
+    use(cmd).type("dim", "")
+    assert cmd.bounds.size == 500

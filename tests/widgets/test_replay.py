@@ -223,3 +223,40 @@ def test_alone_closing_gives_back_the_copies_that_replay_made(use, saxpy, xp):
     assert pool.used_bytes() - before in range(2 * x.nbytes, 3 * x.nbytes)
     user.panel.close()
     assert pool.used_bytes() - before < x.nbytes
+
+
+def test_a_replay_whose_panel_is_out_of_sight_can_be_stopped_from_another(use, cmd):
+    release = threading.Event()
+    cmd.set_config(wb.Config({}, pre_hook=lambda meta: release.wait(60)))
+    lost, user = use(cmd), use(cmd)
+    lost.type("runs", "1000")
+    lost.press("Replay", wait=False)
+    user.press("Replay")
+    user.press("Stop it")
+    release.set()
+    assert (lost.panel.wait(60), factor(cmd), user.errors) == (True, 2, "")
+
+
+@pytest.mark.parametrize("box", ["a", "block"])
+def test_nothing_runs_while_a_box_holds_a_refused_value(use, cmd, box):
+    user = use(cmd)
+    user.type(box, "abc")
+    for button in ("Replay", "Tune"):
+        user.press(button)
+    assert (user.errors.count("Nothing ran"), factor(cmd), user.panel.sweep) == (2, 0, None)
+    user.event("dismiss", user.control(box)["data-to"])
+    user.press("Replay")
+    assert (factor(cmd), user.control(box).has_attr("aria-invalid")) == (2, False)
+
+
+@marked(cpu_only)
+def test_a_run_that_stop_cuts_short_is_owned_up_to(use, device):
+    kernel = wb.kernel("__global__ void k(volatile int* x) { while (true) *x = 1; }")
+    x = np.zeros(1, np.int32)
+    user = use(wb.launch(kernel, 1, [x], record_cmd=True))
+    user.type("time direct launches too", "false")
+    user.press("Replay", wait=False)
+    while not x[0]:
+        user.panel.wait(0.01)
+    user.press("Stop")
+    assert "has done part of its writes" in user.text

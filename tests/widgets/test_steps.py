@@ -95,3 +95,22 @@ def test_a_forked_graph_has_its_real_edges(use, cmd, device, xp):
     user = use(graph)
     user.press("Replay")
     assert (factor(cmd), "another library's nodes" in user.text) == (6, True)
+
+
+def test_a_replays_outcome_stays_with_its_own_row(use, log):
+    user = use(log)
+    user.press("Replay")
+    user.pick(1)
+    assert ("Replay 1:" in user.text, user.rows("outputs")) == (False, [])
+    assert user.panel.tables["replays"]["of"].tolist() == ["#0"]
+
+
+def test_a_graphs_filter_follows_edits(use, cmd):
+    with wb.capture() as graph:
+        cmd.launch()
+        cmd.launch()
+    user = use(graph)
+    user.type("Filter nodes", "block=256")
+    graph.nodes[0].block_dim = 64
+    user.event("refresh")
+    assert [row[0] for row in user.rows("nodes")] == ["1"]

@@ -183,3 +183,10 @@ def test_a_sweep_with_nothing_right_or_nothing_at_all(use, recorded):
         for tab in ("Ranking", "Heat map", "Effects", "Resources", "Progress", "Samples"):
             user.press(tab)
             assert ("gave a right answer" in user.text, "Error" in user.text) == (True, False)
+
+
+def test_tune_says_when_a_replay_may_have_outdated_the_expected_outputs(use, cmd):
+    user = use(cmd, wb.Space(num_warps=[1, 2]), expected={"y": 2 * cmd.args["x"]})
+    user.press("Replay")
+    user.press("Tune")
+    assert (user.panel.sweep.best, "it no longer fits" in user.text) == (None, True)

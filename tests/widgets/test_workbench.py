@@ -157,3 +157,19 @@ def test_objects_print_readable_text(cmd, capsys):
     assert "<" not in text
     with pytest.raises(wb.errors.ArgumentTypeError, match="no panel"):
         wb.show(42)
+
+
+def test_looking_at_another_kernel_loses_neither_history_nor_a_tuned_sweep(use, cmd):
+    wb.kernel("__global__ void other() {}")
+    user = use(wb.registry)
+    user.press("Launches and sweeps (1)")
+    user.pick(0, within="[aria-label=uses] tr")
+    user.press("Replay")
+    user.type("values to try", "num_warps = 1, 2")
+    user.press("Tune")
+    user.pick(1)
+    user.pick(0)
+    assert "Replay 1" in user.text
+    user.panel.close()
+    gc.collect()
+    assert use(wb.registry).rows("kernels")[0][-1] == "1"

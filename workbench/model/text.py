@@ -58,6 +58,12 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[: max(most, 1) - 1] + "…"
 
 
+def elided(text: str, most: int) -> str:
+    """Shorten in the middle, since values often differ at their ends."""
+    head = (most - 1) // 2
+    return text if len(text) <= most else f"{text[:head]}…{text[head + 1 - most :]}"
+
+
 def brief(value: object) -> str:
     """Describe a refused value without printing a whole array."""
     kind = type(value).__name__

@@ -93,6 +93,7 @@ class Replayer:
                 for live, saved in (*(before.restores if before else ()), *origins):
                     device._copy(live, saved)
 
+            begun = 0
             try:
                 if direct and before:
                     _rehearse(work, launch, reset, result)
@@ -100,10 +101,13 @@ class Replayer:
                     interrupts.check()
                     if restore:
                         reset()
+                    begun += 1
                     hook()
                     result.graph.append(Run(*device._stopwatch.once(launch)))
             except KeyboardInterrupt:
                 result.notes.append(f"Stopped after {len(result.graph):,} of {runs:,} runs.")
+                if begun > len(result.graph):
+                    result.notes.append("The next was cut short, and has done part of its writes.")
             finally:
                 if before:
                     device.synchronize()

@@ -13,8 +13,10 @@ from workbench.model.text import duration, setting, suggestion
 from workbench.views.tables import Column, Table, is_missing
 
 _TERM = re.compile(r'(?:(\w+)\s*(<=|>=|!=|==|=|<|>)\s*)?("[^"]*"?|[^\s"]*)')
+# The spaces in `8, 16` and `16 × 16` do not part terms, but those in quotes are kept.
+_JOINTS = re.compile(r'("[^"]*")|(?<=,)\s+|(?<=\d)\s+(?=[x×]\s*\d)|(?<=[\d ][x×])\s+(?=\d)')
 _QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)(ns|us|µs|μs|ms|s|%|)")
-_SCALES = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "%": 0.01}
+_PARTS = {"ns": 1e9, "us": 1e6, "µs": 1e6, "μs": 1e6, "ms": 1e3, "%": 100}
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 Test = Callable[[Any], bool]
@@ -23,18 +25,18 @@ Test = Callable[[Any], bool]
 def matching(table: Table[Any], text: str) -> Sequence[int]:
     """Return the rows that pass every term, in order."""
     rows: Sequence[int] = range(len(table.items))
-    for name, sign, word in _TERM.findall(text):
+    for name, sign, word in _TERM.findall(_JOINTS.sub(r"\1", text)):
         word = word.strip('"').lower()
         if not word:
             continue
         if name:
-            column = _column(table, name)
-            tests = [(table.values(column), _test(column, sign, word))]
+            columns = [column := _column(table, name)]
+            test = _test(column, sign, word)
         else:
-            worded = (column for column in table.columns if not column.numeric)
-            tests = [(table.values(column), _holds(word)) for column in worded]
-        passed = {row for values, test in tests for row in rows if test(values[row])}
-        rows = sorted(passed)
+            columns, test = [each for each in table.columns if not each.numeric], _holds(word)
+        columns += [Column(f"{c.name} alias", c.alias) for c in columns if c.alias]
+        found = {row for values in map(table.values, columns) for row in rows if test(values[row])}
+        rows = [row for row in rows if (row in found) != (sign == "!=")]
     return rows
 
 
@@ -57,7 +59,11 @@ def _number(column: Column[Any], word: str) -> float | None:
         return None
     if column.spell is duration and not match[2].endswith("s"):
         raise ArgumentValueError(f"Give {column.name} a unit, as in {match[1]}us or {match[1]}ms.")
-    return int(word) if word.isdigit() else float(match[1]) * _SCALES.get(match[2], 1)
+    return (
+        int(word)
+        if word.isdigit() and len(word) < 100
+        else float(match[1]) / _PARTS.get(match[2], 1)
+    )
 
 
 def _plain(value: Any) -> Any:
@@ -75,9 +81,12 @@ def _test(column: Column[Any], sign: str, word: str) -> Test:
     words = {word, *word.split(",")}
     numbers = {_number(column, each) for each in words} - {None}
 
+    shapes = {each.replace("x", "×") for each in words}
+
     def equal(value: Any) -> bool:
         if is_missing(value):
             return False
-        return _plain(value) in numbers or setting(value).lower() in words
+        shape = isinstance(value, tuple) and column.spell(value).replace(" ", "") in shapes
+        return shape or _plain(value) in numbers or setting(value).lower() in words
 
-    return (lambda value: not equal(value)) if sign == "!=" else equal
+    return equal

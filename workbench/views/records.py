@@ -26,7 +26,7 @@ _FACTS: dict[str, Callable[[Any], str]] = {
     "occupancy": "{:.0%}".format,
 }
 _HEADINGS = {"grid": "grid, blocks", "block": "block, threads", "shared_mem": "shared"}
-_LOOKED_AT = 500
+_LOOKED_AT, _ROOM = 500, 36
 _NUMBER = Column[int]("number", int, "{:,}".format, numeric=True, heading="#")
 
 
@@ -115,7 +115,12 @@ def trial_table(study: Study) -> Table[int]:
             True,
             "to best",
         ),
-        Column("status", of(attrgetter("status")), cell=of(partial(_status, study))),
+        Column(
+            "status",
+            of(attrgetter("status")),
+            cell=of(partial(_status, study)),
+            alias=of(study.standing),
+        ),
     ]
     # Looking at every trial would hold up the first page of a large sweep.
     some = trials[:: len(trials) // _LOOKED_AT + 1]
@@ -142,7 +147,13 @@ def trial_table(study: Study) -> Table[int]:
         True,
         "#",
     )
-    return Table("trials", range(len(trials)), [rank, *settings, *results])
+    # Where the parameters would push them out of sight, the time and the status come first.
+    widths = (
+        max(len(c.title), *(len(c.text(row)) for row in range(len(trials))[:10]), 0)
+        for c in settings
+    )
+    lead = 4 * (sum(width + 2 for width in widths) > _ROOM)
+    return Table("trials", range(len(trials)), [rank, *results[:lead], *settings, *results[lead:]])
 
 
 def comparison(study: Study, a: Trial, b: Trial) -> tuple[str, Table[tuple[str, str, str]]]:

@@ -36,7 +36,7 @@ class Column(Generic[T]):
     """`value` is what a DataFrame, a sort and a filter see. Times are in seconds there.
 
     `spell` turns a value into text with its unit. `cell`, if given, makes a page's cell instead.
-    A page has no room for a `hidden` column, but can filter by it.
+    A page has no room for a `hidden` column, but can filter by it. A filter also finds `alias`.
     """
 
     name: str
@@ -46,6 +46,7 @@ class Column(Generic[T]):
     heading: str | None = None
     cell: Callable[[T], object] | None = None
     hidden: bool = False
+    alias: Callable[[T], Any] | None = None
 
     @property
     def title(self) -> str:

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from workbench.errors import collecting_warnings
+from workbench.errors import ArgumentValueError, collecting_warnings
 from workbench.views.markup import Html
-from workbench.widgets.part import Part, Problem, Rendering, StandingError, explained
-from workbench.widgets.tasks import Task
+from workbench.widgets.part import Part, Problem, Rendering, explained
+from workbench.widgets.tasks import BusyError, Task
 
 # A task that ends within this many seconds is never drawn as running.
 _MOMENT = 0.12
@@ -61,11 +61,14 @@ class Board:
                 return
             outcome, problem = None, None
             try:
+                if action in part.launching and part.holds_refused_text:
+                    return
+                if action in part.launching:
+                    self._require_no_refused_edit()
                 outcome = handler(*args)
-            except StandingError:
-                problem = part.problem
             except (Exception, KeyboardInterrupt) as failure:
-                problem = Problem(action, tuple(args), explained(failure))
+                remedy = failure.stop if isinstance(failure, BusyError) else None
+                problem = Problem(action, tuple(args), explained(failure), remedy)
             if not isinstance(outcome, Part):
                 part.problem, part.warnings = problem, warnings
             if isinstance(outcome, Task):
@@ -73,6 +76,21 @@ class Board:
                 outcome.start(ready, self.redraw)
         if not (isinstance(outcome, Task) and outcome.wait(_MOMENT)):
             self.redraw(outcome if isinstance(outcome, Part) else None)
+
+    def _require_no_refused_edit(self) -> None:
+        if any(part.edits and part.holds_refused_text for part in self._parts.values()):
+            raise ArgumentValueError(
+                "Nothing ran, since a box holds a value that was refused. "
+                "Mend it, or press Escape in it."
+            )
+
+    def refresh(self) -> None:
+        """Show what the user's code has made of things, in place of any text that was refused."""
+        with self._lock:
+            for part in self._parts.values():
+                if part.edits:
+                    part.problem = None
+            self.redraw()
 
     def wait(self, timeout: float | None) -> bool:
         return self._task is None or self._task.wait(timeout)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from math import prod
 
 from workbench.model.bounds import WARP_SIZE, Bounds
 from workbench.model.text import count
 from workbench.model.threads import Thread
+from workbench.runtime.geometry import Request
 from workbench.runtime.launch import Launch
 from workbench.views.arithmetic import explain_blocks, explain_thread
 from workbench.views.charts.bounds import panes, passes
@@ -20,6 +24,21 @@ from workbench.widgets.cautions import caution_if_outgrown
 from workbench.widgets.part import Page, Part
 
 _MAX_MULTIPROCESSORS = 1024
+
+
+# For each launch and size: what its code had asked for, and what was typed in its place.
+_typed_over: weakref.WeakKeyDictionary[Launch, dict[str, tuple[Request, Request]]]
+_typed_over = weakref.WeakKeyDictionary()
+
+
+@contextmanager
+def _typing(launch: Launch, name: str) -> Iterator[Request]:
+    """Give the request as the user's code last left this size, and note the edit that follows."""
+    edits, now = _typed_over.setdefault(launch, {}), launch._request
+    coded, typed = edits.get(name, (now, now))
+    coded = coded if getattr(typed, name) == getattr(now, name) else now
+    yield coded
+    edits[name] = coded, launch._request
 
 
 class _Readout(Part):
@@ -35,12 +54,13 @@ class _Readout(Part):
 
 
 class BoundsView(Part):
+    edits = True
+
     def __init__(self, subject: Launch | Bounds) -> None:
         super().__init__()
         self._subject, self._readout = subject, _Readout()
         self._zoom: Zoom | None = None
         self._multiprocessors: int | None = None
-        self._first_request = subject._request if isinstance(subject, Launch) else None
 
     @property
     def _bounds(self) -> Bounds:
@@ -64,31 +84,26 @@ class BoundsView(Part):
         return f"{count(bounds.blocks, 'block')} of {count(prod(bounds.block), 'thread')}"
 
     def on_dim(self, text: str) -> None:
-        launch, before, first = self._launch, self._bounds.size, self._first_request
-        assert first
-        if text.strip():
-            launch.set_dim(entries.sizes("dim", text))
-        else:
-            launch._reshape(dim=first.dim, grid=first.grid)
+        launch, before = self._launch, self._bounds.size
+        with _typing(launch, "dim") as coded:
+            if text.strip():
+                launch.set_dim(entries.sizes("dim", text))
+            else:
+                launch._reshape(dim=coded.dim, grid=coded.grid)
         caution_if_outgrown(launch, "dim", before, launch.bounds.size)
 
     def on_block(self, text: str) -> None:
         """Where the config decides the block, it goes on doing so, and can still be tuned."""
-        launch, first = self._launch, self._first_request
-        assert first
-        sizes = entries.sizes("block", text) if text.strip() else None
-        if (
-            sizes
-            and first.block_dim is None
-            and len(sizes) == 1
-            and sizes[0]
-            and not sizes[0] % WARP_SIZE
-        ):
-            launch._configure(
-                launch.config.replace(num_warps=sizes[0] // WARP_SIZE), block_dim=None
-            )
-        else:
-            launch.block_dim = sizes or first.block_dim
+        launch, sizes = self._launch, entries.sizes("block", text) if text.strip() else ()
+        warps, spare = divmod(sizes[0], WARP_SIZE) if len(sizes) == 1 else (0, 0)
+        with _typing(launch, "block_dim") as coded:
+            if coded.block_dim is None and warps and not spare:
+                launch._configure(launch.config.replace(num_warps=warps), block_dim=None)
+            else:
+                launch.block_dim = sizes or coded.block_dim
+
+    # An event of its own, so that the slider never shows what was refused in the box.
+    on_slide = on_block
 
     def on_max_blocks(self, text: str) -> None:
         self._launch.max_blocks = entries.count("max_blocks", text.strip() or "0", least=0)
@@ -159,7 +174,7 @@ class BoundsView(Part):
         geometry, dim = launch._geometry, entries.sizes_text(launch.bounds.shape)
         slider = page.entry(
             "threads a block",
-            "block",
+            "slide",
             None,
             str(geometry.block_dim[0]),
             type="range",

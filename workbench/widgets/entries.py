@@ -67,7 +67,9 @@ def sizes(name: str, text: str) -> tuple[int, ...]:
             f"Write {word.replace(',', '')} or {word.replace(',', ' x ')}."
         )
     one = _THOUSANDS.fullmatch(word) or re.fullmatch(r"0x[0-9a-fA-F]+", word)
-    axes = [word] if one else re.split(r"[×xX]|(?<!\*)\*(?!\*)|,(?!0\d)", word)
+    axes = [word] if one else re.split(r"[×xX]|(?<!\*)\*(?!\*)", word)
+    if len(axes) == 1 and not one:
+        axes = re.split(r",\s+" if ", " in word else ",", word)
     return tuple(count(name, each, least=0) for each in axes)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import weakref
 from collections import Counter
-from collections.abc import Callable
 from operator import attrgetter, itemgetter
 
 from workbench.devices.program import Assembly
@@ -22,10 +21,9 @@ from workbench.views.markup import Html, badge, code, div, facts, join, note, ta
 from workbench.views.records import signature_text
 from workbench.views.tables import Column, Table
 from workbench.widgets.belongings import Belonging, belongings
+from workbench.widgets.kept import Kept, Opener
 from workbench.widgets.part import Page, Part, title
 from workbench.widgets.table import TableView
-
-Opener = Callable[[object], Part]
 
 
 def _config_for(kernel: Kernel, uses: list[Belonging]) -> Config:
@@ -52,11 +50,10 @@ class KernelView(Part):
 
     def __init__(self, kernel: Kernel, opener: Opener) -> None:
         super().__init__()
-        self.kernel, self._opener, self._tab = kernel, opener, "source"
+        self.kernel, self._kept, self._tab = kernel, Kept(opener), "source"
         self._arch: str | None = None
         self._uses = TableView(Table("uses", [], []), pickable=1)
         self._listed: list[weakref.ref[object]] = []
-        self._opened: tuple[object, Part] | None = None
 
     def on_tab(self, name: str) -> None:
         self._tab = name
@@ -100,11 +97,8 @@ class KernelView(Part):
 
     def _uses_page(self, page: Page, uses: list[Belonging]) -> Html:
         table = self._uses
-        subject = self._listed[table.picked[0]]() if table.picked else None
-        if subject is not None and not (self._opened and self._opened[0] is subject):
-            self._opened = subject, self._opener(subject)
+        opened = self._listed[table.picked[0]]() if table.picked else None
         self._listed = [weakref.ref(use.subject) for use in uses]
-        opened = self._opened and self._opened[0]
         table.picked = [row for row, use in enumerate(uses) if use.subject is opened]
         rows = [use[1:4] for use in uses]
         table.show(
@@ -114,12 +108,8 @@ class KernelView(Part):
                 [Column(name, itemgetter(n)) for n, name in enumerate(("kind", "name", "summary"))],
             )
         )
-        return join(
-            [
-                page.embed(table),
-                div("wb-detail", page.embed(self._opened[1])) if self._opened else "",
-            ]
-        )
+        detail = div("wb-detail", page.embed(self._kept.view_of(opened))) if table.picked else ""
+        return join([page.embed(table), detail])
 
 
 def _resources(built: Assembly | str, config: Config) -> Html:
@@ -142,9 +132,8 @@ def _resources(built: Assembly | str, config: Config) -> Html:
 class RegistryView(Part):
     def __init__(self, registry: Registry, opener: Opener) -> None:
         super().__init__()
-        self._registry, self._opener = registry, opener
+        self._registry, self._kept = registry, Kept(opener)
         self._table = TableView(Table("kernels", [], []), hint="a name or a type", pickable=1)
-        self._kernel: KernelView | None = None
 
     def render(self, page: Page) -> Html:
         table, kernels, everything = self._table, list(self._registry.values()), belongings()
@@ -164,10 +153,8 @@ class RegistryView(Part):
                     ),
                 ]
             )
-        picked = kernels[table.picked[0]]
-        if self._kernel is None or self._kernel.kernel is not picked:
-            self._kernel = KernelView(picked, self._opener)
-        return join([heading, page.embed(table), div("wb-detail", page.embed(self._kernel))])
+        detail = page.embed(self._kept.view_of(kernels[table.picked[0]]))
+        return join([heading, page.embed(table), div("wb-detail", detail)])
 
 
 def _kernel_table(kernels: list[Kernel], everything: list[Belonging]) -> Table[Kernel]:

@@ -23,6 +23,8 @@ _PAGE_ROWS = 16
 class PacketView(Part):
     """Shows a launch's packet as it is now, or a packet by itself, which cannot be edited."""
 
+    edits = True
+
     def __init__(self, subject: Launch | Packet) -> None:
         super().__init__()
         self._subject, self._opened = subject, set[str]()

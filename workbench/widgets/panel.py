@@ -79,8 +79,10 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
             return
         try:
             match message["act"]:
-                case "hello" | "refresh" as action:
-                    board.redraw(whole=action == "hello")
+                case "hello":
+                    board.redraw(whole=True)
+                case "refresh":
+                    board.refresh()
                 case "settle":
                     self._update_copies()
                 case action:

@@ -20,15 +20,15 @@ _numbers = itertools.count()
 
 
 class Problem(NamedTuple):
-    """An event that was refused. `args` end with what was typed, if anything was."""
+    """An event that was refused. `args` end with what was typed, if anything was.
+
+    `remedy` stops whatever stood in its way.
+    """
 
     action: str
     args: tuple[str, ...]
     message: str
-
-
-class StandingError(Exception):
-    """The part's problem has not been mended, and stays on show."""
+    remedy: Callable[[], object] | None = None
 
 
 def explained(failure: BaseException) -> str:
@@ -43,6 +43,10 @@ class Part(ABC):
     or a `Task` to start.
     """
 
+    # The events that run the launch, and whether this part's boxes edit it.
+    launching: Collection[str] = ()
+    edits = False
+
     def __init__(self) -> None:
         self.id = f"p{next(_numbers)}"
         self.problem: Problem | None = None
@@ -52,10 +56,17 @@ class Part(ABC):
     @abstractmethod
     def render(self, page: Page) -> Html: ...
 
-    def insist(self) -> None:
-        """Refuse a press while one of this part's boxes holds text that was refused."""
-        if self.problem and self.problem.args:
-            raise StandingError
+    @property
+    def holds_refused_text(self) -> bool:
+        return bool(self.problem and self.problem.args)
+
+    def on_dismiss(self) -> None:
+        """Like any event, this clears the part's problem."""
+        return
+
+    def on_remedy(self) -> None:
+        if self.problem and self.problem.remedy:
+            self.problem.remedy()
 
     def on_fold(self, name: str) -> None:
         self.folded ^= {name}
@@ -98,7 +109,9 @@ class Page:
         if self._told or not self.live:
             return Html()
         self._told, problem = True, self._part.problem
-        return join([error(problem.message) if problem else "", *map(warning, self._part.warnings)])
+        said = [error(problem.message)] if problem else []
+        said += [self.button("Stop it", "remedy")] if problem and problem.remedy else []
+        return join([*said, *map(warning, self._part.warnings)])
 
     def bar(self, *controls: object) -> Html:
         """A row of controls. What went wrong in the part is said right under it."""

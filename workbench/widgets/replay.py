@@ -31,6 +31,7 @@ class _Press(NamedTuple):
     """Times are medians in seconds, and NaN where there is none."""
 
     number: int
+    name: str
     runs: int
     restored: bool
     graph: Run
@@ -55,9 +56,11 @@ def _states(work: Launch | Graph) -> dict[str, State]:
 class ReplayView(Part):
     """Replays `work`, which its owner may swap for another. If that is text, it says why not."""
 
+    launching = ("replay",)
+
     def __init__(self, work: Launch | Graph | str) -> None:
         super().__init__()
-        self.work, self._replayer = work, Replayer()
+        self._work, self._name, self._replayer = work, "", Replayer()
         self._runs, self._restore, self._direct = 1, False, True
         self._task: Task | None = None
         self._presses: deque[_Press] = deque(maxlen=MAX_HISTORY)
@@ -69,6 +72,10 @@ class ReplayView(Part):
     @property
     def _running(self) -> bool:
         return bool(self._task and self._task.running)
+
+    def swap(self, work: Launch | Graph | str, name: str = "") -> None:
+        """`name` tells the rows of one table apart in the history."""
+        self._work, self._name = work, name
 
     def on_runs(self, text: str) -> None:
         self._runs = entries.count("runs", text, 1, MAX_RUNS)
@@ -84,16 +91,15 @@ class ReplayView(Part):
             self._task.stop()
 
     def on_replay(self) -> Task | None:
-        work = self.work
+        work = self._work
         if self._running or isinstance(work, str):
             return None
-        self.insist()
         # An edit made meanwhile is for the next press.
         fixed = work._copy(Launch) if isinstance(work, Launch) else work
-        self._task = Task("replay", partial(self._replay, fixed), self)
+        self._task = Task("replay", partial(self._replay, fixed, self._name), self)
         return self._task
 
-    def _replay(self, work: Launch | Graph) -> None:
+    def _replay(self, work: Launch | Graph, name: str) -> None:
         states = _states(work)
         result = self._replayer.replay(work, self._runs, self._restore, self._direct)
         edits = chain.from_iterable(
@@ -111,12 +117,14 @@ class ReplayView(Part):
         number = self._presses[0].number + 1 if self._presses else 1
         times = _median(result.graph), _median(result.direct)
         self._presses.appendleft(
-            _Press(number, len(result.graph), result.restored, *times, summary(edits), outputs)
+            _Press(
+                number, name, len(result.graph), result.restored, *times, summary(edits), outputs
+            )
         )
         self._latest, self._states = (result, work.device.emulated), states
 
     def render(self, page: Page) -> Html:
-        why_not = self.work if isinstance(self.work, str) else ""
+        why_not = self._work if isinstance(self._work, str) else ""
         hint = why_not or "Launch a captured graph. It writes to your arrays."
         bar = page.bar(
             page.button(
@@ -127,7 +135,9 @@ class ReplayView(Part):
                 hint=hint,
             ),
             *([tag("span", "wb-dim wb-why", why_not)] if why_not else self._options(page)),
-            page.button("Stop", "stop") if self._running else "",
+            ""
+            if why_not and not self._running
+            else page.button("Stop", "stop", off=not self._running),
         )
         return join([bar, self._outcome(page, *self._latest) if self._latest else ""])
 
@@ -152,22 +162,20 @@ class ReplayView(Part):
         presses = list(self._presses)
         self._history.show(_history(presses, emulated))
         self._outputs.show(_outputs(latest.changes or []))
-        charts = graph_against_direct(latest, emulated) if latest.graph else []
-        unchanged = note("No array changed.") if latest.changes == [] else ""
-        return div(
-            "wb-outcome",
-            div("wb-lead", _sentence(presses[0], emulated), role="status"),
-            *map(note, latest.notes),
-            page.plot("replay", charts, css="wb-panes") if latest.direct and charts else "",
-            page.embed(self._outputs) if latest.changes else unchanged,
-            page.section(
-                "History",
-                count(presses[0].number, "press", "presses"),
-                partial(page.embed, self._history),
-            )
-            if len(presses) > 1
-            else "",
-        )
+        outcome: list[object] = []
+        if presses[0].name == self._name:
+            lead = div("wb-lead", _sentence(presses[0], emulated), role="status")
+            outcome = [lead, *map(note, latest.notes)]
+            if latest.graph and latest.direct:
+                charts = graph_against_direct(latest, emulated)
+                outcome.append(page.plot("replay", charts, css="wb-panes"))
+            if latest.changes is not None:
+                changed = page.embed(self._outputs) if latest.changes else None
+                outcome.append(changed or note("No array changed."))
+        if len(presses) > 1 or not outcome:
+            total = count(presses[0].number, "press", "presses")
+            outcome.append(page.section("History", total, partial(page.embed, self._history)))
+        return div("wb-outcome", *outcome)
 
 
 def _sentence(press: _Press, emulated: bool) -> str:
@@ -201,6 +209,7 @@ def _history(presses: list[_Press], emulated: bool) -> Table[_Press]:
         times = {"emulation_time": "graph.device", "direct_emulation_time": "direct.device"}
     columns: list[Column[_Press]] = [
         Column("press", attrgetter("number"), numeric=True, heading="#"),
+        *[Column[_Press]("of", attrgetter("name"))] * any(press.name for press in presses),
         Column("runs", attrgetter("runs"), "{:,}".format, True),
         Column("restored", attrgetter("restored"), lambda restored: "yes" if restored else "no"),
         *(

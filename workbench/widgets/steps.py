@@ -43,7 +43,7 @@ class LaunchList(Part):
         picked = (now[self._table.picked[0]], self._table.picks) if now else None
         if picked != self._opened:
             self._opened, copy = picked, picked[0]._copy(Launch) if picked else None
-            self._replay.work = copy or ""
+            self._replay.swap(copy or "", f"#{self._table.picked[0]}" if copy else "")
             self._inspector.show(copy, by_user=bool(self._table.picks))
 
     def render(self, page: Page) -> Html:
@@ -90,7 +90,7 @@ class GraphView(Part):
     def render(self, page: Page) -> Html:
         graph, table = self._graph, self._table
         nodes, ready = graph.nodes, graph._link.executable is not None
-        self._replay.work = graph if ready else f"Replay is off. {graph._link.why_not}."
+        self._replay.swap(graph if ready else f"Replay is off. {graph._link.why_not}.")
         heading = title(
             "Graph",
             count(len(nodes), "node"),
@@ -101,6 +101,9 @@ class GraphView(Part):
         if len(nodes) != len(table.table.items):
             table.picked = []
             table.show(node_table(graph))
+        else:
+            # A node may have been edited since it was filtered or sorted.
+            table.show(Table("nodes", table.table.items, table.table.columns))
         if not nodes:
             self._inspector.show(None, False)
             self._opened = None

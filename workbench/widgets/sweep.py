@@ -30,6 +30,7 @@ _TABS = {
     "Samples": ["samples"],
     "Roofline": ["roofline"],
 }
+_WAITING = "Rows can be opened once the sweep has ended, so that nothing disturbs its times."
 _PICKING = (
     "Pick a row or a point to open it. Pick a second with Shift, or with Space, to compare the two."
 )
@@ -53,7 +54,7 @@ class SweepView(Part):
 
     @property
     def sweep(self) -> Sweep | None:
-        return self._bar.sweeps[-1] if self._bar and self._bar.sweeps else self._first
+        return (self._bar and self._bar.result) or self._first
 
     @property
     def _tuning(self) -> bool:
@@ -102,7 +103,7 @@ class SweepView(Part):
             page.tabs("tab", {name: name for name in _TABS if self._has(study, name)}, self._tab),
             self._plots(page, study),
             page.embed(self._table),
-            note(_PICKING) if page.live and picked else "",
+            note(_WAITING if self._tuning else _PICKING) if page.live and study.trials else "",
             page.embed(self._trial) if picked else "",
         )
 

@@ -15,6 +15,14 @@ from workbench.widgets.part import Part, Problem, explained
 _TICK, _DRAWING_SHARE = 0.3, 0.04
 
 
+class BusyError(DeviceError):
+    """Another task is running. Its own Stop button may be out of sight, or gone."""
+
+    def __init__(self, what: str, stop: Callable[[], object]) -> None:
+        super().__init__(f"A {what} is running. Wait for it, or stop it.")
+        self.stop = stop
+
+
 class Task:
     """Work for `owner`, which shows its errors. `shown` is drawn again as it goes on.
 
@@ -33,9 +41,7 @@ class Task:
         self._stop, self._ended, self._drawn = (threading.Event() for _ in range(3))
         with Task._starting:
             if Task._latest:
-                raise DeviceError(
-                    f"A {Task._latest._what} is running. Wait for it, or press its Stop."
-                )
+                raise BusyError(Task._latest._what, Task._latest.stop)
             Task._latest, self._what = self, what
 
     @property

@@ -47,7 +47,7 @@ class TrialView(Part):
             return
         self._opened, self.problem = (id(trial), picks), None
         launch, why_not = _launch_of(study.sweep.launch, trial)
-        self._replay.work = why_not or launch or ""
+        self._replay.swap(why_not or launch or "", config_label(trial.config, study.names))
         self._inspector.show(launch, by_user=bool(picks))
         self._recorded = {} if launch else _as_recorded(trial)
         self.folded = set() if picks else set(self._recorded)

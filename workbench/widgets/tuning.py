@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
-from workbench.errors import ArgumentTypeError
+from workbench.errors import ArgumentTypeError, warn
 from workbench.model.config import Config
 from workbench.model.sweep import Sweep
 from workbench.model.text import count, suggestion
@@ -23,9 +24,13 @@ from workbench.widgets.part import Page, Part
 from workbench.widgets.tasks import Task
 
 _OPTIONS = [each.name for each in fields(Options) if each.name not in ("progress", "zeroed")]
-_MOST_LISTED = 64
+_MOST_LISTED, _MOST_RESULTS = 64, 16
 # Seconds after which the time left is guessed from a trial that has not ended.
 _PATIENCE = 1.5
+
+
+# A sweep that a button made has no variable. It lives as long as its launch, in `wb.show()`.
+_results: weakref.WeakKeyDictionary[Launch, deque[Sweep]] = weakref.WeakKeyDictionary()
 
 
 def recipe_for(launch: Launch, configs: Any, options: Mapping[str, Any]) -> Recipe:
@@ -63,7 +68,9 @@ def _described(configs: Space | list[Config]) -> str:
 
 
 class TuneBar(Part):
-    """`sweeps` are the results of its presses. While one runs, `so_far` gives its trials."""
+    """`result` is its latest sweep. While one runs, `so_far` gives its trials."""
+
+    launching = ("tune",)
 
     def __init__(self, launch: Launch, recipe: Recipe, shown: Part) -> None:
         super().__init__()
@@ -74,7 +81,7 @@ class TuneBar(Part):
         self._total, self._began = 0, 0.0
         self._first_seen: tuple[float, int] | None = None
         self.so_far: Callable[[], Sweep] | None = None
-        self.sweeps: list[Sweep] = []
+        self.result: Sweep | None = None
 
     @property
     def running(self) -> bool:
@@ -100,7 +107,6 @@ class TuneBar(Part):
     def on_tune(self) -> Task | None:
         if self.running:
             return None
-        self.insist()
         options = replace(self._recipe.options, budget=self._budget, progress=False)
         work = partial(self._tune, self._configs(self._text), options)
         self._task = Task("sweep", work, self, self._shown())
@@ -110,11 +116,16 @@ class TuneBar(Part):
     def _tune(self, configs: Space | list[Config], options: Options) -> None:
         try:
             sweep, _ = run(self._launch, configs, options, self._watch)
-            if sweep.trials:
-                recipes[sweep] = recipes[sweep]._replace(origin=self._recipe.origin)
-                self.sweeps.append(sweep)
-            else:
+            if not sweep.trials:
                 raise KeyboardInterrupt
+            recipes[sweep] = recipes[sweep]._replace(origin=self._recipe.origin)
+            _results.setdefault(self._launch, deque(maxlen=_MOST_RESULTS)).append(sweep)
+            self.result = sweep
+            if options.expected and sweep.best is None and sweep._statuses["wrong"]:
+                warn(
+                    "Trials start from what the arrays hold now. If a Replay or your code has "
+                    "changed them since expected= was worked out, it no longer fits."
+                )
         finally:
             self.so_far = None
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections import Counter, OrderedDict
+from collections import Counter
 
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError
@@ -22,6 +22,7 @@ from workbench.tuning.assembly import recipes
 from workbench.views.markup import Html, badge, div, join, note, tag
 from workbench.widgets.belongings import belongings
 from workbench.widgets.bounds import BoundsView
+from workbench.widgets.kept import Kept
 from workbench.widgets.kernel import KernelView, RegistryView
 from workbench.widgets.launch import LaunchView
 from workbench.widgets.occupancy import OccupancyView
@@ -39,7 +40,7 @@ _GROUPS = {
     "graph": "Graphs",
     "sweep": "Sweeps",
 }
-_MOST_LISTED, _MOST_OPENED, _MOST_KEPT = 12, 200, 16
+_MOST_LISTED, _MOST_OPENED = 12, 200
 
 
 def view_of(obj: object) -> Part:
@@ -72,25 +73,14 @@ def view_of(obj: object) -> Part:
 
 
 class Workbench(Part):
-    """Choosing a kernel narrows the lists to its uses. Choosing a use marks its kernels.
-
-    The panels that were last opened are kept, with their history and their objects.
-    """
+    """Choosing a kernel narrows the lists to its uses. Choosing a use marks its kernels."""
 
     def __init__(self) -> None:
         super().__init__()
         self._chosen: object = registry
         self._narrowed: str | None = None
-        self._views: OrderedDict[int, tuple[object, Part]] = OrderedDict()
+        self._kept = Kept(view_of)
         self._listed: weakref.WeakValueDictionary[str, object] = weakref.WeakValueDictionary()
-
-    def _view(self, subject: object) -> Part:
-        if id(subject) not in self._views:
-            self._views[id(subject)] = subject, view_of(subject)
-            if len(self._views) > _MOST_KEPT:
-                self._views.popitem(last=False)
-        self._views.move_to_end(id(subject))
-        return self._views[id(subject)][1]
 
     def on_choose(self, key: str) -> None:
         self._chosen = self._listed.get(key, registry)
@@ -100,7 +90,7 @@ class Workbench(Part):
     def render(self, page: Page) -> Html:
         if isinstance(self._chosen, Kernel):
             self._chosen = registry.get(self._chosen.name, registry)
-        main = page.embed(self._view(self._chosen))
+        main = page.embed(self._kept.view_of(self._chosen))
         heading = title("Kernel Workbench", "", badge(f"running on {get_device().description}"))
         if not page.live:
             return join([heading, main])

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.errors import ArgumentValueError, UnknownNameError
+from workbench.model.intervals import TIE_MARGIN
 from workbench.model.sweep import Array
-from workbench.model.text import count, duration, shortened, suggestion
+from workbench.model.text import count, duration, elided, shortened, suggestion
 from workbench.views.charts.chart import (
     Axis,
     Box,
@@ -26,7 +27,7 @@ from workbench.views.charts.trials import NO_TIMES
 from workbench.views.study import Study
 
 MAX_EFFECTS = 12
-_MOST_VALUES, _MOST_LABELLED, _LETTERS = 24, 10, 14
+_MOST_VALUES, _MOST_LABELLED, _LETTERS, _LOOKED_AT = 24, 10, 18, 100
 
 
 def _timed(study: Study, rows: Sequence[int]) -> Array:
@@ -40,18 +41,26 @@ def _timed(study: Study, rows: Sequence[int]) -> Array:
 def importances(study: Study, rows: Sequence[int]) -> dict[str, float]:
     """Return the share of the variance of log time that each parameter explains by itself.
 
-    It is ω², which takes away what that many values would explain by chance. The most comes first.
+    It is ω², which takes away what that many values would explain by chance, and what the timer
+    cannot resolve. The most comes first.
     """
     timed = _timed(study, rows)
     logs = np.log(np.maximum(study.times[timed], 1e-12))
     logs -= logs.mean()
     total, shares = float(logs @ logs), {}
+    intervals = (study.trials[row].interval for row in timed[:_LOOKED_AT])
+    widths = [math.log(high / low) / 2 for low, high in intervals if low > 0]
+    least_noise = max(float(np.median(widths or [0])), TIE_MARGIN / 2) ** 2
     for name in study.names:
-        codes = study.parameter(name).binned(_MOST_VALUES).codes[timed]
+        parameter = study.parameter(name)
+        # Where most values were tried once, theirs cannot be told from the others' effects.
+        if len(study.names) > 1 and 2 * len(np.unique(parameter.codes[timed])) > len(timed):
+            parameter = parameter.binned(max(min(len(timed) // 3, _MOST_VALUES), 2))
+        codes = parameter.codes[timed]
         sizes, sums = np.bincount(codes), np.bincount(codes, logs)
         between, groups = float(sums**2 @ (1 / np.maximum(sizes, 1))), np.count_nonzero(sizes)
-        noise = (total - between) / (len(logs) - groups) if len(logs) > groups else 0.0
-        explained = (between - (groups - 1) * noise) / (total + noise) if total > 1e-18 else 0.0
+        noise = max((total - between) / max(len(logs) - int(groups), 1), least_noise)
+        explained = (between - (groups - 1) * noise) / (total + noise)
         shares[name] = min(max(float(explained), 0.0), 1.0)
     return dict(sorted(shares.items(), key=lambda pair: -pair[1]))
 
@@ -72,7 +81,9 @@ def importance(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) ->
 
 def _spaced(axis: Axis, letters: int) -> Axis:
     """Keep as many names as fit side by side in that many letters."""
-    ticks: Ticks = [(at, shortened(text, _LETTERS)) for at, text in axis.ticks]
+    ticks: Ticks = [
+        (at, elided(text, max(letters // len(axis.ticks) - 1, 7))) for at, text in axis.ticks
+    ]
     step = math.ceil(len(ticks) * (max(len(text) for _, text in ticks) + 1) / letters)
     return axis._replace(ticks=ticks[::step])
 
@@ -81,7 +92,7 @@ def effects(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> li
     timed, charts, reach = _timed(study, rows), [], []
     for name in list(importances(study, rows))[:MAX_EFFECTS]:
         labels, codes = study.parameter(name).binned(_MOST_VALUES)
-        chart = Chart(shortened(name, 32), _spaced(categories("", labels), 30), Axis(0, 1), 110)
+        chart = Chart(shortened(name, 32), _spaced(categories("", labels), 22), Axis(0, 1), 110)
         medians, bests = [], []
         for code in map(int, np.unique(codes[timed])):
             having = timed[codes[timed] == code]
@@ -147,7 +158,7 @@ def heatmap(
     chart = Chart(
         f"Best {'emulation ' * study.sweep.emulated}time for each pair",
         _spaced(categories(names[0], across.labels), 80),
-        categories(names[1], [shortened(label, _LETTERS) for label in down.labels]),
+        categories(names[1], [elided(label, _LETTERS) for label in down.labels]),
         min(max(300 // len(down.labels), 16), 40) * len(down.labels),
     )
     wide, high = 0.5 - len(across.labels) / 700, 0.5 - len(down.labels) / chart.height

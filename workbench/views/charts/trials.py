@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.errors import ArgumentValueError
 from workbench.model.sweep import Array, config_label
-from workbench.model.text import rate, setting, shortened
+from workbench.model.text import elided, rate, setting, shortened
 from workbench.views.charts.chart import (
     Axis,
     Box,
@@ -50,9 +50,10 @@ def _by_row(title: str, study: Study, leaders: list[int], times: Sequence[float]
     if max(map(len, labels)) > _LETTERS and study.names:
         names = [n for n in study.names if len({repr(value_of(t, n)) for t in trials}) > 1]
         names = names or study.names
-        labels = [" · ".join(setting(value_of(trial, n)) for n in names) for trial in trials]
+        room = max(_LETTERS // len(names), 7)
+        labels = [" · ".join(elided(setting(value_of(t, n)), room) for n in names) for t in trials]
         heading = shortened(" · ".join(names), 140)
-    down = categories(heading, [shortened(label, _LETTERS) for label in labels], downward=True)
+    down = categories(heading, [elided(label, _LETTERS + 12) for label in labels], downward=True)
     across = time_axis(min(times), max(times), study.sweep.emulated)
     chart = Chart(title, across, down, _ROW_HEIGHT * len(leaders), legend=list(_LEGEND))
     for place, row in enumerate(leaders):

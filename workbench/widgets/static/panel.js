@@ -217,7 +217,12 @@ class View {
     event.stopPropagation();
     const arrow = ARROWS[key];
     const group = target.closest("[data-roving], [role=tablist]");
-    if (key === "Escape") this.root.closest(".jp-Cell")?.focus();
+    // From a group's item, Shift+Tab would otherwise stop at the group itself.
+    if (key === "Tab" && event.shiftKey) return group?.focus();
+    if (key === "Escape" && (beingTyped.delete(target) || target.ariaInvalid)) {
+      target.value = target.defaultValue;
+      this.outbox.send({ to: target.dataset.to, act: "dismiss", args: [] });
+    } else if (key === "Escape") this.root.closest(".jp-Cell")?.focus();
     else if (target.matches("input") && key === "Enter") this.#commit(target);
     else if (target.matches("[data-cells]") && (arrow || key === "Enter")) {
       const lattice = latticeOf(target);

@@ -1,0 +1,57 @@
+import random
+
+import pytest
+
+import workbench as wb
+from workbench.views.filters import matching
+from workbench.views.records import trial_table
+from workbench.views.study import Study
+
+
+def table_of(**values):
+    def trial(number, config):
+        facts = {"block": (16, 16 >> number % 2, 1), "occupancy": 0.35 * (1 + number % 2)}
+        return wb.Trial(config, "ok", samples=(1e-3 * max(number, 1),) * 3, **facts)
+
+    trials = [trial(*each) for each in enumerate(wb.Space(**values))]
+    trials.append(wb.Trial(wb.Config(), "invalid", "Too large, by 2 x 3."))
+    return trial_table(Study(wb.Sweep(tuple(trials), "k", "A GPU", False, "", "")))
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("tie", [1]),
+        ("status=best", [0]),
+        ("status=ok", [0, 1, 2, 3]),
+        ("status!=ok", [4]),
+        ("status != tie,best", [2, 3, 4]),
+        ("block=16x16", [0, 2]),
+        ("block = 16 × 8 A>1", [1, 3]),
+        ("block=256", [0, 2]),
+        ("A=1, 3", [0, 2]),
+        ("occupancy>=35% occupancy<=35%", [0, 2]),
+        ("time<=2000us time>1ms", [2]),
+        ('"large, by 2 x 3"', [4]),
+        ("a=", [0, 1, 2, 3, 4]),
+    ],
+)
+def test_a_filter_finds_what_the_table_shows(text, rows):
+    assert list(matching(table_of(A=[1, 2, 3, 4]), text)) == rows
+
+
+def test_any_filter_is_applied_or_refused_by_name():
+    pieces = [*'<>=!", x×%.e-', "time", "A", "block", "status", "1", "2ms", "9" * 5000, "²"]
+    chance, table, applied = random.Random(0), table_of(A=[1, "b", (1, 2), None, 2.5]), 0
+    for _ in range(3000):
+        try:
+            matching(table, "".join(chance.choices(pieces, k=chance.randint(1, 6))))
+            applied += 1
+        except wb.WorkbenchError:
+            continue
+    assert applied > 1000
+
+
+def test_many_long_parameters_do_not_push_the_results_out_of_sight():
+    short, long = table_of(A=[1, 2]), table_of(**{f"BLOCK_SIZE_{n}": [1, 2] for n in "MNK"})
+    assert [table.columns[1].name for table in (short, long)] == ["A", "time"]
