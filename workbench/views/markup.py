@@ -38,6 +38,10 @@ def badge(text: str, tone: str = "grey", hint: str | None = None) -> Html:
     return tag("span", f"wb-badge wb-{tone}", text, title=hint)
 
 
+def timed_on(device: str, emulated: bool) -> Html:
+    return badge("CPU device: times are emulation", "amber") if emulated else badge(device)
+
+
 def key(text: str, tone: str) -> Html:
     """A colour's swatch, and what it stands for."""
     return tag("span", f"wb-key wb-{tone}", " ", text)

@@ -8,7 +8,7 @@ from workbench.devices.base import Device
 from workbench.model.sweep import config_label
 from workbench.model.text import shortened
 from workbench.runtime.launch import Launch
-from workbench.views.markup import Html, badge, code, join
+from workbench.views.markup import Html, badge, code, join, timed_on
 from workbench.widgets.bounds import BoundsView
 from workbench.widgets.occupancy import OccupancyView
 from workbench.widgets.packet import PacketView
@@ -19,9 +19,7 @@ SECTIONS = ("Packet", "Bounds", "Occupancy")
 
 
 def where(device: Device) -> Html:
-    if device.emulated:
-        return badge("CPU device: times are emulation", "amber")
-    return badge(f"{device.name}: {device.description}")
+    return timed_on(f"{device.name}: {device.description}", device.emulated)
 
 
 class LaunchSections(Part):

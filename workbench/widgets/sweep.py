@@ -10,7 +10,7 @@ from workbench.runtime.launch import Launch
 from workbench.tuning.assembly import Recipe
 from workbench.views.charts.chart import Chart
 from workbench.views.charts.parameters import heat_axes
-from workbench.views.markup import Html, badge, div, join, note, tag, warning
+from workbench.views.markup import Html, div, join, note, tag, timed_on, warning
 from workbench.views.plots import SWEEP_PLOTS
 from workbench.views.rates import declares_work
 from workbench.views.records import trial_table
@@ -111,12 +111,7 @@ class SweepView(Part):
         return tab != "Roofline" or declares_work(study.sweep)
 
     def _title(self, sweep: Sweep) -> Html:
-        where = (
-            badge("CPU device: times are emulation", "amber")
-            if sweep.emulated
-            else badge(sweep.device_name)
-        )
-        return title("Sweep", sweep.kernel_name, where)
+        return title("Sweep", sweep.kernel_name, timed_on(sweep.device_name, sweep.emulated))
 
     def _verdict(self, sweep: Sweep) -> Html:
         first, *rest = verdict(sweep)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from workbench.model.text import count, duration
 from workbench.model.timing import EMULATION_NOTE, Timing, rates
 from workbench.views.charts.timing import samples
-from workbench.views.markup import Html, badge, facts, join, note, warning
+from workbench.views.markup import Html, facts, join, note, timed_on, warning
 from workbench.widgets.bounds import BoundsView
 from workbench.widgets.occupancy import OccupancyView
 from workbench.widgets.packet import PacketView
@@ -41,7 +41,7 @@ class TimingView(Part):
                 for value, share in rates(timing)
             ],
         ]
-        where = badge("CPU device: times are emulation", "amber") if timing.emulated else ""
+        where = timed_on("", emulated=True) if timing.emulated else ""
         return join(
             [
                 title(

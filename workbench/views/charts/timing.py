@@ -57,5 +57,7 @@ def graph_against_direct(replay: Replay, emulated: bool) -> list[Chart]:
                 Box(0, row - 0.33, time, row + 0.33, "grey" if row else "blue"),
                 Label(time, row, duration(time), tone="ink", dx=6),
             ]
+        if emulated:
+            chart.caption = "The emulator runs a graph as direct launches, so any gap is noise."
         charts.append(chart)
     return charts
