@@ -34,6 +34,7 @@ class _Press(NamedTuple):
     name: str
     runs: int
     restored: bool
+    emulated: bool
     graph: Run
     direct: Run
     edited: str
@@ -64,7 +65,7 @@ class ReplayView(Part):
         self._runs, self._restore, self._direct = 1, False, True
         self._task: Task | None = None
         self._presses: deque[_Press] = deque(maxlen=MAX_HISTORY)
-        self._latest: tuple[Replay, bool] | None = None
+        self._latest: Replay | None = None
         self._states: dict[str, State] = {}
         self._history = TableView(Table("replays", [], []), page_rows=4)
         self._outputs = TableView(Table("outputs", [], []), page_rows=5)
@@ -115,13 +116,10 @@ class ReplayView(Part):
             )
             outputs += ", and more" * (len(result.changes) > 3)
         number = self._presses[0].number + 1 if self._presses else 1
+        run = len(result.graph), result.restored, work.device.emulated
         times = _median(result.graph), _median(result.direct)
-        self._presses.appendleft(
-            _Press(
-                number, name, len(result.graph), result.restored, *times, summary(edits), outputs
-            )
-        )
-        self._latest, self._states = (result, work.device.emulated), states
+        self._presses.appendleft(_Press(number, name, *run, *times, summary(edits), outputs))
+        self._latest, self._states = result, states
 
     def render(self, page: Page) -> Html:
         why_not = self._work if isinstance(self._work, str) else ""
@@ -139,7 +137,7 @@ class ReplayView(Part):
             if why_not and not self._running
             else page.button("Stop", "stop", off=not self._running),
         )
-        return join([bar, self._outcome(page, *self._latest) if self._latest else ""])
+        return join([bar, self._outcome(page, self._latest) if self._latest else ""])
 
     def _options(self, page: Page) -> list[Html]:
         return [
@@ -158,13 +156,15 @@ class ReplayView(Part):
             ),
         ]
 
-    def _outcome(self, page: Page, latest: Replay, emulated: bool) -> Html:
-        presses = list(self._presses)
+    def _outcome(self, page: Page, latest: Replay) -> Html:
+        # A log can span devices, and emulation times must not stand under a GPU's headings.
+        emulated = self._presses[0].emulated
+        presses = [press for press in self._presses.copy() if press.emulated == emulated]
         self._history.show(_history(presses, emulated))
         self._outputs.show(_outputs(latest.changes or []))
         outcome: list[object] = []
         if presses[0].name == self._name:
-            lead = div("wb-lead", _sentence(presses[0], emulated), role="status")
+            lead = div("wb-lead", _sentence(presses[0]), role="status")
             outcome = [lead, *map(note, latest.notes)]
             if latest.graph and latest.direct:
                 charts = graph_against_direct(latest, emulated)
@@ -178,16 +178,13 @@ class ReplayView(Part):
         return div("wb-outcome", *outcome)
 
 
-def _sentence(press: _Press, emulated: bool) -> str:
-    start, graph, direct = (
-        f"Replay {press.number:,}: {count(press.runs, 'run')}",
-        press.graph,
-        press.direct,
-    )
+def _sentence(press: _Press) -> str:
+    start = f"Replay {press.number:,}: {count(press.runs, 'run')}"
+    graph, direct = press.graph, press.direct
     if not press.runs:
         return f"{start}."
     each = " each" * (press.runs > 1)
-    if emulated:
+    if press.emulated:
         return f"{start}, {duration(graph.device)}{each} of emulation time on the CPU device."
     ratio = (
         f" Direct launches cost the host {direct.host / graph.host:.1f} times that."
