@@ -31,7 +31,7 @@ def row_of(user, **settings):
     return int(trials.index[(trials[list(settings)] == list(settings.values())).all(axis=1)][0])
 
 
-def test_the_loop_from_verdict_to_replay(use, scaled, device):
+def test_alone_the_loop_from_verdict_to_replay(use, scaled, device):
     sweep = wb.tune(scaled, wb.Space(UNROLL=[1, 2, 3, 5], num_warps=[2, 4]), progress=False)
     user = use(sweep)
     assert user.text.index("Fastest of 8 configs") < user.text.index("Ranking")

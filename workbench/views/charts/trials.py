@@ -224,10 +224,10 @@ def roofline(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> l
             Label(*roof[1], f"{rate(bandwidth, 'B/s')} copy", "end", dx=-10, dy=-5),
         ]
     _scatter(chart, study, timed, xs, ys, picked)
-    roofs = (
-        "The roofs are this GPU's measured peaks."
-        if bandwidth and compute
-        else "There are no roofs, since no GPU's peaks were measured."
-    )
+    roofs = "The roofs are this GPU's measured peaks."
+    if study.sweep.emulated:
+        roofs = "The CPU device has no roofs."
+    elif not (bandwidth and compute):
+        roofs = "The GPU was too busy or too full to measure its roofs. Show the sweep again later."
     chart.caption = f"Flops and bytes are as the kernel declares. {roofs} {chart.caption}".strip()
     return [chart]
