@@ -13,6 +13,7 @@ from workbench.devices.base import Device
 from workbench.devices.selection import get_device, set_device
 from workbench.errors import WorkbenchError, WorkbenchWarning
 from workbench.formats.loading import load
+from workbench.formats.saving import save
 from workbench.kernels.kernel import Kernel
 from workbench.kernels.registration import kernel
 from workbench.kernels.registry import registry
@@ -78,6 +79,7 @@ __all__ = [
     "plot",
     "record",
     "registry",
+    "save",
     "set_device",
     "show",
     "simulate",

@@ -187,7 +187,9 @@ def test_any_value_in_any_column_gives_a_sweep_or_our_error():
     "data", [b"", b"[1]", b"a,b\n1,2\n", b"\x89PNG\xff", b'{"results": []}', b'{"device_name": 1}']
 )
 def test_other_formats_are_refused(load, data):
-    with pytest.raises(errors.FormatError, match="not a sweep in a format that we read"):
+    with pytest.raises(
+        errors.FormatError, match="not a sweep or a launch in a format that we read"
+    ):
         load(data)
 
 

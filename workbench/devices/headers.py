@@ -6,7 +6,7 @@ import codecs
 import os
 import re
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,8 +69,13 @@ class Headers:
     complete: bool
 
     @classmethod
-    def of(cls, source: str, folders: Sequence[Path] = ()) -> Headers:
-        """Read every header in the folders that the source may include, at any depth."""
+    def of(
+        cls, source: str, folders: Sequence[Path] = (), given: Mapping[Path, str] | None = None
+    ) -> Headers:
+        """Read every header in the folders that the source may include, at any depth.
+
+        The `given` ones stand in for files.
+        """
         search = (*(Path(os.path.abspath(folder)) for folder in folders), STANDARD_HEADERS)
         found: dict[Path, str] = {}
         pending: list[tuple[str, tuple[Path, ...]]] = [(source, ())]
@@ -81,8 +86,13 @@ class Headers:
                 complete &= bool(name) and not os.path.isabs(name)
                 for folder in (*beside, *search):
                     path = Path(os.path.abspath(folder / name))
-                    if path not in found and os.path.isfile(folder / name):
+                    if path in found:
+                        continue
+                    if given and path in given:
+                        found[path] = given[path]
+                    elif os.path.isfile(folder / name):
                         found[path] = read_source(folder / name, "the header")
+                    if path in found:
                         pending.append((found[path], (path.parent,)))
         return cls(search, tuple(found.items()), complete)
 

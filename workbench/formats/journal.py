@@ -14,8 +14,9 @@ from workbench.errors import FormatError
 from workbench.formats import sweep_file
 from workbench.formats.paths import accessing, regular_path
 from workbench.formats.sweep_file import Contents, Finals
-from workbench.formats.sweep_records import Record, config_key, config_record, trial_record
+from workbench.formats.sweep_records import config_key, config_record, trial_record
 from workbench.model.config import Config, Hook
+from workbench.model.stored import Record
 from workbench.model.sweep import Trial
 
 # Versions that change neither the code nor its time.

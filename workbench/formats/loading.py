@@ -9,12 +9,16 @@ import os
 import re
 import zlib
 from pathlib import Path
+from typing import Any
 
+from workbench.devices.base import Device
 from workbench.errors import FormatError
-from workbench.formats import kernel_tuner, sweep_file
+from workbench.formats import kernel_tuner, launch_file, sweep_file
 from workbench.formats.paths import accessing, regular_path
 from workbench.model import catalog
 from workbench.model.sweep import Sweep
+from workbench.runtime.graph import Graph
+from workbench.runtime.launch import Launch
 
 # For a file that is read whole, on disk and unpacked. Its trials take about six times as much.
 MAX_BYTES = 256 << 20
@@ -26,11 +30,12 @@ _HEAD = 1 << 16
 _READERS = (kernel_tuner.parse,)
 
 
-def load(path: str | os.PathLike[str]) -> Sweep:
-    """Read a sweep saved by `wb.tune`, or a Kernel Tuner cache, plain or gzipped.
+def load(path: str | os.PathLike[str], *, device: str | Device | None = None) -> Any:
+    """Read a `Sweep`, a `Launch` or a `Graph`. The format is told from the file's contents.
 
-    The format is told from the contents. Times are given in seconds. This runs no code and changes
-    no file, and a last record that was cut short is skipped.
+    A sweep is ours or a Kernel Tuner cache, plain or gzipped. Its times are given in seconds, and a
+    last record that was cut short is skipped. The arrays of a launch or a graph go on `device`.
+    This compiles nothing, runs nothing and changes no file.
 
     Raises `FileAccessError`, or `FormatError` for a file that is damaged, of another format or
     over a limit.
@@ -38,14 +43,16 @@ def load(path: str | os.PathLike[str]) -> Sweep:
     found = regular_path(path)
     with accessing("read", found):
         try:
-            return catalog.note(_load(found, str(found)))
+            return catalog.note(_load(found, str(found), device))
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise FormatError(f"'{found}' is a damaged gzip file: {error}.") from None
 
 
-def _load(path: Path, name: str) -> Sweep:
+def _load(path: Path, name: str, device: str | Device | None) -> Sweep | Launch | Graph:
     with path.open("rb") as file:
         head = file.read(_HEAD)
+    if head.startswith(launch_file.MAGIC):
+        return launch_file.load(path, device)
     if _OURS.match(head):
         return sweep_file.load(path)
     if path.stat().st_size > MAX_BYTES:
@@ -82,6 +89,6 @@ def _text(data: bytes, name: str) -> str:
 
 def _unknown(name: str, cause: str) -> FormatError:
     return FormatError(
-        f"'{name}' is not a sweep in a format that we read.{cause} wb.load reads the files of "
-        "wb.tune(..., save=) and Kernel Tuner's caches, plain or gzipped."
+        f"'{name}' is not a sweep or a launch in a format that we read.{cause} wb.load reads the "
+        "files of wb.save and wb.tune(..., save=), and Kernel Tuner's caches, plain or gzipped."
     )

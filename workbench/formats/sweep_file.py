@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 
 from workbench.errors import FormatError, WorkbenchError
 from workbench.formats.sweep_records import (
-    Record,
     config_key,
     samples_from,
     trial_from,
     trial_record,
 )
+from workbench.model.stored import Record
 from workbench.model.sweep import RIGHT, Sweep, Trial, as_finalist
 from workbench.model.text import brief
 
@@ -79,10 +79,9 @@ def finals_line(
 
 def dumps(sweep: Sweep) -> bytes:
     """Return a finished sweep as a file's bytes, which can be read but not resumed."""
-    assert sweep.start
     header = {
         "kernel": sweep.kernel_name,
-        "source": sweep.source,
+        "source": sweep.source or "",
         "device": sweep.device_name,
         "versions": dict(sweep.versions),
         "emulated": sweep.emulated,
@@ -91,7 +90,7 @@ def dumps(sweep: Sweep) -> bytes:
     }
     finalists = {n: trial.samples for n, trial in enumerate(sweep.trials) if trial.finalist}
     trials = (line(trial_record(trial)) for trial in sweep.trials)
-    closing = finals_line(finalists, sweep.start, sweep.warnings)
+    closing = finals_line(finalists, sweep.start, sweep.warnings) if sweep.start else b""
     return b"".join([header_line(header), *trials, closing])
 
 

@@ -12,10 +12,9 @@ from typing import Any
 from workbench.model import functions
 from workbench.model.bounds import axes, dim3
 from workbench.model.config import FIELDS, Config
+from workbench.model.stored import Record
 from workbench.model.sweep import RIGHT, STATUSES, Trial
 from workbench.model.text import brief
-
-Record = dict[str, Any]
 
 _SIZES = ("grid", "block")
 _AMOUNTS = ("registers", "shared_mem", "occupancy")
@@ -44,6 +43,11 @@ def _name(value: object) -> str:
     return str(getattr(value, "__qualname__", None) or repr(value))
 
 
+def config_from(stored: Record) -> Config:
+    kwargs = {name: _frozen(value) for name, value in dict(stored["kwargs"]).items()}
+    return Config(kwargs, **{n: stored[n] for n in FIELDS if n in stored and n != "pre_hook"})
+
+
 def config_key(stored: Record) -> str:
     return json.dumps(stored, sort_keys=True)
 
@@ -61,13 +65,11 @@ def trial_from(record: Record, version: int) -> Trial:
     samples = samples_from(record["samples"])
     if status in RIGHT and not samples:
         raise ValueError(f"its status is {status}, but it has no samples")
-    kwargs = {name: _frozen(value) for name, value in dict(stored["kwargs"]).items()}
-    fields = {name: stored[name] for name in FIELDS if name in stored and name != "pre_hook"}
     facts: Record = {k: dim3(axes(k, record[k])) for k in _SIZES if record[k] is not None}
     for key in _AMOUNTS + _SINCE_2 * (version >= 2):
         if record[key] is not None:
             facts[key] = _amount(key, record[key])
-    return Trial(Config(kwargs, **fields), status, reason, samples, **facts)
+    return Trial(config_from(stored), status, reason, samples, **facts)
 
 
 def samples_from(values: Any) -> tuple[float, ...]:

@@ -26,12 +26,15 @@ class Build:
 
     `signature` tells the halves of the packet apart. `consumed` names the settings that went into
     the code, and `ignored` gives the reason for those that could not.
+
+    A `pending` build is from a file. Its function is only a description, until it is compiled.
     """
 
     function: Function
     signature: Signature
     consumed: frozenset[str]
     ignored: Mapping[str, str]
+    pending: bool = False
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

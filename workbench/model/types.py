@@ -133,3 +133,12 @@ def alignment_of(ctype: CType) -> int:
     if isinstance(ctype, Array):
         return alignment_of(ctype.element)
     return ctype.size if isinstance(ctype, Scalar | Enum | Pointer) else 1
+
+
+def pointer_depth(ctype: CType) -> int:
+    """Return how many pointers can be followed in turn from a `ctype`."""
+    if isinstance(ctype, Pointer):
+        return 1 + pointer_depth(ctype.target)
+    if isinstance(ctype, Struct):
+        return max((pointer_depth(member.type) for member in ctype.members), default=0)
+    return pointer_depth(ctype.element) if isinstance(ctype, Array) else 0

@@ -54,6 +54,7 @@ class _Capture:
 
     def add_launch(self, launch: Launch, stream: Stream) -> None:
         self._require_valid()
+        launch._ready()
         node = launch._copy(KernelNode)
         node._link, node._first = self.graph._link, not self._nodes and self._recording.is_empty()
         if node.config.pre_hook and not node._first:
@@ -65,8 +66,7 @@ class _Capture:
         self, kind: str, work: Callable[[], None], buffers: tuple[Buffer, ...], stream: Stream
     ) -> None:
         self._require_valid()
-        name = " ← ".join(map(str, buffers))
-        self._nodes[self._recording.add_work(work, stream)] = Node(kind, name, work, buffers)
+        self._nodes[self._recording.add_work(work, stream)] = Node.of(kind, work, buffers)
 
     def end(self, keep: bool) -> Graph:
         graph = self.graph
@@ -144,11 +144,14 @@ def capture(
         begun.end(keep=True)
 
 
-def graph_of(launch: Launch) -> Graph:
-    """Capture one launch by itself."""
-    begun = _Capture(CaptureMode.RELAXED, None, launch.device, foreign=False)
+def graph_of(work: Launch | Graph) -> Graph:
+    """Capture one launch by itself, or a graph's nodes again."""
+    begun = _Capture(CaptureMode.RELAXED, None, work.device, foreign=False)
     try:
-        begun.add_launch(launch, begun.stream)
+        if isinstance(work, Graph):
+            work._add_to(begun, begun.stream)
+        else:
+            begun.add_launch(work, begun.stream)
     except BaseException:
         begun.end(keep=False)
         raise

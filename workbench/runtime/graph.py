@@ -79,6 +79,10 @@ class Node:
     _work: Callable[[], None] | None = field(default=None, repr=False)
     _buffers: tuple[Buffer, ...] = field(default=(), repr=False)
 
+    @classmethod
+    def of(cls, kind: str, work: Callable[[], None], buffers: tuple[Buffer, ...]) -> Node:
+        return cls(kind, " ← ".join(map(str, buffers)), work, buffers)
+
 
 class Graph(Tabular):
     """Work captured by `wb.capture`. It owns the arrays and code that it uses, until `close`."""
@@ -110,17 +114,21 @@ class Graph(Tabular):
 
         During a capture, its nodes are copied into the new graph.
         """
-        executable = self._link.open()
+        self._link.open()
         target = None if stream is None else self._device._as_stream(stream)
         if watchers.captures and (taken := watchers.route("A graph", self._device, target)):
             self._add_to(*taken)
             return
+        self._ready()
         for recorder in watchers.listening():
             for node in self._nodes:
                 if isinstance(node, KernelNode):
                     recorder._note(node)
         self._call_hook(target)
-        executable.launch(target)
+        self._link.open().launch(target)
+
+    def _ready(self) -> None:
+        """Only a graph that was loaded from a file has something to do before it can run."""
 
     def _call_hook(self, stream: Stream | None) -> None:
         first = self._nodes[0] if self._nodes else None

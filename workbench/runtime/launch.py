@@ -17,7 +17,7 @@ from workbench.model.config import FIELDS, Config, Meta, as_config
 from workbench.model.hops import Tabular
 from workbench.model.occupancy import ARCHITECTURES, Occupancy, occupancy
 from workbench.model.packet import Packet
-from workbench.model.signature import Signature
+from workbench.model.signature import Parameter, Signature
 from workbench.model.text import extents
 from workbench.runtime import parameters, scalars, watchers
 from workbench.runtime.binder import Argument, bind, bind_raw
@@ -82,6 +82,7 @@ class Launch(Tabular):
         if stream is None and not (captures or recorders):
             (self._run or self._prepare())()
             return
+        self._ready()
         target = None if stream is None else self._device._as_stream(stream)
         if taken := watchers.route(f"A launch of '{self._kernel.name}'", self._device, target):
             taken[0].add_launch(self, taken[1])
@@ -96,8 +97,38 @@ class Launch(Tabular):
 
     def _prepare(self) -> Callable[[], None]:
         """Bind a copy when it first runs. Most, in a log or a graph, never do."""
+        self._ready()
         self._run = self._runner(self._call, self._config, self._values, self._stream)
         return self._run
+
+    def _ready(self) -> None:
+        """Compile a launch that was loaded from a file. Its packet may be laid out anew."""
+        if not self._build.pending:
+            return
+        build, saved = (
+            self._kernel._build(self._device, self._config, self._adjoint),
+            self._build.signature,
+        )
+        old, new = ([(p.name, p.size) for p in each.layout] for each in (saved, build.signature))
+        if old != new:
+            raise InvalidLaunchError(
+                f"Kernel '{self._kernel.name}' was saved with the parameters {saved}, but here it "
+                f"compiles to {build.signature}, or to other sizes."
+            )
+        arguments = [
+            self._argument(was, now) for was, now in zip(saved, build.signature, strict=True)
+        ]
+        given = self._config, self._request, arguments, self._adjoint, self._stream
+        self._take_over(Launch(self._kernel, self._device, build, *given))
+
+    def _argument(self, parameter: Parameter, placed: Parameter) -> Argument:
+        """Return a parameter's argument as it is now, for the place of another."""
+        start, end, shift = parameter.offset, parameter.end, placed.offset - parameter.offset
+        inside = (each for each in self._call.references if start <= each.offset < end)
+        references = tuple(each._replace(offset=each.offset + shift) for each in inside)
+        return Argument(
+            placed, self._values[parameter.name], bytes(self._packet[start:end]), references
+        )
 
     def _runner(
         self, call: Call, config: Config, values: Meta, stream: Stream | None
@@ -219,6 +250,7 @@ class Launch(Tabular):
         self._warn_of(self._ineffective())
 
     def _configure(self, config: Config, **sizes: Any) -> None:
+        self._ready()
         build = self._kernel._build(self._device, config, self._adjoint)
         require_signature(self._kernel, config, build.signature, self._build.signature)
         self._change(build=build, config=config, request=replace(self._request, **sizes))
@@ -330,7 +362,7 @@ class Launch(Tabular):
             struct.pack_into(f"<{len(bounds.shape) + 1}q", packet, 0, *bounds.shape, bounds.size)
         name = (self._adjoint and self._kernel.adjoint) or self._kernel.name
         call = Call(name, build.function, bounds, geometry.shared_mem, packet, tuple(references))
-        run = self._runner(call, config, values, self._stream)
+        run = None if build.pending else self._runner(call, config, values, self._stream)
         self._publish(call, config)
 
         self._request, self._build, self._config, self._geometry = request, build, config, geometry
@@ -343,12 +375,15 @@ class Launch(Tabular):
     def _copy(self, kind: type[L]) -> L:
         """Return an independent launch of the same kernel on the same arrays."""
         twin = object.__new__(kind)
-        for slot in Launch.__slots__[1:]:
-            setattr(twin, slot, getattr(self, slot))
+        twin._take_over(self)
         twin._values, twin._packet = dict(self._values), bytearray(self._packet)
         twin._call = self._call._replace(packet=twin._packet)
         twin._run = None
         return twin
+
+    def _take_over(self, other: Launch) -> None:
+        for slot in Launch.__slots__[1:]:
+            setattr(self, slot, getattr(other, slot))
 
     def __copy__(self) -> Launch:
         return self._copy(Launch)

@@ -18,7 +18,7 @@ from workbench.devices.timing import Restore
 from workbench.errors import ArgumentValueError, DeviceError, KernelFaultError
 from workbench.model import interrupts
 from workbench.model.buffer import Buffer
-from workbench.model.types import Array, CType, Pointer, Struct
+from workbench.model.types import pointer_depth
 from workbench.runtime import sampling
 from workbench.runtime.capture import graph_of
 from workbench.runtime.graph import Graph
@@ -226,14 +226,6 @@ def _obstacle(work: Launch | Graph) -> str | None:
     if any("printf" in launch.kernel.source for launch in _launches(work)):
         return "they would print too"
     types = (each.type for launch in _launches(work) for each in launch._build.signature)
-    if any(_pointer_depth(ctype) > 1 for ctype in types):
+    if any(pointer_depth(ctype) > 1 for ctype in types):
         return "memory behind a table of pointers could not be put back"
     return None
-
-
-def _pointer_depth(ctype: CType) -> int:
-    if isinstance(ctype, Pointer):
-        return 1 + _pointer_depth(ctype.target)
-    if isinstance(ctype, Struct):
-        return max((_pointer_depth(member.type) for member in ctype.members), default=0)
-    return _pointer_depth(ctype.element) if isinstance(ctype, Array) else 0

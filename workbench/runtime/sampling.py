@@ -17,6 +17,7 @@ _CLOCK_CHANGE = 0.02
 
 def steps(work: Launch | Graph) -> tuple[Callable[[], object], Callable[[], None]]:
     """Split the work into its hook and its launch, both for the current stream and unrecorded."""
+    work._ready()
     if isinstance(work, Graph):
         return partial(work._call_hook, None), partial(work._link.open().launch, None)
     hook = partial(call_hook, work.device, work.config, work._values, None)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from workbench.devices.arrays import describe
 from workbench.devices.base import Device
-from workbench.devices.comparison import Comparison
+from workbench.devices.comparison import Array, Comparison
 from workbench.devices.timing import Restore
 from workbench.errors import ArgumentValueError, DeviceError
 from workbench.model.buffer import Buffer
@@ -17,6 +17,7 @@ from workbench.runtime.launch import Launch
 
 def buffers_of(work: Launch | Graph, tool: str) -> list[Buffer]:
     """Return all memory that the work could change. Const does not count: it can be cast away."""
+    work._ready()
     if isinstance(work, Graph):
         found = work._link.open().foreign_buffers()
         for node in work.nodes:
@@ -38,11 +39,16 @@ def new_buffer(device: Device, size: int) -> Buffer:
         buffer = describe(device.xp.empty(size, "uint8"), "A new array")
     except MemoryError as error:
         raise DeviceError(
-            f"{device.name} has no room for {size:,} more bytes. Timing needs a second copy of "
-            "each array, and tuning needs several. Free memory, or use smaller inputs."
+            f"{device.name} has no room for {size:,} more bytes. Timing and replaying need copies "
+            "of each array, and tuning needs several. Free memory, or use smaller inputs."
         ) from error
     assert buffer
     return buffer
+
+
+def read_bytes(device: Device, buffer: Buffer) -> Array:
+    data = device._bytes(buffer)
+    return device._download(Buffer.of_bytes(data, buffer.device, buffer.address, buffer.nbytes))
 
 
 class Snapshot:

@@ -12,7 +12,7 @@ from workbench.devices.comparison import Array, Comparison, Kind, Lane
 from workbench.devices.timing import Restore
 from workbench.model.buffer import Buffer
 from workbench.model.numbers import round_up
-from workbench.runtime.snapshot import new_buffer
+from workbench.runtime.snapshot import new_buffer, read_bytes
 
 GUARD_BYTES = 1 << 16
 _ALIGNMENT = 256
@@ -93,8 +93,3 @@ class Arena:
     def intact(self) -> bool:
         """Tell whether the saved data and all that was kept have escaped stray writes."""
         return self.device._checksum(self._fixed) == self._sum
-
-
-def read_bytes(device: Device, buffer: Buffer) -> Array:
-    data = device._bytes(buffer)
-    return device._download(Buffer.of_bytes(data, buffer.device, buffer.address, buffer.nbytes))

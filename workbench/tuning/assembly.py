@@ -28,8 +28,8 @@ from workbench.runtime import watchers
 from workbench.runtime.geometry import worked_out
 from workbench.runtime.launch import Launch
 from workbench.runtime.relocation import Portable, Regions
-from workbench.runtime.snapshot import buffers_of, preserved
-from workbench.tuning.arena import Contents, read_bytes
+from workbench.runtime.snapshot import buffers_of, preserved, read_bytes
+from workbench.tuning.arena import Contents
 from workbench.tuning.bench import Job
 from workbench.tuning.channels import Channel, InProcess, Worker
 from workbench.tuning.expected import right_outputs

@@ -22,7 +22,9 @@ def occupancy_on(launch: Launch, arch: str | None = None) -> tuple[Occupancy, st
     """Return the launch's occupancy on an architecture, and where its register count is from."""
     device, function, arch = launch.device, launch._build.function, arch or default_arch(launch)
     registers, static, origin = function.registers, function.static_shared_mem, ""
-    if device.emulated or arch != device.arch:
+    if launch._build.pending:
+        origin = "This launch is from a file, and has not been compiled."
+    elif device.emulated or arch != device.arch:
         try:
             built = launch.kernel._assembly(device, arch, launch.config, launch.adjoint)
         except (CompileError, DeviceError) as error:

@@ -1,0 +1,146 @@
+"""A launch or a graph as the manifest of a launch file. docs/saving.md has the fields."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from workbench.devices.comparison import is_bfloat
+from workbench.errors import ArgumentValueError, warn
+from workbench.formats.sweep_records import config_record
+from workbench.formats.type_records import TypeTable
+from workbench.kernels.kernel import Kernel
+from workbench.kernels.stored import kernel_record
+from workbench.model.buffer import Buffer
+from workbench.model.stored import Record
+from workbench.model.types import pointer_depth
+from workbench.runtime.geometry import worked_out
+from workbench.runtime.graph import Graph, Node
+from workbench.runtime.launch import Launch
+from workbench.runtime.relocation import Regions
+
+# A loaded region lies as far past a multiple of this as the saved one did.
+ALIGNMENT = 256
+
+
+def manifest_of(work: Launch | Graph) -> tuple[Record, list[Buffer]]:
+    """Return the manifest and the memory of its regions. Raises for what a file cannot hold."""
+    if isinstance(work, Graph):
+        work._link.open()
+    steps: Sequence[Launch | Node] = work.nodes if isinstance(work, Graph) else [work]
+    writer = _Writer(Regions([b for step in steps for b in _buffers(step) if b.nbytes]))
+    nodes = [writer.launch(s) if isinstance(s, Launch) else writer.transfer(s) for s in steps]
+    regions = writer.regions.buffers
+    return {
+        "kind": "graph" if isinstance(work, Graph) else "launch",
+        "mode": int(work.mode) if isinstance(work, Graph) else None,
+        "device": work.device.description,
+        "kernels": list(map(kernel_record, writer.kernels)),
+        "types": writer.types.records,
+        "builds": writer.builds,
+        "regions": [{"size": each.nbytes, "offset": each.address % ALIGNMENT} for each in regions],
+        "arrays": writer.arrays,
+        "nodes": nodes,
+    }, regions
+
+
+def _buffers(step: Launch | Node) -> Sequence[Buffer]:
+    if isinstance(step, Node):
+        if step._work is None:
+            raise ArgumentValueError(
+                f"The graph's {step.kind} node '{step.name}' is another library's, and cannot be "
+                "saved. Only wb.launch, wb.copy and wb.fill can."
+            )
+        return step._buffers
+    name = step.kernel.name
+    for setting in ("pre_hook", "ir_override"):
+        if getattr(step.config, setting):
+            raise ArgumentValueError(
+                f"The launch of '{name}' has a config with {setting}, which a file cannot hold. "
+                f"Save it after cmd.set_config(cmd.config.replace({setting}=None))."
+            )
+    for reference in step._call.references:
+        parameter = next(p for p in step._build.signature if p.offset <= reference.offset < p.end)
+        what = f"Argument '{reference.label}' of '{name}' cannot be saved"
+        if reference.buffer is None:
+            raise ArgumentValueError(
+                f"{what}: it is a raw address in no known array. Pass the array itself."
+            )
+        if pointer_depth(parameter.type) > 1:
+            raise ArgumentValueError(
+                f"{what}: it leads to pointers, which would not hold elsewhere."
+            )
+    return [reference.buffer for reference in step._call.references if reference.buffer]
+
+
+def _descr(dtype: np.dtype[Any]) -> Any:
+    try:
+        return "|V2" if is_bfloat(dtype) else dtype.descr if dtype.names else dtype.str
+    except ValueError as error:
+        raise ArgumentValueError(f"An array of {dtype} cannot be saved: {error}.") from None
+
+
+class _Writer:
+    """What several nodes share is written once, and referred to by its position."""
+
+    def __init__(self, regions: Regions) -> None:
+        self.regions, self.types = regions, TypeTable()
+        self.kernels: dict[Kernel, int] = {}
+        self.arrays: list[Record] = []
+        self.builds: list[Record] = []
+        self._positions: dict[object, int] = {}
+
+    def _array(self, buffer: Buffer) -> int:
+        key = (buffer.address, buffer.dtype, buffer.shape)
+        if key not in self._positions:
+            place = self.regions.place_of(buffer, None) if buffer.nbytes else None
+            where = {
+                "region": place.region if place else None,
+                "offset": place.offset if place else 0,
+            }
+            self._positions[key] = len(self.arrays)
+            self.arrays.append({**where, "dtype": _descr(buffer.dtype), "shape": buffer.shape})
+        return self._positions[key]
+
+    def _build(self, launch: Launch) -> int:
+        key, function = (id(launch._build), launch.config), launch._build.function
+        if key not in self._positions:
+            if function.state:
+                warn(
+                    f"Kernel '{launch.kernel.name}' has __device__ variables, which are not saved. "
+                    "They start again from their values in the source."
+                )
+            self._positions[key] = len(self.builds)
+            self.builds.append(
+                {
+                    "kernel": self.kernels.setdefault(launch.kernel, len(self.kernels)),
+                    "config": config_record(launch.config),
+                    "adjoint": launch.adjoint,
+                    "parameters": self.types.signature(launch._build.signature),
+                    "static_shared_mem": function.static_shared_mem,
+                    "fixed_cluster": function.cluster,
+                }
+            )
+        return self._positions[key]
+
+    def launch(self, launch: Launch) -> Record:
+        request, _ = worked_out(launch.kernel, launch._request, launch.config, launch._values)
+        packet, pointers = bytearray(launch._packet), {}
+        for label, offset, address, buffer, _ in launch._call.references:
+            assert buffer
+            packet[offset : offset + 8] = bytes(8)
+            pointers[label] = {"array": self._array(buffer), "offset": address - buffer.address}
+        facts = {"build": self._build(launch), "packet": packet.hex(), "pointers": pointers}
+        return {"kind": "kernel", **facts, **asdict(request)}
+
+    def transfer(self, node: Node) -> Record:
+        record = {"kind": node.kind, "target": self._array(node._buffers[0])}
+        if node.kind == "copy":
+            return record | {"source": self._array(node._buffers[1])}
+        assert isinstance(node._work, partial)
+        _, pattern = node._work.args
+        return record | {"element": pattern.hex()}

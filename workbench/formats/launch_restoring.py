@@ -1,0 +1,179 @@
+"""A launch file's manifest as a launch or a graph on new memory. Nothing is compiled or run.
+
+Everything here raises `ValueError`, or another built-in error, for a damaged manifest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from math import prod
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.devices.arrays import describe
+from workbench.devices.base import Device, Function
+from workbench.formats.sweep_records import config_from
+from workbench.formats.type_records import Known, signature_from, types_from
+from workbench.kernels.kernel import Build, Kernel
+from workbench.kernels.stored import kernel_from
+from workbench.model.bounds import axes, dim3
+from workbench.model.buffer import Buffer, Reference
+from workbench.model.capture_mode import CaptureMode
+from workbench.model.config import Config
+from workbench.model.fields import Field, fields
+from workbench.model.packet import Packet
+from workbench.model.stored import Record, entry, field, optional
+from workbench.model.types import Pointer, Struct
+from workbench.runtime.binder import Argument
+from workbench.runtime.geometry import Request
+from workbench.runtime.graph import Graph, Node
+from workbench.runtime.launch import Launch
+from workbench.runtime.loaded import LoadedGraph
+
+MAX_NODES = 100_000
+
+
+class _Built(NamedTuple):
+    """`pointers` are the packet's, by label."""
+
+    kernel: Kernel
+    build: Build
+    config: Config
+    adjoint: bool
+    pointers: dict[str, Field]
+
+
+def restored(manifest: Record, device: Device, regions: list[Buffer]) -> Launch | Graph:
+    nodes = field(manifest, "nodes", list)
+    if len(nodes) > MAX_NODES:
+        raise ValueError(f"it has over the limit of {MAX_NODES:,} nodes")
+    kernels = list(map(kernel_from, field(manifest, "kernels", list)))
+    types = types_from(field(manifest, "types", list))
+    builds = [_built(each, device, kernels, types) for each in field(manifest, "builds", list)]
+    arrays = [_array(each, device, regions) for each in field(manifest, "arrays", list)]
+    steps = [
+        _launch(node, device, entry(node, "build", builds), arrays)
+        if field(node, "kind", str) == "kernel"
+        else _transfer(node, device, arrays)
+        for node in nodes
+    ]
+    kind = field(manifest, "kind", str)
+    if kind == "graph":
+        return LoadedGraph(device, CaptureMode(field(manifest, "mode", int)), steps)
+    if kind != "launch" or len(steps) != 1 or not isinstance(steps[0], Launch):
+        raise ValueError("it holds neither a graph nor one launch")
+    return steps[0]
+
+
+def _built(record: Any, device: Device, kernels: list[Kernel], types: list[Known]) -> _Built:
+    kernel, stored = entry(record, "kernel", kernels), field(record, "config", dict)
+    if stored.keys() & {"pre_hook", "ir_override"}:
+        raise ValueError("a config names code from outside the file")
+    signature = signature_from(field(record, "parameters", list), types)
+    config, adjoint = config_from(stored), field(record, "adjoint", bool)
+    cluster = optional(record, "fixed_cluster", list)
+    function = Function(
+        signature=signature,
+        registers=None,
+        spills=None,
+        static_shared_mem=field(record, "static_shared_mem", int),
+        max_threads=device.limits.max_threads_per_block,
+        cluster=dim3(axes("fixed_cluster", cluster, least=1)) if cluster else None,
+        ptx=None,
+        ignored={},
+        state=[],
+    )
+    build = Build(function, signature, frozenset(config.kwargs), {}, pending=True)
+    every = fields(Packet(signature, b"", {}), opened=None)
+    pointers = {each.label: each for each in every if isinstance(each.type, Pointer)}
+    return _Built(kernel, build, config, adjoint, pointers)
+
+
+def _descr(stored: Any) -> Any:
+    """JSON has lists where NumPy's description of a record has tuples."""
+    if isinstance(stored, str):
+        return stored
+    return [
+        (tuple(n) if isinstance(n, list) else n, _descr(t), *map(tuple, shape))
+        for n, t, *shape in stored
+    ]
+
+
+def _array(record: Any, device: Device, regions: list[Buffer]) -> Buffer:
+    dtype = np.lib.format.descr_to_dtype(_descr(record["dtype"]))
+    shape = tuple(field({"shape": size}, "shape", int) for size in field(record, "shape", list))
+    if dtype.hasobject or not dtype.itemsize or dtype.subdtype:
+        raise ValueError(f"an array has the dtype {dtype}")
+    size = prod(shape) * dtype.itemsize
+    if size:
+        region, offset = entry(record, "region", regions), field(record, "offset", int)
+        if offset + size > region.nbytes:
+            raise ValueError("an array reaches past the end of its region")
+        array = device._bytes(region.part(offset, size)).view(dtype).reshape(shape)
+    else:
+        array = device.xp.empty(shape, dtype)
+    buffer = describe(array, "A saved array")
+    assert buffer
+    return buffer
+
+
+def _launch(record: Any, device: Device, built: _Built, arrays: list[Buffer]) -> Launch:
+    signature, data = built.build.signature, bytearray.fromhex(field(record, "packet", str))
+    if len(data) != signature.size:
+        raise ValueError(f"a packet has {len(data):,} bytes in place of {signature.size:,}")
+    references = {}
+    for label, stored in field(record, "pointers", dict).items():
+        buffer, shift = entry(stored, "array", arrays), field(stored, "offset", int)
+        place = built.pointers.get(label)
+        if place is None or not isinstance(place.type, Pointer) or shift > buffer.nbytes:
+            raise ValueError(f"{label[:80]!r} is not a pointer into its array")
+        address = buffer.address + shift
+        data[place.offset : place.end] = address.to_bytes(8, "little")
+        references[label] = Reference(label, place.offset, address, buffer, not place.type.const)
+    packet = Packet(signature, bytes(data), {})
+    arguments = [
+        Argument(
+            each,
+            _shown(Field.of(each), packet, references),
+            bytes(data[each.offset : each.end]),
+            tuple(r for r in references.values() if each.offset <= r.offset < each.end),
+        )
+        for each in signature
+    ]
+    sizes: Record = {
+        n: optional(record, n, list) for n in ("dim", "grid", "block_dim", "cluster_dim")
+    }
+    sizes |= {name: field(record, name, int) for name in ("shared_mem", "max_blocks")}
+    given = built.config, Request(**sizes), arguments, built.adjoint
+    return Launch(built.kernel, device, built.build, *given, None)
+
+
+def _shown(part: Field, packet: Packet, references: dict[str, Reference]) -> Any:
+    """Return what `Launch.args` shows: an array for a pointer to its start."""
+    if reference := references.get(part.label):
+        _, _, address, buffer, _ = reference
+        return buffer.owner if buffer and buffer.address == address else address
+    if not part.opens:
+        value = part.value(packet)
+        return value or None if isinstance(part.type, Pointer) else value
+    shown = {child.member.name: _shown(child, packet, references) for child in part.children()}
+    named = isinstance(part.type, Struct) and not part.type.vector
+    return MappingProxyType(shown) if named else tuple(shown.values())
+
+
+def _transfer(record: Any, device: Device, arrays: list[Buffer]) -> Node:
+    kind, target = record["kind"], entry(record, "target", arrays)
+    buffers: Sequence[Buffer]
+    if kind == "copy":
+        buffers = target, entry(record, "source", arrays)
+        work, fits = partial(device._copy, *buffers), target.nbytes == buffers[1].nbytes
+    else:
+        element, buffers = bytes.fromhex(field(record, "element", str)), (target,)
+        work = partial(device._fill, target, element)
+        fits = kind == "fill" and len(element) == target.dtype.itemsize in (1, 2, 4, 8, 16)
+    if not (fits and target.nbytes):
+        raise ValueError(f"a node of the kind {kind[:20]!r} does not fit its arrays")
+    return Node.of(kind, work, tuple(buffers))

@@ -1,0 +1,89 @@
+"""A kernel as a JSON object, with all that it takes to compile it elsewhere, and back."""
+
+from __future__ import annotations
+
+import os
+import re
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from workbench.devices.headers import STANDARD_HEADERS, Headers, display_name, normalized
+from workbench.devices.program import Program
+from workbench.errors import ArgumentValueError
+from workbench.kernels.cuda_cpp import HEADERS, CudaCppKernel, macro_text
+from workbench.kernels.kernel import Kernel
+from workbench.model.bounds import axes
+from workbench.model.stored import Record, field, optional
+from workbench.model.text import brief
+
+_LANGUAGE = "cuda-c++"
+_OURS = tuple(Path(os.path.abspath(each)) for each in (HEADERS, STANDARD_HEADERS))
+# Stored headers are laid out under this name, which is no real folder.
+_ROOT = Path(os.path.abspath(os.sep)) / "workbench-saved-headers"
+
+
+def kernel_record(kernel: Kernel) -> Record:
+    """Paths are stored from the folder that they share, which says nothing of this machine."""
+    if not (isinstance(kernel, CudaCppKernel) and kernel._fully_known):
+        raise ArgumentValueError(
+            f"Kernel '{kernel.name}' cannot be saved, since one of its includes cannot be "
+            "followed: a macro, an absolute path or --pre-include. Include it by a relative name."
+        )
+    base = kernel._base
+    files = {path: text for path, text in base.headers.files if path.parent not in _OURS}
+    folders = [folder for folder in base.headers.folders if files and folder not in _OURS]
+    top = os.path.commonpath([*folders, *(path.parent for path in files)]) if files else ""
+    amounts = {name: getattr(kernel, name) for name in ("flops", "bytes")}
+    return {
+        "language": _LANGUAGE,
+        "name": kernel.name,
+        "adjoint": kernel.adjoint,
+        "source": base.source,
+        "filename": base.filename,
+        "headers": {path.relative_to(top).as_posix(): text for path, text in files.items()},
+        "include_folders": [folder.relative_to(top).as_posix() for folder in folders],
+        "macros": dict(base.defines),
+        "options": list(base.options),
+        "grid_stride": kernel.grid_stride,
+        "cluster_dim": kernel.cluster_dim and list(axes("cluster_dim", kernel.cluster_dim)),
+        **{name: float(v) if isinstance(v, Real) else None for name, v in amounts.items()},
+    }
+
+
+def _path(name: Any) -> Path:
+    """Headers are written to a temporary folder to be compiled, and must stay inside it."""
+    if not isinstance(name, str) or re.search(r"^/|[\\:\0]|(^|/)\.\.(/|$)", name):
+        raise ValueError(f"the path {brief(name)} is not a plain relative one")
+    return _ROOT / name
+
+
+def kernel_from(record: Record) -> Kernel:
+    """Compiles nothing, and leaves the registry alone. Raises `ValueError` for a damaged record."""
+    if (language := field(record, "language", str)) != _LANGUAGE:
+        raise ValueError(f"it has a kernel in the unknown language {brief(language)}")
+    source = normalized(field(record, "source", str), "The source")
+    texts, macros = field(record, "headers", dict), field(record, "macros", dict)
+    given = {_path(name): normalized(field(texts, name, str), "A header") for name in texts}
+    folders = [*map(_path, field(record, "include_folders", list)), HEADERS]
+    program = Program(
+        source,
+        display_name(Path(field(record, "filename", str))),
+        defines=tuple((name, macro_text(name, value)) for name, value in macros.items()),
+        headers=Headers.of(source, folders, given),
+        options=tuple(map(str, field(record, "options", list))),
+    )
+    if program.digest is None:
+        raise ValueError("a kernel includes a file that is not stored with it")
+    cluster = optional(record, "cluster_dim", list)
+    return CudaCppKernel(
+        name=field(record, "name", str),
+        source=source,
+        adjoint=optional(record, "adjoint", str),
+        grid_stride=field(record, "grid_stride", bool),
+        cluster_dim=axes("cluster_dim", cluster, least=1) if cluster else None,
+        reference=None,
+        flops=optional(record, "flops", float),
+        bytes=optional(record, "bytes", float),
+        _base=program,
+    )
