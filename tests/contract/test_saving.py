@@ -10,6 +10,7 @@ from sources import (
     ADJOINT,
     SAMPLES,
     SHAPE,
+    cpu_only,
     factor,
     gpu_only,
     listed,
@@ -294,3 +295,66 @@ def test_a_sweep_is_saved_whole(cmd, path):
         wb.save(sweep, path)
         loaded = wb.load(path)
         assert (loaded.trials, loaded.start, loaded.ties) == (sweep.trials, sweep.start, sweep.ties)
+
+
+@pytest.mark.parametrize("include", ["../src:1/v.h", "../../project/src:1/v.h"])
+def test_an_include_that_climbs_out_and_back_is_still_found(xp, tmp_path, path, include):
+    folder = tmp_path / "project" / "src:1"
+    folder.mkdir(parents=True)
+    (folder / "v.h").write_text("#define V 7")
+    (folder / "k.cu").write_text(f'#include "{include}"\n__global__ void k(int* x) {{ *x = V; }}')
+    wb.save(wb.kernel(folder / "k.cu")[1](xp.zeros(1, "i4"), record_cmd=True), path)
+    shutil.rmtree(folder)
+    loaded = wb.load(path)
+    loaded.launch()
+    assert listed(loaded.args["x"]) == [7]
+
+
+@marked(cpu_only)
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        {"names": ["f", "i"], "formats": ["f4", "i4"], "offsets": [0, 0]},
+        {"names": ["a", "b"], "formats": ["f4", "u1"], "offsets": [4, 0], "itemsize": 12},
+        [("a", np.dtype("f4", metadata={"unit": "m"})), ("b", [("c", "i2", (2, 3))], 2)],
+        [],
+    ],
+)
+def test_any_record_dtype_comes_back(device, path, dtype):
+    array = np.ones(3, np.dtype(dtype))
+    wb.save(wb.kernel("__global__ void k(void* x) {}")[1](array, record_cmd=True), path)
+    loaded = wb.load(path).args["x"]
+    assert (loaded.dtype, loaded.tobytes()) == (array.dtype, array.tobytes())
+
+
+def test_loaded_arguments_can_be_set_again(xp, path):
+    source = "union U { float f; float* p; }; struct S { float** t; U u, v; };"
+    source += "__global__ void k(S s) {}"
+    value = {"t": None, "u": {"p": xp.ones(2, "f4")}, "v": {"p": None}}
+    wb.save(wb.kernel(source)[1](value, record_cmd=True), path)
+    loaded = wb.load(path)
+    before = bytes(loaded.packet)
+    loaded.set_params_from_ctypes([before])
+    assert loaded.packet._arrays == {"s.u.p": "float32[2]"}
+    loaded = wb.load(path)
+    before = bytes(loaded.packet)
+    loaded.set_params(dict(loaded.args))
+    assert (bytes(loaded.packet), str(loaded.kernel.signature)) == (before, "(S s)")
+
+
+def test_a_replaced_file_keeps_its_mode_and_a_resumable_one_is_not_replaced(cmd, path):
+    path.touch(0o600)
+    wb.save(cmd, path)
+    assert path.stat().st_mode & 0o777 == 0o600
+    path.unlink()
+    sweep = wb.tune(cmd, wb.Space(num_warps=[1]), save=path, progress=False)
+    with pytest.raises(errors.ArgumentValueError, match="can resume from it"):
+        wb.save(sweep, path)
+
+
+def test_a_setting_that_json_lacks_is_owned_up_to(saxpy, cmd, path):
+    config, dim = wb.Config({"KIND": np.float32}), lambda meta: np.dtype(meta["KIND"]).itemsize
+    launch = wb.launch(saxpy, dim, list(cmd.args.values()), config=config, record_cmd=True)
+    with pytest.warns(wb.WorkbenchWarning, match="KIND=.* is saved as 'float32'"):
+        wb.save(launch, path)
+    assert wb.load(path).bounds.size == 4

@@ -53,6 +53,13 @@ def write(work: Launch | Graph, file: IO[bytes]) -> None:
             f"and packets, and {size(MAX_BYTES)} in all. This has {len(manifest['nodes']):,}, "
             f"{size(len(text))} and {size(total)}."
         )
+    # Whatever could not be loaded is better refused here than on another machine.
+    try:
+        restored(json.loads(text), work.device, regions)
+    except _DAMAGE as error:
+        raise ArgumentValueError(
+            f"This cannot be saved, since it would not load: {error}."
+        ) from None
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
         for number, region in enumerate(regions):
@@ -87,7 +94,11 @@ def load(path: Path, device: str | Device | None) -> Launch | Graph:
     except InvalidLaunchError as error:
         raise InvalidLaunchError(f"'{path}' cannot run on {target.name}. {error}") from None
     except _DAMAGE as error:
-        cause = f"{error} is missing" if type(error) is KeyError else str(error).rstrip(".")
+        cause = (
+            f"{error} is missing"
+            if type(error) is KeyError
+            else str(error).rstrip(".") or "it ends early"
+        )
         raise FormatError(
             f"'{path}' is a launch file that is damaged or cut short: {cause}."
         ) from None

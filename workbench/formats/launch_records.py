@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
-from typing import Any
 
-import numpy as np
-
-from workbench.devices.comparison import is_bfloat
 from workbench.errors import ArgumentValueError, warn
-from workbench.formats.sweep_records import config_record
+from workbench.formats.dtype_records import dtype_record
+from workbench.formats.sweep_records import config_from, config_record
 from workbench.formats.type_records import TypeTable
 from workbench.kernels.kernel import Kernel
 from workbench.kernels.stored import kernel_record
 from workbench.model.buffer import Buffer
+from workbench.model.fields import fields
 from workbench.model.stored import Record
 from workbench.model.types import pointer_depth
 from workbench.runtime.geometry import worked_out
@@ -63,25 +61,20 @@ def _buffers(step: Launch | Node) -> Sequence[Buffer]:
                 f"The launch of '{name}' has a config with {setting}, which a file cannot hold. "
                 f"Save it after cmd.set_config(cmd.config.replace({setting}=None))."
             )
+    deep = any(pointer_depth(parameter.type) > 1 for parameter in step._build.signature)
+    every = fields(step.packet, opened=None) if deep else []
+    tables = {each.label for each in every if pointer_depth(each.type) > 1}
     for reference in step._call.references:
-        parameter = next(p for p in step._build.signature if p.offset <= reference.offset < p.end)
         what = f"Argument '{reference.label}' of '{name}' cannot be saved"
         if reference.buffer is None:
             raise ArgumentValueError(
                 f"{what}: it is a raw address in no known array. Pass the array itself."
             )
-        if pointer_depth(parameter.type) > 1:
+        if reference.label in tables:
             raise ArgumentValueError(
                 f"{what}: it leads to pointers, which would not hold elsewhere."
             )
     return [reference.buffer for reference in step._call.references if reference.buffer]
-
-
-def _descr(dtype: np.dtype[Any]) -> Any:
-    try:
-        return "|V2" if is_bfloat(dtype) else dtype.descr if dtype.names else dtype.str
-    except ValueError as error:
-        raise ArgumentValueError(f"An array of {dtype} cannot be saved: {error}.") from None
 
 
 class _Writer:
@@ -103,7 +96,9 @@ class _Writer:
                 "offset": place.offset if place else 0,
             }
             self._positions[key] = len(self.arrays)
-            self.arrays.append({**where, "dtype": _descr(buffer.dtype), "shape": buffer.shape})
+            self.arrays.append(
+                {**where, "dtype": dtype_record(buffer.dtype), "shape": buffer.shape}
+            )
         return self._positions[key]
 
     def _build(self, launch: Launch) -> int:
@@ -114,11 +109,16 @@ class _Writer:
                     f"Kernel '{launch.kernel.name}' has __device__ variables, which are not saved. "
                     "They start again from their values in the source."
                 )
+            config = config_record(launch.config)
+            stored = config_from(config).kwargs
+            for name, value in launch.config.kwargs.items():
+                if repr(stored[name]) != repr(value):
+                    warn(f"The config's {name}={value!r} is saved as {stored[name]!r}.")
             self._positions[key] = len(self.builds)
             self.builds.append(
                 {
                     "kernel": self.kernels.setdefault(launch.kernel, len(self.kernels)),
-                    "config": config_record(launch.config),
+                    "config": config,
                     "adjoint": launch.adjoint,
                     "parameters": self.types.signature(launch._build.signature),
                     "static_shared_mem": function.static_shared_mem,

@@ -11,10 +11,9 @@ from math import prod
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from workbench.devices.arrays import describe
 from workbench.devices.base import Device, Function
+from workbench.formats.dtype_records import dtype_from
 from workbench.formats.sweep_records import config_from
 from workbench.formats.type_records import Known, signature_from, types_from
 from workbench.kernels.kernel import Build, Kernel
@@ -25,13 +24,15 @@ from workbench.model.capture_mode import CaptureMode
 from workbench.model.config import Config
 from workbench.model.fields import Field, fields
 from workbench.model.packet import Packet
+from workbench.model.signature import Signature
 from workbench.model.stored import Record, entry, field, optional
-from workbench.model.types import Pointer, Struct
+from workbench.model.types import Array, Pointer, Scalar, Struct
 from workbench.runtime.binder import Argument
 from workbench.runtime.geometry import Request
 from workbench.runtime.graph import Graph, Node
 from workbench.runtime.launch import Launch
 from workbench.runtime.loaded import LoadedGraph
+from workbench.runtime.pointers import remember
 
 MAX_NODES = 100_000
 
@@ -68,7 +69,7 @@ def restored(manifest: Record, device: Device, regions: list[Buffer]) -> Launch 
     return steps[0]
 
 
-def _built(record: Any, device: Device, kernels: list[Kernel], types: list[Known]) -> _Built:
+def _built(record: Any, device: Device, kernels: Sequence[Kernel], types: list[Known]) -> _Built:
     kernel, stored = entry(record, "kernel", kernels), field(record, "config", dict)
     if stored.keys() & {"pre_hook", "ir_override"}:
         raise ValueError("a config names code from outside the file")
@@ -86,26 +87,18 @@ def _built(record: Any, device: Device, kernels: list[Kernel], types: list[Known
         ignored={},
         state=[],
     )
+    forward = tuple(each for each in signature.layout if each.half != "adjoint")
+    kernel._known_signature = kernel._known_signature or Signature(forward)
     build = Build(function, signature, frozenset(config.kwargs), {}, pending=True)
     every = fields(Packet(signature, b"", {}), opened=None)
     pointers = {each.label: each for each in every if isinstance(each.type, Pointer)}
     return _Built(kernel, build, config, adjoint, pointers)
 
 
-def _descr(stored: Any) -> Any:
-    """JSON has lists where NumPy's description of a record has tuples."""
-    if isinstance(stored, str):
-        return stored
-    return [
-        (tuple(n) if isinstance(n, list) else n, _descr(t), *map(tuple, shape))
-        for n, t, *shape in stored
-    ]
-
-
 def _array(record: Any, device: Device, regions: list[Buffer]) -> Buffer:
-    dtype = np.lib.format.descr_to_dtype(_descr(record["dtype"]))
+    dtype = dtype_from(record["dtype"])
     shape = tuple(field({"shape": size}, "shape", int) for size in field(record, "shape", list))
-    if dtype.hasobject or not dtype.itemsize or dtype.subdtype:
+    if dtype.hasobject or dtype.subdtype:
         raise ValueError(f"an array has the dtype {dtype}")
     size = prod(shape) * dtype.itemsize
     if size:
@@ -117,6 +110,7 @@ def _array(record: Any, device: Device, regions: list[Buffer]) -> Buffer:
         array = device.xp.empty(shape, dtype)
     buffer = describe(array, "A saved array")
     assert buffer
+    remember(buffer)
     return buffer
 
 
@@ -156,12 +150,26 @@ def _shown(part: Field, packet: Packet, references: dict[str, Reference]) -> Any
     if reference := references.get(part.label):
         _, _, address, buffer, _ = reference
         return buffer.owner if buffer and buffer.address == address else address
-    if not part.opens:
+    if not part.opens or (isinstance(part.type, Array) and isinstance(part.type.element, Scalar)):
         value = part.value(packet)
         return value or None if isinstance(part.type, Pointer) else value
-    shown = {child.member.name: _shown(child, packet, references) for child in part.children()}
-    named = isinstance(part.type, Struct) and not part.type.vector
-    return MappingProxyType(shown) if named else tuple(shown.values())
+    children = list(part.children())
+    if not isinstance(part.type, Struct) or part.type.vector:
+        return tuple(_shown(child, packet, references) for child in children)
+
+    def claim(child: Field) -> tuple[bool, int]:
+        points = any(
+            f"{label}.".startswith((f"{child.label}.", f"{child.label}[")) for label in references
+        )
+        return not points, -len(child.member.span)
+
+    # Of a union's members, the setters take one: that with an array in it, or else the widest.
+    kept: list[Field] = []
+    for child in sorted(children, key=claim):
+        if not any(child.member.overlaps(other.member) for other in kept):
+            kept.append(child)
+    kept.sort(key=lambda child: child.member.span.start)
+    return MappingProxyType({c.member.name: _shown(c, packet, references) for c in kept})
 
 
 def _transfer(record: Any, device: Device, arrays: list[Buffer]) -> Node:

@@ -13,7 +13,7 @@ from workbench.model.text import brief
 
 def regular_path(path: object) -> Path:
     """Return the path of a file that is regular, or not there. A pipe would block for ever."""
-    if not isinstance(path, str | os.PathLike):
+    if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
         raise ArgumentTypeError(f"The file must be a path, but got {brief(path)}.")
     found = Path(os.path.expanduser(os.fsdecode(path)))
     if os.path.exists(found) and not os.path.isfile(found):

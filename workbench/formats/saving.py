@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
+import shutil
 from pathlib import Path
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError
@@ -38,8 +39,15 @@ def save(obj: Launch | Graph | Sweep, path: str | os.PathLike[str]) -> None:
     target = Path(os.path.realpath(named))
     unfinished = target.with_name(f".workbench-{secrets.token_hex(6)}.tmp")
     with accessing("write", named):
+        if sweep_file.is_resumable(target):
+            raise ArgumentValueError(
+                f"wb.tune(..., save=) wrote '{named}', and can resume from it. wb.save does not "
+                "replace such a file. Choose another name, or delete it."
+            )
         file = unfinished.open("xb")
         try:
+            if target.exists():
+                shutil.copymode(target, unfinished)
             with file:
                 if isinstance(obj, Sweep):
                     file.write(sweep_file.dumps(obj))

@@ -94,6 +94,20 @@ def dumps(sweep: Sweep) -> bytes:
     return b"".join([header_line(header), *trials, closing])
 
 
+def is_resumable(path: Path) -> bool:
+    """Only a file that a sweep wrote as it ran says what was tuned."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        opening = header_line({})[:-2]
+        header = (
+            _record(opening + file.readline(MAX_BYTES))
+            if file.read(len(opening)) == opening
+            else None
+        )
+    return header is not None and "source_hash" in header
+
+
 def load(path: Path) -> Sweep:
     return _sweep(read(path))
 

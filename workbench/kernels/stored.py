@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -24,16 +23,30 @@ _ROOT = Path(os.path.abspath(os.sep)) / "workbench-saved-headers"
 
 
 def kernel_record(kernel: Kernel) -> Record:
-    """Paths are stored from the folder that they share, which says nothing of this machine."""
+    """Paths are stored from the deepest folder from which every include is still found."""
     if not (isinstance(kernel, CudaCppKernel) and kernel._fully_known):
         raise ArgumentValueError(
             f"Kernel '{kernel.name}' cannot be saved, since one of its includes cannot be "
             "followed: a macro, an absolute path or --pre-include. Include it by a relative name."
         )
+    files = _own_headers(kernel)
+    folders = [folder for folder in kernel._base.headers.folders if files and folder not in _OURS]
+    shared = Path(os.path.commonpath([*folders, *(path.parent for path in files)] or [_ROOT]))
+    for top in (shared, *shared.parents):
+        record = _record(kernel, top, files, folders)
+        if len(_own_headers(kernel_from(record))) == len(files):
+            break
+    return record
+
+
+def _own_headers(kernel: CudaCppKernel) -> dict[Path, str]:
+    return {path: text for path, text in kernel._base.headers.files if path.parent not in _OURS}
+
+
+def _record(
+    kernel: CudaCppKernel, top: Path, files: dict[Path, str], folders: list[Path]
+) -> Record:
     base = kernel._base
-    files = {path: text for path, text in base.headers.files if path.parent not in _OURS}
-    folders = [folder for folder in base.headers.folders if files and folder not in _OURS]
-    top = os.path.commonpath([*folders, *(path.parent for path in files)]) if files else ""
     amounts = {name: getattr(kernel, name) for name in ("flops", "bytes")}
     return {
         "language": _LANGUAGE,
@@ -53,12 +66,13 @@ def kernel_record(kernel: Kernel) -> Record:
 
 def _path(name: Any) -> Path:
     """Headers are written to a temporary folder to be compiled, and must stay inside it."""
-    if not isinstance(name, str) or re.search(r"^/|[\\:\0]|(^|/)\.\.(/|$)", name):
+    plain = isinstance(name, str) and "\0" not in name
+    if not plain or Path(name).anchor or ".." in Path(name).parts:
         raise ValueError(f"the path {brief(name)} is not a plain relative one")
-    return _ROOT / name
+    return _ROOT / str(name)
 
 
-def kernel_from(record: Record) -> Kernel:
+def kernel_from(record: Record) -> CudaCppKernel:
     """Compiles nothing, and leaves the registry alone. Raises `ValueError` for a damaged record."""
     if (language := field(record, "language", str)) != _LANGUAGE:
         raise ValueError(f"it has a kernel in the unknown language {brief(language)}")

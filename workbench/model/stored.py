@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from workbench.model.text import brief
@@ -27,7 +28,7 @@ def optional(record: Any, name: str, kind: type[T]) -> T | None:
     return None if null else field(record, name, kind)
 
 
-def entry(record: Any, name: str, table: list[T]) -> T:
+def entry(record: Any, name: str, table: Sequence[T]) -> T:
     """Return the entry of a table whose position the field holds."""
     position = field(record, name, int)
     if position >= len(table):

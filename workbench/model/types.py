@@ -100,6 +100,10 @@ class Member:
         first, width = self.bits or (0, 8 * self.type.size)
         return range(8 * self.offset + first, 8 * self.offset + first + width)
 
+    def overlaps(self, other: Member) -> bool:
+        mine, theirs = self.span, other.span
+        return other is not self and mine.start < theirs.stop and theirs.start < mine.stop
+
     def decode(self, whole: bytes) -> Any:
         if self.bits is None:
             return self.type.decode(whole[self.offset : self.offset + self.type.size])

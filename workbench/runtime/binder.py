@@ -83,13 +83,9 @@ def _pointers_in(
             yield from _pointers_in(f"{label}[{index}]", ctype.element, place, certain)
     elif isinstance(ctype, Struct):
         for member in ctype.members:
-            alone = not any(_overlap(member, other) for other in ctype.members)
+            alone = not any(member.overlaps(other) for other in ctype.members)
             inner = f"{label}.{member.name}"
             yield from _pointers_in(inner, member.type, offset + member.offset, certain and alone)
-
-
-def _overlap(a: Member, b: Member) -> bool:
-    return a is not b and a.span.start < b.span.stop and b.span.start < a.span.stop
 
 
 def _record_fields(value: Any) -> dict[str, Any] | None:
@@ -223,7 +219,7 @@ class _Writer:
                 )
         given = [member for member in ctype.members if member.name in fields]
         for member in ctype.members:
-            rival = next((other for other in given if _overlap(member, other)), None)
+            rival = next((other for other in given if member.overlaps(other)), None)
             if member.name in fields and rival:
                 raise ArgumentTypeError(
                     f"{what}: '{member.name}' and '{rival.name}' share their bytes. Give one."

@@ -13,13 +13,13 @@ from workbench.devices.base import Call, Device, Stream
 from workbench.errors import InvalidLaunchError, NoEffectWarning, warn
 from workbench.kernels.kernel import Build, Kernel
 from workbench.model.bounds import Bounds
-from workbench.model.config import FIELDS, Config, Meta, as_config
+from workbench.model.config import Config, Meta, as_config
 from workbench.model.hops import Tabular
 from workbench.model.occupancy import ARCHITECTURES, Occupancy, occupancy
 from workbench.model.packet import Packet
 from workbench.model.signature import Parameter, Signature
 from workbench.model.text import extents
-from workbench.runtime import parameters, scalars, watchers
+from workbench.runtime import effects, parameters, scalars, watchers
 from workbench.runtime.binder import Argument, bind, bind_raw
 from workbench.runtime.geometry import Geometry, Request, Sized, Sizes, plan
 from workbench.runtime.watchers import captures, recorders
@@ -261,23 +261,7 @@ class Launch(Tabular):
         self._warn_of({k: why for k, why in self._ineffective().items() if k not in before})
 
     def _ineffective(self) -> dict[str, str]:
-        """Return the reason for each of the config's settings that has no effect."""
-        build, config = self._build, self._config
-        used = build.consumed | self._geometry.used | {"pre_hook"}
-        reasons = {
-            "num_warps": "block_dim is given, and comes first",
-            "num_ctas": "cluster_dim is given, and comes first",
-            "num_stages": "the source does not use the macro NUM_STAGES",
-        }
-        found = {}
-        for name in config.settings():
-            if name in build.ignored:
-                found[name] = build.ignored[name]
-            # What a hook reads is not known until it runs.
-            elif name not in used and (name in FIELDS or not config.pre_hook):
-                unused = "neither the source nor a function of meta uses that name"
-                found[name] = reasons.get(name, unused)
-        return found
+        return effects.ineffective(self._build, self._config, self._geometry)
 
     def _warn_of(self, ineffective: dict[str, str]) -> None:
         for name, reason in ineffective.items():

@@ -67,9 +67,13 @@ def array_for(what: str, pointer: Pointer, value: Any, device: Device) -> Buffer
             f"{what} needs an address aligned to {alignment_of(target)} bytes, but got "
             f"{buffer.address:#x}. Start the view on a whole element, or pass a copy."
         )
+    remember(buffer)
+    return buffer
+
+
+def remember(buffer: Buffer) -> None:
     if type(buffer.owner).__weakrefoffset__:
         _known[id(buffer.owner)] = buffer.owner
-    return buffer
 
 
 def known_array(address: int, device: Device) -> Buffer | None:

@@ -95,6 +95,7 @@ class ReplayView(Part):
         work = self._work
         if self._running or isinstance(work, str):
             return None
+        work._ready()
         # An edit made meanwhile is for the next press.
         fixed = work._copy(Launch) if isinstance(work, Launch) else work
         self._task = Task("replay", partial(self._replay, fixed, self._name), self)

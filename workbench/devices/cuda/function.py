@@ -88,6 +88,8 @@ def load_module(context: Context, image: bytes, origin: str, max_registers: int 
 
 def _variables(context: Context, module: Any, ptx: str) -> list[Buffer]:
     names = re.findall(r"(?m)^(?:\.\w+ +)?\.global .*? ([\w$]+)(?:\[\d*\])*(?: =|;)", ptx)
+    # The toolkit's headers bring dozens of constants, which nothing changes.
+    names = [name for name in names if not re.match(r"_ZN.*(4cuda3std|18cooperative_groups)", name)]
     # The driver does not know of those that the compiler made for itself, or dropped.
     found = (driver.cuModuleGetGlobal(module, name.encode()) for name in names)
     device = f"cuda:{context.index}"

@@ -1,0 +1,26 @@
+"""Which of a config's settings a launch makes no use of."""
+
+from __future__ import annotations
+
+from workbench.kernels.kernel import Build
+from workbench.model.config import FIELDS, Config
+from workbench.runtime.geometry import Geometry
+
+
+def ineffective(build: Build, config: Config, geometry: Geometry) -> dict[str, str]:
+    """Return the reason for each setting that has no effect."""
+    used = build.consumed | geometry.used | {"pre_hook"}
+    reasons = {
+        "num_warps": "block_dim is given, and comes first",
+        "num_ctas": "cluster_dim is given, and comes first",
+        "num_stages": "the source does not use the macro NUM_STAGES",
+    }
+    found = {}
+    for name in config.settings():
+        if name in build.ignored:
+            found[name] = build.ignored[name]
+        # What a hook reads is not known until it runs.
+        elif name not in used and (name in FIELDS or not config.pre_hook):
+            unused = "neither the source nor a function of meta uses that name"
+            found[name] = reasons.get(name, unused)
+    return found
