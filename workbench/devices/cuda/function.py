@@ -17,6 +17,9 @@ from workbench.errors import CompileError, InvalidLaunchError
 from workbench.model.buffer import Buffer
 from workbench.model.signature import Signature
 
+# The toolkit's headers bring hundreds of these, which would each be put back before every run.
+_TOOLKIT_CONSTANT = re.compile(r"_ZN(\d+_INTERNAL_\w*)?(4cuda3(std|ptx|__)|18cooperative_groups)")
+
 
 @dataclass(eq=False, kw_only=True)
 class CudaFunction(Function):
@@ -88,8 +91,7 @@ def load_module(context: Context, image: bytes, origin: str, max_registers: int 
 
 def _variables(context: Context, module: Any, ptx: str) -> list[Buffer]:
     names = re.findall(r"(?m)^(?:\.\w+ +)?\.global .*? ([\w$]+)(?:\[\d*\])*(?: =|;)", ptx)
-    # The toolkit's headers bring dozens of constants, which nothing changes.
-    names = [name for name in names if not re.match(r"_ZN.*(4cuda3std|18cooperative_groups)", name)]
+    names = [name for name in names if not _TOOLKIT_CONSTANT.match(name)]
     # The driver does not know of those that the compiler made for itself, or dropped.
     found = (driver.cuModuleGetGlobal(module, name.encode()) for name in names)
     device = f"cuda:{context.index}"
