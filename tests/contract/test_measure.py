@@ -79,7 +79,7 @@ def test_an_interrupt_leaves_the_arrays_alone(cmd):
     assert factor(cmd) == 0
 
 
-def test_declared_work_gives_rates_and_on_a_gpu_their_shares(cmd, device):
+def test_alone_declared_work_gives_rates_and_on_a_gpu_their_shares(cmd, device):
     kernel = wb.kernel(SAXPY, bytes=lambda meta: 12 * meta["n"], flops=2000)
     timing = wb.measure(wb.launch(kernel, 1000, list(cmd.args.values()), record_cmd=True))
     rates = (timing.bytes_per_second, timing.flops_per_second)
