@@ -45,7 +45,7 @@ def save(lab: Lab, name: str, panel: Any, until: Any = None) -> None:
 
 
 def main() -> None:
-    window = {"viewport": {"width": 1180, "height": 2000}, "device_scale_factor": 1.5}
+    window = {"viewport": {"width": 1220, "height": 2000}, "device_scale_factor": 1.5}
     with tempfile.TemporaryDirectory() as home, opened(Path(home), **window) as lab:
         lab.new_notebook()
         lab.run("import numpy as np, workbench as wb\n%load_ext workbench")
