@@ -178,3 +178,16 @@ def test_an_empty_box_takes_back_only_what_was_typed(use, cmd):
     user.type("dim", "300")
     use(cmd).type("dim", "")
     assert cmd.bounds.size == 500
+
+
+@pytest.mark.nvrtc
+def test_code_that_another_architecture_refuses_is_compiled_for_it_once(use, device, monkeypatch):
+    from workbench.devices.cuda import nvrtc
+
+    calls, assemble = [], nvrtc.assemble
+    monkeypatch.setattr(nvrtc, "assemble", lambda *args: calls.append(args[1]) or assemble(*args))
+    kernel = wb.kernel("#if __CUDA_ARCH__ == 750\n#error too old\n#endif\n__global__ void k() {}")
+    user = use(wb.launch(kernel, 1, record_cmd=True))
+    user.type("architecture", "sm_75")
+    user.type("block", "64")
+    assert (calls.count("sm_75"), "too old" in user.text) == (1, True)

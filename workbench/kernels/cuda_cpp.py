@@ -152,7 +152,18 @@ class CudaCppKernel(Kernel):
         program = self._program(self._entry(adjoint), config)[0]
         if program.override:
             raise DeviceError("An ir_override file is compiled only by the GPU that runs it.")
-        return self._remember((arch, program), partial(nvrtc.assemble, program, arch))
+
+        def attempt() -> Assembly | str:
+            try:
+                return nvrtc.assemble(program, arch)
+            except CompileError as error:
+                return str(error)
+
+        # A failure is remembered too, since a panel asks again whenever it is drawn.
+        built = self._remember((arch, program), attempt)
+        if isinstance(built, str):
+            raise CompileError(built)
+        return built
 
     def _code_key(self, config: Config) -> Hashable:
         return tuple(self._program(n, config)[0] for n in (self.name, self.adjoint) if n)
