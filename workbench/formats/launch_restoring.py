@@ -129,13 +129,8 @@ def _launch(record: Any, device: Device, built: _Built, arrays: list[Buffer]) ->
         references[label] = Reference(label, place.offset, address, buffer, not place.type.const)
     packet = Packet(signature, bytes(data), {})
     arguments = [
-        Argument(
-            each,
-            _shown(Field.of(each), packet, references),
-            bytes(data[each.offset : each.end]),
-            tuple(r for r in references.values() if each.offset <= r.offset < each.end),
-        )
-        for each in signature
+        Argument.within(data, references.values(), p, _shown(Field.of(p), packet, references))
+        for p in signature
     ]
     sizes: Record = {
         n: optional(record, n, list) for n in ("dim", "grid", "block_dim", "cluster_dim")

@@ -6,7 +6,7 @@ Launches, setters and graph edits all come through here. Nothing is checked agai
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -32,6 +32,15 @@ class Argument(NamedTuple):
     value: Any
     data: bytes
     references: tuple[Reference, ...]
+
+    @classmethod
+    def within(
+        cls, packet: bytearray, references: Iterable[Reference], parameter: Parameter, value: Any
+    ) -> Argument:
+        """Take a parameter's bytes and pointers from a packet that is whole already."""
+        start, end = parameter.offset, parameter.end
+        inside = tuple(each for each in references if start <= each.offset < end)
+        return cls(parameter, value, bytes(packet[start:end]), inside)
 
 
 def bind(kernel: str, device: Device, parameter: Parameter, value: Any) -> Argument:

@@ -123,12 +123,10 @@ class Launch(Tabular):
 
     def _argument(self, parameter: Parameter, placed: Parameter) -> Argument:
         """Return a parameter's argument as it is now, for the place of another."""
-        start, end, shift = parameter.offset, parameter.end, placed.offset - parameter.offset
-        inside = (each for each in self._call.references if start <= each.offset < end)
-        references = tuple(each._replace(offset=each.offset + shift) for each in inside)
-        return Argument(
-            placed, self._values[parameter.name], bytes(self._packet[start:end]), references
-        )
+        value, shift = self._values[parameter.name], placed.offset - parameter.offset
+        now = Argument.within(self._packet, self._call.references, parameter, value)
+        moved = tuple(each._replace(offset=each.offset + shift) for each in now.references)
+        return now._replace(parameter=placed, references=moved)
 
     def _runner(
         self, call: Call, config: Config, values: Meta, stream: Stream | None

@@ -9,6 +9,7 @@ from workbench.model.fields import Field
 from workbench.model.packet import Packet
 from workbench.model.types import Enum, Scalar, Struct
 from workbench.runtime import scalars
+from workbench.runtime.binder import Argument
 from workbench.runtime.launch import Launch
 
 
@@ -31,8 +32,8 @@ def set_scalar(launch: Launch, field: Field, value: Any) -> None:
     data = (whole | bits << span.start).to_bytes(len(launch._packet), "little")
     top = Field.of(parameter)
     shown = _shown(top, Packet(launch._build.signature, data, {}), launch._values[top.label], field)
-    argument = launch._argument(parameter, parameter)
-    launch._change(arguments=[argument._replace(value=shown, data=data[top.offset : top.end])])
+    argument = Argument.within(bytearray(data), launch._call.references, parameter, shown)
+    launch._change(arguments=[argument])
 
 
 def _shown(field: Field, packet: Packet, old: Any, changed: Field) -> Any:

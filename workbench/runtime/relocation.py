@@ -155,12 +155,6 @@ class Portable(NamedTuple):
         # Importing PyTorch takes seconds, and only a hook would see the difference.
         values = self.values_on(device, regions, as_given=config.pre_hook is not None)
         arguments = [
-            Argument(
-                parameter,
-                values[parameter.name],
-                bytes(packet[parameter.offset : parameter.end]),
-                tuple(r for r in references if parameter.offset <= r.offset < parameter.end),
-            )
-            for parameter in build.signature
+            Argument.within(packet, references, p, values[p.name]) for p in build.signature
         ]
         return Launch(self.kernel, device, build, config, request, arguments, self.adjoint, None)

@@ -40,8 +40,8 @@ def multiprocessors_of(launch: Launch) -> int:
     return launch.device.limits.multiprocessors or MODELLED_MULTIPROCESSORS
 
 
-def waves_of(launch: Launch, multiprocessors: int | None = None, arch: str | None = None) -> Chart:
-    now = occupancy_on(launch, arch)[0]
+def waves_of(launch: Launch, multiprocessors: int | None = None) -> Chart:
+    now = occupancy_on(launch)[0]
     if not (now.blocks_per_sm and launch.bounds.blocks):
         raise ArgumentValueError(f"There are no waves: no block runs on an SM of {now.arch}.")
     chart = waves(

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from workbench.model.config import FIELDS
+from workbench.model.numbers import ceil_div
 from workbench.model.sweep import RIGHT, Array, Sweep, Trial, config_label
 from workbench.model.text import duration, setting, shortened
 from workbench.views.rates import Rates, rates_of
@@ -24,7 +24,7 @@ class Parameter(NamedTuple):
 
     def binned(self, most: int) -> Parameter:
         """Merge neighbouring values until there are at most `most`."""
-        step = -(-len(self.labels) // most)
+        step = ceil_div(len(self.labels), most)
         if step <= 1:
             return self
         bins = (self.labels[at : at + step] for at in range(0, len(self.labels), step))
@@ -62,8 +62,7 @@ class Study:
 
     def column(self, name: str) -> Array:
         """Return a number of each trial, which is NaN where it has none."""
-        values = np.array(list(map(attrgetter(name), self.sweep.trials)), float)
-        return np.take(values, self.sweep._order)
+        return np.take(self.sweep._column(name), self.sweep._order)
 
     @cached_property
     def rates(self) -> Rates:

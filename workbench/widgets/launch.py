@@ -27,7 +27,6 @@ class LaunchSections(Part):
 
     def __init__(self, launch: Launch) -> None:
         super().__init__()
-        self.launch = launch
         self._views: list[PacketView | BoundsView | OccupancyView]
         self._views = [PacketView(launch), BoundsView(launch), OccupancyView(launch)]
 
@@ -44,16 +43,15 @@ class Inspector(Part):
     def __init__(self) -> None:
         super().__init__()
         self._sections: LaunchSections | None = None
-        self._folded, self._picked = set(SECTIONS), False
+        self.folded, self._picked = set(SECTIONS), False
 
     def show(self, launch: Launch | None, by_user: bool) -> None:
         if by_user and not self._picked:
-            self._folded, self._picked = set(), True
-        elif self._sections:
-            self._folded = self._sections.folded
+            self.folded, self._picked = set(), True
         self._sections = LaunchSections(launch) if launch else None
         if self._sections:
-            self._sections.folded = self._folded
+            # One set for every row, so that a fold outlasts the pick.
+            self._sections.folded = self.folded
 
     def render(self, page: Page) -> Html:
         return page.embed(self._sections) if self._sections else Html()

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-
 from workbench.model.text import count
 from workbench.runtime.graph import Graph
 from workbench.runtime.launch import Launch
@@ -20,18 +18,18 @@ from workbench.widgets.table import TableView
 _NODES_A_PAGE = 15
 
 
-class LaunchList(Part):
-    """`launches` gives them as they are now. A picked one is copied, so the record stays true."""
+class LogView(Part):
+    """A picked launch is copied, so that the record stays true."""
 
-    def __init__(self, launches: Callable[[], Sequence[Launch]]) -> None:
+    def __init__(self, log: LaunchLog) -> None:
         super().__init__()
-        self._launches, self._listed = launches, list[Launch]()
+        self._log, self._listed = log, list[Launch]()
         self._table = TableView(launch_table([]), hint="a name, or block>=128", pickable=1)
         self._replay, self._inspector = ReplayView(""), Inspector()
         self._opened: tuple[Launch, int] | None = None
 
     def _catch_up(self) -> None:
-        now = list(self._launches())
+        now = list(self._log)
         if now != self._listed:
             kept = [self._listed[row] for row in self._table.picked]
             self._listed, self._table.picked = (
@@ -48,8 +46,12 @@ class LaunchList(Part):
 
     def render(self, page: Page) -> Html:
         self._catch_up()
+        log = self._log
+        full = f"The log is full, and leaves out {count(log.dropped, 'launch', 'launches')}."
+        heading = title("Launch log", count(len(log), "launch", "launches"))
+        top = join([heading, warning(full) if log.dropped else "", page.embed(self._table)])
         if self._opened is None:
-            return page.embed(self._table)
+            return top
         launch, number = self._opened[0], self._table.picked[0]
         heading = title(
             f"Launch #{number:,}",
@@ -58,19 +60,7 @@ class LaunchList(Part):
             where(launch.device),
         )
         detail = div("wb-detail", heading, page.embed(self._replay), page.embed(self._inspector))
-        return join([page.embed(self._table), detail])
-
-
-class LogView(Part):
-    def __init__(self, log: LaunchLog) -> None:
-        super().__init__()
-        self._log, self._list = log, LaunchList(lambda: log)
-
-    def render(self, page: Page) -> Html:
-        log = self._log
-        full = f"The log is full, and leaves out {count(log.dropped, 'launch', 'launches')}."
-        heading = title("Launch log", count(len(log), "launch", "launches"))
-        return join([heading, warning(full) if log.dropped else "", page.embed(self._list)])
+        return join([top, detail])
 
 
 class GraphView(Part):

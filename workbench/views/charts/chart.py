@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from workbench.model.numbers import ceil_div
 from workbench.model.text import time_unit
 
 # Okabe and Ito's colours, which stay apart under each kind of colour blindness. The style sheet
@@ -116,7 +117,7 @@ class Lattice(NamedTuple):
 
     @property
     def rows(self) -> int:
-        return -(-len(self.tones) // self.columns)
+        return ceil_div(len(self.tones), self.columns)
 
     def cell(self, number: int) -> tuple[float, float, float, float]:
         """Return the corners of the cell at this position in `tones`."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from typing import Any
 
 from workbench.model.bounds import WARP_SIZE
-from workbench.model.numbers import ceil_div
-from workbench.model.occupancy import Occupancy, blocks_allowed, multiprocessor
+from workbench.model.occupancy import Occupancy, multiprocessor, occupancy
 from workbench.model.text import count, size
 from workbench.views.charts.chart import Axis, Box, Chart, Dot, Hit, Line
 
@@ -55,16 +55,13 @@ def _curve(
     spell: Callable[[int], str],
 ) -> Chart:
     """`values` are those after which occupancy may change."""
-    sm, chart = multiprocessor(now.arch), Chart(title, axis, _SHARES, 104)
+    chart = Chart(title, axis, _SHARES, 104)
+    given = {"threads": now.threads, "registers": now.registers, "shared_mem": now.shared_mem}
 
     def outcome(value: int) -> tuple[float, str]:
-        threads = value if varied == "threads" else now.threads
-        registers = value if varied == "registers" else now.registers
-        room = blocks_allowed(
-            sm, threads, registers, value if varied == "shared_mem" else now.shared_mem
-        )
-        limiter = min(room, key=room.__getitem__)
-        return room[limiter] * ceil_div(threads, WARP_SIZE) / sm.warps, limiter
+        values: dict[str, Any] = given | {varied: value}
+        result = occupancy(now.arch, **values)
+        return result.fraction, result.limiter
 
     start, before = 0, None
     points: list[tuple[float, float]] = []
