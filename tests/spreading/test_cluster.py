@@ -3,7 +3,9 @@
 import os
 import signal
 import threading
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
@@ -212,6 +214,24 @@ def test_workers_in_this_process_and_clusters_that_cannot_serve(xp, monkeypatch)
             wb.tune(cmd, space, executor=client)
     with pytest.raises(errors.DeviceError, match="is closed"):
         wb.tune(cmd, space, executor=client)
+
+
+def test_two_sweeps_at_once_take_turns_on_a_device(xp, tmp_path):
+    busy, clash = tmp_path / "busy", tmp_path / "clash"
+
+    def occupy(meta):
+        try:
+            busy.touch(exist_ok=False)
+        except FileExistsError:
+            return clash.touch()
+        time.sleep(0.005)
+        busy.unlink()
+
+    space = wb.Space(N=range(1, 7), pre_hook=[occupy])
+    with local_cluster("cpu", workers=1) as client, ThreadPoolExecutor() as pool:
+        sweeps = [pool.submit(wb.tune, numbered(xp), space, executor=client) for _ in range(2)]
+        assert [right(sweep.result()) for sweep in sweeps] == [[1, 2, 3, 4, 5, 6]] * 2
+    assert not clash.exists()
 
 
 def test_a_worker_drops_a_sweep_that_has_gone_silent(device, monkeypatch):

@@ -12,14 +12,16 @@ import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 from workbench.devices.base import Code
 from workbench.devices.inventory import Facts, Inventory, inventory
 from workbench.devices.program import Program
 from workbench.errors import DeviceError, WorkbenchError
+from workbench.model import interrupts
 from workbench.tuning.bench import Status, TrialError
 from workbench.tuning.channels import Worker
 from workbench.tuning.pipeline import cores
@@ -33,6 +35,8 @@ guests: dict[str, Guest] = {}
 # A request to open can be overtaken by the one to close.
 _departed: deque[str] = deque(maxlen=256)
 _lock = threading.Lock()
+# By device. Sweeps that run at once take turns, so that none times beside another's kernel.
+_turns: dict[str, threading.Lock] = {}
 
 
 class Guest:
@@ -74,13 +78,28 @@ class Guest:
     def exchange(self, device: str, parcel: Parcel) -> tuple[Status, Any]:
         """Return the bench's last status, with its result or its `TrialError`."""
         worker = self._workers[device]
-        try:
-            result = worker.exchange(parcel)
-        except TrialError as error:
-            if worker.terminated:
-                raise Lost from None
-            result = error
+        with self._turn(device):
+            try:
+                result = worker.exchange(parcel)
+            except TrialError as error:
+                if worker.terminated:
+                    raise Lost from None
+                if error.fatal:
+                    # An endless kernel must be gone before the next turn.
+                    self.stop(device)
+                result = error
         return worker.status, result
+
+    @contextmanager
+    def _turn(self, device: str) -> Iterator[None]:
+        turn = _turns.setdefault(device, threading.Lock())
+        while not turn.acquire(timeout=interrupts.POLL):
+            if self._closed.is_set():
+                raise Lost
+        try:
+            yield
+        finally:
+            turn.release()
 
     def stop(self, device: str) -> None:
         with self._lock:
