@@ -129,7 +129,11 @@ def address_reader(monkeypatch):
 @pytest.mark.torch
 @pytest.mark.parametrize(
     ("dtype", "spoil", "complaint"),
-    [("float32", lambda x: x[2:6], "aligned to 16"), ("complex64", lambda x: x.conj(), "lazy")],
+    [
+        ("float32", lambda x: x[2:6], "aligned to 16"),
+        ("complex64", lambda x: x.conj(), "lazy"),
+        ("float32", lambda x: x._neg_view(), "lazy"),
+    ],
 )
 def test_it_refuses_the_tensors_that_the_binder_does(
     monkeypatch, address_reader, long_way, dtype, spoil, complaint

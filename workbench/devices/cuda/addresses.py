@@ -41,6 +41,7 @@ def address_reader(
             or address % alignment
             or (uneven and tensor.nbytes % element_size)
             or (is_complex and tensor.is_conj())
+            or tensor.is_neg()
         ):
             raise ValueError
         return address
