@@ -8,7 +8,7 @@ import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.errors import ArgumentValueError, FileAccessError
@@ -62,15 +62,11 @@ def display_name(path: Path) -> str:
 
 @dataclass(frozen=True)
 class Headers:
-    """`complete` is false if an include could not be followed, as with `#include MACRO`.
-
-    The compiler reads the `edited` ones in place of the files.
-    """
+    """`complete` is false if an include could not be followed, as with `#include MACRO`."""
 
     folders: tuple[Path, ...]
     files: tuple[tuple[Path, str], ...]
     complete: bool
-    edited: tuple[tuple[Path, str], ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
     def of(
@@ -101,8 +97,13 @@ class Headers:
         return cls(search, tuple(found.items()), complete)
 
     @contextmanager
-    def include_options(self, macros: Collection[str]) -> Iterator[list[str]]:
-        """Lay the headers out in a temporary folder, and give the -I options that find them."""
+    def include_options(
+        self, macros: Collection[str], edited: Sequence[tuple[Path, str]]
+    ) -> Iterator[list[str]]:
+        """Lay the headers out in a temporary folder, and give the -I options that find them.
+
+        The compiler reads the `edited` ones in place of the files.
+        """
         with tempfile.TemporaryDirectory(prefix="workbench-") as root:
 
             def mirrored(path: Path) -> Path:
@@ -110,7 +111,7 @@ class Headers:
 
             for folder in self.folders:
                 mirrored(folder).mkdir(parents=True, exist_ok=True)
-            for path, text in dict((*self.files, *self.edited)).items():
+            for path, text in dict((*self.files, *edited)).items():
                 mirrored(path).parent.mkdir(parents=True, exist_ok=True)
                 body = f'#line 1 "{display_name(path)}"\n{yielding_to(macros, text)}\n'
                 mirrored(path).write_bytes(body.encode())

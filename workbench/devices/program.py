@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -38,7 +39,11 @@ class Override:
 
 @dataclass(frozen=True)
 class Program:
-    """One compilation. `entry` is a C++ expression for the kernel, such as `sum<float, 4>`."""
+    """One compilation. `entry` is a C++ expression for the kernel, such as `sum<float, 4>`.
+
+    `device_code` is the source and its headers without their host code. It is made at once, since
+    the machine that compiles may keep our headers elsewhere.
+    """
 
     source: str
     filename: str
@@ -48,11 +53,10 @@ class Program:
     options: tuple[str, ...] = ()
     max_registers: int | None = None
     override: Override | None = None
+    device_code: DeviceCode = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        if self.headers.edited != self.device_code.headers:
-            edited = replace(self.headers, edited=self.device_code.headers)
-            object.__setattr__(self, "headers", edited)
+        object.__setattr__(self, "device_code", self._without_host_code())
 
     @property
     def _all_device_code(self) -> bool:
@@ -62,9 +66,7 @@ class Program:
         spaces = (name for name, value in self.defines if any(w in value for w in DEVICE_WORDS))
         return survey(self.source, self.filename, self.headers, frozenset(spaces))
 
-    @cached_property
-    def device_code(self) -> DeviceCode:
-        """The source and its headers without their host code."""
+    def _without_host_code(self) -> DeviceCode:
         if self._all_device_code:
             return DeviceCode(self.source)
         outside = " ".join([self.entry or "", *(value for _, value in self.defines)])
@@ -86,12 +88,15 @@ class Program:
             f'{self.device_code.prologue}{_PROLOGUE}{macros}#line 1 "{self.filename}"\n{source}\n'
         )
 
+    def include_options(self) -> AbstractContextManager[list[str]]:
+        return self.headers.include_options(dict(self.defines), self.device_code.headers)
+
     @cached_property
     def digest(self) -> str | None:
         """A hash of every input, or None if one cannot be known."""
         if not self.headers.complete or any("include" in option for option in self.options):
             return None
-        headers = (*self.headers.files, *self.headers.edited)
+        headers = (*self.headers.files, *self.device_code.headers)
         inputs = (self.text, self.entry, self.options, self.max_registers, headers)
         return hashlib.sha256(repr(inputs).encode()).hexdigest()
 

@@ -133,7 +133,7 @@ def front_end(program: Program) -> str:
     options += ["-isystem", str(HERE / "include"), "-include", str(HERE / "include" / "prelude.h")]
     with (
         _scratch({"source.cu": text.encode()}) as folder,
-        program.headers.include_options(dict(program.defines)) as paths,
+        program.include_options() as paths,
     ):
         options += paths
         log = _run(folder, "clang", *_FRONT_END.split(), *options, "source.cu", "-o", "out.ll")

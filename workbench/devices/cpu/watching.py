@@ -74,15 +74,21 @@ class Watcher(Instrumenter):
         """Find the values that may follow from memory, or from a thread's index."""
         varying, known = self._varying, -1
         varying |= self.escaped
+        flows = []
+        for each in self.function.instructions:
+            accesses = dissect(each)[1]
+            roots = [self.roots.get(access.pointer) for access in accesses]
+            written = (r for r, a in zip(roots, accesses, strict=True) if a.write)
+            made = {name for name in (each.result, *written) if name}
+            if each.opcode in ("call", "phi") or None in roots:
+                varying |= made
+            else:
+                flows.append(({*ir.LOCAL.findall(each.text), *roots}, made))
         while known != len(varying):
             known = len(varying)
-            for each in self.function.instructions:
-                accesses = dissect(each)[1]
-                roots = [self.roots.get(access.pointer) for access in accesses]
-                used = {*ir.LOCAL.findall(each.text), *roots}
-                if each.opcode in ("call", "phi") or None in roots or used & varying:
-                    written = (r for r, a in zip(roots, accesses, strict=True) if a.write)
-                    varying.update(name for name in (each.result, *written) if name)
+            for used, made in flows:
+                if used & varying:
+                    varying |= made
 
     def _context(self) -> str:
         place, value = self._order[self.label], "%wb-context"

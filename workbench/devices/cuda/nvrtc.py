@@ -187,7 +187,7 @@ def _run(program: Program, options: list[str], caller: Caller, with_types: bool)
     if with_types:
         text += _TYPE_DECLARATION
         names["types"] = f"{_TYPE_OF}<decltype(&{program.entry})>"
-    with program.headers.include_options(dict(program.defines)) as includes:
+    with program.include_options() as includes:
         encoded = [os.fsencode(option) for option in (*includes, *options)]
         expressions = [name.encode() for name in names.values()]
         compiled, log, cubin, ptx, lowered = caller(text.encode(), expressions, encoded)

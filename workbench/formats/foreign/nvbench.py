@@ -137,8 +137,8 @@ def _trial(config: Config, state: Record, summaries: dict[str, Record], clock: s
     deviation = seconds(values.get(f"{clock}/stdev/relative"), time)
     if deviation is None:
         deviation = seconds(values.get(f"{clock}/stdev/absolute"), 1.0)
-    spread = None if deviation is None else spread_of(max(time - deviation, 0.0), time + deviation)
-    return Trial(config, "ok", reported_time=time, metrics=metrics, spread=spread)
+    ends = () if deviation is None else (max(time - deviation, 0.0), time + deviation)
+    return Trial(config, "ok", reported_time=time, metrics=metrics, spread=spread_of(ends, 1.0))
 
 
 def _metric_name(tag: str, name: str) -> str:

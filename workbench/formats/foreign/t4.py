@@ -113,7 +113,6 @@ def _trial(
         metrics[sys.intern(f"{key.removesuffix('_time')}_time (s)")] = seconds(each, unit)
     if "timestamp" in result:
         metrics.setdefault("timestamp", frozen(result["timestamp"]))
-    ends = [seconds(each, unit) for each in optional(result, "spread", list)]
     return Trial(
         config,
         status,
@@ -122,7 +121,7 @@ def _trial(
         compile_time=seconds(compiling, unit),
         reported_time=time if status in RIGHT else None,
         metrics=metrics,
-        spread=spread_of(*ends) if len(ends) == 2 else None,
+        spread=spread_of(optional(result, "spread", list), unit),
     )
 
 

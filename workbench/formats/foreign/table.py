@@ -188,6 +188,6 @@ def _facts(said: Cells, options: Options, decimal: str) -> dict[str, Any]:
         elif (amount := seconds(cells.value(said.get(name), decimal), 1.0)) is not None:
             facts[name] = amount if name in ("occupancy", "compile_time") else int(amount)
     if options.time is None and options.unit is None:
-        ends = (cells.value(said.get(name), decimal) for name in ("time_low", "time_high"))
-        facts["spread"] = spread_of(*(seconds(end, 1.0) for end in ends))
+        ends = [cells.value(said.get(name), decimal) for name in ("time_low", "time_high")]
+        facts["spread"] = spread_of(ends, 1.0)
     return facts

@@ -21,7 +21,6 @@ from workbench.formats.foreign.values import (
     reading,
     reported,
     run_time,
-    seconds,
     spread_of,
 )
 from workbench.formats.paths import accessing
@@ -143,9 +142,7 @@ def _trial(config: Config, timings: Any) -> Trial:
     # They are the median, and the 20th and 80th percentiles. A user's do_bench may give one.
     median, *others = timings if isinstance(timings, list) and timings else [timings]
     if time := run_time(median, MILLISECOND):
-        ends = [seconds(each, MILLISECOND) for each in others]
-        spread = spread_of(*ends) if len(ends) == 2 else None
-        return Trial(config, "ok", reported_time=time, spread=spread)
+        return Trial(config, "ok", reported_time=time, spread=spread_of(others, MILLISECOND))
     if median == float("inf"):
         cause = "an infinite time: it needs more than the device has, or did not compile"
     else:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -60,8 +59,12 @@ def samples_of(times: Any, unit: float, name: str) -> tuple[float, ...]:
     return tuple(sample for sample in samples if 0 <= sample < _LONGEST * unit)
 
 
-def spread_of(low: float | None, high: float | None) -> tuple[float, float] | None:
-    return (low, high) if low is not None and high is not None and low <= high < math.inf else None
+def spread_of(ends: Sequence[Any], unit: float) -> tuple[float, float] | None:
+    """Convert a low and a high duration. Anything else gives None."""
+    if len(ends) != 2:
+        return None
+    low, high = (seconds(end, unit) for end in ends)
+    return (low, high) if low is not None and high is not None and low <= high else None
 
 
 def frozen(value: Any, depth: int = 0) -> Any:
