@@ -200,6 +200,24 @@ def test_struct_from_a_record_or_ctypes(xp):
         assert listed(out) == [result]
 
 
+def test_a_record_may_point_into_a_later_argument(device, xp):
+    kernel = wb.kernel("""
+        struct From { const float* place; };
+        __global__ void fetch(From from, float* a) { a[0] = *from.place; }
+    """)
+
+    def arguments():
+        a = xp.arange(8, dtype=np.float32)
+        address = (a.ctypes.data if device.emulated else a.data.ptr) + 12
+        return [np.array([(address,)], [("place", "u8")])[0], a]
+
+    cmd = wb.launch(kernel, 1, arguments(), block_dim=1, record_cmd=True)
+    for _ in range(2):
+        cmd.launch()
+        assert (listed(cmd.args["a"])[0], wb.check(cmd).findings) == (3, ())
+        cmd.set_params(arguments())
+
+
 def test_arrays_of_vectors_and_records(xp):
     kernel = wb.kernel("""
         struct Node { int key; float weight; };

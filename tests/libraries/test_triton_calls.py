@@ -1,6 +1,7 @@
 """Unchanged Triton calls, inside wb.record and wb.capture."""
 
 import sys
+from types import SimpleNamespace
 
 import pytest
 from sources import cpu_only, gpu_only, listed, marked, run_python
@@ -51,6 +52,38 @@ def test_heuristics_and_a_configs_hook(tensors):
     log[0].set_param_by_name("n", 100)
     log[0].launch()
     assert (listed(out)[0], log[0].config.kwargs) == (4950, {})
+
+
+def test_what_a_heuristic_sets_cannot_be_swept_or_assigned(tensors):
+    rules = triton.heuristics({"BLOCK": lambda meta: 16, "num_warps": lambda meta: 2})
+    with wb.record() as log:
+        rules(kernels.total)[1,](tensors[0], tensors[2], 10)
+    for values in ([16, 32, 64], [4, 8, 16]):
+        with pytest.raises(errors.ArgumentValueError, match="varies 'BLOCK', which has no effect"):
+            wb.tune(log[0], wb.Space(BLOCK=values))
+    log[0].block_dim = 64
+    with pytest.raises(errors.InvalidLaunchError, match="num_warps=1, but a heuristic makes it 2"):
+        log[0].block_dim = 32
+
+
+def test_a_grid_function_whose_state_has_changed_is_not_believed(tensors):
+    layer = SimpleNamespace(n=1000)
+    with wb.record() as log:
+        kernels.add[lambda meta: (triton.cdiv(layer.n, meta["BLOCK_SIZE"]),)](
+            *tensors, 1000, BLOCK_SIZE=128
+        )
+    cmd, layer.n = log[0], 16
+    for use in (
+        lambda: cmd.set_param_by_name("n_elements", 999),
+        lambda: wb.tune(cmd, wb.Space(BLOCK_SIZE=[64, 128])),
+    ):
+        with pytest.raises(wb.WorkbenchError, match=r"gave \(8,\) .* now gives \(1,\)"):
+            use()
+    cmd.set_grid(kernels.by_blocks)
+    cmd.set_config(wb.Config({"BLOCK_SIZE": 64}))
+    tensors[2].zero_()
+    cmd.launch()
+    assert listed(tensors[2]) == SUMS
 
 
 def test_calls_are_captured_as_nodes_that_can_be_edited(tensors):

@@ -198,6 +198,26 @@ def test_a_tiled_launch_keeps_a_block_for_each_item(pair):
     assert (sweep.best.grid, sweep.best.block) == ((5, 1, 1), (32, 1, 1))
 
 
+def test_so_do_a_recorded_and_a_backward_one(pair, monkeypatch):
+    monkeypatch.setattr(wp.config, "enable_cpu_blocks", True)
+    rows = wp.ones((5, 64), dtype=float, requires_grad=True)
+    out = wp.zeros(5, dtype=float, requires_grad=True)
+    call = {"dim": [5], "inputs": [rows], "outputs": [out], "block_dim": 64}
+    with wp.Tape() as tape:
+        wp.launch_tiled(row_sums, **call)
+    recorded = wp.launch_tiled(row_sums, **call, record_cmd=True)
+    with wb.record() as log:
+        recorded.launch()
+        tape.backward(grads={out: wp.ones_like(out)})
+    for array in (out, rows.grad):
+        array.zero_()
+    out.grad.fill_(2.0)
+    for step in log:
+        step.block_dim = 32
+        step.launch()
+    assert (listed(out), rows.grad.numpy().tolist()) == ([64] * 5, [[2] * 64] * 5)
+
+
 def test_a_hook_in_the_worker_gets_warps_arrays(cmd):
     hooked = wb.Config(pre_hook=lambda meta: meta["x"].fill_(1.0))
     assert wb.tune(cmd, [hooked], expected={"y": [2] * 1024}, progress=False).best

@@ -21,8 +21,9 @@ from workbench.model.numbers import round_up, whole_number
 from workbench.model.text import brief, extents
 from workbench.model.threads import cluster_of, index_of
 from workbench.runtime.graph import Graph
-from workbench.runtime.launch import Launch, call_hook
+from workbench.runtime.launch import Launch
 from workbench.runtime.relocation import Regions
+from workbench.runtime.running import call_hook
 from workbench.runtime.snapshot import (
     ALIGNMENT,
     aligned_buffer,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.errors import ArgumentTypeError, WorkbenchError
-from workbench.model.buffer import Buffer, View
+from workbench.model.buffer import Buffer, Storage, View
 
 _DLPACK_HOST, _DLPACK_CUDA = (1, 3), (2, 13)
 
@@ -107,8 +107,11 @@ def _of_tensor(tensor: Any) -> Buffer:
         raise BufferError("it is on neither the host nor a GPU, or is a lazy conjugate or negation")
     name, size = _dtype_name(tensor), tensor.element_size()
     dtype = np.dtype(name if name in np.sctypeDict else f"V{size}")
-    address, shape = tensor.data_ptr(), tuple(tensor.shape)
-    whole = Buffer(tensor, str(tensor.device), address, prod(shape) * size, dtype, shape)
+    address, shape, memory = tensor.data_ptr(), tuple(tensor.shape), tensor.untyped_storage()
+    storage = Storage(memory, memory.data_ptr()) if prod(shape) else None
+    whole = Buffer(
+        tensor, str(tensor.device), address, prod(shape) * size, dtype, shape, storage=storage
+    )
     return _with_strides(whole, [step * size for step in tensor.stride()])
 
 

@@ -18,6 +18,7 @@ from workbench.model.buffer import Buffer
 from workbench.model.fields import fields
 from workbench.model.stored import Record
 from workbench.model.types import pointer_depth
+from workbench.runtime import storages
 from workbench.runtime.graph import Graph, nodes_of
 from workbench.runtime.launch import Launch
 from workbench.runtime.nodes import Node
@@ -58,9 +59,11 @@ def _buffers(step: Launch | Node) -> Sequence[Buffer]:
                 f"The graph's {step.kind} node '{step.name}' is another library's, and cannot be "
                 "saved. Only wb.launch, wb.copy and wb.fill can."
             )
+        storages.require_in_place(storages.of_work(step.kind, step._buffers))
         return step._buffers
     name = step.kernel.name
     require_storable(step.kernel)
+    storages.require_in_place(storages.of_call(step._call))
     for setting in ("pre_hook", "ir_override"):
         if getattr(step.config, setting):
             raise ArgumentValueError(

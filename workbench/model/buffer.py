@@ -15,8 +15,19 @@ class View(NamedTuple):
     start: int = 0
 
 
+class Storage(NamedTuple):
+    """A tensor's memory, and where that was. A tensor can let go of it, and can resize it."""
+
+    memory: Any
+    address: int
+
+    @property
+    def moved(self) -> bool:
+        return bool(self.memory.data_ptr() != self.address)
+
+
 class Buffer(NamedTuple):
-    """Somebody's array. Holding it keeps `owner`, and so the memory, alive.
+    """Somebody's array. Holding it keeps `owner` and `storage`, and so the memory, alive.
 
     One that is not `contiguous` has a `view`, and so does the stretch that `spanned` makes of it.
     """
@@ -30,6 +41,7 @@ class Buffer(NamedTuple):
     contiguous: bool = True
     readonly: bool = False
     view: View | None = None
+    storage: Storage | None = None
 
     @classmethod
     def of_bytes(cls, owner: Any, device: str, address: int, size: int) -> Buffer:

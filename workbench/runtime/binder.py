@@ -6,7 +6,7 @@ Launches, setters and graph edits all come through here. Nothing is checked agai
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -60,10 +60,17 @@ class Argument(NamedTuple):
         return self._replace(parameter=placed, references=moved)
 
 
-def bind(kernel: Kernel, device: Device, parameter: Parameter, value: Any) -> Argument:
-    """Convert a value to the parameter's type."""
-    writer = _Writer(kernel, device, parameter)
-    return writer.result(writer.write(parameter.name, parameter.type, 0, value, False))
+def bind_all(
+    kernel: Kernel, device: Device, pairs: Sequence[tuple[Parameter, Any]]
+) -> list[Argument]:
+    """Convert each value to its parameter's type."""
+    bound = {}
+    # Records go last, since their raw addresses may lie in the arrays of the others.
+    for parameter, value in sorted(pairs, key=lambda pair: _record_fields(pair[1]) is not None):
+        writer = _Writer(kernel, device, parameter)
+        shown = writer.write(parameter.name, parameter.type, 0, value, False)
+        bound[parameter.name] = writer.result(shown)
+    return [bound[parameter.name] for parameter, _ in pairs]
 
 
 def bind_raw(kernel: Kernel, device: Device, parameter: Parameter, value: Any) -> Argument:

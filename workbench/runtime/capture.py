@@ -14,7 +14,7 @@ from workbench.errors import ArgumentValueError, CaptureError, warn
 from workbench.model import catalog
 from workbench.model.buffer import Buffer
 from workbench.model.capture_mode import CaptureMode
-from workbench.runtime import watchers
+from workbench.runtime import storages, watchers
 from workbench.runtime.graph import Graph, KernelNode, refuse_late_hook
 from workbench.runtime.interception import intercepting
 from workbench.runtime.launch import Launch
@@ -69,12 +69,15 @@ class _Capture:
             raise refuse_late_hook(node.name)
         node._handle = self._recording.add_kernel(node._call, stream)
         self._nodes[node._handle] = node
+        self.graph._link.watch(node._handle, storages.of_call(node._call))
 
     def add_work(
         self, kind: str, work: Callable[[], None], buffers: tuple[Buffer, ...], stream: Stream
     ) -> None:
         self._require_valid()
-        self._nodes[self._recording.add_work(work, stream)] = Node.of(kind, work, buffers)
+        handle = self._recording.add_work(work, stream)
+        self._nodes[handle] = Node.of(kind, work, buffers)
+        self.graph._link.watch(handle, storages.of_work(kind, buffers))
 
     def end(self, keep: bool) -> Graph:
         graph = self.graph

@@ -11,9 +11,10 @@ from workbench.model.capture_mode import CaptureMode
 from workbench.model.config import Config
 from workbench.model.hops import Tabular
 from workbench.model.text import count
-from workbench.runtime import watchers
-from workbench.runtime.launch import Launch, call_hook
+from workbench.runtime import storages, watchers
+from workbench.runtime.launch import Launch
 from workbench.runtime.nodes import Node
+from workbench.runtime.running import call_hook
 
 _UNFINISHED = "The capture has not ended yet"
 
@@ -26,6 +27,17 @@ class Link:
         self.why_not = _UNFINISHED
         # Each node's seconds, until a node is edited.
         self.times: tuple[float, ...] = ()
+        self.movable: dict[Hashable, storages.Storages] = {}
+
+    def watch(self, node: Hashable, movable: storages.Storages) -> None:
+        """Only nodes with tensors are listed, so that the others cost a replay nothing."""
+        self.movable.pop(node, None)
+        if movable:
+            self.movable[node] = movable
+
+    def require_in_place(self) -> None:
+        for each in self.movable.values():
+            storages.require_in_place(each)
 
     def open(self) -> DeviceGraph:
         if self.executable is None:
@@ -71,6 +83,7 @@ class KernelNode(Launch):
         if config.pre_hook and not self._first:
             raise refuse_late_hook(call.name)
         self._link.open().update(self._handle, call)
+        self._link.watch(self._handle, storages.of_call(call))
         self._link.times = ()
 
 
@@ -120,6 +133,7 @@ class Graph(Tabular):
                 if isinstance(node, KernelNode):
                     recorder._note(node)
         self._call_hook(target)
+        self._link.require_in_place()
         self._link.open().launch(target)
 
     def _ready(self) -> None:
@@ -148,6 +162,7 @@ class Graph(Tabular):
             raise CaptureError("A graph cannot be closed before its capture has ended.")
         executable, self._link.executable = self._link.executable, None
         self._link.why_not, self._nodes = "It has been closed", ()
+        self._link.movable.clear()
         if executable:
             executable.close()
 

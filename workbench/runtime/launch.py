@@ -22,9 +22,10 @@ from workbench.model.packet import Packet
 from workbench.model.signature import Parameter
 from workbench.model.text import extents
 from workbench.runtime import effects, parameters, scalars, watchers
-from workbench.runtime.binder import Argument, bind, bind_raw
+from workbench.runtime.binder import Argument, bind_all, bind_raw
 from workbench.runtime.fitting import Fit, Needs, call_of, derive, refit, settled
 from workbench.runtime.geometry import Geometry, Request, Sized, Sizes, plan, sizes_in
+from workbench.runtime.running import runner
 from workbench.runtime.watchers import captures, recorders
 
 L = TypeVar("L", bound="Launch")
@@ -94,12 +95,12 @@ class Launch(Tabular):
         if target is None:
             (self._run or self._prepare())()
         else:
-            self._runner(self._call, self._settled, self._values, target)()
+            runner(self._device, self._call, self._settled, self._values, target)()
 
     def _prepare(self) -> Callable[[], None]:
         """Bind a copy when it first runs. Most, in a log or a graph, never do."""
         self._ready()
-        self._run = self._runner(self._call, self._settled, self._values, self._stream)
+        self._run = runner(self._device, self._call, self._settled, self._values, self._stream)
         return self._run
 
     def _ready(self) -> None:
@@ -124,21 +125,6 @@ class Launch(Tabular):
         """Return a parameter's argument as it is now, for the place of another."""
         value = self._values[parameter.name]
         return Argument.within(self._packet, self._call.references, parameter, value).moved(placed)
-
-    def _runner(
-        self, call: Call, config: Config, values: Meta, stream: Stream | None
-    ) -> Callable[[], None]:
-        """The result must not hold `self`: a cycle would keep arrays alive until a collection."""
-        device = self._device
-        run = device._bind(call, stream)
-        if config.pre_hook is None:
-            return run
-
-        def run_with_hook() -> None:
-            call_hook(device, config, values, stream)
-            run()
-
-        return run_with_hook
 
     @property
     def _settled(self) -> Config:
@@ -363,14 +349,14 @@ class Launch(Tabular):
         every = self._values | {name: each.value for name, each in given.items()} | fresh
         old = Fit(self._kernel, self._build, self._derived)
         needs = Needs(self._device, every, config or self._config, self._lasting, request)
-        fit, bound = refit(old, needs, self._adjoint, rebuild=config is not None), []
-        for was, now in zip(old.build.signature, fit.build.signature, strict=True):
-            if now.name in fresh or now.type != was.type:
-                bound.append(bind(fit.kernel, self._device, now, every[now.name]))
-            elif now.name in given:
-                bound.append(given[now.name].moved(now))
-            else:
-                bound.append(self._argument(was, now))
+        fit = refit(old, needs, self._adjoint, rebuild=config is not None)
+        places = list(zip(old.build.signature, fit.build.signature, strict=True))
+        anew = [(p, every[p.name]) for was, p in places if p.name in fresh or p.type != was.type]
+        given |= {each.parameter.name: each for each in bind_all(fit.kernel, self._device, anew)}
+        bound = [
+            given[now.name].moved(now) if now.name in given else self._argument(was, now)
+            for was, now in places
+        ]
         self._adopt(fit, needs.config, request, bound, self._call.scratch)
 
     def _adopt(
@@ -387,7 +373,7 @@ class Launch(Tabular):
         full = settled(config, derived)
         geometry: Geometry = plan(kernel, build, self._device, request, full, values)
         call = call_of(fit, self._device, self._adjoint, geometry, arguments, scratch)
-        run = None if build.pending else self._runner(call, full, values, self._stream)
+        run = None if build.pending else runner(self._device, call, full, values, self._stream)
         self._publish(call, config)
 
         self._kernel, self._build, self._derived = kernel, build, derived
@@ -413,13 +399,6 @@ class Launch(Tabular):
 
     def __copy__(self) -> Launch:
         return self._copy(Launch)
-
-
-def call_hook(device: Device, config: Config, values: Meta, stream: Stream | None) -> None:
-    """What a hook launches is part of the hooked launch, so it is not logged apart."""
-    if config.pre_hook:
-        with device._for_hook(stream), watchers.unrecorded():
-            config.pre_hook({**values, **config.all_kwargs()})
 
 
 def _bare(sizes: tuple[int, ...]) -> int | tuple[int, ...]:

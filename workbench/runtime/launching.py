@@ -17,7 +17,7 @@ from workbench.model import catalog
 from workbench.model.config import Config, Meta, as_config
 from workbench.model.text import brief
 from workbench.runtime import parameters, watchers
-from workbench.runtime.binder import bind
+from workbench.runtime.binder import bind_all
 from workbench.runtime.fitting import Needs, fitted
 from workbench.runtime.geometry import Request, Sized, Sizes
 from workbench.runtime.launch import Launch
@@ -160,7 +160,7 @@ def record_launch(
     pairs = parameters.in_order(kernel.name, fit.build.signature, values, adjoint=False)
     if adjoint or adjoints:
         pairs += parameters.in_order(kernel.name, fit.build.signature, adjoints, adjoint=True)
-    arguments = [bind(fit.kernel, target, *pair) for pair in pairs]
+    arguments = bind_all(fit.kernel, target, pairs)
     made = Launch(fit, target, settings, request, arguments, adjoint, queue)
     kernel._in_use = target, made._settled
     kernel._warn_of_unset(fit.build.function)

@@ -20,7 +20,8 @@ from workbench.devices.selection import get_device
 from workbench.model.config import Config, Meta
 from workbench.model.types import Folded, Pointer, alignment_of
 from workbench.runtime import scalars
-from workbench.runtime.launch import Launch, call_hook
+from workbench.runtime.launch import Launch
+from workbench.runtime.running import call_hook
 from workbench.runtime.watchers import captures, recorders
 
 # Of forms, of keys in a form, and of sizes in a key. A full table is emptied.

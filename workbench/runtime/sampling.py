@@ -9,7 +9,8 @@ from workbench.devices.timing import MAX_REPEATS, Conditions, Restore
 from workbench.errors import ArgumentValueError
 from workbench.model.timing import CACHES
 from workbench.runtime.graph import Graph, nodes_of
-from workbench.runtime.launch import Launch, call_hook
+from workbench.runtime.launch import Launch
+from workbench.runtime.running import call_hook
 
 # A sample of short work is the mean of enough runs to fill about this long, since one run lasts
 # only a few ticks of a GPU's clock.

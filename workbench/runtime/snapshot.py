@@ -13,6 +13,7 @@ from workbench.devices.timing import Restore
 from workbench.errors import ArgumentValueError, DeviceError
 from workbench.model.buffer import Buffer, Handle
 from workbench.model.types import pointer_depth
+from workbench.runtime import storages
 from workbench.runtime.graph import Graph, KernelNode, launches_of
 from workbench.runtime.launch import Launch
 from workbench.runtime.relocation import map_values
@@ -26,6 +27,7 @@ def buffers_of(work: Launch | Graph, tool: str) -> list[Buffer]:
     work._ready()
     if isinstance(work, Graph):
         found = work._link.open().foreign_buffers()
+        work._link.require_in_place()
         for node in work.nodes:
             found += buffers_of(node, tool) if isinstance(node, KernelNode) else node._buffers
         return found
@@ -37,6 +39,7 @@ def buffers_of(work: Launch | Graph, tool: str) -> list[Buffer]:
 
 def arrays_of(launch: Launch, refusal: str) -> list[Buffer]:
     """Return each pointer's array. `refusal` starts the error for a pointer that has none."""
+    storages.require_in_place(storages.of_call(launch._call))
     for reference in launch._call.references:
         if reference.buffer is None:
             raise ArgumentValueError(

@@ -32,7 +32,7 @@ from workbench.model.signature import Signature
 from workbench.model.sweep import Sweep
 from workbench.model.text import brief, count, suggestion
 from workbench.runtime import launching, parameters, watchers
-from workbench.runtime.binder import bind
+from workbench.runtime.binder import bind_all
 from workbench.runtime.launch import Launch
 from workbench.runtime.repeats import Repeats
 from workbench.tuning import winners
@@ -247,7 +247,7 @@ class Autotuned(launching.Wrapper):
             kernel = kernel._variant(dict(zip(kernel._names, values, strict=False)))
             signature = kernel.signature
         pairs = parameters.in_order(kernel.name, signature, values, adjoint=False)
-        bound = [bind(kernel, device, *pair) for pair in pairs]
+        bound = bind_all(kernel, device, pairs)
         dtypes = [r.buffer.dtype for each in bound for r in each.references if r.buffer]
         return {each.parameter.name: each.value for each in bound}, dtypes
 

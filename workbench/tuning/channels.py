@@ -21,8 +21,8 @@ from workbench.errors import DeviceError
 from workbench.model import interrupts
 from workbench.model.config import Config, Meta
 from workbench.model.text import duration
-from workbench.runtime.launch import call_hook
 from workbench.runtime.relocation import Regions
+from workbench.runtime.running import call_hook
 from workbench.tuning import shipping
 from workbench.tuning.bench import PATIENCE, Bench, Entry, Job, Status, TrialError, too_slow
 from workbench.tuning.worker import GREETING

@@ -138,8 +138,11 @@ def _refuse_pointless(start: Launch, configs: list[Config], trusted: Collection[
         reason = None
         for config in dict.fromkeys([*having[:2], *having[-2:]]):
             if launch := _configured(start, config):
-                reason = launch._ineffective().get(name)
-                if reason is None:
+                why = launch._ineffective().get(name)
+                # A value that happens to be a heuristic's own shows no effect.
+                if why is None and name in launch._derived:
+                    continue
+                if (reason := why) is None:
                     break
         if reason:
             others = () if name in FIELDS else {*start._build.consumed, *FIELDS} - {name}

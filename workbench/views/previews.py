@@ -32,6 +32,8 @@ def preview(device: Device, buffer: Buffer) -> Html:
     length = prod(buffer.shape)
     if not buffer.nbytes:
         return Html()
+    if buffer.storage and buffer.storage.moved:
+        return tag("span", "wb-dim", "resized since it was given")
     sampled = min(length, _SAMPLED)
     try:
         first = device._peek(buffer, 0, 1, min(length, _FIRST))

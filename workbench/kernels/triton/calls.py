@@ -13,7 +13,7 @@ from workbench.devices.arrays import describe
 from workbench.devices.patches import patched
 from workbench.devices.selection import get_device
 from workbench.devices.versions import untested
-from workbench.errors import CaptureError, WorkbenchError, warn
+from workbench.errors import CaptureError, InvalidLaunchError, WorkbenchError, warn
 from workbench.kernels.foreign import ForeignCall, Listener
 from workbench.kernels.recent import Recent
 from workbench.kernels.registry import registry
@@ -172,7 +172,7 @@ class _Watch:
             kernel, keywords = self._kernel(outer.source), dict(named)
             values, constexprs = kernel._take_arguments(args, keywords)
             config = Config().replace(**constexprs | keywords)
-            call = ForeignCall(kernel, device, values, config, {"grid": frozen(grid)})
+            call = ForeignCall(kernel, device, values, config, {"grid": _as_at_the_call(grid)})
             launch = self._listener.prepare(call)
         except WorkbenchError as error:
             # With TRITON_INTERPRET set, a kernel may hold any Python, which will not compile.
@@ -212,7 +212,7 @@ class _Watch:
             values, config = _call_of(kernel, compiled, args, named, hooked=not capturing)
             variant = kernel._for_form(form_of_code(compiled.src, kernel._declared.arguments))
             code = variant._recent.get(compiled.hash, lambda: TritonCode(Compiled.of(compiled)))
-            sizes = {"grid": frozen(grid)}
+            sizes = {"grid": _as_at_the_call(grid)}
             launch = listener.prepare(
                 ForeignCall(variant, device, values, config, sizes, stream, code=code)
             )
@@ -245,6 +245,28 @@ def _call_of(
     return values, Config().replace(
         **{n: v for n, v in settings.items() if usual.get(n) != v or v is None}
     )
+
+
+def _as_at_the_call(grid: Any) -> Any:
+    """A function's variables can be kept as they are, but not what lies inside their objects."""
+    if not callable(grid):
+        return grid
+    function, first = frozen(grid), dict[str, Any]()
+
+    def steady(meta: Meta) -> Any:
+        if not first:
+            # Any other way to copy it would count as reading each name.
+            first.update(meta=dict(dict.items(meta)), grid=function(meta))
+            return first["grid"]
+        if (now := function(first["meta"])) != first["grid"]:
+            raise InvalidLaunchError(
+                f"The grid function gave {first['grid']} at the call, and now gives {now} for the "
+                "same arguments, so something that it reads has changed. Give the launch one that "
+                "reads only meta, with set_grid."
+            )
+        return function(meta)
+
+    return steady
 
 
 def _torch_with_gpu() -> Any:

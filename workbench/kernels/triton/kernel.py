@@ -156,7 +156,14 @@ class TritonKernel(Kernel):
                 )
         if cluster is not None:
             sizes["num_ctas"] = self._along_x("cluster_dim", cluster)
-        return sizes | self._declared.implied(values, config.replace(**sizes) if sizes else config)
+        implied = self._declared.implied(values, config.replace(**sizes) if sizes else config)
+        for name, size in sizes.items():
+            if implied.get(name, size) != size:
+                raise InvalidLaunchError(
+                    f"Kernel '{self.name}': that size needs {name}={size}, but a heuristic makes "
+                    f"it {implied[name]}. Leave the size out, or change the heuristic."
+                )
+        return sizes | implied
 
     def _plain(self, what: str, ctype: CType, value: Any, adjoint: bool) -> Any:
         """Triton takes as an array whatever has `data_ptr`. Its own wrapper has a `base`."""

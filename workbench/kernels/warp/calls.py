@@ -111,7 +111,10 @@ class _Watch:
         source, loaded, block = given["kernel"], given["module_exec"], given["block_dim"]
         device, bounds = given["device"], given["params"][0]
         dim = given.get("dim") or (*bounds.shape, *[bounds.coord_mult] * (bounds.coord_mult > 1))
-        tiled, usual = _is_tiled(frame), 1 if device.is_cpu else DEFAULT_BLOCK
+        # A recorded or a backward launch has lost its caller, but its items each fill a block.
+        later = "self" in given or given["adjoint"]
+        tiled = _is_tiled(frame) or (later and 1 < block == bounds.coord_mult == dim[-1])
+        usual = 1 if device.is_cpu else DEFAULT_BLOCK
         name, path = loaded.get_kernel_mangled_name(source), Path(loaded.binary_path)
         # The name ends in the hash of what Warp runs, which may have been changed since.
         mark = hash_now(source) if name == source.key else name.rpartition("_")[2]
