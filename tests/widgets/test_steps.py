@@ -80,6 +80,14 @@ def test_a_long_graph_is_drawn_a_page_at_a_time(use, cmd):
     assert factor(cmd) == 2400
 
 
+def test_a_long_name_leaves_room_for_the_other_columns(use, device):
+    name = f"first_{'x' * 90}_last"
+    with wb.capture() as graph:
+        wb.kernel(f"__global__ void {name}() {{}}")[1]()
+    (cell,) = use(graph).dom.select(f'td [title="{name}"]')
+    assert (cell.text[:6], cell.text[-5:], len(cell.text)) == ("first_", "_last", 44)
+
+
 @marked(gpu_only)
 def test_a_forked_graph_has_its_real_edges(use, cmd, device, xp):
     side = device.create_stream()

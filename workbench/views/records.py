@@ -10,7 +10,7 @@ from typing import Any
 
 from workbench.kernels.kernel import Kernel
 from workbench.model.sweep import RIGHT, Trial, as_number, clearly_slower, config_label
-from workbench.model.text import apart, duration, extents, figure, setting, shortened, size
+from workbench.model.text import apart, duration, elided, extents, figure, setting, shortened, size
 from workbench.runtime.graph import Graph
 from workbench.runtime.launch import Launch
 from workbench.runtime.nodes import ForeignKernel
@@ -28,7 +28,7 @@ _FACTS: dict[str, Callable[[Any], str]] = {
     "occupancy": "{:.0%}".format,
 }
 _HEADINGS = {"grid": "grid, blocks", "block": "block, threads", "shared_mem": "shared"}
-_ROOM, _MOST_METRICS = 36, 2
+_ROOM, _NAME_ROOM, _MOST_METRICS = 36, 44, 2
 _NUMBER = Column[int]("number", int, "{:,}".format, numeric=True, heading="#")
 
 
@@ -41,7 +41,12 @@ def _sizes(steps: Sequence[object]) -> list[Column[int]]:
 
 
 def _names(heading: str, name: Callable[[int], str]) -> Column[int]:
-    return Column(heading, name, cell=lambda row: code(shortened(name(row), 80)))
+    def cell(row: int) -> Html:
+        text = name(row)
+        hint = shortened(text, 600) if len(text) > _NAME_ROOM else None
+        return tag("span", "", code(elided(text, _NAME_ROOM)), title=hint)
+
+    return Column(heading, name, cell=cell)
 
 
 def launch_table(launches: Sequence[Launch], *extra: Column[int]) -> Table[int]:
