@@ -354,3 +354,17 @@ def test_a_config_that_changes_the_signature_is_refused(xp):
     with pytest.raises(errors.CompileError):
         cmd.set_config(wb.Config({"T": "no such type"}))
     assert cmd.config == wb.Config()
+
+
+def test_reading_an_unset_num_warps_is_warned_of(cmd):
+    cmd.shared_mem = lambda meta: (lambda n, **_: n)(**meta)
+    with pytest.warns(errors.NoEffectWarning, match="default of 4, but the block has 256"):
+        cmd.shared_mem = lambda meta: 128 * meta["num_warps"]
+    cmd.set_config(wb.Config(num_warps=8))
+    assert (cmd.shared_mem, cmd.block_dim) == (1024, 256)
+
+
+def test_work_and_idle_threads_are_shown_only_if_dim_gave_them(cmd):
+    assert "24 of 1,024 threads" in str(cmd.bounds)
+    cmd.set_grid(4)
+    assert str(cmd.bounds).split() == ["Bounds", "grid", "4", "blocks", "block", "256", "threads"]

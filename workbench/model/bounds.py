@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
@@ -37,6 +37,7 @@ class Bounds(Displayable):
 
     `grid` counts blocks, `block` threads and `cluster` blocks, x first. When `flat`, threads take
     items by row-major index. Otherwise each axis of `shape` lies along that axis of the grid.
+    If only the grid is known, `shape` is that of its threads.
     """
 
     shape: tuple[int, ...]
@@ -44,6 +45,7 @@ class Bounds(Displayable):
     block: Dim3
     cluster: Dim3 = NO_CLUSTER
     flat: bool = False
+    _knows_work: bool = field(default=True, compare=False, repr=False)
 
     @property
     def size(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.kernels.build import Build
 from workbench.model.config import FIELDS, Config
-from workbench.runtime.geometry import Geometry
+from workbench.runtime.geometry import DEFAULT_BLOCK, Geometry
 
 
 def ineffective(
@@ -32,4 +32,17 @@ def ineffective(
             if name.lower() in ("block", "blockdim", "threads", "block_size"):
                 unused += ", and the block is set by block_dim"
             found[name] = reasons.get(name, unused)
+    if not build.shaping and _misreads_warps(config, geometry):
+        found["num_warps"] = (
+            f"a function of meta reads its default of {config.num_warps}, but the block has "
+            f"{DEFAULT_BLOCK} threads. Set it in the config"
+        )
     return found
+
+
+def _misreads_warps(config: Config, geometry: Geometry) -> bool:
+    if "num_warps" not in geometry.used or "num_warps" in config.settings():
+        return False
+    # A function that takes all of meta, as with **meta, need not look at it.
+    took_all = geometry.used >= config.all_kwargs().keys()
+    return geometry.block_dim == (DEFAULT_BLOCK,) and not took_all

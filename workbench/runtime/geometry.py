@@ -280,7 +280,7 @@ class _Planner:
                     f"the cluster ({extents(cluster)}) must divide the grid ({extents(grid)} "
                     f"blocks). Make it {round_up(blocks, size):,} blocks along {name}."
                 )
-        return Bounds(shape, dim3(grid), block, cluster)
+        return Bounds(shape, dim3(grid), block, cluster, _knows_work=self.request.dim is not None)
 
     def _flat(self, block: Dim3, cluster: Dim3, cap: int) -> Bounds:
         if block[1:] != (1, 1) or cluster[1:] != NO_CLUSTER[1:]:

@@ -31,12 +31,13 @@ def _of(sizes: tuple[int, ...], noun: str) -> str:
 
 def bounds_facts(bounds: Bounds) -> Facts:
     shown = [
-        ("work", _of(bounds.shape, "item")),
         ("grid", _of(bounds.grid, "block")),
         *[("cluster", _of(bounds.cluster, "block"))] * (bounds.cluster != NO_CLUSTER),
         ("block", _of(bounds.block, "thread")),
-        ("idle", f"{bounds.idle_threads:,} of {count(bounds.threads, 'thread')}"),
     ]
+    if bounds._knows_work:
+        idle = f"{bounds.idle_threads:,} of {count(bounds.threads, 'thread')}"
+        shown = [("work", _of(bounds.shape, "item")), *shown, ("idle", idle)]
     if lanes := prod(bounds.block) % WARP_SIZE:
         shown.append(("partial warp in each block", f"{lanes} of {WARP_SIZE} lanes"))
     if bounds.passes > 1:

@@ -154,8 +154,7 @@ class BoundsView(Part):
 
     def render(self, page: Page) -> Html:
         bounds, launch = self._bounds, isinstance(self._subject, Launch)
-        known = (f for f in bounds_facts(bounds) if self._indexed or f[0] not in ("work", "idle"))
-        top = join([self._controls(page) if launch else "", facts(known)])
+        top = join([self._controls(page) if launch else "", facts(bounds_facts(bounds))])
         if not bounds.threads:
             return join([top, note("There is no work, so nothing runs.")])
         zoom = self.zoom

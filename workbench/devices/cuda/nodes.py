@@ -77,7 +77,7 @@ def _read_kernel(context: Context, node: Any) -> Reading:
     name, full_name = readable_names(symbol)
     kernel = KernelInfo(
         full_name=full_name,
-        bounds=Bounds(shape, grid, block, cluster),
+        bounds=Bounds(shape, grid, block, cluster, _knows_work=False),
         shared_mem=params.sharedMemBytes,
         static_shared_mem=attribute(context, function, "SHARED_SIZE_BYTES"),
         registers=attribute(context, function, "NUM_REGS"),
