@@ -42,6 +42,7 @@ def _reverse(kernel: wb.Kernel) -> str | None:
         (512, 256, "Has each thread an index of its own?"),
         (288, 96, "Does it work for any size of block?"),
         (1000, 96, "What do the threads of the tail do?"),
+        (99, 96, "Does the middle element get there too?"),
     ):
         x = np.arange(1, n + 1, dtype="float32")
         cmd = wb.launch(kernel, n, [x, 0 * x, n], block_dim=block, device="cpu", record_cmd=True)
@@ -56,7 +57,7 @@ reverse = Exercise(_reverse, why="Each element has one thread, and the tail does
 def _volume(kernel: wb.Kernel) -> str | None:
     z, y, x = np.indices((5, 6, 11), "int32")
     inputs = [np.full_like(x, -1), 11, 6, 5]
-    cmd = wb.launch(kernel, (11, 6, 5), inputs, block_dim=(4, 4, 2), device="cpu", record_cmd=True)
+    cmd = wb.launch(kernel, (11, 6, 5), inputs, block_dim=(8, 2, 3), device="cpu", record_cmd=True)
     mistake = first_mistake(cmd, {"volume": x + 100 * y + 10000 * z})
     return mistake and (
         "A row has `width` elements, and a plane has `height` rows. "

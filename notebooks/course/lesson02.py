@@ -66,7 +66,13 @@ def _mirror(kernel: wb.Kernel, mirror: type[ctypes.Structure]) -> str | None:
     x = np.arange(4, dtype="float32")
     zeros = {"axis": 0, "stiffness": 0, "rest": 0}
     cmd = wb.launch(kernel, 4, [zeros, x, 0 * x], block_dim=4, device="cpu", record_cmd=True)
-    value = mirror(axis=1, stiffness=10, rest=1.5)
+    try:
+        value = mirror(axis=1, stiffness=10, rest=1.5)
+    except TypeError as error:
+        return (
+            f"It cannot hold an axis of 1, a stiffness of 10 and a rest of 1.5: {error}. "
+            "Compare each member's type with the struct's."
+        )
     cmd.set_param_by_name_from_ctype("spring", value)
     mistake = first_mistake(cmd, {"force": -10 * (x - 1.5)})
     stiffness, rest = struct.unpack("<8x d f 4x", bytes(value))

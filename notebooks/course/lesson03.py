@@ -46,13 +46,15 @@ one_more = Question(
 
 def _loop(kernel: wb.Kernel) -> str | None:
     for blocks, block in ((1, 64), (3, 64), (16, 96)):
-        x = np.zeros(1000, "int32")
+        x = np.arange(1000, dtype="int32")
         cmd = kernel[blocks](x, 1000, block_dim=block, device="cpu", record_cmd=True)
         if mistake := first_mistake(cmd, {"x": x + 1}):
             return (
                 "Each thread needs a start of its own, and a step past all other threads. "
                 f"With 1,000 elements and a grid of {blocks} × {block} threads:\n{mistake}"
             )
+    if wb.trace(cmd, blocks=[1]).to_frame().empty:
+        return "The result is right, but block 1 has nothing to do. Let the grid share the work."
     return None
 
 
@@ -67,7 +69,7 @@ def _efficiency(function: Callable[[int, int, int], float]) -> str | None:
         (800, 100, 4, 2),
     ):
         places, got = waves * sms * per_sm, function(blocks, sms, per_sm)
-        if not math.isclose(got, blocks / places):
+        if not math.isclose(got, blocks / places, abs_tol=0.006):
             return (
                 f"`efficiency({blocks}, {sms}, {per_sm})` gives {got:.3g}. Those blocks take "
                 f"{waves} × {sms * per_sm} places, in whole waves, and fill {blocks / places:.3g}."

@@ -65,6 +65,9 @@ class _Pretend:
 
 def _timer(timed: Callable[..., float]) -> str | None:
     disturbed = "One run was disturbed. Time several, each by itself, and take the median."
+    calm = _Pretend()
+    timed(calm.launch, calm.wait, lambda: calm.now)
+    runs = range(1, calm.runs)
     for gpu, advice in (
         (
             _Pretend(),
@@ -72,7 +75,7 @@ def _timer(timed: Callable[..., float]) -> str | None:
         ),
         (_Pretend(busy_until=0.5), "Earlier work was still running. Wait before you start, too."),
         (_Pretend(slow={0: 0.2}), "The first run had to load the code. Warm up first."),
-        *((_Pretend(slow={run: 0.05}), disturbed) for run in range(1, 30)),
+        *((_Pretend(slow={run: 0.05}), disturbed) for run in (*runs[:30], *runs[-30:])),
     ):
         seconds = timed(gpu.launch, gpu.wait, lambda gpu=gpu: gpu.now)
         if abs(seconds / _KERNEL - 1) > 0.02:

@@ -1,6 +1,7 @@
 """Pipelines and clusters."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 
@@ -34,10 +35,16 @@ def _waiting(kernel: wb.Kernel) -> str | None:
     cmd = kernel[1](x, 0 * x[0], 5, block_dim=32, device="cpu", record_cmd=True)
     if mistake := first_mistake(cmd, {"out": x.sum(axis=0)}):
         return f"When a row is read, how many batches are newer than its own?\n{mistake}"
-    # What is on its way during a round's work follows from the loop's last commit and later waits.
-    loop = re.sub(r"//.*", "", kernel.source).partition("for")[2]
-    before_the_sum = loop.partition("sum +=")[0].rpartition("__pipeline_memcpy_async")
-    if not before_the_sum[1] or re.search(r"wait_prior\s*\(\s*0", before_the_sum[2]):
+    source, sums = re.subn(r"\bsum\s*(\+=|=\s*sum\b)", r"COUNT_A_SUM, \g<0>", kernel.source)
+    if not sums:
+        return "The sums are right. Keep `sum +=`, so that this check can see what overlaps."
+    counters = Path(__file__).with_name("overlap.cuh").read_text()
+    counting = wb.kernel(counters + source.replace(kernel.name, "with_counters"))
+    del wb.registry[counting.name]
+    cmd = counting[1](x, 0 * x[0], 5, block_dim=32, device="cpu", record_cmd=True)
+    cmd.variables["overlapped"] = cmd.variables["on_its_way"] = [0] * 32
+    cmd.launch()
+    if min(cmd.variables["overlapped"]) < len(x) - 1:
         return "The sums are right, but nothing overlaps. Let the next row's copy stay on its way."
     return None
 

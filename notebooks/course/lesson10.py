@@ -59,4 +59,4 @@ def _fusing(kernel: wb.Kernel) -> str | None:
     return mistake and f"It should be the larger of `2 * x + y` and 0, as `fmaxf` gives.\n{mistake}"
 
 
-fusing = Exercise(_fusing, why="It moves 3 floats for each element, where three kernels moved 7.")
+fusing = Exercise(_fusing, why="It moves 3 numbers for each element, where three kernels moved 7.")

@@ -15,7 +15,7 @@ from workbench.errors import FileAccessError, WorkbenchError
 from workbench.model.text import count
 
 TOUR = "00-tour.ipynb"
-_KINDS = (".ipynb", ".md", ".py", ".json")
+_KINDS = (".ipynb", ".md", ".py", ".cuh", ".json")
 
 
 def _shipped() -> Path:
