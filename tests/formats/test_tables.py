@@ -258,3 +258,44 @@ def test_kernels_named_as_totals_stay(table):
     sweep = table("op,BLOCK,time_ms\nsum,128,1\nmean,128,0\nmax,256,2\n")
     assert [t.config.kwargs["op"] for t in sweep.trials] == ["sum", "mean", "max"]
     assert sweep.trials[1].reason == "The table gives '0' in place of a time."
+
+
+@pytest.mark.parametrize(
+    ("column", "marks", "statuses", "warning"),
+    [
+        ("correct", "PASS|FAIL", "ok wrong", ""),
+        ("Verification", "✅|❌", "ok wrong", ""),
+        ("valid", "True|timeout|False", "ok timeout invalid", ""),
+        ("is_valid", "1|0", "ok invalid", ""),
+        ("valid", "yes|segfault", "ok invalid", "failures: 'segfault'"),
+        ("valid", "WAHR|FALSCH", "ok ok", "not understood"),
+        ("valid", "yes|", "ok ok", "not understood"),
+        ("pass", "0|1|2", "ok ok ok", "not understood"),
+        ("failed", "no|FAIL|3|out of memory", "ok invalid invalid invalid", ""),
+        ("error", "1e-6|illegal memory access", "ok invalid", ""),
+        ("error", "1e-6|inf", "ok invalid", "failures: 'inf'"),
+        ("error", "0|700", "ok invalid", "failures: '700'"),
+        ("error", "|1", "ok invalid", "failures: '1'"),
+        ("error", "1e-6|700", "ok ok", "not understood"),
+        ("error", "0|0.002", "ok ok", ""),
+        ("error", "no error|cudaSuccess|CUDA_SUCCESS|None|false", "ok ok ok ok ok", ""),
+        ("error", "kein Fehler", "invalid", "failures: 'kein Fehler'"),
+        ("returncode", "0|-11", "ok invalid", ""),
+        ("result", "3.25|FAILED", "ok invalid", ""),
+        ("status", "0|1|pruned", "ok invalid pruned", "failures: '1'"),
+        ("check", "ok|mismatch", "ok wrong", ""),
+        ("correct,verified", "yes,yes|yes,no", "ok wrong", ""),
+    ],
+)
+def test_each_mark_is_judged_or_said_to_be_unclear(table, column, marks, statuses, warning):
+    rows = (f"{n},{9 - n},{mark}\n" for n, mark in enumerate(marks.split("|")))
+    text = f"B,time_ms,{column}\n{''.join(rows)}"
+    sweep = table(text, parameters=["B"])
+    assert [t.status for t in sweep.trials] == statuses.split()
+    assert [warning in each for each in sweep.warnings] == [True] * bool(warning)
+    assert outline(wb.load(pd.read_csv(io.StringIO(text)), parameters=["B"])) == outline(sweep)
+
+
+def test_an_error_that_is_a_distance_stays_a_metric(table):
+    good, bad = table("B,time_ms,error\n1,2,1e-6\n2,1,illegal memory access\n").trials
+    assert (good.metrics, bad.reason) == ({"error": 1e-6}, "illegal memory access")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from workbench.errors import ArgumentValueError, FormatError
-from workbench.formats.foreign import cells, headings
+from workbench.formats.foreign import cells, headings, outcomes
 from workbench.formats.foreign.grids import Grid
 from workbench.formats.foreign.options import Options, listed
 from workbench.model.text import suggestion
@@ -18,33 +18,25 @@ _RESERVED = frozenset((*FRAME_OUTCOME, *FRAME_FACTS))
 # Those that other tables do not have.
 _FRAME_ONLY = _RESERVED - {"status", "time", "reason", "emulated"}
 
-YES = frozenset(("true", "yes", "y", "1", "1.0"))
-_FLAGS = YES | {"false", "no", "n", "0", "0.0"}
-# For each role, the names that its column goes by.
-_TEXT_ROLES = {
-    "status": ("status", "state", "outcome", "result", "invalidity"),
-    "reason": ("reason", "skip reason", "failure reason"),
-    "error": ("error", "error message", "failure", "exception"),
-}
-_FLAG_ROLES = {
-    "right": ("correct", "verified", "correctness"),
-    "valid": ("valid", "ok", "pass", "passed", "success"),
-    "failed": ("failed", "skipped", "error"),
-    "emulated": ("emulated",),
-}
+_REASONS = ("reason", "skip reason", "failure reason")
 
 
 @dataclass
 class Roles:
-    """`layout` is "frame" or "csv" for a table that we wrote. `special` has columns by role."""
+    """`layout` is "frame" or "csv" for a table that we wrote. `special` has columns by role.
+
+    `marks` are the columns that tell of failures, with any status first.
+    """
 
     layout: str | None
     time: str
     special: dict[str, str]
+    marks: list[outcomes.Marks]
     parameters: list[str] | None
 
     def others(self, grid: Grid) -> list[str]:
         taken = {self.time, *self.special.values()}
+        taken |= {each.name for each in self.marks if not each.has_values}
         return [name for name in grid.columns if name not in taken]
 
 
@@ -64,8 +56,13 @@ def roles_in(grid: Grid, options: Options) -> Roles:
         if options.parameters is not None:
             raise ArgumentValueError(f"{time!r} is the time column, so it cannot be in parameters.")
         parameters.remove(time)
-    special = _special(grid, [name for name in free if name != time], layout)
-    return Roles(layout, time, special, parameters)
+    free = [name for name in free if name != time]
+    special = _special(grid, free, layout)
+    # In our own tables, any other such name is a metric's.
+    judged = [name for name in free if not layout or name == names[start]]
+    found = (outcomes.marks_in(n, grid.columns[n]) for n in judged if n not in special.values())
+    marks = sorted(filter(None, found), key=lambda each: each.role != "status")
+    return Roles(layout, time, special, marks, parameters)
 
 
 def _layout(names: list[str]) -> tuple[str | None, int]:
@@ -110,24 +107,12 @@ def _special(grid: Grid, names: list[str], layout: str | None) -> dict[str, str]
     special: dict[str, str] = {}
     spelt = {" ".join(headings.words(name)): name for name in reversed(names)}
 
-    def filled(name: str) -> list[Any]:
-        return [cell for cell in grid.columns[name] if not cells.is_blank(cell)]
-
-    # In our own tables, any other such name is a metric's.
-    for role, aliases in _FLAG_ROLES.items():
-        for name in (spelt[a] for a in aliases if a in spelt and (not layout or a == "emulated")):
-            flags = {str(cell).lower() for cell in filled(name)}
-            # An error of 0 or 1 may be a distance from the right answer.
-            known = _FLAGS - {"1", "1.0", "0.0"} if name == spelt.get("error") else _FLAGS
-            if flags <= known and (flags or role == "emulated"):
-                special.setdefault(role, name)
-    for role, aliases in _TEXT_ROLES.items():
-        for alias in aliases if not layout else {role} & _RESERVED:
-            if alias not in spelt or spelt[alias] in special.values():
-                continue
-            text = (isinstance(c, str) and not cells.looks_numeric(c) for c in filled(spelt[alias]))
-            if alias in _RESERVED or all(text):
-                special.setdefault(role, spelt[alias])
+    if reason := next((spelt[n] for n in _REASONS[: 1 if layout else None] if n in spelt), None):
+        special["reason"] = reason
+    if name := spelt.get("emulated"):
+        filled = (cell for cell in grid.columns[name] if not cells.is_blank(cell))
+        if None not in map(outcomes.flag, filled):
+            special["emulated"] = name
     if layout == "frame":
         special |= {name.casefold(): name for name in names if name.casefold() in _FRAME_ONLY}
     return special

@@ -7,12 +7,11 @@ import re
 from typing import Any
 
 from workbench.errors import ArgumentValueError, FormatError
-from workbench.formats.foreign import cells, headings, kernel_tuner
+from workbench.formats.foreign import cells, headings, outcomes
 from workbench.formats.foreign.grids import Grid
-from workbench.formats.foreign.options import UNITS, Found, Options, alone, listed
+from workbench.formats.foreign.options import UNITS, Found, Options, alone
 from workbench.formats.foreign.roles import (
     FRAME_FACTS,
-    YES,
     Roles,
     guessed_parameters,
     roles_in,
@@ -21,20 +20,8 @@ from workbench.formats.foreign.roles import (
 from workbench.formats.foreign.settings import configs_of
 from workbench.formats.foreign.values import reported, run_time, seconds, spread_of, unit_named
 from workbench.model.config import FIELDS
-from workbench.model.sweep import RIGHT, STATUSES, Trial
-from workbench.model.text import shortened
+from workbench.model.sweep import RIGHT, Trial
 
-_WORDS = {
-    # As a status, 0 is a program's exit code.
-    "ok": "pass passed success successful succeeded correct valid done complete completed finished "
-    "good true yes 0 0.0",
-    "compile_error": "compile compilation_error compile_failed compilation_failed",
-    "crashed": "crash runtime runtime_error",
-    "wrong": "incorrect mismatch correctness wrong_answer",
-    "timeout": "timed_out",
-    "invalid": "fail failed failure error skipped constraints oom false no",
-}
-_STATUSES = {s: s for s in STATUSES} | {w: s for s, words in _WORDS.items() for w in words.split()}
 _EXTENTS = re.compile(r"\((\d{1,10}), (\d{1,10}), (\d{1,10})\)")
 
 Cells = dict[str, Any]
@@ -67,14 +54,17 @@ def read(grid: Grid, options: Options) -> Found:
     trials = []
     for n, config, time in zip(rows, configs, times, strict=True):
         said = {role: cell for role, cell in _row(special, n).items() if not cells.is_blank(cell)}
-        status, reason = _outcome(said, grid.columns[roles.time][n], time)
+        marks = [(each, grid.columns[each.name][n]) for each in roles.marks]
+        status, reason = outcomes.outcome(marks, grid.columns[roles.time][n], time)
+        reason = cells.unguarded(str(said["reason"])) if "reason" in said else reason
         facts = _facts(said, options, decimal) if roles.layout == "frame" else {}
         time = time if status in RIGHT else None
         extras = _row(metrics, n)
         trials.append(Trial(config, status, reason, reported_time=time, metrics=extras, **facts))
-    marks = special.get("emulated", ())
-    emulated = bool(marks) and all(str(mark).lower() in YES for mark in marks)
-    warnings = grid.warnings + guesses + renamings + _unknown(special.get("status", []), times)
+    emulated = bool(trials) and all(map(outcomes.flag, special.get("emulated", [False])))
+    warnings = grid.warnings + guesses + renamings
+    for each in roles.marks:
+        warnings += each.warnings(itertools.compress(grid.columns[each.name], times))
     method = f"reported in the column {roles.time!r}"
     return alone(reported(trials, method, warnings, emulated=emulated))
 
@@ -142,40 +132,6 @@ def _setting(grid: Grid, roles: Roles, name: str, values: list[Any]) -> list[Any
     if floated and all(v is None or (isinstance(v, float) and v.is_integer()) for v in values):
         return [None if value is None else int(value) for value in values]
     return values
-
-
-def _status(cell: Any) -> str | None:
-    return _STATUSES.get(re.sub(r"[\s-]+", "_", cells.folded(str(cell)).rstrip(".!").casefold()))
-
-
-def _outcome(said: Cells, cell: Any, time: float | None) -> tuple[str, str]:
-    """Any column that tells of a failure is believed. `cell` is what the time was read from."""
-    word = said.get("status", "ok")
-    status = _status(word) or "invalid"
-    reason = "" if status == "ok" else f"The table gives the status {word!r}."
-    flags = {role: str(flag).lower() in YES for role, flag in said.items()}
-    if status in RIGHT:
-        if cell in kernel_tuner.FAILURES:
-            status, reason = kernel_tuner.failure(cell)
-        elif not flags.get("right", True):
-            status, reason = "wrong", "The table marks its answer as wrong."
-        elif flags.get("failed") or not flags.get("valid", True):
-            status, reason = "invalid", "The table marks it as failed."
-        elif "error" in said and _status(said["error"]) != "ok":
-            status = "invalid"
-        elif time is None:
-            named = _status(cell) or "invalid"
-            shown = repr(shortened(str(cell), 60))
-            given = "no time" if cells.is_blank(cell) else f"{shown} in place of a time"
-            status, reason = "invalid" if named in RIGHT else named, f"The table gives {given}."
-    own = said.get("reason", said.get("error") if status not in RIGHT else None)
-    return status, reason if own is None else cells.unguarded(str(own))
-
-
-def _unknown(statuses: list[Any], times: list[float | None]) -> list[str]:
-    timed = (word for word, time in zip(statuses, times, strict=False) if time)
-    words = [repr(w) for w in dict.fromkeys(timed) if not cells.is_blank(w) and not _status(w)]
-    return [f"Rows with these statuses were taken as failures: {listed(words)}."] if words else []
 
 
 def _facts(said: Cells, options: Options, decimal: str) -> dict[str, Any]:
