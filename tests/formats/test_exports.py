@@ -103,3 +103,19 @@ def test_t4_keeps_a_spread(tmp_path):
 
 def test_triton_configs_say_what_they_are_best_by():
     assert "on GPU, by @x" in SWEEP.ranked_by("@x").triton_configs()
+
+
+def test_text_stays_text_and_only_what_needs_it_is_guarded(tmp_path):
+    guarded = ["true", "1e3", "1.0", "3-4", "1/2", "007", "12:30", "5%", "MAR1", "(5)", "1'000"]
+    guarded += ["inf", "none", "#N/A", "", " x", "'1"]
+    plain = ["float4", "16x16", "e4m3", "T4", "(1, 2)", 1, 1.5, True]
+    trials = (
+        wb.Trial(wb.Config({"T": each}), "ok", reported_time=1.0, metrics={"m": each})
+        for each in guarded + plain
+    )
+    wb.save(replace(SWEEP, trials=tuple(trials)), tmp_path / "a.csv")
+    with (tmp_path / "a.csv").open(encoding="utf-8-sig", newline="") as file:
+        written = [row[0] for row in csv.reader(file)][1:]
+    assert written == [f"'{each}" for each in guarded] + list(map(str, plain))
+    loaded = [(t.config.kwargs["T"], t.metrics["m"]) for t in wb.load(tmp_path / "a.csv").trials]
+    assert repr(loaded) == repr([(each, each) for each in guarded + plain])

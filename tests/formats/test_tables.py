@@ -6,6 +6,7 @@ import io
 import math
 import random
 from dataclasses import replace
+from decimal import Decimal
 
 import pandas as pd
 import pytest
@@ -299,3 +300,122 @@ def test_each_mark_is_judged_or_said_to_be_unclear(table, column, marks, statuse
 def test_an_error_that_is_a_distance_stays_a_metric(table):
     good, bad = table("B,time_ms,error\n1,2,1e-6\n2,1,illegal memory access\n").trials
     assert (good.metrics, bad.reason) == ({"error": 1e-6}, "illegal memory access")
+
+
+@pytest.mark.parametrize("time", [None, "time_ms"])
+@pytest.mark.parametrize(
+    "title",
+    [
+        "GEMM timing (ms), A100, CUDA 12",
+        "Kernel timing, Monday, A100, CUDA 12, warm",
+        "GEMM, A100, timing (ms), Monday, warm\nSize,1024",
+        "Runtime (ms);A100;Monday;warm;again",
+        "Timing, status, A100\nLatency, in ms, of each, on, Monday",
+    ],
+)
+def test_a_title_that_speaks_of_time_is_not_the_header(table, title, time):
+    sweep = table(f"{title}\n{PLAIN}", time=time)
+    assert (outline(sweep), sweep.warnings) == (outline(table(PLAIN)), ())
+
+
+def test_a_title_does_not_stand_in_for_a_header_with_no_time(table):
+    text = "Runtime (ms);A100;Monday\nblock;Zeit;tile\n64;1,5;1\n"
+    with pytest.raises(errors.FormatError, match="time= with one of 'block', 'Zeit'"):
+        table(text)
+    assert table(text, time="Zeit", unit="ms").best.time == 1.5e-3
+    assert table("Kernel timing, Monday, A100\nblock,ms\n64,1.5\n").best.time == 1.5e-3
+
+
+@pytest.mark.parametrize(
+    "failure", ["ns,FAILED", "runtime,n/a", "a,time limit exceeded", "a,killed after 500 ms"]
+)
+def test_a_failure_in_words_is_not_a_header(table, failure):
+    sweep = table(f"kind,time_ms\n{failure}\ntiled,1.5\n{failure}\n")
+    assert [t.status for t in sweep.trials] == ["invalid", "ok", "invalid"]
+
+
+def test_a_table_that_was_passed_over_is_said(table):
+    assert "line 4 was read, and not that at 1" in table(f"B,ms\n1,2\n\n{PLAIN}").warnings[0]
+
+
+@pytest.mark.parametrize("unit", [None, "us"])
+@pytest.mark.parametrize("names", ["time,unit", "real_time,time_unit", "Latency,Latency Units"])
+def test_a_column_of_units_is_followed(table, names, unit):
+    sweep = table(f"B,{names}\n1,900,us\n2,1.2,ms\n3,,\n", unit=unit)
+    assert [time for *_, time in outline(sweep)] == [9e-4, 1.2e-3, None]
+    assert (sweep.best.config, sweep.warnings) == (Config({"B": 1}), ())
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("B,time,unit\n1,900,us\n2,1.2,min\n", "line 3 .*'min' is not"),
+        ("B,time_us,unit\n1,900,us\n2,1.2,ms\n", "line 3 .*'ms' contradicts"),
+        ("B,time_us\n1,900\n\nB,time_ms\n2,1.2\n", "another header in line 4"),
+        ("B,time_us\n1,900\ntime_us,B\n800,2\n", "another header in line 3"),
+        ("B,time\n-,us\n1,900\nB,time\n-,ms\n2,1.2\n", "another header in line 5"),
+    ],
+)
+def test_units_that_do_not_agree_are_refused(table, text, message):
+    with pytest.raises(errors.FormatError, match=message):
+        table(text)
+
+
+@pytest.mark.parametrize(
+    ("times", "warned"),
+    [
+        ("12.5 11.25 1", True),
+        ("1250 1125 112", True),
+        ("12.5 11.25 11.", True),
+        ("1.25e+03 1.10e+03 1.2", True),
+        ("1.250 1.125 1.300 1.1", True),
+        ("12.5 11.25 1\n", False),
+        ("12.5 11.25 9", False),
+        ("1.5 1.25 1", False),
+        ("12.5 11.25 0.25", False),
+        ("12.5 1.25 2", False),
+    ],
+)
+def test_a_winner_that_looks_cut_is_said(table, times, warned):
+    rows = (f"\n{n},{time}" for n, time in enumerate(times.split(" ")))
+    sweep = table("B,time_ms" + "".join(rows))
+    assert ["may be cut short" in each for each in sweep.warnings] == [True] * warned
+
+
+def test_a_winner_whose_status_is_cut_off_is_said(table):
+    assert "may be cut short" in table("B,ms,status\n1,2,ok\n2,1,").warnings[0]
+
+
+def test_decimals_in_a_frame():
+    frame = pd.DataFrame({"B": [Decimal(64)], "time_ms": [Decimal("1.5")]})
+    assert outline(wb.load(frame)) == [(Config({"B": 64}), "ok", 1.5e-3)]
+
+
+@pytest.mark.parametrize("rule", ["|---|---|", "|:-:| --: |", "+====+====+"])
+def test_a_rule_is_not_a_row(table, rule):
+    sweep = table(f"| B | time (ms) |\n{rule}\n| 64 | 1.5 |\n")
+    assert (outline(sweep), sweep.warnings) == ([(Config({"B": 64}), "ok", 1.5e-3)], ())
+
+
+def test_metrics_with_a_comma_or_a_unit_are_numbers(table):
+    sweep = table(
+        'B,time_us,GB/s,occupancy,power,note\n1,15,"610,5",50%,70 W,1 ms\n2,20,980,-,80 W,2 us\n'
+    )
+    assert sweep.best.metrics == {"GB/s": 610.5, "occupancy": 50, "power": 70, "note": "1 ms"}
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "settings"),
+    [
+        ("num_samples", "64,1024,1\n64,4096,2", ["B", "num_samples"]),
+        ("max_regs", "64,32,1\n64,64,2\n64,64,2", ["B", "max_regs"]),
+        ("num_samples", "64,1024,1\n128,4096,2", ["B"]),
+        ("run", "64,1,1\n64,2,2", ["B"]),
+        ("score", "64,500,1\n128,250,2", ["B"]),
+        ("points", "64,500,1\n128,250,2", ["B", "points"]),
+    ],
+)
+def test_a_column_before_the_time_that_may_be_either_is_said(table, name, rows, settings):
+    sweep = table(f"B,{name},time_ms\n{rows}\n")
+    assert list(sweep.best.config.settings()) == settings
+    assert "parameters=" in sweep.warnings[0]

@@ -10,7 +10,10 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from workbench.errors import ArgumentValueError
+from workbench.formats.foreign.cells import guarded
 from workbench.formats.foreign.t4 import INVALIDITIES
 from workbench.model.sweep import RIGHT, Sweep, Trial
 from workbench.model.text import apart, duration, literal, setting, shortened
@@ -21,8 +24,6 @@ _FACTS = ("registers", "spills", "shared_mem", "occupancy")
 _INVALIDITY = dict.fromkeys(RIGHT, "correct") | {
     status: word for word, (status, _) in INVALIDITIES.items()
 }
-# A spreadsheet would evaluate such text, or drop its apostrophe.
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|['\t\r\n]")
 _TRITON_DTYPE = re.compile(r"triton\.language\.[a-z][a-z0-9]*")
 
 
@@ -36,10 +37,11 @@ def _extras(trial: Trial) -> dict[str, Any]:
 
 
 def _cell(value: Any) -> Any:
-    if value is None or isinstance(value, int | float):
+    if isinstance(value, np.integer | np.bool_):
+        return value.item()
+    if value is None or isinstance(value, int | float | np.floating):
         return "" if value != value else value
-    text = shortened(setting(value), _LONGEST_CELL)
-    return "'" + text if _FORMULA.match(text) else text
+    return guarded(shortened(setting(value), _LONGEST_CELL))
 
 
 def as_csv(sweep: Sweep) -> bytes:
@@ -55,7 +57,8 @@ def as_csv(sweep: Sweep) -> bytes:
     writer = csv.writer(text := io.StringIO())
     writer.writerow(map(_cell, [*columns, *results, *apart(metrics, taken + columns, "metric_")]))
     for trial, own, others in zip(sweep.trials, settings, extras, strict=True):
-        outcome = trial.status, _milliseconds(trial.time), trial.reason, *[True] * sweep.emulated
+        time, reason = _milliseconds(trial.time), trial.reason or None
+        outcome = trial.status, time, reason, *[True] * sweep.emulated
         writer.writerow(map(_cell, [*map(own.get, names), *outcome, *map(others.get, metrics)]))
     return text.getvalue().encode("utf-8-sig", errors="backslashreplace")
 

@@ -12,10 +12,20 @@ from workbench.formats.foreign.values import unit_named
 _BLANKS = frozenset(("", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"))
 _TRUTHS = {"true": True, "false": False}
 _SPACES = " \xa0\u202f\u2009"
-# A writer puts an apostrophe before text that a spreadsheet would evaluate.
-_GUARDED = re.compile(r"'[=+\-@\t\r']")
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|['\t\r\n]")
+_MONTH = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|"
+    "nov(ember)?|dec(ember)?"
+)
+# A spreadsheet makes a number, a date, a time or an error of these.
+_CONVERTED = re.compile(
+    rf"(?=.*\d)([\d\s.,:/+\-−%$€£¥]|(?<=[\d.])[et](?=[-+\d])|[ap]m|{_MONTH})+"
+    r"|\([\d.]+(,\d+)*\)|#[a-z/0]+[!?]",
+    re.I,
+)
 _DIGITS = re.compile(rf"[-+−]?[.,]?[0-9][0-9.,'’{_SPACES}]{{0,60}}([eE][-+]?[0-9]{{1,3}})?")
 _WITH_UNIT = re.compile(r"(.{0,70}[0-9.,])\s?([^\W\d_]{1,12})")
+_AMOUNT = re.compile(r"(.{0,70}[0-9.,])(\s?%|\s[^\W\d]\S{0,11}|[nuµm]?s)")
 _EITHER = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -36,8 +46,22 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).strip()
 
 
+def guarded(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet, or we, would read as something else."""
+    return "'" + text if _needs_guard(text) else text
+
+
 def unguarded(text: str) -> str:
-    return text[1:] if _GUARDED.match(text) else text
+    return text[1:] if text.startswith("'") and _needs_guard(text[1:]) else text
+
+
+def _needs_guard(text: str) -> bool:
+    if _FORMULA.match(text) or text[:1].isspace():
+        return True
+    if len(text) > 200:
+        return False
+    typed = not all(isinstance(value(text, mark), str) for mark in _NUMBERS)
+    return typed or is_blank(text) or bool(_CONVERTED.fullmatch(text))
 
 
 def is_blank(cell: Any) -> bool:
@@ -74,6 +98,20 @@ def value(cell: Any, decimal: str) -> Any:
     if cell.lower() in ("inf", "-inf"):
         return float(cell)
     return _TRUTHS.get(cell.lower(), unguarded(cell))
+
+
+def amounts(column: list[Any], decimal: str) -> list[int | float | None] | None:
+    """Return a column such as '50%' or '610,5 GB/s' as numbers, if all have the same unit."""
+    texts, units = {}, set()
+    for cell in column:
+        if is_blank(cell):
+            continue
+        found = _AMOUNT.fullmatch(str(cell))
+        texts[cell], unit = found.groups() if found else (str(cell), "")
+        units.add(unit.strip())
+    decimal = decimal_in(texts.values()) or decimal
+    numbers = {cell: number(text, decimal) for cell, text in texts.items()}
+    return None if len(units) > 1 or None in numbers.values() else list(map(numbers.get, column))
 
 
 def is_either(cell: Any) -> bool:

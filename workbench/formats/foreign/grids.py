@@ -2,50 +2,48 @@
 
 from __future__ import annotations
 
-import csv
-import io
-import itertools
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from workbench.errors import FormatError
-from workbench.formats.foreign import cells, headings
+from workbench.formats.foreign import cells, rows
 from workbench.formats.foreign.options import listed
-from workbench.formats.foreign.values import frozen, reading, unit_named, with_unit
+from workbench.formats.foreign.rows import MAX_COLUMNS, Line, has_status, is_units
+from workbench.formats.foreign.values import frozen, reading, with_unit
 from workbench.formats.unpacking import unknown_format
-from workbench.model.sweep import STATUSES
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_LINES = 1_000_000
-MAX_COLUMNS = 1_000
 MAX_CELLS = 20_000_000
-# The header is looked for in this many rows that are not empty, and this many characters.
-HEADER_ROWS, _HEADER_CHARACTERS = 100, 1 << 20
+# The header is looked for in this many characters.
+_HEADER_CHARACTERS = 1 << 20
 
-_SEPARATORS = (",", ";", "\t", "|", " ")
 # What pandas calls a column that had no name, which is how it writes its index.
 _UNNAMED = re.compile(r"(unnamed: \d+)?", re.I)
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|mean|average|avg|median|min|max|best):?", re.I)
 _JSON_MEMBER = re.compile(r'^[ \t]*\{\s*"\w+"\s*:', re.M)
 
-Line = tuple[int, list[str]]
-
 
 @dataclass
 class Grid:
-    """`separator` is None for a DataFrame, whose cells need not be text. An empty cell is None."""
+    """`separator` is None for a DataFrame, whose cells need not be text. An empty cell is None.
+
+    `unended` is for a file that stops in its last row's last cell, with no end of line.
+    """
 
     name: str
     separator: str | None
     columns: dict[str, list[Any]]
     lines: list[int]
     warnings: list[str] = field(default_factory=list)
+    unended: bool = False
 
     def place(self, row: int) -> str:
         return f"{'line' if self.separator else 'row'} {self.lines[row]}"
@@ -69,6 +67,8 @@ def of_frame(frame: pd.DataFrame) -> Grid:
 
 
 def _plain(cell: Any) -> Any:
+    if isinstance(cell, Decimal):
+        return cells.value(str(cell), ".")
     cell = frozen(cell.tolist() if isinstance(cell, np.generic | np.ndarray) else cell)
     return cell if isinstance(cell, Hashable) else str(cell)
 
@@ -78,23 +78,25 @@ def of_text(text: str, name: str, time: str | None) -> Grid | None:
     head = text[:_HEADER_CHARACTERS]
     if _JSON_MEMBER.search(head[:4096]):
         raise unknown_format(name, " It looks like JSON, but with other text before it.")
-    candidates = [each for mark in _SEPARATORS for each in _headers(head, mark, time)]
-    if not candidates:
+    if not (headers := rows.headers(head, time)):
         return None
     if "\0" in head.rstrip("\0"):
         raise unknown_format(name, " It has NUL characters, which text does not.")
-    _, separator, start = max(candidates, key=lambda candidate: candidate[0])
+    separator, start = headers[0].separator, headers[0].line
     marks = 0 if separator == " " else text.count(separator)
     _check_size(name, max(text.count("\n"), text.count("\r")), 1, marks)
     with reading(name, "table"):
-        rows = _rows(text.rstrip("\0"), separator, start)
-        _, header = next(rows)
+        lines = rows.rows_of(text.rstrip("\0"), separator, start)
+        _, header = next(lines)
         body: list[Line] = []
-        for row in rows:
+        for row in lines:
             _check_size(name, len(body) + 1, max(len(header), len(row[1])))
             if row[1] != header:
                 body.append(row)
-        return _grid(name, separator, header, body, text.endswith(("\n", "\r")))
+        grid = _grid(name, separator, header, body, text.rstrip(" \t").endswith(("\n", "\r")))
+    if above := [each.line for each in headers if each.times and each.first_trial < start]:
+        grid.warnings.append(f"The table at line {start} was read, and not that at {min(above)}.")
+    return grid
 
 
 def _check_size(name: str, lines: int, columns: int, marks: int = 0) -> None:
@@ -105,57 +107,15 @@ def _check_size(name: str, lines: int, columns: int, marks: int = 0) -> None:
         )
 
 
-def _rows(text: str, separator: str, start: int = 1, strict: bool = True) -> Iterator[Line]:
-    """Give each row that is not empty, with the number of its first line."""
-    lines = itertools.islice(io.StringIO(text, newline=""), start - 1, None)
-    ended = False
-
-    def watched() -> Iterator[str]:
-        nonlocal ended
-        yield from lines
-        ended = True
-
-    reader = csv.reader(watched(), delimiter=separator, skipinitialspace=True)
-    line = start
-    try:
-        for row in reader:
-            # The csv module's own strict mode would also refuse a space after a closing quote.
-            if ended and strict:
-                raise csv.Error("a quote is never closed")
-            # One more than the limit is enough to refuse the row.
-            if any(row := list(map(cells.trimmed, row[: MAX_COLUMNS + 1]))):
-                yield line, row
-            line = start + reader.line_num
-    except csv.Error as error:
-        if strict:
-            raise ValueError(f"in line {line}, {error}") from None
-
-
-def _headers(head: str, separator: str, time: str | None) -> Iterator[tuple[Any, str, int]]:
-    """For each row that could be the header, give how likely that is, `separator` and its line."""
-    rows = list(itertools.islice(_rows(head, separator, strict=False), HEADER_ROWS + 1))
-    for (line, row), (_, below) in itertools.pairwise([*rows, (0, [])]):
-        names = [cell for cell in row if cell and not cells.looks_numeric(cell)]
-        short = [name for name in names if len(name) < 200]
-        timed = any(map(headings.time_rank, short))
-        timed |= time is not None and time.casefold() in map(str.casefold, short)
-        fits = len(below) == len(row)
-        numbers = any(map(cells.looks_numeric, below))
-        # Spaces part the words of a title too.
-        sure = timed and separator != " "
-        if len(names) > 1 and (sure or (fits and numbers and len(names) >= len(row) - 1)):
-            # A failure's reason, parted at another mark, may have more cells than its header.
-            outcome = sure and "status" in map(str.casefold, short)
-            yield (timed, sure, outcome, len(names), fits, numbers, -line), separator, line
-
-
 def _grid(name: str, separator: str, header: list[str], body: list[Line], ended: bool) -> Grid:
     warnings, width = [], len(header)
     header = list(map(cells.unguarded, header))
-    if body and _is_units(body[0][1]):
-        bare = (unit.strip("()[]") for unit in body.pop(0)[1])
+    if body and is_units(first := body[0][1]):
+        body = [each for each in body if each[1] != first]
+        bare = (unit.strip("()[]") for unit in first)
         units = ["" if cells.is_blank(unit) else unit for unit in bare]
         header = list(map(with_unit, header, units + [""] * width))
+    last = body[-1][0] if body and not ended else None
     if len(body) > 1 and not ended and len(body[-1][1]) < width == len(body[-2][1]):
         warnings.append(f"Line {body.pop()[0]} was left out, as it is cut short.")
     if asides := _asides(body):
@@ -170,18 +130,8 @@ def _grid(name: str, separator: str, header: list[str], body: list[Line], ended:
             )
         row += [""] * (width - len(row))
     columns = [[row[n] or None for _, row in body] for n in range(width)]
-    return Grid(name, separator, _named(header, columns), [line for line, _ in body], warnings)
-
-
-def _is_units(row: list[str]) -> bool:
-    bare = [cell.strip("()[]") for cell in row]
-    data = _has_status(row) or any(map(cells.looks_numeric, row))
-    bracketed = all(re.fullmatch(r"\[.*\]|\(.*\)|-?", cell) for cell in row)
-    return not data and (bracketed or any(map(unit_named, bare)))
-
-
-def _has_status(row: list[str]) -> bool:
-    return any(cell in STATUSES for cell in row)
+    kept = [line for line, _ in body]
+    return Grid(name, separator, _named(header, columns), kept, warnings, kept[-1:] == [last])
 
 
 def _asides(body: list[Line]) -> set[int]:
@@ -191,9 +141,9 @@ def _asides(body: list[Line]) -> set[int]:
     widest = max((sum(map(bool, row)) for _, row in body), default=0)
     # "max" and "sum" may name kernels, but then their rows have a status as the others do.
     statuses = all(
-        _has_status(row) or _SUMMARY.fullmatch(cell)
+        has_status(row) or _SUMMARY.fullmatch(cell)
         for (_, row), (_, cell) in zip(body, starts, strict=True)
-    ) and any(_has_status(row) for _, row in body)
+    ) and any(has_status(row) for _, row in body)
     asides = set()
     for (line, row), (n, cell) in zip(body, starts, strict=True):
         filled = sum(map(bool, row))
@@ -201,7 +151,7 @@ def _asides(body: list[Line]) -> set[int]:
         total = _SUMMARY.fullmatch(cell) and (odd or "total" in cell.lower())
         prose = len(cell.split()) > 3 or not any(map(str.isalnum, cell))
         note = filled == 1 and (n in numeric or prose) and not cells.looks_numeric(cell)
-        if (total or note or (cell.startswith("# ") and n == 0)) and not _has_status(row):
+        if (total or note or (cell.startswith("# ") and n == 0)) and not has_status(row):
             asides.add(line)
     return asides
 

@@ -57,6 +57,10 @@ def status_named(cell: Any) -> str | None:
     return _STATUSES.get(word) or ("ok" if _SUCCESS.fullmatch(word) else None)
 
 
+def is_verdict(cell: Any) -> bool:
+    return bool(status_named(cell)) or cell in kernel_tuner.FAILURES
+
+
 def _number(cell: Any) -> float | None:
     value = cells.value(cell, cells.decimal_in([cell]) or ".")
     return value if type(value) in (int, float) else None

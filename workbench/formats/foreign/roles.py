@@ -9,6 +9,7 @@ from workbench.errors import ArgumentValueError, FormatError
 from workbench.formats.foreign import cells, headings, outcomes
 from workbench.formats.foreign.grids import Grid
 from workbench.formats.foreign.options import Options, listed
+from workbench.formats.foreign.values import unit_named
 from workbench.model.text import suggestion
 
 # The columns of `sweep.to_frame()`, between its settings and its metrics.
@@ -25,11 +26,13 @@ _REASONS = ("reason", "skip reason", "failure reason")
 class Roles:
     """`layout` is "frame" or "csv" for a table that we wrote. `special` has columns by role.
 
-    `marks` are the columns that tell of failures, with any status first.
+    `marks` are the columns that tell of failures, with any status first. `unit` is a column that
+    gives each time's unit.
     """
 
     layout: str | None
     time: str
+    unit: str | None
     special: dict[str, str]
     marks: list[outcomes.Marks]
     parameters: list[str] | None
@@ -62,7 +65,9 @@ def roles_in(grid: Grid, options: Options) -> Roles:
     judged = [name for name in free if not layout or name == names[start]]
     found = (outcomes.marks_in(n, grid.columns[n]) for n in judged if n not in special.values())
     marks = sorted(filter(None, found), key=lambda each: each.role != "status")
-    return Roles(layout, time, special, marks, parameters)
+    return Roles(
+        layout, time, None if layout else _unit_column(grid, time), special, marks, parameters
+    )
 
 
 def _layout(names: list[str]) -> tuple[str | None, int]:
@@ -103,6 +108,15 @@ def _time_column(grid: Grid, names: list[str]) -> str:
     )
 
 
+def _unit_column(grid: Grid, time: str) -> str | None:
+    """A plain 'unit' may be a metric's, or a part of the GPU, so its cells must bear it out."""
+    for name, column in grid.columns.items():
+        timely = len(headings.words(name)) > 1 or any(map(unit_named, column))
+        if timely and headings.is_unit_of(name, time):
+            return name
+    return None
+
+
 def _special(grid: Grid, names: list[str], layout: str | None) -> dict[str, str]:
     special: dict[str, str] = {}
     spelt = {" ".join(headings.words(name)): name for name in reversed(names)}
@@ -127,13 +141,26 @@ def guessed_parameters(
     otherwise, or the rows cannot be told apart without it.
     """
     names = list(grid.columns)
-    before = [name for name in names[: names.index(roles.time)] if name in values]
-    possible = [n for n in values if not headings.is_result(n) and not _is_measured(values[n])]
+    free = [name for name in values if name != roles.unit]
+    before = [name for name in names[: names.index(roles.time)] if name in free]
+    unmeasured = [name for name in free if not _is_measured(values[name])]
+    possible = [name for name in unmeasured if not headings.is_result(name)]
+
+    def configs(settings: list[str]) -> int:
+        return len(set(zip(*(values[name] for name in settings), strict=True))) or 1
+
     found = [name for name in possible if name in before or headings.is_setting(name)]
-    if len(set(zip(*(values[name] for name in found), strict=True))) < len(grid.lines):
+    if configs(found) < len(grid.lines):
         found = possible
-    metrics = [name for name in values if name not in found]
-    if found == before and all(map(headings.is_result, metrics)):
+        for name in (n for n in unmeasured if n in before and not headings.is_never_setting(n)):
+            if configs([*found, name]) > configs(found):
+                found = [each for each in free if each in found or each == name]
+    metrics = [name for name in free if name not in found]
+    # A result in whole numbers may have any name. Its values are odd, and it tells no rows apart.
+    odd = (n for n in found[1:] if not headings.is_setting(n) and _is_irregular(values[n]))
+    doubtful = any(configs([n for n in found if n != name]) == len(grid.lines) for name in odd)
+    by_name = set(found) <= set(possible) and all(map(headings.is_result, metrics))
+    if found == before and by_name and not doubtful:
         return found, []
     settings, rest = (listed(map(repr, each)) or "none" for each in (found, metrics))
     return found, [
@@ -148,6 +175,12 @@ def _is_measured(column: list[Any]) -> bool:
     long = any(isinstance(value, float) and float(f"{value:.2g}") != value for value in filled)
     fractions = any(isinstance(value, float) and not value.is_integer() for value in filled)
     return not filled or (long and fractions and len(set(filled)) > len(filled) / 2)
+
+
+def _is_irregular(column: list[Any]) -> bool:
+    """A setting's whole numbers repeat, or are small or round, as 3, 96 and 1000 are."""
+    whole = [value for value in column if type(value) is int]
+    return len(set(whole)) > max(len(column) / 2, 1) and any(n > 16 and n % 8 for n in whole)
 
 
 def unprefixed(name: str, prefix: str, names: set[str]) -> str:

@@ -6,10 +6,9 @@ import itertools
 import re
 from typing import Any
 
-from workbench.errors import ArgumentValueError, FormatError
-from workbench.formats.foreign import cells, headings, outcomes
+from workbench.formats.foreign import cells, outcomes
 from workbench.formats.foreign.grids import Grid
-from workbench.formats.foreign.options import UNITS, Found, Options, alone
+from workbench.formats.foreign.options import Found, Options, alone
 from workbench.formats.foreign.roles import (
     FRAME_FACTS,
     Roles,
@@ -18,7 +17,8 @@ from workbench.formats.foreign.roles import (
     unprefixed,
 )
 from workbench.formats.foreign.settings import configs_of
-from workbench.formats.foreign.values import reported, run_time, seconds, spread_of, unit_named
+from workbench.formats.foreign.times import cut_warnings, decimal_of, times_of
+from workbench.formats.foreign.values import reported, seconds, spread_of
 from workbench.model.config import FIELDS
 from workbench.model.sweep import RIGHT, Trial
 
@@ -30,8 +30,8 @@ Cells = dict[str, Any]
 def read(grid: Grid, options: Options) -> Found:
     options.allow(grid.name, "a table", "time", "unit", "parameters", "decimal")
     roles = roles_in(grid, options)
-    decimal = options.decimal or _decimal(grid, roles.time)
-    times = _times(grid, roles, options, decimal)
+    decimal = options.decimal or decimal_of(grid, roles.time)
+    times = times_of(grid, roles, options, decimal)
     values = {n: [cells.value(c, decimal) for c in grid.columns[n]] for n in roles.others(grid)}
     parameters, guesses = roles.parameters, list[str]()
     if parameters is None:
@@ -42,9 +42,9 @@ def read(grid: Grid, options: Options) -> Found:
         for n in parameters
     }
     metrics = {
-        unprefixed(name, "metric_", names | set(settings)) if roles.layout else name: [
-            None if cells.is_blank(value) else value for value in column
-        ]
+        unprefixed(name, "metric_", names | set(settings)) if roles.layout else name: _metric(
+            grid.columns[name], column, None if roles.layout else decimal
+        )
         for name, column in values.items()
         if name not in parameters
     }
@@ -62,7 +62,7 @@ def read(grid: Grid, options: Options) -> Found:
         extras = _row(metrics, n)
         trials.append(Trial(config, status, reason, reported_time=time, metrics=extras, **facts))
     emulated = bool(trials) and all(map(outcomes.flag, special.get("emulated", [False])))
-    warnings = grid.warnings + guesses + renamings
+    warnings = grid.warnings + guesses + renamings + cut_warnings(grid, roles, trials)
     for each in roles.marks:
         warnings += each.warnings(itertools.compress(grid.columns[each.name], times))
     method = f"reported in the column {roles.time!r}"
@@ -73,47 +73,12 @@ def _row(columns: dict[str, list[Any]], n: int) -> Cells:
     return {name: column[n] for name, column in columns.items() if column[n] is not None}
 
 
-def _decimal(grid: Grid, time: str) -> str:
-    """The times settle it if they can. Among commas, "16,16" elsewhere is more likely a pair."""
-    times = grid.columns[time]
-    others = () if grid.separator in (",", None) else grid.columns.values()
-    if mark := cells.decimal_in(itertools.chain(times, *others)):
-        return mark
-    row = next((n for n, cell in enumerate(times) if cells.is_either(cell)), None)
-    if row is None or ("." in times[row] and grid.separator != ";"):
-        return "."
-    mark = "." if "." in times[row] else ","
-    doubt = f"{times[row]!r} in {grid.place(row)} may have a decimal mark or a thousands separator"
-    if grid.separator != ";":
-        raise FormatError(f'In \'{grid.name}\', {doubt}. Pass decimal="," or decimal=".".')
-    grid.warnings.append(f"{doubt}. It was read as a decimal. Pass decimal= to choose.")
-    return mark
-
-
-def _times(grid: Grid, roles: Roles, options: Options, decimal: str) -> list[float | None]:
-    stated, given = headings.unit_in(roles.time), unit_named(options.unit)
-    if stated and given and stated != given:
-        raise ArgumentValueError(
-            f"unit={options.unit!r} contradicts the name of the column {roles.time!r}."
-        )
-    ours = roles.layout == "frame" and roles.time.casefold() in ("time", "time_low", "time_high")
-    unit = stated or given or (1.0 if ours else None)
-    times: list[float | None] = []
-    for row, cell in enumerate(grid.columns[roles.time]):
-        text, own_unit = cells.split_unit(cells.folded(cell) if isinstance(cell, str) else cell)
-        value = cells.value(text, decimal)
-        if isinstance(value, str) and cells.looks_numeric(text):
-            raise FormatError(
-                f"In {grid.place(row)} of '{grid.name}', the time {cell!r} is not a number with "
-                f"the decimal mark {decimal!r}. Mend it, or pass decimal=."
-            )
-        if not (own_unit or unit) and run_time(value, 1.0):
-            raise FormatError(
-                f"The column {roles.time!r} of '{grid.name}' does not give its unit. "
-                f"Pass unit={UNITS}."
-            )
-        times.append(run_time(value, own_unit or unit or 1.0))
-    return times
+def _metric(column: list[Any], values: list[Any], decimal: str | None) -> list[Any]:
+    """A metric may have a unit in each cell, or a decimal mark that the times did not show."""
+    values = [None if cells.is_blank(c) else v for c, v in zip(column, values, strict=True)]
+    if decimal is None or not any(isinstance(value, str) for value in values):
+        return values
+    return cells.amounts(column, decimal) or values
 
 
 def _setting(grid: Grid, roles: Roles, name: str, values: list[Any]) -> list[Any]:
