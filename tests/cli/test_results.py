@@ -155,3 +155,41 @@ def test_a_file_read_through_a_tilde_is_not_written_over(run, tmp_path, monkeypa
         monkeypatch.setenv(name, str(tmp_path))
     status, _, err = run("report ~/a.csv -o a.csv")
     assert (status, "the file that was read" in err) == (results.FAILURE, True)
+
+
+def test_a_kernel_with_an_old_and_a_new_file_is_not_passed(run, tmp_path):
+    for side, versions in (("x", {"H1": 1}), ("y", {"H1": 1, "H2": 5}), ("z", {"H2": 5})):
+        (tmp_path / side).mkdir()
+        triton_folder(tmp_path / side / "H0", soft=(8, 1))
+        for folder, time in versions.items():
+            triton_folder(tmp_path / side / folder, mm=(8, time))
+    for files in ("x y", "y x", "x z y"):
+        status, _, err = run(f"compare {files}")
+        assert (status, "in H2/mm.autotune.json" in err, "--benchmark" in err) == (2, True, True)
+    assert run("compare y y")[0] == run("compare x y --benchmark soft")[0] == 0
+    assert run("compare x z")[0] == run("compare x y/H2/mm.autotune.json")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "status"),
+    [
+        ("V1 P5", "P5 V1", 0),
+        ("V1 P5", "P9 V1", 1),
+        ("V1 P5", "P5", 0),
+        ("V1 V5", "V1 V5", 0),
+        ("V1", "H5", 1),
+        ("V1 V5", "V5", 2),
+        ("V1 P5", "H1 L5", 2),
+    ],
+)
+def test_nvbench_devices_are_matched_by_name(run, tmp_path, a, b, status):
+    """Each device is a letter for its name and a digit for its time."""
+    for side, gpus in (("x", a.split()), ("y", b.split())):
+        devices, states = [], []
+        for n, (name, time) in enumerate(gpus):
+            mean = {"tag": "nv/cold/time/gpu/mean", "data": [{"name": "value", "value": int(time)}]}
+            devices.append({"id": n, "name": name})
+            states.append({"device": n, "summaries": [mean]})
+        benchmarks = [{"name": name, "states": states} for name in ("copy", "sort")]
+        (tmp_path / side).write_text(json.dumps({"devices": devices, "benchmarks": benchmarks}))
+    assert run("compare x y")[0] == status

@@ -14,9 +14,8 @@ from sources import SAMPLES
 
 import workbench as wb
 from workbench import errors
-from workbench.formats import unpacking
+from workbench.formats import loading, unpacking
 from workbench.formats.foreign import triton_cache
-from workbench.formats.loading import load_all
 from workbench.model.config import Config
 
 
@@ -30,6 +29,10 @@ def file(tmp_path):
         return path
 
     return write
+
+
+def load_all(path, **options):
+    return loading.load_all(path, **options).sweeps
 
 
 def result(size, time, invalidity="correct", unit="", **more):
@@ -335,3 +338,25 @@ def test_a_frame_keeps_a_reported_spread(file):
     frame = wb.load(file(DOCUMENTS["triton"])).to_frame()
     assert (frame.time_low[0], frame.time_high[0]) == (1e-3, 4e-3)
     assert [trial.spread for trial in wb.load(frame).trials] == [(1e-3, 4e-3), None]
+
+
+def test_a_t4_time_may_have_another_name(file):
+    def path(objectives, **units):
+        taken = [{"name": n, "value": 2, "unit": unit} for n, unit in units.items()]
+        return file(t4(result(1, 0, measurements=taken, objectives=objectives), timeunit=None))
+
+    sweep = wb.load(path(["runtime"], latency="s", runtime="ms"))
+    assert (sweep.best.time, sweep.best.metrics, sweep.warnings) == (2e-3, {"latency (s)": 2}, ())
+    assert wb.load(path([], duration_us="", power="W")).best.time == 2e-6
+    both = path([], gpu="us", cpu="ms")
+    with pytest.raises(errors.FormatError, match="time= with one of 'gpu', 'cpu'"):
+        wb.load(both)
+    with pytest.raises(errors.ArgumentValueError, match="are 'gpu', 'cpu'"):
+        wb.load(both, time="gup")
+    assert wb.load(both, time="gpu").best.time == 2e-6
+
+
+@pytest.mark.parametrize("kind", DOCUMENTS)
+def test_a_cut_gzip_file_with_no_rows_to_keep_is_refused(load, kind):
+    with pytest.raises(errors.FormatError, match="gzip file: it is cut short"):
+        load(gzip.compress(json.dumps(DOCUMENTS[kind]).encode())[:-20])

@@ -3,6 +3,7 @@ import json
 import math
 import os
 import random
+import zlib
 
 import pytest
 from sources import SAMPLES
@@ -218,7 +219,7 @@ def test_limits_of_size(load, monkeypatch):
 
 def test_what_cannot_be_read_is_named(load, tmp_path):
     with pytest.raises(errors.FormatError, match="damaged gzip"):
-        load(gzip.compress(cache())[:-20])
+        load(gzip.compress(cache())[:-8] + bytes(8))
     with pytest.raises(errors.FileAccessError, match="absent"):
         loading.load(tmp_path / "absent")
     with pytest.raises(errors.ArgumentTypeError, match="must be a path"):
@@ -244,3 +245,12 @@ def test_public_caches(shared, name, rows, timed, lowest):
     assert (len(sweep.trials), sum(t.status == "ok" for t in sweep.trials)) == (rows, timed)
     assert sweep.best.time == pytest.approx(lowest / 1000, abs=1e-9)
     assert "GFLOP/s" in sweep.best.metrics
+
+
+def test_a_gzip_file_cut_anywhere_keeps_its_finished_rows(load):
+    data = gzip.compress(cache([{"B": n, "time": 1 / n} for n in range(1, 50)], ["B"]))
+    for cut in range(len(data) // 2, len(data), 7):
+        rows = load(zlib.decompressobj(31).decompress(data[:cut])).trials
+        sweep = load(data[:cut])
+        assert rows
+        assert (sweep.trials, sweep.warnings[-1]) == (rows, unpacking.CUT)

@@ -419,3 +419,9 @@ def test_a_column_before_the_time_that_may_be_either_is_said(table, name, rows, 
     sweep = table(f"B,{name},time_ms\n{rows}\n")
     assert list(sweep.best.config.settings()) == settings
     assert "parameters=" in sweep.warnings[0]
+
+
+def test_a_cut_gzip_file_keeps_its_whole_lines(table):
+    sweep = table(gzip.compress(b"B,ms\n1,12.5\n2,11.25\n", compresslevel=0)[:-13])
+    assert outline(sweep) == [(Config({"B": 1}), "ok", 12.5e-3)]
+    assert "cut short" in sweep.warnings[0]

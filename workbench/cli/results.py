@@ -13,8 +13,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from workbench.cli.pairing import counterparts
 from workbench.errors import ArgumentValueError, FormatError
-from workbench.formats.foreign.options import UnusedOptionError
+from workbench.formats.foreign.options import Found, UnusedOptionError, listed
 from workbench.formats.loading import load, load_all
 from workbench.formats.saving import FORMATS, save
 from workbench.model.comparison import MARGIN, NOISE, Comparison, DisjointError, compare, letter
@@ -182,7 +183,7 @@ def _write(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _files(arguments: argparse.Namespace, paths: list[Path]) -> list[dict[str, Sweep]]:
+def _files(arguments: argparse.Namespace, paths: list[Path]) -> list[Found]:
     """An option goes to the files that have a use for it, and is an error if none has."""
     files, refusals = [], dict[str, list[UnusedOptionError]]()
     for path in paths:
@@ -198,8 +199,6 @@ def _files(arguments: argparse.Namespace, paths: list[Path]) -> list[dict[str, S
     for errors in refusals.values():
         if len(errors) == len(paths):
             raise errors[0]
-    if all(len(each) == 1 for each in files):
-        return [{"": next(iter(each.values()))} for each in files]
     return files
 
 
@@ -216,24 +215,28 @@ def _names(paths: list[Path], sweeps: list[Sweep]) -> list[str]:
 
 
 def _comparisons(
-    arguments: argparse.Namespace, paths: list[Path], files: list[dict[str, Sweep]]
+    arguments: argparse.Namespace, paths: list[Path], files: list[Found]
 ) -> tuple[dict[str, Comparison], dict[str, str]]:
-    """Return each comparison that can be made, and the reason for each that cannot, by label."""
+    """Return each comparison that can be made, and the reason for each that cannot.
+
+    Both go by A's labels, apart from the sweeps that only another file has.
+    """
+    matches = [{label: label for label in files[0].sweeps}]
+    matches += [_matches(files, n) for n in range(1, len(files))]
     found, skipped = {}, {}
-    for label in dict.fromkeys(label for each in files for label in each):
-        having = [n for n, each in enumerate(files) if label in each]
-        if having[:2] != [0, 1]:
-            lacking = " or ".join(letter(n) for n in (0, 1) if n not in having)
-            skipped[label] = f"It is not in {lacking}."
+    for label in files[0].sweeps:
+        if label not in matches[1]:
+            skipped[label] = "It is not in B."
             continue
-        a, b, *more = sweeps = [files[n][label] for n in having]
+        having = [n for n, each in enumerate(matches) if label in each]
+        a, b, *more = sweeps = [files[n].sweeps[matches[n][label]] for n in having]
         names = _names([paths[n] for n in having], sweeps)
         try:
             found[label] = compare(
                 a, b, *more, names=names, margin=arguments.margin, noise=arguments.noise
             )
         except DisjointError as error:
-            if not label:
+            if _are_single(files):
                 raise
             skipped[label] = str(error)
     if not found:
@@ -241,13 +244,33 @@ def _comparisons(
             "The files have no benchmark with a config in common. "
             "Choose one of each with --benchmark and --device."
         )
+    for n, (file, matched) in enumerate(zip(files, matches, strict=True)):
+        for label in sorted(file.sweeps.keys() - matched.values()):
+            skipped[f"{label}, of {letter(n)}"] = "It is not in A."
     return found, skipped
 
 
-def _heading(paths: list[Path], files: list[dict[str, Sweep]]) -> Iterator[str]:
-    for n, (path, sweeps) in enumerate(zip(paths, files, strict=True)):
-        named = (each.device_name for each in sweeps.values() if each.device_name != UNKNOWN_DEVICE)
-        devices = ", ".join(dict.fromkeys(named))
+def _are_single(files: list[Found]) -> bool:
+    return all(len(each.sweeps) == 1 for each in files)
+
+
+def _matches(files: list[Found], n: int) -> dict[str, str]:
+    """A guess could pass a regression, or invent one."""
+    matches, unclear = counterparts(files[0], files[n])
+    if unclear:
+        ours, labels = unclear[0]
+        raise ArgumentValueError(
+            f"It is unclear which sweep to compare with which. A has {listed(map(repr, ours))}, "
+            f"and {letter(n)} has {listed(map(repr, labels))}. Choose with --benchmark or --device "
+            "or, for Triton, pass one autotune file of each or remove the stale ones."
+        )
+    return matches
+
+
+def _heading(paths: list[Path], files: list[Found]) -> Iterator[str]:
+    for n, (path, file) in enumerate(zip(paths, files, strict=True)):
+        named = dict.fromkeys(each.device_name for each in file.sweeps.values())
+        devices = ", ".join(name for name in named if name != UNKNOWN_DEVICE)
         yield f"{letter(n)}: {path}" + f" ({devices})" * bool(devices)
 
 
@@ -268,13 +291,13 @@ def _compare(arguments: argparse.Namespace) -> int:
         # The heading has said what A and B are.
         unnamed = replace(comparison, names=tuple(map(letter, range(len(comparison.names)))))
         text = comparison_text(unnamed, arguments.rows, _MORE)
-        print(as_flags(f"== {label}\n" * bool(label) + text), end="\n\n")
+        print(as_flags(f"== {label}\n" * (not _are_single(files)) + text), end="\n\n")
     for label, reason in skipped.items():
         print(printable(f"Not compared: {label}. {reason}"))
     if arguments.output:
         _save(arguments, next(iter(found.values())), "html", *paths)
     regressions = sum(len(each.regressions) for each in found.values())
-    left_out = (t for label in skipped if label in files[0] for t in files[0][label].trials)
+    left_out = (t for label, s in files[0].sweeps.items() if label in skipped for t in s.trials)
     missing = sum(len(each.missing) for each in found.values())
     missing += sum(trial.status in RIGHT for trial in left_out)
     said = f"{count(regressions, 'regression')}." if regressions else "No regression."

@@ -77,16 +77,16 @@ def load_all(
     unit: str | None = None,
     parameters: Sequence[str] | None = None,
     decimal: str | None = None,
-) -> dict[str, Sweep]:
+) -> Found:
     """Return every sweep that the options of `load` leave, by a label such as "copy, device 0".
 
-    A label does not depend on the options. The only sweep of a file goes by its kernel's name.
+    A label does not depend on the options.
     Raises as `load` does, and `FormatError` for a launch or a graph.
     """
     options = Options(device, benchmark, time, unit, parameters, decimal)
     if launch := _launch_path(path):
         raise FormatError(f"'{launch}' holds a launch or a graph, and no sweep.")
-    return {label: catalog.note(sweep) for label, sweep in _found(path, options).sweeps.items()}
+    return _found(path, options)
 
 
 def _is_frame(source: object) -> bool:
@@ -154,21 +154,26 @@ def _in_file(path: Path, name: str, options: Options) -> Found:
     if _OURS.match(_head(path)):
         options.allow(name, "one of our own sweeps")
         return _followed(sweep_file.load(path), path, stamp)
-    data = unpacking.contents(path)
+    data, cut = unpacking.surviving(path)
+    notes = [unpacking.CUT] * cut
     if _OURS.match(data[:_HEAD]):
         options.allow(name, "one of our own sweeps")
-        return alone(sweep_file.parse(data, name))
+        return alone(sweep_file.parse(data, name)).warned(*notes)
     text = unpacking.text_of(data, name)
     del data
+    if not _JSON.match(text):
+        whole = text[: max(map(text.rfind, "\r\n")) + 1] if cut else text
+        if grid := grids.of_text(whole, name, options.time):
+            return table.read(grid, options).warned(*notes)
+    elif (sweep := kernel_tuner.parse(text, name)) is not None:
+        options.allow(name, "a Kernel Tuner cache")
+        return _followed(sweep, path, stamp).warned(*notes)
+    if cut:
+        raise unpacking.cut_short(name)
     if not text or text.isspace():
         raise FormatError(f"'{name}' is empty.")
     if not _JSON.match(text):
-        if (grid := grids.of_text(text, name, options.time)) is None:
-            raise unpacking.unknown_format(name)
-        return table.read(grid, options)
-    if (sweep := kernel_tuner.parse(text, name)) is not None:
-        options.allow(name, "a Kernel Tuner cache")
-        return _followed(sweep, path, stamp)
+        raise unpacking.unknown_format(name)
     with reading(name, "JSON file"):
         try:
             document = json.loads(text)

@@ -13,6 +13,8 @@ from workbench.errors import FormatError
 # For a file that is read whole, on disk and unpacked. Its trials take about six times as much.
 MAX_BYTES = 256 << 20
 
+CUT = "The gzip file is cut short, so only the whole rows before the cut were read."
+
 _GZIP = b"\x1f\x8b"
 
 
@@ -21,22 +23,37 @@ def over_the_limit() -> str:
 
 
 def contents(path: Path) -> bytes:
+    data, cut = surviving(path)
+    if cut:
+        raise cut_short(str(path))
+    return data
+
+
+def cut_short(name: str) -> FormatError:
+    return FormatError(f"'{name}' is a damaged gzip file: it is cut short.")
+
+
+def surviving(path: Path) -> tuple[bytes, bool]:
+    """Return as much as can be unpacked, and whether the file ended before its gzip stream did."""
     if path.stat().st_size > MAX_BYTES:
         raise FormatError(f"'{path}' is {over_the_limit()}.")
     with path.open("rb") as file:
         if not file.peek(len(_GZIP)).startswith(_GZIP):
-            return file.read()
-        chunks, size = [], 0
+            return file.read(), False
+        chunks, size, cut = [], 0, False
         try:
             with gzip.open(file) as packed:
-                while chunk := packed.read(1 << 20):
+                # At a cut, read would lose the part of a chunk that it had gathered.
+                while chunk := packed.read1(1 << 20):
                     chunks.append(chunk)
                     size += len(chunk)
                     if size > MAX_BYTES:
                         raise FormatError(f"'{path}' unpacks to {over_the_limit()}.")
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        except EOFError:
+            cut = True
+        except (zlib.error, gzip.BadGzipFile) as error:
             raise FormatError(f"'{path}' is a damaged gzip file: {error}.") from None
-    return b"".join(chunks)
+    return b"".join(chunks), cut
 
 
 def text_of(data: bytes, name: str) -> str:

@@ -64,7 +64,8 @@ def read(document: Record, name: str, options: Options) -> Found:
             f"In '{name}', benchmark {options.benchmark!r} was not run on device "
             f"{options.device!r}."
         )
-    return Found(sweeps, "benchmark= (a name or a number) and device= (a number or part of a name)")
+    choosers = "benchmark= (a name or a number) and device= (a number or part of a name)"
+    return Found(sweeps, choosers, {label: labels[label][0].name for label in sweeps})
 
 
 def _records(parent: Record, key: str) -> list[Record]:

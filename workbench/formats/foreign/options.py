@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ _MOST_LISTED = 20
 _USES = {
     "device": "chooses within an NVBench file, or places a launch or a graph",
     "benchmark": "chooses within an NVBench file or a Triton cache folder",
-    "time": "names a column of a table",
+    "time": "names a column of a table, or a measurement of T4 results that have no 'time'",
     "unit": "is for a table, or for T4 results that give no unit",
     "parameters": "names columns of a table",
     "decimal": "is for a table",
@@ -67,10 +67,17 @@ class Options:
 
 
 class Found(NamedTuple):
-    """The sweeps that the options leave, by label, and the options that choose among them."""
+    """The sweeps that the options leave, by label, and the options that choose among them.
+
+    `subjects` says what a label's sweep timed, apart from where: a benchmark, or a kernel and key.
+    """
 
     sweeps: dict[str, Sweep]
     choosers: str = ""
+    subjects: Mapping[str, str] = {}
+
+    def warned(self, *lines: str) -> Found:
+        return self._replace(sweeps={k: _warned(each, *lines) for k, each in self.sweeps.items()})
 
     def first(self) -> Sweep:
         """Return the first that has times, with a warning that lists the others."""
@@ -83,7 +90,11 @@ class Found(NamedTuple):
             f"This is {label!r}, one of {count(len(self.sweeps), 'sweep')}. "
             f"Choose another with {self.choosers}: {others}."
         )
-        return replace(self.sweeps[label], warnings=(*self.sweeps[label].warnings, line))
+        return _warned(self.sweeps[label], line)
+
+
+def _warned(sweep: Sweep, *lines: str) -> Sweep:
+    return replace(sweep, warnings=(*sweep.warnings, *lines)) if lines else sweep
 
 
 def alone(sweep: Sweep) -> Found:

@@ -54,7 +54,7 @@ def rows_of(text: str, separator: str, start: int = 1, strict: bool = True) -> I
 
 def is_units(row: list[str]) -> bool:
     bare = [cell.strip("()[]") for cell in row]
-    data = any(cells.looks_numeric(cell) or outcomes.is_verdict(cell) for cell in row)
+    data = any(map(_is_result, row))
     bracketed = all(re.fullmatch(r"\[.*\]|\(.*\)|-?", cell) for cell in row)
     return not data and (bracketed or any(map(unit_named, bare)))
 
@@ -102,9 +102,11 @@ def _has(row: list[str], name: str | None) -> bool:
 
 def _candidates(head: str, separator: str, time: str | None) -> Iterator[Header]:
     rows = list(itertools.islice(rows_of(head, separator, strict=False), HEADER_ROWS + 1))
+    results = [(line, _results(row)) for line, row in rows]
     for at, ((line, row), (_, below)) in enumerate(itertools.pairwise([*rows, (0, [])])):
         names = [cell for cell in row if cell and not cells.looks_numeric(cell)]
-        short = [(n, cell) for n, cell in enumerate(row) if len(cell) < 200 and cell in names]
+        known = set(names)
+        short = [(n, cell) for n, cell in enumerate(row) if cell in known and len(cell) < 200]
         times = [n for n, cell in short if headings.time_rank(cell) or _has([cell], time)]
         fits = len(below) == len(row)
         numbers = any(map(cells.looks_numeric, below))
@@ -115,16 +117,22 @@ def _candidates(head: str, separator: str, time: str | None) -> Iterator[Header]
             continue
         # A failure's reason, parted at another mark, may have more cells than its header.
         outcome = sure and "status" in map(str.casefold, names)
-        first = next((n for n, later in rows[at + 1 :] if _is_trial(later, times)), math.inf)
+        places = times or range(len(row))
+        first = next((n for n, had in results[at + 1 :] if not had.isdisjoint(places)), math.inf)
         tried = first < math.inf
         likelihood = bool(times), sure, outcome, len(names), tried, fits, numbers, -line
         all_names = tried and _is_all_names(row, below, bool(times))
         yield Header(likelihood, separator, line, row, times, first, all_names)
 
 
-def _is_trial(row: list[str], times: list[int]) -> bool:
-    timed = [row[n] for n in times if n < len(row)] if times else row
-    return has_status(row) or any(cells.looks_numeric(c) or outcomes.is_verdict(c) for c in timed)
+def _results(row: list[str]) -> set[int]:
+    """Return the places that have a number or a failure. A status stands for the whole row."""
+    every = has_status(row)
+    return {n for n, cell in enumerate(row) if every or _is_result(cell)}
+
+
+def _is_result(cell: str) -> bool:
+    return cells.looks_numeric(cell) or outcomes.is_verdict(cell)
 
 
 def _is_all_names(row: list[str], below: list[str], timed: bool) -> bool:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from workbench.errors import FormatError
-from workbench.formats.foreign import kernel_tuner
-from workbench.formats.foreign.options import UNITS, Found, Options, alone
+from workbench.errors import ArgumentValueError, FormatError
+from workbench.formats.foreign import headings, kernel_tuner
+from workbench.formats.foreign.options import UNITS, Found, Options, alone, listed
 from workbench.formats.foreign.settings import Row, configs_of
 from workbench.formats.foreign.values import (
     expect,
@@ -44,11 +44,17 @@ def recognises(document: dict[str, Any]) -> bool:
 
 
 def read(document: dict[str, Any], name: str, options: Options) -> Found:
-    options.allow(name, "a T4 file", "unit")
+    options.allow(name, "a T4 file", "unit", "time")
     with reading(name, "T4 file"):
         metadata = optional(document, "metadata", dict)
         results = [expect(each, dict, "a result") for each in document["results"]]
         measured = list(map(_measurements, results))
+        clock = _clock(results, measured, name, options)
+        in_name = next(filter(unit_named, reversed(headings.words(clock))), "")
+        for each in measured:
+            if clock in each:
+                value, own_unit = each.pop(clock)
+                each["time"] = value, own_unit or in_name
         unit = _unit(metadata, measured, name, options)
         configs, warnings = configs_of(list(map(_settings, results)))
         trials = []
@@ -58,7 +64,7 @@ def read(document: dict[str, Any], name: str, options: Options) -> Found:
             except ValueError as error:
                 raise ValueError(f"in result {number}, {error}") from None
         kernel, device = (optional(metadata, key, str) for key in ("kernel_name", "device_name"))
-        warnings += _doubts(results, trials)
+        warnings += _doubts(results, trials, clock)
     emulated = metadata.get("emulated") is True
     return alone(reported(trials, "reported in a T4 file", warnings, kernel, device, emulated))
 
@@ -81,6 +87,45 @@ def _measurements(result: dict[str, Any]) -> dict[str, tuple[Any, str]]:
     return found
 
 
+def _objectives(results: list[dict[str, Any]]) -> tuple[Any, ...]:
+    return tuple(frozen(optional(results[0], "objectives", list))) if results else ()
+
+
+def _clock(
+    results: list[dict[str, Any]],
+    measured: list[dict[str, tuple[Any, str]]],
+    name: str,
+    options: Options,
+) -> str:
+    """Return the name of the measurement that is the time, which the format leaves open."""
+    if any("time" in each for each in measured):
+        options.allow(name, "a T4 file with the measurement 'time'", "unit")
+        return "time"
+    units = {key: unit for each in measured for key, (_, unit) in each.items()}
+    if options.time is not None:
+        if options.time in units:
+            return options.time
+        raise ArgumentValueError(
+            f"time= names {options.time!r}, but the measurements of '{name}' are "
+            f"{listed(map(repr, units)) or 'none'}."
+        )
+    timely = [k for k, u in units.items() if headings.time_rank(with_unit(k, u)) and _suits(u)]
+    likely = [key for key in timely if key in _objectives(results)]
+    # Samples stand in for a time, more surely than a measurement that was not tuned for.
+    if not likely and not any(optional(each, "times", dict).get("runtimes") for each in results):
+        likely = timely
+    if len(likely) > 1:
+        raise FormatError(
+            f"'{name}' has several measurements that could be the time. "
+            f"Pass time= with one of {listed(map(repr, likely))}."
+        )
+    return likely[0] if likely else "time"
+
+
+def _suits(unit: str) -> bool:
+    return not unit or unit_named(unit) is not None
+
+
 def _unit(
     metadata: dict[str, Any],
     measured: list[dict[str, tuple[Any, str]]],
@@ -90,7 +135,7 @@ def _unit(
     """Return the unit of every time that has none of its own."""
     words = [metadata.get("timeunit"), *(each["time"][1] for each in measured if "time" in each)]
     if stated := next(filter(None, map(unit_named, words)), None):
-        options.allow(name, "a T4 file that gives its unit")
+        options.allow(name, "a T4 file that gives its unit", "time")
         return stated
     if unit := unit_named(options.unit) or (not measured and 1.0):
         return unit
@@ -144,9 +189,9 @@ def _outcome(result: dict[str, Any], value: Any, timed: bool) -> tuple[str, str]
     return status, reason or ("" if status == "ok" else f"The file gives the status {status!r}.")
 
 
-def _doubts(results: list[dict[str, Any]], trials: list[Trial]) -> list[str]:
+def _doubts(results: list[dict[str, Any]], trials: list[Trial], clock: str) -> list[str]:
     doubts = []
-    objectives = frozen(optional(results[0], "objectives", list)) if results else ()
+    objectives = (each for each in _objectives(results) if each != clock)
     if others := [repr(each) for each in objectives if str(each).lower() != "time"]:
         doubts.append(f"The file was tuned for {', '.join(others)}, but trials are ranked by time.")
     pairs = zip(results, trials, strict=True)

@@ -6,13 +6,12 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from workbench.errors import FileAccessError, FormatError
 from workbench.formats import unpacking
-from workbench.formats.foreign.options import Choice, Found, Options, alone, chosen
+from workbench.formats.foreign.options import Choice, Found, Options, chosen
 from workbench.formats.foreign.settings import Row, configs_of
 from workbench.formats.foreign.values import (
     MILLISECOND,
@@ -45,7 +44,8 @@ def recognises(document: dict[str, Any]) -> bool:
 def read(document: dict[str, Any], name: str, options: Options) -> Found:
     options.allow(name, f"one {_KIND}")
     with reading(name, _KIND):
-        return alone(_sweep(document, Path(name)))
+        sweep = _sweep(document, Path(name))
+        return Found({_subject(sweep, document): sweep})
 
 
 def read_folder(folder: Path, options: Options) -> Found:
@@ -61,7 +61,7 @@ def read_folder(folder: Path, options: Options) -> Found:
             with reading(str(path), _KIND):
                 document = expect(json.loads(text), dict, "it")
                 sweep = _sweep(document, path)
-            entries.append((f"{sweep.kernel_name}, key {_key(document)}", path, sweep))
+            entries.append((_subject(sweep, document), path, sweep))
         except (FormatError, FileAccessError) as error:
             problems.append(str(error))
         if total > unpacking.MAX_BYTES:
@@ -74,15 +74,15 @@ def read_folder(folder: Path, options: Options) -> Found:
         )
     left_out = [f"Left out {count(len(problems), 'file')}. {each}" for each in problems[:1]]
     # One kernel and key has a file for each version of its source, each GPU and each Triton.
-    uses = Counter(label for label, _, _ in entries)
-    sweeps = {
-        label if uses[label] == 1 else f"{label}, in {path.relative_to(folder).as_posix()}": sweep
-        for label, path, sweep in sorted(entries, key=lambda entry: entry[:2])
-    }
+    uses = Counter(subject for subject, _, _ in entries)
+    sweeps, subjects = {}, {}
+    for subject, path, sweep in sorted(entries, key=lambda entry: entry[:2]):
+        label = subject + f", in {path.relative_to(folder).as_posix()}" * (uses[subject] > 1)
+        sweeps[label], subjects[label] = sweep, subject
     choices = [Choice(n, s.kernel_name, label) for n, (label, s) in enumerate(sweeps.items())]
     labels = [choice.label for choice in chosen("benchmark", options.benchmark, choices, name)]
-    kept = {k: replace(sweeps[k], warnings=(*sweeps[k].warnings, *left_out)) for k in labels}
-    return Found(kept, "benchmark= (a number, or a part of one of these)")
+    choosers = "benchmark= (a number, or a part of one of these)"
+    return Found({label: sweeps[label] for label in labels}, choosers, subjects).warned(*left_out)
 
 
 def _autotune_files(folder: Path) -> list[Path]:
@@ -118,6 +118,10 @@ def _entries(folder: str, levels: int) -> Iterator[os.DirEntry[str]]:
 def _key(document: dict[str, Any]) -> str:
     key = frozen(document.get("key", ()))
     return f"({', '.join(map(str, key if isinstance(key, tuple) else [key]))})"
+
+
+def _subject(sweep: Sweep, document: dict[str, Any]) -> str:
+    return f"{sweep.kernel_name}, key {_key(document)}"
 
 
 def _sweep(document: dict[str, Any], path: Path) -> Sweep:
