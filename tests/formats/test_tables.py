@@ -14,7 +14,7 @@ from sources import SAMPLES
 
 import workbench as wb
 from workbench import errors
-from workbench.formats.foreign import grids
+from workbench.formats.foreign import grids, outcomes
 from workbench.model.config import Config
 from workbench.model.sweep import Trial
 
@@ -425,3 +425,16 @@ def test_a_cut_gzip_file_keeps_its_whole_lines(table):
     sweep = table(gzip.compress(b"B,ms\n1,12.5\n2,11.25\n", compresslevel=0)[:-13])
     assert outline(sweep) == [(Config({"B": 1}), "ok", 12.5e-3)]
     assert "cut short" in sweep.warnings[0]
+
+
+def test_marks_are_not_compared_with_each_other():
+    class Counted(str):
+        comparisons = 0
+        __hash__ = str.__hash__
+
+        def __eq__(self, other):
+            Counted.comparisons += 1
+            return super().__eq__(other)
+
+    outcomes.marks_in("error", [Counted(f"{n}.5") for n in range(1000)])
+    assert Counted.comparisons < 10_000

@@ -112,7 +112,8 @@ def marks_in(name: str, column: list[Any]) -> Marks | None:
     numbers = {cell: number for cell in filled if (number := _number(cell)) is not None}
     gaps = [cell for cell in distinct if cells.is_blank(cell)]
     values = _values(name, role, numbers, alone=len(numbers) == len(distinct))
-    statuses = {cell: _status(role, cell) for cell in filled if cell not in values}
+    amounts = set(values)
+    statuses = {cell: _status(role, cell) for cell in filled if cell not in amounts}
     unknown = [cell for cell, status in statuses.items() if status is None]
     if role in ("right", "valid") and len(unknown) == len(filled):
         values, statuses, unknown = unknown, {}, []
