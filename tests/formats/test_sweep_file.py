@@ -2,7 +2,7 @@ import json
 import random
 
 import pytest
-from sources import SAMPLES
+from sources import ROOT, SAMPLES
 
 import workbench as wb
 from workbench import errors
@@ -95,3 +95,12 @@ def test_missing_and_oversized_files(tmp_path, monkeypatch):
     monkeypatch.setattr(sweep_file, "MAX_BYTES", 100)
     with pytest.raises(errors.FormatError, match="limit"):
         wb.load(SAMPLE)
+
+
+def test_a_packed_sweep_that_was_cut_gives_its_whole_trials(tmp_path):
+    whole, cut = ROOT / "scripts" / "sgemm-h100.jsonl.gz", tmp_path / "cut.gz"
+    cut.write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])
+    sweep, configs = wb.load(cut), [trial.config for trial in wb.load(whole).trials]
+    assert 0 < len(sweep.trials) < len(configs)
+    assert [trial.config for trial in sweep.trials] == configs[: len(sweep.trials)]
+    assert "cut short" in " ".join(sweep.warnings)
