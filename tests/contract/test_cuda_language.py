@@ -244,3 +244,28 @@ def test_distributed_shared_memory(device, xp):
         cluster.sync();"""
     (got,) = run(xp, body, ints(8), head="#include <cooperative_groups.h>", grid=8, cluster_dim=4)
     assert got.tolist() == [1, 2, 3, 0, 5, 6, 7, 4]
+
+
+def test_pointers_from_views_of_one_array_compare_and_subtract(xp):
+    kernel = wb.kernel("""struct Range { const int *begin, *end; };
+    __global__ void k(Range r, int n, int* out) {
+        for (const int* p = r.begin; p < r.end; ++p) out[0] += *p;
+        out[1] = r.end - r.begin;
+        out[2] = r.begin + n == r.end;
+        out[3] = (size_t)r.end - (size_t)r.begin;
+        out[4] = r.begin == out;
+        assert(out[1] == n);
+    }""")
+    x = xp.arange(8, dtype="i4")
+    empty = xp.ndarray(0, "i4", x[4:].data)
+    for begin, end in ((x, x[4:]), (x[:4], x[4:]), (x[:4], empty)):
+        out = xp.zeros(5, "i4")
+        cmd = kernel[1]({"begin": begin, "end": end}, 4, out, block_dim=1, record_cmd=True)
+        assert not wb.check(cmd).findings
+        cmd.launch()
+        assert listed(out) == [6, 4, 1, 16, 0]
+
+
+def test_dynamic_shared_arrays_start_together(xp):
+    body = "extern __shared__ int p[], q[]; a[0] = p == q; a[1] = p + 3 - q;"
+    assert run(xp, body, ints(2), block=1, shared_mem=16)[0].tolist() == [1, 3]

@@ -118,11 +118,12 @@ def on_the_cpu(cmd: Launch, tool: str, clusters: list[int] | None) -> Copy:
         for each in cmd._call.references:
             if was.offset <= each.offset < was.end and (old := each.buffer):
                 place = regions.place_of(old, None) if old.nbytes else None
-                start = place.within(copies).address if place else written.address
+                # An empty view has nothing to copy, but may mark the end of another.
+                start = place.within(copies).address if place else old.address
                 new = old._replace(owner=written.owner, device=cpu.name, address=start)
                 moved = each.offset - was.offset + now.offset, each.address - old.address + start
                 references.append(each._replace(offset=moved[0], address=moved[1], buffer=new))
-                homes |= {start: old.address} if place else {}
+                homes[start] = old.address
     call = Call(
         cmd._call.name, build.function, cmd.bounds, cmd.shared_mem, packet, tuple(references)
     )

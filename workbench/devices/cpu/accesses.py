@@ -87,7 +87,20 @@ class Pointers:
         self._module = module
         steps = (each for each in function.instructions if each.opcode == "getelementptr")
         self._steps = {each.result: _indexing(each.text) for each in steps}
+        self._cast = {each.result for each in function.instructions if each.opcode == "ptrtoint"}
         self._vectors = {_vector_size(f"%struct.{name}") for name in module.struct_names}
+
+    def related(self, instruction: ir.Instruction) -> tuple[str, str, list[str]] | None:
+        """Split a comparison or difference of two pointers into its operation, type and sides."""
+        found = re.fullmatch(
+            r"(icmp \w+|sub) (ptr|i64) (.*)", f"{instruction.opcode} {instruction.text}"
+        )
+        if found is None:
+            return None
+        sides = ir.split(found[3])
+        cast = all(each in self._cast or each.startswith("ptrtoint") for each in sides)
+        wanted = "null" not in sides if found[2] == "ptr" else cast
+        return (found[1], found[2], sides) if wanted else None
 
     def _declared(self, pointer: str) -> str:
         """Return the type of the elements of the variable that it points into, if that is plain."""

@@ -212,6 +212,8 @@ class Instrumenter:
             self._call(instruction, assign)
         elif opcode in arithmetic.OPCODES:
             self._arithmetic(instruction, assign)
+        elif related := self.pointers.related(instruction):
+            self._relate(assign, *related)
         elif opcode == "unreachable":
             self._trap()
             self._emit("unreachable")
@@ -223,6 +225,16 @@ class Instrumenter:
             self._emit(self.rename(str(instruction)))
         else:
             self._refuse(f"the LLVM instruction '{opcode}'")
+
+    def _relate(self, assign: str, operation: str, kind: str, sides: list[str]) -> None:
+        sides = [self.rename(each) for each in sides]
+        if kind == "ptr":
+            sides = [self._value(f"ptrtoint ptr {each} to i64") for each in sides]
+        left, right = (
+            self._value(f"call i64 @wb.beside(i64 {own}, i64 {other})")
+            for own, other in (sides, sides[::-1])
+        )
+        self._emit(f"{assign}{operation} i64 {left}, {right}")
 
     def _trap(self) -> None:
         self._mark_site()

@@ -8,6 +8,7 @@
 @wb_context = external hidden global i64
 
 declare hidden ptr @wb_resolve(i64, i64, i64, i32) cold
+declare hidden i64 @wb_address(i64) memory(read) nounwind willreturn
 declare hidden void @wb_fault(i32, i64, i64, i64) cold noreturn
 declare hidden ptr @wb_register_local(ptr, i64, i32)
 declare hidden i32 @wb_local_count()
@@ -49,6 +50,19 @@ slow:
   store i32 %site, ptr @wb_site
   %resolved = call ptr @wb_resolve(i64 %bits, i64 %size, i64 %alignment, i32 %write)
   ret ptr %resolved
+}
+
+; Makes a pointer fit to compare with another, or to subtract. Two regions may share their memory.
+define internal i64 @wb.beside(i64 %pointer, i64 %other) alwaysinline {
+  %differences = xor i64 %pointer, %other
+  %tags = lshr i64 %differences, 48
+  %together = icmp eq i64 %tags, 0
+  br i1 %together, label %same, label %apart
+same:
+  ret i64 %pointer
+apart:
+  %address = call i64 @wb_address(i64 %pointer) cold
+  ret i64 %address
 }
 
 ; Checks a real pointer into a local variable whose address goes nowhere else.

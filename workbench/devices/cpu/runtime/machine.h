@@ -90,7 +90,7 @@ typedef struct {
     Dim3 grid, block, cluster;
     void** parameters;
     Region *arguments, *globals, *shared, *locals;
-    u64* homes;  // the address by which an array of pointers knows each argument
+    u64* homes;  // each argument's address as the caller knows it, which for a copy is the original's
     char *shared_memory, *stacks;
     Copy* copies;
     u64 shared_size, stack_size, stack_margin;

@@ -24,6 +24,15 @@ u64 as_virtual(u64 pointer) {
     return pointer;
 }
 
+// Where a pointer leads in the caller's own memory, whichever view it came from.
+u64 wb_address(u64 pointer) {
+    Region* region = region_of(pointer);
+    u32 page = pointer >> 58;
+    if (!region->origin || page == LOCALS) return pointer;
+    u64 start = page == ARGUMENTS ? launch->homes[region - launch->arguments] : (u64)region->base;
+    return start + (pointer % (1ull << 48) - region->origin % (1ull << 48));
+}
+
 char* wb_resolve(u64 pointer, u64 size, u64 alignment, int write) {
     if (size == 0) return stand_ins[0];
     pointer = as_virtual(pointer);
