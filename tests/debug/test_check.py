@@ -101,6 +101,48 @@ def test_only_a_fence_for_the_device_reaches_other_blocks(xp, fence, races):
     assert len(wb.check(launch_of(xp, body, grid=2, block=1)).findings) == races
 
 
+FLAG = "volatile int* flag = x; if (!t && !blockIdx.x) { x[1] = 7; __threadfence();"
+LAST = "if (t) return; x[1 + blockIdx.x] = 7; __threadfence();"
+
+
+@pytest.mark.parametrize(
+    ("body", "races"),
+    [
+        (f"{LAST} if (atomicInc((unsigned*)x, 3) == 2) x[9] = x[1] + x[2], x[0] = 0;", 0),
+        (f"{LAST} atomicAdd(x, 1); if (blockIdx.x == 2) x[9] = x[1];", 1),
+        (f"{LAST} int old = atomicExch(x, 1); if (blockIdx.x == 2) x[9] = x[1];", 1),
+        (f"{LAST} if (atomicAdd(x, 1) == 1) x[0] = 0;", 1),
+        (f"{LAST} atomicAdd(x + 8, 1); if (atomicAdd(x, 1) == 2) x[9] = x[8];", 1),
+        ("__threadfence(); __syncthreads(); if (!t && atomicAdd(x, 1) == 2) x[0] = 0;", 0),
+        ("if (atomicAdd(x, 1) == 3 * 64 - 1) x[0] = 0;", 0),
+        ("__shared__ int s[64]; s[t] = t; __threadfence(); atomicAdd(x, t ? s[t - 1] : 0);", 1),
+        (
+            "__shared__ int s[64]; s[t] = t; __threadfence(); atomicAdd(x, 1);"
+            "if (t) atomicAdd(x, s[t - 1]);",
+            1,
+        ),
+        *[
+            (
+                f"{FLAG} {up}; }} if (t == 1 && blockIdx.x == 2) {{ {wait}; x[2] = x[1]; {down}; }}",
+                0,
+            )
+            for up, wait, down in (
+                ("atomicExch(x, 1)", "while (!*flag)", "x[0] = 0"),
+                ("atomicExch(x, 1)", "while (!atomicAdd(x, 0))", "x[0] = 0"),
+                ("*flag = 1", "while (!*flag)", "*flag = 0"),
+            )
+        ],
+        (
+            "int b = blockIdx.x; if (t) return; while (b && ((volatile int*)x)[b - 1] != 99);"
+            "atomicExch(x + b, 99);",
+            0,
+        ),
+    ],
+)
+def test_flags_and_counters(xp, body, races):
+    assert [each.kind for each in wb.check(launch_of(xp, body, 3)).findings] == ["race"] * races
+
+
 def test_shared_memory_is_uninitialized_again_in_each_block(xp):
     body = "__shared__ int s; if (!blockIdx.x) s = 1; x[blockIdx.x] = s;"
     (found,) = wb.check(launch_of(xp, body, grid=2, block=1)).findings

@@ -51,6 +51,8 @@ class Flag(IntFlag):
     WRITES = auto()
     BULK = auto()
     SAME = auto()
+    FIXED = auto()
+    HEARS = auto()
 
 
 class Page(IntEnum):

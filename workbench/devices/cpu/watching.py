@@ -39,6 +39,17 @@ def _targets(instruction: ir.Instruction) -> list[str]:
     return re.findall(rf"label %({ir.NAME})", instruction.text)
 
 
+def _spread(names: set[str], flows: list[tuple[set[str], set[str]]]) -> set[str]:
+    """Add all that the names flow into, at any remove."""
+    known = -1
+    while known != len(names):
+        known = len(names)
+        for sources, results in flows:
+            if sources & names:
+                names |= results
+    return names
+
+
 class Watcher(Instrumenter):
     def __init__(
         self,
@@ -60,6 +71,7 @@ class Watcher(Instrumenter):
         }
         self._swaps = any(each.opcode == "cmpxchg" for each in function.instructions)
         self._varying: set[str] = set()
+        self._used: set[str] = set()
 
     def _enter(self, recursive: bool) -> None:
         self._emit("%wb-context = load i64, ptr @wb_context")
@@ -68,27 +80,24 @@ class Watcher(Instrumenter):
             self._emit(f"store i64 0, ptr %wb-round-{head}")
         super()._enter(recursive)
         if self._watching.purpose != "run":
-            self._find_varying()
+            self._follow_values()
 
-    def _find_varying(self) -> None:
-        """Find the values that may follow from memory, or from a thread's index."""
-        varying, known = self._varying, -1
-        varying |= self.escaped
-        flows = []
+    def _follow_values(self) -> None:
+        """Find the values that may follow from memory or a thread's index, and those that matter."""
+        varying, used, flows = set(self.escaped), set(self.escaped), []
         for each in self.function.instructions:
             accesses = dissect(each)[1]
             roots = [self.roots.get(access.pointer) for access in accesses]
             written = (r for r, a in zip(roots, accesses, strict=True) if a.write)
             made = {name for name in (each.result, *written) if name}
-            if each.opcode in ("call", "phi") or None in roots:
+            given = {*ir.LOCAL.findall(each.text), *filter(None, roots)}
+            if each.opcode in ("call", "phi") or None in roots or not made:
                 varying |= made
+                used |= given
             else:
-                flows.append(({*ir.LOCAL.findall(each.text), *roots}, made))
-        while known != len(varying):
-            known = len(varying)
-            for used, made in flows:
-                if used & varying:
-                    varying |= made
+                flows.append((given, made))
+        self._varying = _spread(varying, flows)
+        self._used = _spread(used, [(made, given) for given, made in reversed(flows)])
 
     def _context(self) -> str:
         place, value = self._order[self.label], "%wb-context"
@@ -187,11 +196,16 @@ class Watcher(Instrumenter):
             (Flag.BULK, opcode == "call" and not self.pointers.is_vector(access)),
         ):
             flags |= flag if applies else Flag(0)
-        if opcode != "store" or flags != Flag.WRITES:
+        if flags & (Flag.ATOMIC | Flag.VOLATILE) and instruction.result in self._used:
+            flags |= Flag.HEARS
+        if opcode != "store" or flags & Flag.ATOMIC:
             return str(flags.value)
-        kind, value = ir.typed(ir.split(instruction.text)[0])
+        kind, value = ir.typed(ir.split(instruction.text)[0].removeprefix("volatile "))
         bits = _BITS.get(kind, kind)
         if value in self._varying or not re.fullmatch(r"i\d+", bits):
+            return str(flags.value)
+        flags |= Flag.FIXED
+        if flags & Flag.VOLATILE:
             return str(flags.value)
         # Many threads may raise one flag.
         old = self._value(f"load {bits}, ptr {real}, align 1")

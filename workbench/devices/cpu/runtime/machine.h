@@ -24,10 +24,11 @@ enum { PAGE_SIZE = 1024, MAX_CLUSTER = 16, MAX_COPIES = 64, MAX_FINDINGS = 256 }
 
 // What an access does. A LOOSE one is a compare-and-swap, a read that may lead up to one, or a
 // volatile write after a fence.
-// A BULK one copies a struct, padding and all. SAME stores a constant that is there already.
+// A BULK one copies a struct, padding and all. FIXED stores a constant, and SAME one that is there
+// already. An atomic or volatile read HEARS from other threads if its result is used.
 enum Flag {
     ATOMIC = 1, VOLATILE = 2, LOOSE = 4, IN_FLIGHT = 8, READS = 16, WRITES = 32, BULK = 64,
-    SAME = 128
+    SAME = 128, FIXED = 256, HEARS = 512
 };
 
 // A kernel's pointer has a page in its top 6 bits, then a slot in 10, and points from `origin`.

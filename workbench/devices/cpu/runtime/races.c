@@ -2,7 +2,8 @@
 //
 // Each granule of memory has marks for its last write, two reads and two atomic updates. A clock
 // ticks at each synchronization, and a mark is ordered before a thread if the thread has heard from
-// the mark's own thread since: at a barrier, at __syncwarp, or through a fence and a flag.
+// the mark's own thread since: at a barrier, at __syncwarp, or through a fence and a flag. A
+// mark with no time is ordered before every thread.
 #include "machine.h"
 
 // The clock moves in steps that leave a mark room for its flags.
@@ -12,7 +13,7 @@ static u32 now, cluster_time, block_times[MAX_CLUSTER], lane_times[MAX_CLUSTER *
 // The cluster's latest fence is `released` once a flag is written after it. Other clusters hear
 // only of fences that are `wide`.
 static u32 fence_time, released, wide_fence_time, wide_released;
-static u32 lanes_used, any_fence, any_release, any_update;
+static u32 lanes_used, any_release, any_update;
 // The latest access to each block's shared memory from another block.
 static struct { Event event; u32 clock; } visits[MAX_CLUSTER];
 
@@ -21,7 +22,7 @@ static u32 tick(void) { return now < -2u * TICK ? now += TICK : ~0u; }
 static u32 later(u32 a, u32 b) { return a > b ? a : b; }
 
 void begin_ordering(void) {
-    if (run == 1) any_fence = any_release = any_update = 0, lanes_used = 1;
+    if (run == 1) any_release = any_update = 0, lanes_used = 1;
     if (lanes_used) __builtin_memset(lane_times, 0, thread_count * sizeof lane_times[0]);
     for (u32 i = 0; i < thread_count; ++i)
         threads[i].acquired = threads[i].returned_at = threads[i].fenced = 0;
@@ -69,14 +70,14 @@ void order_lanes(Thread* warp, u32 present, u32 named) {
 
 void __wb_fence(int wide) {
     if (!launch->watch) return;
-    any_fence = current->fenced = 1;
+    current->fenced = 1;
     fence_time = tick();
     if (wide) wide_fence_time = fence_time;
 }
 
 // Flags are not told apart: reading any of them hears of all that has been released.
 static void pass_flag(u32 flags) {
-    if (any_release && flags & (ATOMIC | READS))
+    if (any_release && flags & HEARS)
         current->acquired = later(current->acquired, later(released, 1));
     if (fence_time && flags & WRITES)
         any_release = 1, released = fence_time, wide_released = wide_fence_time;
@@ -91,10 +92,10 @@ typedef struct {
 
 static inline int is_ordered(Mark mark, const Access* access) {
     if (mark.run != run)
-        return access->shared || !mark.run ||
+        return access->shared || !mark.time ||
                (current->acquired && mark.time < launch->watch->published[mark.run - 1]);
     Thread* other = threads + (mark.who & THREAD_MASK);
-    if (other == current) return 1;
+    if (other == current || !mark.time) return 1;
     if (other->block == current->block) {
         if (mark.time < block_times[other->block]) return 1;
         if (lanes_used && other->rank / 32 == current->rank / 32 &&
@@ -125,7 +126,9 @@ static __attribute__((noinline)) void clash(Mark mark, u32 kind, const Access* a
     int early = its & IN_FLIGHT && own & READS;
     if (its & own & ATOMIC || (own & SAME && kind == WRITES)) return;
     if (its & own & LOOSE && (its | own) & ATOMIC) return;
-    if (any_fence && (is_signal(its, own) || is_signal(own, its))) return;
+    if (is_signal(its, own) || is_signal(own, its)) return;
+    // A thread that has waited for a volatile flag may clear it.
+    if (kind == WRITES && its & VOLATILE && its & LOOSE && own & FIXED && current->acquired) return;
     Event event = event_of(early ? EARLY_READ : RACE, access);
     event.other = party_of(mark, its);
     note(event);
@@ -153,6 +156,8 @@ static inline int visit(Mark* const* planes, u64 at, const Access* access) {
             compare(planes[UPDATE][at], WRITES, access);
             compare(planes[OTHER_UPDATE][at], WRITES, access);
         }
+        // A thread that sees what the updates left may know that they are over.
+        if (flags & HEARS) planes[UPDATE][at].time = planes[OTHER_UPDATE][at].time = 0;
     }
     if (!(flags & WRITES)) {
         keep(planes[READ] + at, planes[OTHER_READ] + at, access);
