@@ -12,11 +12,12 @@ from workbench import errors
 from workbench.devices.cpu import inspection
 
 pytestmark = pytest.mark.cpu
+ROWS = "__shared__ int s[16][4]; s[t / 4][t % 4] = t; __syncthreads();"
 VOLATILE = "volatile __shared__ int s[64]; s[t] = t;"
 
 
 def launch_of(xp, body, grid=1, block=64, kind="int", dtype="i4", **options):
-    head = "#include <cooperative_groups.h>\n"
+    head = "#include <cuda/atomic>\n"
     head += f"__global__ void k({kind}* x, int n) {{ const int t = threadIdx.x;\n"
     x = xp.arange(64, dtype=dtype)
     return wb.kernel(head + body + "\n}")[grid](x, 64, block_dim=block, record_cmd=True, **options)
@@ -80,6 +81,33 @@ def test_a_race_names_both_threads_and_both_lines(xp):
             "uninitialized",
         ),
         ("__shared__ int s[9][8]; s[t / 8][t % 8 + 1] = 1;", "out_of_bounds"),
+        (f"{ROWS} x[t] = s[t % 4][4];", "out_of_bounds"),
+        (f"{ROWS} x[t] = s[2][4];", "out_of_bounds"),
+        (f"{ROWS} x[t] = s[2][t % 5];", "out_of_bounds"),
+        (
+            f"{ROWS} x[t] = [](int p[][4], int i) {{ return p[i % 4][i % 5]; }}(s, t);",
+            "out_of_bounds",
+        ),
+        (f"{ROWS} x[t] = s[0][t] + (&s[1][0])[t / 2] + *(s[1] + 9) + (&s[t / 4][4])[-1];", ""),
+        (
+            f"{ROWS} int (*p)[4] = s; x[t] = p[0][t] + (*p)[t] + ((int(*)[8])s[t % 2])[t % 7][7];",
+            "",
+        ),
+        ("__shared__ int s[9][4][2]; s[t / 8][t / 2 % 4 + 1][t % 2] = 1;", "out_of_bounds"),
+        ("__shared__ int s[8][4][2]; s[0][0][t] = 1;", ""),
+        ("__shared__ int2 s[9][8]; s[t / 8][t % 8 + 1].y = 1;", "out_of_bounds"),
+        ("int r[8][4] = {}; x[t] = r[t % 4][t % 5];", "out_of_bounds"),
+        ("int r[8][4] = {}, *p = r[0]; x[t] = r[t % 4][t % 5];", "out_of_bounds"),
+        ("int r[2][3] = {{t, 1}, {n}}; x[t] = r[0][t % 6] + r[t % 2][t % 3];", ""),
+        ("float r[8] = {}; *(float4*)&r[n / 64] = *(float4*)x;", "misaligned"),
+        ("float r[8] = {}; *(float4*)&r[n / 16] = *(float4*)x;", ""),
+        ("char r[16] = {}; x[t] = *(int*)(r + n / 64);", "misaligned"),
+        ("struct __attribute__((packed)) P { char c; int i; } p[2] = {}; x[t] = p[t % 2].i;", ""),
+        ("int v = 0; atomicAdd(&v, 1);", "fault"),
+        ("int v = 0; cuda::atomic_ref<int>(v) += 1;", ""),
+        ("x[t] = __shfl_down_sync(~0u, t, 1, 12);", "bad_mask"),
+        ("x[t] = __shfl_sync(~0u, t, 1, n);", "bad_mask"),
+        ("x[t] = __shfl_xor_sync(~0u, t, 1, n / 4);", ""),
         (f"{VOLATILE} __threadfence_block(); x[t] = s[63 - t];", "race"),
         ("__threadfence(); *(volatile int*)x += 1;", "race"),
         ("\n#define GUARD(c) if (!(c)) return\nGUARD(t < 9); x[t] = __ballot_sync(~0u, 1);", ""),
@@ -141,6 +169,18 @@ LAST = "if (t) return; x[1 + blockIdx.x] = 7; __threadfence();"
 )
 def test_flags_and_counters(xp, body, races):
     assert [each.kind for each in wb.check(launch_of(xp, body, 3)).findings] == ["race"] * races
+
+
+def test_threads_may_share_the_address_of_a_grid_constant(xp):
+    kernel = wb.kernel("""struct P { int n; };
+    __global__ void k(const __grid_constant__ P given, int* x) {
+        __shared__ const P* p;
+        if (!threadIdx.x) p = &given;
+        __syncthreads();
+        x[threadIdx.x] = p->n;
+    }""")
+    cmd = kernel[1]({"n": 1}, xp.zeros(32, "i4"), block_dim=32, record_cmd=True)
+    assert not wb.check(cmd).findings
 
 
 def test_shared_memory_is_uninitialized_again_in_each_block(xp):

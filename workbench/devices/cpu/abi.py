@@ -11,6 +11,7 @@ import numpy as np
 PAGE_SIZE, MAX_COPIES, MAX_FINDINGS = 1024, 64, 256
 COPY_BYTES, MARK_BYTES, PLANES = 40, 12, 5
 MAX_SITES = 1 << 18
+LOCAL_SPACING = 0x3F100
 
 
 class Status(IntEnum):
@@ -30,6 +31,8 @@ class Status(IntEnum):
     BAD_MASK = auto()
     BAD_RANK = auto()
     TOO_MANY_LOCALS = auto()
+    MISALIGNED_LOCAL = auto()
+    LOCAL_ATOMIC = auto()
     RACE = auto()
     UNINITIALIZED = auto()
     EARLY_READ = auto()
@@ -40,6 +43,8 @@ class Status(IntEnum):
     ABSENT_LANE = auto()
     ABSENT_SOURCE = auto()
     BAD_COLUMN = auto()
+    BAD_LOCAL_COLUMN = auto()
+    BAD_WIDTH = auto()
 
 
 class Flag(IntFlag):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from workbench.devices.cpu import ir
@@ -87,6 +88,8 @@ class Pointers:
         self._module = module
         steps = (each for each in function.instructions if each.opcode == "getelementptr")
         self._steps = {each.result: _indexing(each.text) for each in steps}
+        allocas = (each for each in function.instructions if each.opcode == "alloca")
+        self._locals = {each.result: ir.split(each.text)[0] for each in allocas}
         self._cast = {each.result for each in function.instructions if each.opcode == "ptrtoint"}
         self._vectors = {_vector_size(f"%struct.{name}") for name in module.struct_names}
 
@@ -108,7 +111,9 @@ class Pointers:
             pointer = self._steps[pointer][1][0]
         name = ir.GLOBAL.search(pointer)
         variable = self._module.variables.get(name[1]) if name else None
-        return re.sub(r"\[\d+ x |\]", "", variable.type) if variable else ""
+        return re.sub(
+            r"\[\d+ x |\]", "", variable.type if variable else self._locals.get(pointer, "")
+        )
 
     def is_vector(self, access: Access) -> bool:
         """Tell whether a struct that is copied is a float4 or the like."""
@@ -129,14 +134,23 @@ class Pointers:
         size = next((n for kind, n in _SCALARS.items() if access.size == size_of(kind)), 0)
         return access._replace(alignment=size) if _SCALARS.get(declared, size) < size else access
 
-    def column(self, pointer: str) -> tuple[str, int] | None:
-        """For an element of an array of arrays, return its column, and the length of a row."""
-        kind, operands = self._steps.get(pointer, ("", []))
-        row = re.match(r"\[(\d+) x ", kind)
-        if not row or len(operands) != 3 or not operands[2].startswith("%"):
-            return None
-        outer = self._steps.get(operands[0], ("", []))[0]
-        return (operands[2], int(row[1])) if outer.endswith(f" x {kind}]") else None
+    def _step(self, pointer: str) -> tuple[str, list[str]]:
+        if pointer.startswith("getelementptr ("):
+            return _indexing(pointer.removeprefix("getelementptr (")[:-1])
+        return self._steps.get(pointer, ("", []))
+
+    def columns(self, pointer: str) -> Iterator[tuple[str, int]]:
+        """For an element of an array of arrays, yield each index but the first, with its limit."""
+        kind, operands = self._step(pointer)
+        while len(operands) == 3:
+            row, (outer, steps) = re.match(r"\[(\d+) x ", kind), self._step(operands[0])
+            in_rows = outer == kind if len(steps) == 2 else outer.endswith(f" x {kind}]")
+            # s[0][i] is a common way to walk through all of s.
+            if row and in_rows and steps[-1] != "0":
+                column, length = operands[2], int(row[1])
+                if not (column.isdigit() and int(column) < length):
+                    yield column, length
+            kind, operands = outer, steps
 
 
 def _vector_size(kind: str) -> int:

@@ -9,7 +9,7 @@ from typing import cast
 
 from workbench.devices.base import Call
 from workbench.devices.cpu import abi
-from workbench.devices.cpu.abi import Flag, Page, Status
+from workbench.devices.cpu.abi import LOCAL_SPACING, Flag, Page, Status
 from workbench.devices.cpu.function import CpuFunction, quote
 from workbench.devices.cpu.instrument import Site
 from workbench.model.buffer import Reference
@@ -24,12 +24,19 @@ _KINDS = {
         Status.BAD_LOCAL,
         Status.BAD_RANK,
         Status.BAD_COLUMN,
+        Status.BAD_LOCAL_COLUMN,
     ),
-    "misaligned": (Status.MISALIGNED,),
+    "misaligned": (Status.MISALIGNED, Status.MISALIGNED_LOCAL),
     "race": (Status.RACE, Status.EARLY_READ, Status.EARLY_VISIT, Status.LATE_VISIT),
     "uninitialized": (Status.UNINITIALIZED,),
     "divergent_barrier": (Status.DEADLOCK, Status.SPLIT_BARRIER, Status.SKIPPED_BARRIER),
-    "bad_mask": (Status.BAD_MASK, Status.STUCK_WARP, Status.ABSENT_LANE, Status.ABSENT_SOURCE),
+    "bad_mask": (
+        Status.BAD_MASK,
+        Status.STUCK_WARP,
+        Status.ABSENT_LANE,
+        Status.ABSENT_SOURCE,
+        Status.BAD_WIDTH,
+    ),
     "assertion": (Status.ASSERTION,),
 }
 _EVERY_THREAD = (
@@ -37,7 +44,9 @@ _EVERY_THREAD = (
 )
 _THE_MASK = "A mask must name exactly the lanes that make the call. __ballot_sync can work it out."
 _ADVICE = {
-    Status.MISALIGNED: "An access must start at a multiple of its size.",
+    **dict.fromkeys(_KINDS["misaligned"], "An access must start at a multiple of its size."),
+    Status.LOCAL_ATOMIC: "Atomics work only in global and shared memory.",
+    Status.BAD_WIDTH: "A width must be 1, 2, 4, 8, 16 or 32.",
     Status.UNINITIALIZED: "Shared memory does not start as zeros.",
     Status.EARLY_READ: "Wait for the copy, then synchronize with the thread that made it.",
     Status.EARLY_VISIT: "Call cluster.sync() first.",
@@ -138,16 +147,21 @@ class Explainer:
 
     def _what(self, event: abi.Event) -> str:
         status, target = Status(event.status), self._target(event)
-        if status in (Status.BAD_READ, Status.BAD_WRITE, Status.MISALIGNED):
+        if status in (Status.BAD_READ, Status.BAD_WRITE, *_KINDS["misaligned"]):
             return _bad_access(event, target)
+        if status in (Status.BAD_COLUMN, Status.BAD_LOCAL_COLUMN):
+            column, length = ctypes.c_int32(event.extent).value, event.extent >> 32
+            return (
+                f"went to column {column} of a row of {length}, and so to another row, at {target}"
+            )
         who, line = self._other(event) if event.other.run else ("", "")
         mask, did = f"mask {event.pointer:#010x}", f"{_did(event.self.flags)} {target}"
         gone = f"had returned at {line}" if event.other.site else "went past it to the kernel's end"
         same = event.self.site == event.other.site
         return {
             Status.BAD_LOCAL: f"went out of bounds, to {target and target.outside()}",
-            Status.BAD_COLUMN: f"went to column {ctypes.c_int32(event.extent).value} of a row of "
-            f"{event.extent >> 32}, and so to another row, at {target}",
+            Status.LOCAL_ATOMIC: f"used an atomic on {target or 'local memory'}",
+            Status.BAD_WIDTH: f"shuffled with a width of {_signed(event.size)}",
             Status.DEADLOCK: f"is deadlocked at a barrier, since {who} waits at {line}",
             Status.STUCK_WARP: f"is deadlocked in a warp operation, since its {mask} names {who}, "
             f"which waits {'with another mask' if same else 'elsewhere'} at {line}",
@@ -176,16 +190,18 @@ class Explainer:
 
     def _target(self, event: abi.Event) -> Target | None:
         sites, region = self._function.sites, event.region
-        if event.status == Status.BAD_LOCAL:
+        if event.status in (Status.BAD_LOCAL, Status.MISALIGNED_LOCAL, Status.BAD_LOCAL_COLUMN):
             name = sites[event.self.site].variable
-            return _local(name, _signed(event.pointer), event.extent, event.size)
+            extent = event.extent if event.status == Status.BAD_LOCAL else 0
+            return _local(name, _signed(event.pointer), extent, event.size)
         if not region.origin:
             return None
         # The page is left out, since a block sees a neighbour's shared memory through another.
         offset, step = event.pointer % 2**48 - region.origin % 2**48, event.size
         page, slot = abi.page_and_slot(event.pointer)
         if page == Page.LOCALS:
-            if abs(offset) >= 2**32 and offset % 2**32 < 2**19:
+            # Is it far from this variable, and near where another call or thread would have one?
+            if abs(offset) > LOCAL_SPACING // 2 and event.pointer % 2**32 % LOCAL_SPACING < 8192:
                 return None
             name = sites[region.origin >> 32 & 0x3FFF].variable
             return _local(name, offset, region.readable, step)
@@ -230,9 +246,14 @@ def _bad_access(event: abi.Event, target: Target | None) -> str:
     if target is None:
         if abs(_signed(event.pointer)) < 2**32:
             return f"{verb} through a null pointer"
-        cause = "dangling" if event.pointer >> 58 == Page.LOCALS else "uninitialized or wild"
+        local = event.pointer >> 58 == Page.LOCALS
+        cause = (
+            "dangling, or is to another thread's local variable"
+            if local
+            else "uninitialized or wild"
+        )
         return f"{verb} through a pointer that is {cause} ({event.pointer:#x})"
-    if event.status == Status.MISALIGNED:
+    if event.status in _KINDS["misaligned"]:
         needs = f"is not aligned to {event.extent} bytes"
         skew = event.region.origin % event.extent
         view = f" (the array itself starts {skew} bytes past a multiple of that)" * bool(skew)

@@ -40,7 +40,7 @@ _BUILTIN_AXIS = re.compile(
     r"(?:getelementptr \(%struct\.\w+, ptr )?addrspacecast \(ptr addrspace\(1\) "
     rf"@({'|'.join(BUILTINS)}) to ptr\)(?:, i32 0, i32 ([012])\))?"
 )
-_DROPPED = re.compile(r"llvm\.(lifetime|assume|experimental\.noalias|invariant)")
+_DROPPED = re.compile(r"@llvm\.(lifetime|assume|experimental\.noalias|invariant)")
 _SPECIAL_REGISTERS = {
     "laneid": "__wb_lane",
     "cluster_ctarank": "__wb_cluster_rank",
@@ -62,6 +62,10 @@ class Unsupported(Exception):
         self.site = site
 
 
+def _is_dropped(instruction: ir.Instruction) -> bool:
+    return instruction.opcode == "call" and _DROPPED.search(instruction.text) is not None
+
+
 class Instrumenter:
     """`rename` maps the globals in a piece of IR to their host forms; `site` numbers a place."""
 
@@ -78,7 +82,8 @@ class Instrumenter:
         self.site = Site(*module.place(function.subprogram))
         self._names = (f"%wb-{number}" for number in count())
         # Local variables: their types, and the variable that each derived pointer points into.
-        self.locals: dict[str, str] = {}
+        self._by_value = {p.split()[-1]: t for p in function.parameters if (t := by_value_type(p))}
+        self.locals = dict(self._by_value)
         self.roots: dict[str, str] = {}
         self.escaped: set[str] = set()
 
@@ -125,9 +130,6 @@ class Instrumenter:
     # and can stay in registers. Any other is registered, and gets a checked pointer.
 
     def _find_locals(self) -> None:
-        for parameter in self.function.parameters:
-            if kind := by_value_type(parameter):
-                self.locals[parameter.split()[-1]] = kind
         self.roots = {name: name for name in self.locals}
         uses: list[str] = []
         for instruction in self.function.instructions:
@@ -147,7 +149,7 @@ class Instrumenter:
             ):
                 self.roots[result] = root
                 safe.add(1)
-            if not (instruction.opcode == "call" and _DROPPED.search(instruction.text)):
+            if not _is_dropped(instruction):
                 uses += [text for index, text in enumerate(operands) if index not in safe]
         mentioned = set(ir.LOCAL.findall(" ".join(uses)))
         self.escaped = {self.roots[name] for name in mentioned & self.roots.keys()}
@@ -171,11 +173,21 @@ class Instrumenter:
         for name in filter(self.escaped.__contains__, self.locals):
             what = f"ptr {self._real_name(name)}, i64 {size_of(self.locals[name])}"
             site = self.number(self._naming(name)._replace(line=0))
-            self._emit(f"{name} = call ptr @wb_register_local({what}, i32 {site})")
+            # Threads may share the address of a __grid_constant__ parameter.
+            common = self.function.is_kernel and name in self._by_value
+            self._emit(
+                f"{name} = call ptr @wb_register_local({what}, i32 {site}, i32 {1 - common})"
+            )
 
     def _naming(self, local: str) -> Site:
         variable = self.function.variables.get(local, (None,))[0]
         return self.site._replace(variable=self.module.attribute(variable, "name") or "")
+
+    def _bits(self, pointer: str) -> str:
+        return self._value(f"ptrtoint ptr {pointer} to i64")
+
+    def _offset(self, pointer: str, local: str) -> str:
+        return self._value(f"sub i64 {self._bits(pointer)}, {self._bits(local)}")
 
     def _checked(self, access: Access, instruction: ir.Instruction) -> str:
         """Emit the check for an access, and return the real pointer to use."""
@@ -186,8 +198,9 @@ class Instrumenter:
                 return self._real_name(root)
             if root not in self.escaped:
                 site = self.number(self._naming(root))
-                where = f"ptr {pointer}, i64 {access.size}, ptr {root}, i64 {extent}"
-                self._emit(f"call void @wb.local({where}, i32 {site})")
+                alignment = min(self.pointers.aligned(access).alignment, 16)
+                what = f"i64 {self._offset(pointer, root)}, i64 {access.size}, i64 {alignment}"
+                self._emit(f"call void @wb.local({what}, i64 {extent}, i32 {site})")
                 return pointer
         builtin = _BUILTIN_AXIS.fullmatch(pointer)
         if builtin and not access.write and access.size == size_of("i32"):
@@ -229,7 +242,7 @@ class Instrumenter:
     def _relate(self, assign: str, operation: str, kind: str, sides: list[str]) -> None:
         sides = [self.rename(each) for each in sides]
         if kind == "ptr":
-            sides = [self._value(f"ptrtoint ptr {each} to i64") for each in sides]
+            sides = [self._bits(each) for each in sides]
         left, right = (
             self._value(f"call i64 @wb.beside(i64 {own}, i64 {other})")
             for own, other in (sides, sides[::-1])
@@ -258,7 +271,7 @@ class Instrumenter:
 
     def _call(self, instruction: ir.Instruction, assign: str) -> None:
         parts = call_parts(instruction.text)
-        if instruction.text.startswith('void asm sideeffect "", '):
+        if instruction.text.startswith('void asm sideeffect "", ') or _is_dropped(instruction):
             return
         if parts is None:
             register = re.fullmatch(
@@ -271,8 +284,6 @@ class Instrumenter:
             is_asm = " asm " in instruction.text
             self._refuse("this inline PTX" if is_asm else "a call through a function pointer")
         head, callee, _ = parts
-        if _DROPPED.match(callee):
-            return
         if callee.startswith(_UNMODELLED):
             self._refuse(callee.removeprefix(_UNMODELLED).replace("_", " "))
         if callee == "llvm.trap":

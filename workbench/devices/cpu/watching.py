@@ -13,7 +13,7 @@ from itertools import count
 from typing import Literal
 
 from workbench.devices.cpu import ir
-from workbench.devices.cpu.abi import Flag
+from workbench.devices.cpu.abi import Flag, Status
 from workbench.devices.cpu.accesses import Access, call_parts, dissect
 from workbench.devices.cpu.instrument import Instrumenter, Site
 from workbench.devices.program import Program
@@ -158,6 +158,24 @@ class Watcher(Instrumenter):
             elif head <= target <= end and not head <= place <= end:
                 self._emit(f"store i64 0, {counter}")
 
+    def _checked(self, access: Access, instruction: ir.Instruction) -> str:
+        real = super()._checked(access, instruction)
+        if self._watching.purpose == "check":
+            for column, length in self.pointers.columns(access.pointer):
+                self._check_column(access, f"i64 {column}, i64 {length}")
+        return real
+
+    def _check_column(self, access: Access, row: str) -> None:
+        root = self.roots.get(access.pointer)
+        if root and root not in self.escaped:
+            status, site = Status.BAD_LOCAL_COLUMN, self._naming(root)
+            where = self._offset(access.pointer, root)
+        else:
+            status, site = Status.BAD_COLUMN, self.site
+            where = self._bits(self.rename(access.pointer))
+        what = f"i32 {status}, i64 {where}, i64 {access.size}, {row}"
+        self._emit(f"call void @wb.row({what}, i32 {self.number(site)})")
+
     def _resolved(self, access: Access, instruction: ir.Instruction) -> str:
         real = super()._resolved(access, instruction)
         # clang keeps the first values of a local variable as a constant.
@@ -177,11 +195,6 @@ class Watcher(Instrumenter):
             self._emit(f"call void @wb_record({pointer}, {size}, {more})")
         else:
             self._emit(f"call void @wb_watch({pointer}, ptr {real}, {size}, {what})")
-            if column := self.pointers.column(access.pointer):
-                row = f"i64 {column[0]}, i64 {column[1]}"
-                self._emit(
-                    f"call void @wb.row({pointer}, {size}, {row}, i32 {self.number(self.site)})"
-                )
         return real
 
     def _flags(self, access: Access, instruction: ir.Instruction, real: str) -> str:

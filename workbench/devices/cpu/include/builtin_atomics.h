@@ -1,14 +1,23 @@
 // The atomic functions. One thread runs at a time, so their scopes make no difference.
 #pragma once
 
+extern "C" __device__ void __wb_local_atomic(const void* pointer, size_t size);
+// A GPU has no atomics in local memory. Only cuda::atomic works around that.
+template <class T> __WB T* __wb_not_local(T* p) {
+    if (__isLocal(p)) __wb_local_atomic(p, sizeof(T));
+    return p;
+}
+
 #define __WB_SCOPES(name, T)                                          \
     __WB T name##_block(T* p, T value) { return name(p, value); }     \
     __WB T name##_system(T* p, T value) { return name(p, value); }
-#define __WB_ATOMIC(name, builtin, T)                                             \
-    __WB T name(T* p, T value) { return builtin(p, value, __ATOMIC_RELAXED); }    \
+#define __WB_ATOMIC(name, builtin, T)                                                          \
+    __WB T name(T* p, T value) { return builtin(__wb_not_local(p), value, __ATOMIC_RELAXED); } \
     __WB_SCOPES(name, T)
-#define __WB_SWAP(name, T) \
-    __WB T name(T* p, T old, T value) { return __sync_val_compare_and_swap(p, old, value); }
+#define __WB_SWAP(name, T)                                                 \
+    __WB T name(T* p, T old, T value) {                                    \
+        return __sync_val_compare_and_swap(__wb_not_local(p), old, value); \
+    }
 #define __WB_SWAPS(T) \
     __WB_SWAP(atomicCAS, T) __WB_SWAP(atomicCAS_block, T) __WB_SWAP(atomicCAS_system, T)
 #define __WB_ORDER_AND_BITS(T)                      \
@@ -36,8 +45,12 @@ __WB_ATOMIC(atomicAdd, __atomic_fetch_add, double)
 __WB float atomicExch(float* p, float value) {
     return __int_as_float(atomicExch((int*)p, __float_as_int(value)));
 }
-__WB unsigned atomicInc(unsigned* p, unsigned last) { return __nvvm_atom_inc_gen_ui(p, last); }
-__WB unsigned atomicDec(unsigned* p, unsigned last) { return __nvvm_atom_dec_gen_ui(p, last); }
+__WB unsigned atomicInc(unsigned* p, unsigned last) {
+    return __nvvm_atom_inc_gen_ui(__wb_not_local(p), last);
+}
+__WB unsigned atomicDec(unsigned* p, unsigned last) {
+    return __nvvm_atom_dec_gen_ui(__wb_not_local(p), last);
+}
 __WB float2 atomicAdd(float2* p, float2 v) {
     return {atomicAdd(&p->x, v.x), atomicAdd(&p->y, v.y)};
 }

@@ -11,6 +11,7 @@ extern "C" {
 __device__ unsigned __wb_block_barrier(int vote);  // returns how many voted yes
 __device__ void __wb_cluster_barrier();
 __device__ unsigned long long __wb_warp(int op, unsigned mask, unsigned long long value, int lane);
+__device__ void __wb_bad_width(int width);
 __device__ unsigned __wb_active_mask();
 __device__ unsigned __wb_lane();
 __device__ unsigned __wb_cluster_rank();
@@ -53,26 +54,27 @@ template <class T> __WB unsigned long long __wb_bits(T value) {
     __builtin_memcpy(&bits, &value, sizeof(T));
     return bits;
 }
-template <class T> __WB T __wb_from_lane(unsigned mask, T value, unsigned lane) {
+template <class T> __WB T __wb_from_lane(unsigned mask, T value, unsigned lane, int width) {
+    if ((width < 1) | (width > 32) | (width & (width - 1))) __wb_bad_width(width);
     unsigned long long bits = __wb_warp(__wb_shuffle, mask, __wb_bits(value), lane);
     __builtin_memcpy(&value, &bits, sizeof(T));
     return value;
 }
 // `width` cuts the warp into segments. A lane whose source is out of reach keeps its own value.
 template <class T> __WB T __shfl_sync(unsigned mask, T value, int source, int width = 32) {
-    return __wb_from_lane(mask, value, (__wb_lane() & -width) | (source & (width - 1)));
+    return __wb_from_lane(mask, value, (__wb_lane() & -width) | (source & (width - 1)), width);
 }
 template <class T> __WB T __shfl_up_sync(unsigned mask, T value, unsigned delta, int width = 32) {
     unsigned lane = __wb_lane(), step = delta & 31;
-    return __wb_from_lane(mask, value, (lane & (width - 1)) >= step ? lane - step : lane);
+    return __wb_from_lane(mask, value, (lane & (width - 1)) >= step ? lane - step : lane, width);
 }
 template <class T> __WB T __shfl_down_sync(unsigned mask, T value, unsigned delta, int width = 32) {
     unsigned lane = __wb_lane(), other = lane + (delta & 31);
-    return __wb_from_lane(mask, value, other <= (lane | (width - 1)) ? other : lane);
+    return __wb_from_lane(mask, value, other <= (lane | (width - 1)) ? other : lane, width);
 }
 template <class T> __WB T __shfl_xor_sync(unsigned mask, T value, int flip, int width = 32) {
     unsigned lane = __wb_lane(), other = lane ^ (flip & 31);
-    return __wb_from_lane(mask, value, other <= (lane | (width - 1)) ? other : lane);
+    return __wb_from_lane(mask, value, other <= (lane | (width - 1)) ? other : lane, width);
 }
 template <class T> __WB unsigned __match_any_sync(unsigned mask, T value) {
     return __wb_warp(__wb_match, mask, __wb_bits(value), 0);

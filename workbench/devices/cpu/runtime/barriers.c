@@ -81,6 +81,10 @@ u64 __wb_warp(int op, u32 mask, u64 value, int source) {
     return wait_in(AT_WARP);
 }
 
+void __wb_bad_width(int width) {
+    if (launch->watch) note(event_here(BAD_WIDTH, 0, width, 0));
+}
+
 static u64 shuffled(Thread* warp, u32 present, Thread* self) {
     if (present >> self->source & 1) return warp[self->source].value;
     if (!launch->watch) return 0;

@@ -10,7 +10,7 @@
 declare hidden ptr @wb_resolve(i64, i64, i64, i32) cold
 declare hidden i64 @wb_address(i64) memory(read) nounwind willreturn
 declare hidden void @wb_fault(i32, i64, i64, i64) cold noreturn
-declare hidden ptr @wb_register_local(ptr, i64, i32)
+declare hidden ptr @wb_register_local(ptr, i64, i32, i32)
 declare hidden i32 @wb_local_count()
 declare hidden void @wb_drop_locals(i32)
 declare hidden void @__wb_yield()
@@ -18,7 +18,7 @@ declare hidden void @wb_watch(ptr, ptr, i64, i32, i32)
 declare hidden void @wb_record(ptr, i64, i32, i32, i32, i64)
 declare hidden void @wb_step(i32, i32, i64)
 declare hidden void @wb_returning(i32)
-declare hidden void @wb_bad_column(ptr, i64, i64, i64) cold
+declare hidden void @wb_bad_column(i32, i64, i64, i64, i64) cold
 
 ; Turns a kernel's pointer into a real one. A region is {origin, base, readable, writable}.
 define internal ptr @wb.access(ptr %pointer, i64 %size, i64 %alignment, i32 %write, i32 %site) alwaysinline {
@@ -65,31 +65,37 @@ apart:
   ret i64 %address
 }
 
-; Checks a real pointer into a local variable whose address goes nowhere else.
-define internal void @wb.local(ptr %pointer, i64 %size, ptr %variable, i64 %extent, i32 %site) alwaysinline {
-  %at = ptrtoint ptr %pointer to i64
-  %start = ptrtoint ptr %variable to i64
-  %offset = sub i64 %at, %start
+; Checks an offset into a local variable whose address goes nowhere else.
+define internal void @wb.local(i64 %offset, i64 %size, i64 %alignment, i64 %extent, i32 %site) alwaysinline {
   %room = call i64 @llvm.usub.sat.i64(i64 %extent, i64 %offset)
   %fits = icmp ule i64 %size, %room
-  br i1 %fits, label %good, label %bad
+  br i1 %fits, label %inside, label %outside
+inside:
+  %low.bits = sub i64 %alignment, 1
+  %skew = and i64 %offset, %low.bits
+  %aligned = icmp eq i64 %skew, 0
+  br i1 %aligned, label %good, label %misaligned
 good:
   ret void
-bad:
+outside:
   store i32 %site, ptr @wb_site
   call void @wb_fault(i32 7, i64 %offset, i64 %size, i64 %extent)  ; BAD_LOCAL
+  unreachable
+misaligned:
+  store i32 %site, ptr @wb_site
+  call void @wb_fault(i32 16, i64 %offset, i64 %size, i64 %alignment)  ; MISALIGNED_LOCAL
   unreachable
 }
 
 ; Checks an index into one row of an array of arrays.
-define internal void @wb.row(ptr %pointer, i64 %size, i64 %column, i64 %length, i32 %site) alwaysinline {
+define internal void @wb.row(i32 %status, i64 %pointer, i64 %size, i64 %column, i64 %length, i32 %site) alwaysinline {
   %fits = icmp ult i64 %column, %length
   br i1 %fits, label %good, label %bad
 good:
   ret void
 bad:
   store i32 %site, ptr @wb_site
-  call void @wb_bad_column(ptr %pointer, i64 %size, i64 %column, i64 %length)
+  call void @wb_bad_column(i32 %status, i64 %pointer, i64 %size, i64 %column, i64 %length)
   ret void
 }
 

@@ -15,12 +15,15 @@ typedef unsigned long long u64;
 enum Status {
     FINISHED, PAUSED, PRINT, FULL, BAD_READ, BAD_WRITE, MISALIGNED, BAD_LOCAL, DEADLOCK,
     STUCK_WARP, STACK_OVERFLOW, ASSERTION, TRAP, BAD_MASK, BAD_RANK, TOO_MANY_LOCALS,
+    MISALIGNED_LOCAL, LOCAL_ATOMIC,
     // Only a watched run looks for these.
     RACE, UNINITIALIZED, EARLY_READ, EARLY_VISIT, LATE_VISIT, SPLIT_BARRIER, SKIPPED_BARRIER,
-    ABSENT_LANE, ABSENT_SOURCE, BAD_COLUMN
+    ABSENT_LANE, ABSENT_SOURCE, BAD_COLUMN, BAD_LOCAL_COLUMN, BAD_WIDTH
 };
 enum Page { ARGUMENTS = 1, GLOBALS, SHARED, LOCALS, CLUSTER = 16, PAGES = 64 };
 enum { PAGE_SIZE = 1024, MAX_CLUSTER = 16, MAX_COPIES = 64, MAX_FINDINGS = 256 };
+// How far apart two threads' pointers to one local variable are. No likely index is a multiple.
+enum { LOCAL_SPACING = 0x3f100 };
 
 // What an access does. A LOOSE one is a compare-and-swap, a read that may lead up to one, or a
 // volatile write after a fence.
@@ -166,4 +169,9 @@ static inline Event event_here(enum Status status, u64 pointer, u64 size, u64 ex
 
 static inline Region* region_of(u64 pointer) {
     return &wb_pages[pointer >> 58][pointer >> 48 & (PAGE_SIZE - 1)];
+}
+
+// The page is left out, since a block sees a neighbour's shared memory through another.
+static inline u64 offset_in(Region* region, u64 pointer) {
+    return pointer % (1ull << 48) - region->origin % (1ull << 48);
 }

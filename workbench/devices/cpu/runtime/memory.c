@@ -30,7 +30,7 @@ u64 wb_address(u64 pointer) {
     u32 page = pointer >> 58;
     if (!region->origin || page == LOCALS) return pointer;
     u64 start = page == ARGUMENTS ? launch->homes[region - launch->arguments] : (u64)region->base;
-    return start + (pointer % (1ull << 48) - region->origin % (1ull << 48));
+    return start + offset_in(region, pointer);
 }
 
 char* wb_resolve(u64 pointer, u64 size, u64 alignment, int write) {
@@ -57,20 +57,28 @@ u64 __wb_map_shared(u64 pointer, u32 rank) {
 }
 
 // Local variables whose address is taken. Each one's origin holds the site that names it, so a
-// pointer to one that is gone misses the next one in its slot.
+// pointer to one that is gone misses the next one in its slot. If it is the thread's `own`, another
+// thread's pointer misses it too.
 
 u32 wb_local_count(void) { return current->locals; }
 
-u64 wb_register_local(char* base, u64 size, u32 site) {
+u64 wb_register_local(char* base, u64 size, u32 site, int own) {
     if (current->locals == PAGE_SIZE) stop(event_here(TOO_MANY_LOCALS, 0, 0, PAGE_SIZE));
     u64 slot = current->locals++, name = site < 1 << 14 ? site : 0;
     u64 origin = (u64)LOCALS << 58 | slot << 48 | 1ull << 47 | name << 32;
+    if (own) origin += current_slot * (u64)LOCAL_SPACING;
     wb_pages[LOCALS][slot] = (Region){origin, base, size, size};
     return origin;
 }
 
 void wb_drop_locals(u32 keep) {
     while (current->locals > keep) wb_pages[LOCALS][--current->locals] = (Region){0};
+}
+
+void __wb_local_atomic(u64 pointer, u64 size) {
+    Event event = event_here(LOCAL_ATOMIC, pointer, size, 0);
+    event.region = *region_of(pointer);
+    complain(event);
 }
 
 // Asynchronous copies land as late as they may: when their thread waits for them.

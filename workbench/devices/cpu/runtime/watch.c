@@ -45,11 +45,12 @@ void note_printed(u64 values) {
         launch->watch->printed = launch->watch->printed * 1000003 + region->base[at];
 }
 
-void wb_bad_column(u64 pointer, u64 size, u64 column, u64 length) {
+// For BAD_LOCAL_COLUMN, `pointer` is an offset into the variable that the site names.
+void wb_bad_column(enum Status status, u64 pointer, u64 size, u64 column, u64 length) {
     Region* region = region_of(pointer);
     // One outside the whole array has been noted already.
-    if (pointer % (1ull << 48) - region->origin % (1ull << 48) >= region->readable) return;
-    Event event = event_here(BAD_COLUMN, pointer, size, length << 32 | (u32)column);
+    if (status == BAD_COLUMN && offset_in(region, pointer) >= region->readable) return;
+    Event event = event_here(status, pointer, size, length << 32 | (u32)column);
     event.region = *region;
     note(event);
 }
