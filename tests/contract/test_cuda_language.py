@@ -167,6 +167,31 @@ def test_math(xp):
     np.testing.assert_allclose(got, right, rtol=1e-5, atol=1e-6)
 
 
+def test_math_of_mixed_types_is_in_double(xp):
+    head = "#include <cmath>\ntemplate <class T> __device__ T hypot(T, T) { return 7; }"
+    body = """
+        a[0] = pow(1.1f, 2.0); a[1] = std::pow(2, t + 3); a[2] = sqrt(t + 2);
+        a[3] = fma(2, 3.0f, 0.1); a[4] = hypot(3, 4);
+        static_assert(sizeof pow(1.0f, 2) == 4 && sizeof fmax(1.0f, 0) == 4);"""
+    wanted = [float(np.float32(1.1)) ** 2, 8, math.sqrt(2), 6.1, 7]
+    np.testing.assert_allclose(run(xp, body, np.zeros(5), head=head, block=1)[0], wanted, 1e-14)
+
+
+def test_a_whole_file_has_mixed_math_and_integer_macros_with_no_include(xp):
+    body = "a[0] = pow(2, t + 3); a[1] = UINT64_C(1) << 40 >> 39;"
+    assert run(xp, body, ints(2), head="int main() {}", block=1)[0].tolist() == [8, 2]
+
+
+def test_initializer_lists_and_hints_to_the_compiler(xp):
+    head = "#include <initializer_list>\n#include <stdint.h>"
+    body = """
+        int* p = (int*)__builtin_assume_aligned(a, 16);
+        for (int d : {-1, t + 4}) p[0] += d;
+        #pragma unroll
+        p[1] = INT64_C(1) << 40 >> 39;"""
+    assert run(xp, body, ints(2), head=head, block=1)[0].tolist() == [3, 2]
+
+
 def test_integer_intrinsics_and_edge_cases(xp):
     body = """
         b[0] = __popc(a[0]); b[1] = __clz(a[3]); b[2] = __ffs(a[0]); b[3] = __brev(1);

@@ -151,7 +151,7 @@ LAST = "if (t) return; x[1 + blockIdx.x] = 7; __threadfence();"
         ),
         *[
             (
-                f"{FLAG} {up}; }} if (t == 1 && blockIdx.x == 2) {{ {wait}; x[2] = x[1]; {down}; }}",
+                f"{FLAG} {up}; }} if (t == 1 && blockIdx.x > 1) {{ {wait}; x[2] = x[1]; {down}; }}",
                 0,
             )
             for up, wait, down in (

@@ -149,7 +149,9 @@ def test_ctrl_c_stops_an_endless_loop_and_names_its_line(cmd, loop):
             "line 8",
         ),
         ("__shared__ int s[12289]; s[t] = 1;", "49,156 bytes of static shared"),
-        ("int big[1 << 20]; big[n] = 1;", "local variables, but the limit"),
+        ("int big[1 << 18]; big[n] = 1;", "bytes of local variables, but the limit"),
+        ("int big[1 << 28]; big[n] = 1;", "268,435,456 elements.*but the limit"),
+        ("struct V { int v = 0; }; __shared__ V s[2];", "(?s)line 8.*does not cover it"),
     ],
 )
 def test_what_is_not_modelled_is_refused(body, message):

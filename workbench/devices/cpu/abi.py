@@ -12,6 +12,8 @@ PAGE_SIZE, MAX_COPIES, MAX_FINDINGS = 1024, 64, 256
 COPY_BYTES, MARK_BYTES, PLANES = 40, 12, 5
 MAX_SITES = 1 << 18
 LOCAL_SPACING = 0x3F100
+# A GPU's own limit for the local memory of one thread.
+MAX_LOCAL_BYTES = 512 * 1024
 
 
 class Status(IntEnum):

@@ -26,9 +26,6 @@ from workbench.model.buffer import Buffer
 from workbench.model.limits import DEFAULT_SHARED_MEM
 from workbench.model.numbers import round_up
 
-# A GPU's own limit for the local memory of one thread.
-MAX_LOCAL_BYTES = 512 * 1024
-
 
 class Variable(NamedTuple):
     """A variable outside any thread. `kind` is global, constant, shared or dynamic shared.
@@ -116,7 +113,7 @@ def load(program: Program, built: Entry, beside: Function | None = None) -> CpuF
             shared = round_up(shared, variable.alignment) + variable.size
     for what, size, limit in (
         ("static shared memory", shared, DEFAULT_SHARED_MEM),
-        ("local variables", table[0], MAX_LOCAL_BYTES),
+        ("local variables", table[0], abi.MAX_LOCAL_BYTES),
     ):
         if size > limit:
             raise CompileError(

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workbench.devices.cache import Entry, cached
+from workbench.devices.cpu.abi import MAX_LOCAL_BYTES
 from workbench.devices.program import ENTRY_FILE, Program, source_error
 from workbench.errors import CompileError, DeviceError
 
@@ -33,9 +34,17 @@ _FRONT_END = (
     "--cuda-feature=+ptx80 -nocudainc -nocudalib --cuda-path=/nonexistent -nostdinc -std=c++17 "
     "-O0 -Xclang -disable-O0-optnone -g -Xclang -debug-info-kind=standalone "
     "-ftrivial-auto-var-init=pattern -fno-discard-value-names -fno-exceptions -fno-rtti "
+    f"-ftrivial-auto-var-init-max-size={MAX_LOCAL_BYTES} "
     "-w -Wno-c++11-narrowing -Wno-register -fno-color-diagnostics -ferror-limit=5 -S -emit-llvm"
 )
-_GAP = re.compile(r"file not found|in namespace 'cooperative_groups'|undeclared identifier '[_a-z]")
+_GAP = re.compile(
+    r"file not found|in namespace 'cooperative_groups'|undeclared identifier '[_a-z]"
+    r"|not supported for __shared__|to follow '#pragma unroll'"
+)
+# nvcc ignores one that no loop follows, but clang refuses it.
+_STRAY_UNROLL = re.compile(
+    r"(?m)^[ \t]*#[ \t]*pragma[ \t]+unroll\b[^\n/\\]*(?=$|/[/*])(?!.*\n\s*(?:for|while|do)\b)"
+)
 _GAP_HINT = (
     "If this is valid CUDA, the CPU device does not cover it. docs/cpu-device.md has the list."
 )
@@ -125,7 +134,7 @@ def takes_option(option: str) -> bool:
 
 def front_end(program: Program) -> str:
     """Return the GPU-side LLVM IR of a program, unoptimized."""
-    text = program.text
+    text = _STRAY_UNROLL.sub("", program.text)
     if program.entry:
         text += f'#line 1 "{ENTRY_FILE}"\n'
         text += f"__device__ void* {ENTRY_VARIABLE} = (void*)&{program.entry};\n"

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from workbench.devices.cpu import ir
-from workbench.devices.cpu.abi import MAX_SITES, PAGE_SIZE, Page, origin
+from workbench.devices.cpu.abi import MAX_LOCAL_BYTES, MAX_SITES, PAGE_SIZE, Page, origin
 from workbench.devices.cpu.accesses import by_value_type, size_of
 from workbench.devices.cpu.instrument import BUILTINS, LIBM_PREFIX, Instrumenter, Site, Unsupported
 from workbench.devices.cpu.watching import Watcher, Watching
 from workbench.devices.symbols import plain_name
+from workbench.errors import CompileError
 from workbench.model.bounds import dim3
 
 _GLOBAL_SPACE, _SHARED_SPACE, _CONSTANT_SPACE = 1, 3, 4
@@ -70,6 +72,12 @@ def translate(
         rewriter = Watcher(*given, watching) if watched else Instrumenter(*given)
         lines += rewriter.rewrite(recursive=function.name in _reach(module, function.mentions))
         frames += rewriter.locals.values()
+    # The loader checks the exact size, but first values for a huge array would fill the library.
+    if (longest := max((prod(_shape(each)) for each in frames), default=0)) > MAX_LOCAL_BYTES:
+        raise CompileError(
+            f"'{plain_name(kernel.name)}' has an array of {longest:,} elements among its local "
+            f"variables, but the limit is {MAX_LOCAL_BYTES:,} bytes."
+        )
     if len(sites) > MAX_SITES:
         raise Unsupported(f"more than {MAX_SITES:,} lines of code", start)
 
@@ -113,7 +121,7 @@ def translate(
                 plain_name(v.name) * (v.name in own),
                 _kind(v),
                 v.alignment,
-                _shape(v),
+                _shape(v.type),
             )
             for v in variables
         ],
@@ -201,8 +209,8 @@ def _kind(variable: ir.Variable) -> str:
     return "constant" if fixed else "global"
 
 
-def _shape(variable: ir.Variable) -> list[int]:
-    axes = re.match(r"(?:\[\d+ x )*", variable.type)
+def _shape(kind: str) -> list[int]:
+    axes = re.match(r"(?:\[\d+ x )*", kind)
     return [int(size) for size in re.findall(r"\d+", axes[0])] if axes else []
 
 

@@ -83,7 +83,7 @@ class Watcher(Instrumenter):
             self._follow_values()
 
     def _follow_values(self) -> None:
-        """Find the values that may follow from memory or a thread's index, and those that matter."""
+        """Find the values that may follow from memory or a thread's index, and those in use."""
         varying, used, flows = set(self.escaped), set(self.escaped), []
         for each in self.function.instructions:
             accesses = dissect(each)[1]

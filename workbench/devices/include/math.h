@@ -1,5 +1,6 @@
-// The functions are built in on both devices. Only the constants are missing.
+// The functions are built in on both devices. The constants and some overloads are missing.
 #pragma once
+#include <mixed_math.h>
 #ifndef INFINITY
 #define INFINITY (__int_as_float(0x7f800000))
 #endif

@@ -11,12 +11,25 @@ typedef unsigned int uint32_t;
 #if defined(__LP64__) && (defined(__WB) || !defined(__WB_WITH_LIBCUXX))
 typedef long int64_t;
 typedef unsigned long uint64_t;
+#define INT64_C(value) value##L
+#define UINT64_C(value) value##UL
 #else
 typedef long long int64_t;
 typedef unsigned long long uint64_t;
+#define INT64_C(value) value##LL
+#define UINT64_C(value) value##ULL
 #endif
 typedef int64_t intptr_t;
 typedef uint64_t uintptr_t;
+
+#define INT8_C(value) value
+#define INT16_C(value) value
+#define INT32_C(value) value
+#define INTMAX_C(value) INT64_C(value)
+#define UINT8_C(value) value
+#define UINT16_C(value) value
+#define UINT32_C(value) value##U
+#define UINTMAX_C(value) UINT64_C(value)
 
 #define INT8_MIN (-128)
 #define INT8_MAX 127

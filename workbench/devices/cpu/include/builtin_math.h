@@ -1,5 +1,5 @@
 // The math library. Float functions round a double result, so hosts agree with each other.
-// The overloads are NVRTC's, so a call that is ambiguous there, such as sqrt(2), is here too.
+// The overloads are NVRTC's, and mixed_math.h adds to them on both devices.
 #pragma once
 
 // NVRTC lets a program define its own erfinvf or min. A template gives way to such a function,

@@ -71,6 +71,20 @@ __WB unsigned __isGlobal(const void* p) { return (size_t)p >> 58 < 3; }
 
 inline __device__ void* operator new(size_t, void* place) noexcept { return place; }
 
+namespace std {
+template <class T> class initializer_list {
+    const T* first = nullptr;
+    size_t length = 0;
+
+  public:
+    using value_type = T;
+    __WB constexpr initializer_list() {}
+    __WB constexpr size_t size() const { return length; }
+    __WB constexpr const T* begin() const { return first; }
+    __WB constexpr const T* end() const { return first + length; }
+};
+}  // namespace std
+
 #include "builtin_math.h"
 #include "builtin_threads.h"
 #include "builtin_atomics.h"
