@@ -56,6 +56,15 @@ def run(body, **options):
         ("extern __shared__ int d[]; d[t] = 1;", "dynamic shared variable 'd'.*shared_mem=", 8),
         ("int a[4]; a[n] = 1; x[0] = a[0];", "index 64 of local variable 'a', which has 4", 8),
         ("int a[4]; poke(a, n);", "index 64 of local variable 'a'", 3),
+        ("int a[4]; poke(a, 1 << 20);", "index 1048576 of local variable 'a'", 3),
+        ("int a[4]; poke(a, -1);", "index -1 of local variable 'a'", 3),
+        ("int a[8]; *(int4*)&a[t] = *(int4*)x;", "misaligned.*offset 4 of local variable 'a'", 8),
+        ("int v = 0; atomicCAS(&v, 0, 1);", "an atomic on local variable 'v'", 8),
+        (
+            "__shared__ int* p; int v = t; if (t == 9) p = &v; __syncthreads(); x[t] = *p;",
+            r"another thread's local variable.*thread \(0, 0, 0\)",
+            8,
+        ),
         ("x[0] = table[n];", "index 64 of constant variable 'table'", 8),
         ("poke(table, 0);", "read-only", 3),
         ("*dangling() = 1;", "dangling", 8),
@@ -140,7 +149,9 @@ def test_ctrl_c_stops_an_endless_loop_and_names_its_line(cmd, loop):
             "line 8",
         ),
         ("__shared__ int s[12289]; s[t] = 1;", "49,156 bytes of static shared"),
-        ("int big[1 << 20]; big[n] = 1;", "local variables, but the limit"),
+        ("int big[1 << 18]; big[n] = 1;", "bytes of local variables, but the limit"),
+        ("int big[1 << 28]; big[n] = 1;", "268,435,456 elements.*but the limit"),
+        ("struct V { int v = 0; }; __shared__ V s[2];", "(?s)line 8.*does not cover it"),
     ],
 )
 def test_what_is_not_modelled_is_refused(body, message):

@@ -11,6 +11,9 @@ import numpy as np
 PAGE_SIZE, MAX_COPIES, MAX_FINDINGS = 1024, 64, 256
 COPY_BYTES, MARK_BYTES, PLANES = 40, 12, 5
 MAX_SITES = 1 << 18
+LOCAL_SPACING = 0x3F100
+# A GPU's own limit for the local memory of one thread.
+MAX_LOCAL_BYTES = 512 * 1024
 
 
 class Status(IntEnum):
@@ -30,6 +33,8 @@ class Status(IntEnum):
     BAD_MASK = auto()
     BAD_RANK = auto()
     TOO_MANY_LOCALS = auto()
+    MISALIGNED_LOCAL = auto()
+    LOCAL_ATOMIC = auto()
     RACE = auto()
     UNINITIALIZED = auto()
     EARLY_READ = auto()
@@ -40,6 +45,8 @@ class Status(IntEnum):
     ABSENT_LANE = auto()
     ABSENT_SOURCE = auto()
     BAD_COLUMN = auto()
+    BAD_LOCAL_COLUMN = auto()
+    BAD_WIDTH = auto()
 
 
 class Flag(IntFlag):
@@ -51,6 +58,8 @@ class Flag(IntFlag):
     WRITES = auto()
     BULK = auto()
     SAME = auto()
+    FIXED = auto()
+    HEARS = auto()
 
 
 class Page(IntEnum):
