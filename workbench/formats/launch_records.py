@@ -24,8 +24,6 @@ from workbench.runtime.launch import Launch
 from workbench.runtime.nodes import Node
 from workbench.runtime.relocation import Regions
 
-# A loaded region lies as far past a multiple of this as the saved one did.
-
 
 def manifest_of(work: Launch | Graph) -> tuple[Record, list[Buffer]]:
     """Return the manifest and the memory of its regions. Raises for what a file cannot hold."""
