@@ -1,6 +1,6 @@
 """The one binder: checks a value against its parameter, and gives the bytes for the packet.
 
-Launches, setters and graph edits all come through here. Nothing is checked again on replay.
+Launches, setters and graph edits all come through here. No value is checked again on replay.
 """
 
 from __future__ import annotations
