@@ -2,6 +2,7 @@
 
 import gc
 import struct
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from sources import gpu_only, listed, run_python
 
 import workbench as wb
+from workbench import errors
 
 pytestmark = gpu_only
 SPIN = """extern "C" __global__ void spin(long long cycles, int* out) {
@@ -109,6 +111,28 @@ def test_a_training_step_is_captured_with_its_backward_pass(torch):
         graph.launch()
     assert listed(captured) == listed(eager)
     assert all(bool((each == 7).all()) for each in later)
+
+
+def test_a_graph_may_be_closed_while_pytorch_uses_a_pool(torch):
+    x = torch.ones(1000, device="cuda")
+    with wb.capture() as graph:
+        x += x * 2
+    graph.launch()
+    with torch.cuda.use_mem_pool(pool := torch.cuda.MemPool()):
+        graph.close()
+    assert (listed(x)[0], pool.use_count()) == (3, 1)
+
+
+def test_a_dead_threads_capture_gives_pytorch_its_allocator_back(torch):
+    x = torch.ones(1 << 23, device="cuda")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(wb.capture_begin).result()
+    with pytest.raises(errors.CaptureError, match="thread has ended"):
+        wb.capture_end()
+    before = torch.cuda.memory_reserved()
+    del x
+    torch.cuda.empty_cache()
+    assert torch.cuda.memory_reserved() < before
 
 
 def test_memory_stays_flat_with_pytorch(torch, xp):

@@ -35,14 +35,15 @@ class _Handles:
         self.graph = graph
         self.executable: Any = None
         self.memory: list[Any] = []
-        self.pools: list[Any] = []
+        self.pools: pytorch.Pools | None = None
 
     def free(self) -> None:
         if self.executable is not None:
             driver.cuGraphExecDestroy(self.executable)
         driver.cuGraphDestroy(self.graph)
         self.memory.clear()
-        pytorch.retire(self.pools)
+        if self.pools:
+            self.pools.release()
 
 
 class CudaGraph(DeviceGraph):
@@ -73,7 +74,7 @@ class CudaGraph(DeviceGraph):
         known += guests.earlier_memory if guests else []
         self._foreign, self._strays = memory.split_by_owner(words, known) if words else ([], [])
         self._handles.memory = [recording.own_memory, self._foreign, guests and guests.kept]
-        self._handles.pools = guests.pools if guests else []
+        self._handles.pools = guests.pools if guests else None
 
         names = dict.fromkeys(f"'{each.call.name}'" for each in self._kernels.values())
         self._label = f"a graph of {total:,} nodes (kernels: {', '.join(names) or 'none of ours'})"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
 import cupy
@@ -17,7 +16,6 @@ from workbench.devices.cuda import memory
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.dispatch import Dispatch
 from workbench.devices.cuda.graph import CudaGraph
-from workbench.devices.cuda.guests import pytorch
 from workbench.devices.cuda.guests.hosting import Guests
 from workbench.errors import CaptureError, WorkbenchError
 from workbench.model.capture_mode import CaptureMode
@@ -135,7 +133,7 @@ class CudaRecording(Recording):
 
     def _let_go(self) -> None:
         if self.guests:
-            captures.release_when_safe(partial(pytorch.retire, self.guests.pools))
+            captures.release_when_safe(self.guests.pools.release)
 
     def _failure(self, code: int) -> WorkbenchError:
         error = self.context.error(code, "finish the capture")
@@ -154,5 +152,4 @@ class CudaRecording(Recording):
             _never_restored.append((self._restore, self.guests))
         with self._restore if own else self.context.relaxed():
             self._discard()
-        if own:
-            self._let_go()
+        self._let_go()

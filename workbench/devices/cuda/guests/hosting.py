@@ -6,12 +6,10 @@ import gc
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
 import cupy
 
-from workbench.devices import captures
 from workbench.devices.cuda import memory
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.guests import escapes, nvidia_warp, pytorch
@@ -30,13 +28,12 @@ class Guests:
         self._thread, self._begun = threading.current_thread(), False
         self.thread_state, self._process_state = ExitStack(), ExitStack()
         self.earlier_memory = live_allocations()
-        self.pools: list[Any] = []
+        self.pools = pytorch.Pools(context.index)
         self.kept: list[Any] = []
         self._noted = escapes.Noted()
 
     def before_beginning(self) -> None:
         nvidia_warp.prepare()
-        captures.release_when_safe(partial(pytorch.retire, []))
         self._process_state.enter_context(once_imported("torch", self._join_torch))
 
     def after_beginning(self) -> None:
@@ -46,10 +43,11 @@ class Guests:
         self._noted = self.thread_state.enter_context(escapes.noted_streams())
 
     def _join_torch(self) -> None:
-        if threading.current_thread() is self._thread:
+        if threading.current_thread() is self._thread and pytorch.has_gpu():
             with self._context.relaxed():
-                joined = pytorch.joined(self._context.index, self._stream, self.pools, self._begun)
+                joined = pytorch.joined(self._context.index, self._stream, self._begun)
                 self.thread_state.enter_context(joined)
+                self._process_state.enter_context(self.pools.taking())
 
     def _join_warp(self) -> None:
         with self._context.relaxed():

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from workbench.model.buffer import Buffer
 
-# Pools whose graphs are gone, but that still held a tensor then.
-_retired: list[Any] = []
 
-
-def _with_gpu() -> Any:
-    torch = sys.modules.get("torch")
-    return torch if torch and torch.cuda.is_available() else None
+def has_gpu() -> bool:
+    return bool(sys.modules["torch"].cuda.is_available())
 
 
 def on_stream(index: int, handle: int) -> AbstractContextManager[Any]:
@@ -29,36 +25,54 @@ def on_stream(index: int, handle: int) -> AbstractContextManager[Any]:
 
 
 @contextmanager
-def joined(index: int, stream: Any, pools: list[Any], begun: bool) -> Iterator[None]:
-    """Adds to `pools` what has to outlive the graph. If it has `begun`, nothing may wait."""
-    if (torch := _with_gpu()) is None:
-        yield
-        return
-    in_use = torch.cuda.is_initialized()
-    torch.cuda.init()
-    with ExitStack() as stack:
-        stack.enter_context(on_stream(index, stream.ptr))
+def joined(index: int, stream: Any, begun: bool) -> Iterator[None]:
+    """Put this thread's work on a capture's stream. If that has `begun`, nothing may wait."""
+    cuda = sys.modules["torch"].cuda
+    in_use = cuda.is_initialized()
+    cuda.init()
+    with on_stream(index, stream.ptr):
         if in_use and not begun:
             # cuBLAS cannot start during a capture.
-            torch.cuda.current_blas_handle()
-        by_thread, by_stream = made = [torch.cuda.MemPool() for _ in range(2)]
-        pools += made
-        stack.enter_context(torch.cuda.use_mem_pool(by_thread, index))
-        # A backward pass runs on this stream, but in another thread.
-        if begin := getattr(torch._C, "_cuda_beginAllocateCurrentStreamToPool", None):
-            begin(index, by_stream.id)
-            stack.callback(torch._C._cuda_releasePool, index, by_stream.id)
-            stack.callback(torch._C._cuda_endAllocateToPool, index, by_stream.id)
+            cuda.current_blas_handle()
         yield
 
 
-def retire(pools: list[Any]) -> None:
-    """PyTorch frees a pool's memory with the pool, but only what no tensor uses at that moment."""
-    _retired.extend(pools)
-    pools.clear()
-    # Freeing would break a capture of PyTorch's own.
-    if _retired and not sys.modules["torch"].cuda.is_current_stream_capturing():
-        _retired[:] = [p for p in _retired if any(each["allocated_size"] for each in p.snapshot())]
+class Pools:
+    """The memory that PyTorch allocates for one graph.
+
+    These are bare ids. A `torch.cuda.MemPool` aborts the process if it is collected while any other
+    pool is in use.
+    """
+
+    def __init__(self, index: int) -> None:
+        self._index, self._ids, self._grew = index, list[Any](), False
+
+    @contextmanager
+    def taking(self) -> Iterator[None]:
+        """Take the allocations of this thread, and of its stream. Any thread may end it."""
+        torch = sys.modules["torch"]
+        before = torch.cuda.memory_reserved(self._index)
+        by_thread = getattr(torch._C, "_cuda_beginAllocateCurrentThreadToPool", None)
+        # A backward pass runs on this stream, but in another thread.
+        by_stream = torch._C._cuda_beginAllocateCurrentStreamToPool
+        try:
+            for begin in (by_thread or torch._C._cuda_beginAllocateToPool, by_stream):
+                begin(self._index, pool := torch.cuda.graph_pool_handle())
+                self._ids.append(pool)
+            yield
+        finally:
+            for pool in self._ids:
+                torch._C._cuda_endAllocateToPool(self._index, pool)
+            self._grew = torch.cuda.memory_reserved(self._index) != before
+
+    def release(self) -> None:
+        """What a tensor still uses goes back when PyTorch next empties its cache."""
+        torch: Any = sys.modules.get("torch")
+        while self._ids:
+            torch._C._cuda_releasePool(self._index, self._ids.pop())
+        # Freeing would break a capture of PyTorch's own.
+        if self._grew and not torch.cuda.is_current_stream_capturing():
+            torch.cuda.empty_cache()
 
 
 def array_classes() -> list[type]:
