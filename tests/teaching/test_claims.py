@@ -108,7 +108,7 @@ def test_pipelines_and_clusters():
 def test_other_libraries():
     apart, fused = (recorded(name).microseconds for name in ("cupy_expression", "cupy_fused"))
     assert (len(apart), len(fused)) == (3, 1)
-    assert fused.sum() / apart.sum() == approx(1 / 3, abs=0.04)
+    assert fused.sum() / apart.sum() == approx(3 / 7, abs=0.02)
     time = column("pytorch_model", "name", "microseconds")
     products = time[time.index.str.startswith("nvjet")]
     assert (len(products), products.sum() / time.sum()) == (2, approx(0.7, abs=0.04))

@@ -41,7 +41,7 @@ class Pools:
     """The memory that PyTorch allocates for one graph.
 
     These are bare ids. A `torch.cuda.MemPool` aborts the process if it is collected while any other
-    pool is in use.
+    pool is in use. And in PyTorch 2.11, its `snapshot` corrupts Python's heap once ids pass 256.
     """
 
     def __init__(self, index: int) -> None:
