@@ -19,8 +19,8 @@ import numpy as np
 from comparing import report
 
 import workbench as wb
-from workbench.devices.cuda import nvrtc
-from workbench.devices.program import Program
+from workbench.devices.compiling.program import Program
+from workbench.devices.cuda.compiling import nvrtc
 
 TILE = 16
 MATMUL = """

@@ -22,7 +22,7 @@ from comparing import report
 from reference_sweep import empty_caches
 
 import workbench as wb
-from workbench.tuning.channels import Worker
+from workbench.tuning.worker.channels import Worker
 
 FEW, SOME, MANY = 100, 1000, 10_000
 # Linear growth gives 1, and quadratic growth 9.

@@ -17,7 +17,7 @@ import numpy as np
 import reference_sweep
 
 import workbench as wb
-from workbench.widgets.tuning import TuneBar
+from workbench.widgets.panels.tuning import TuneBar
 
 ROUNDS = 7
 Times = list[float]

@@ -23,7 +23,7 @@ import numpy as np
 from comparing import Work, interleaved, report
 
 import workbench as wb
-from workbench.devices.cuda import launcher
+from workbench.devices.cuda.launching import native
 
 HERE = Path(__file__).parent
 ITEMS, BLOCKS = 1024, 4
@@ -95,7 +95,7 @@ class Bench:
                 cmd.set_param_at_index(3, ITEMS)
 
         fallback = copy.copy(cmd)
-        with mock.patch.object(launcher, "native", return_value="turned off"):
+        with mock.patch.object(native, "native", return_value="turned off"):
             fallback.launch()
 
         def in_python() -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from comparing import report
 
 import workbench as wb
-from workbench.formats import sweep_file
+from workbench.formats.sweep import sweep_file
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "scripts"))
 import lab

@@ -30,10 +30,10 @@ from typing import Any
 import numpy as np
 
 from workbench.formats.loading import load
-from workbench.model.sweep import Sweep
-from workbench.tuning.search import Search
-from workbench.tuning.simulate import simulate
-from workbench.tuning.space import Space
+from workbench.model.results.sweep import Sweep
+from workbench.tuning.search.budgeted_search import Search
+from workbench.tuning.search.simulate import simulate
+from workbench.tuning.search.space import Space
 
 TARGETS = {50: 0.87, 100: 0.96, 200: 0.99}
 STRATEGIES = "genetic_algorithm,pso,simulated_annealing,greedy_ils,diff_evo,bayes_opt"

@@ -40,8 +40,8 @@ def show_panels_plainly() -> None:
     from IPython import get_ipython
     from IPython.display import display
 
-    from workbench.model.hops import Displayable
-    from workbench.widgets.panel import Panel
+    from workbench.model.display import Displayable
+    from workbench.widgets.core.panel import Panel
 
     def show(obj: Any) -> None:
         display({"text/plain": str(obj)}, raw=True)

@@ -10,7 +10,7 @@ from lab import chromium
 from sources import SAXPY
 
 import workbench as wb
-from workbench.devices.cpu import toolchain
+from workbench.devices.cpu.compiling import toolchain
 from workbench.devices.cuda import probe
 
 
@@ -41,7 +41,7 @@ def pytest_collection_modifyitems(items):
 
 def has_nvrtc():
     try:
-        from workbench.devices.cuda import nvrtc
+        from workbench.devices.cuda.compiling import nvrtc
 
         return bool(nvrtc.version())
     except (ImportError, wb.WorkbenchError):
@@ -123,3 +123,17 @@ def cmd(saxpy, xp):
     """y += 2 * x over 1,000 items, where x counts up and y starts at zero."""
     x, y = xp.arange(1000, dtype=np.float32), xp.zeros(1000, np.float32)
     return wb.launch(saxpy, dim=1000, inputs=[2.0, x, y, 1000], record_cmd=True)
+
+
+@pytest.fixture
+def vectors(xp):
+    """x counts up, y is all ones, and the output is zeros."""
+    return xp.arange(1000, dtype=np.float32), xp.ones(1000, np.float32), xp.zeros(1000, np.float32)
+
+
+@pytest.fixture
+def tensors(device):
+    """The same, from PyTorch."""
+    torch = pytest.importorskip("torch")
+    x = torch.arange(1000.0, device=device.name)
+    return x, torch.ones_like(x), torch.zeros_like(x)

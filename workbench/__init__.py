@@ -6,48 +6,53 @@ The names in `__all__`, and those of `errors` and `teaching`, are the public API
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from workbench import errors, teaching
 from workbench.debug.checking import check
 from workbench.debug.tracing import Trace, trace
-from workbench.devices.base import Device
+from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import get_device, set_device
 from workbench.errors import WorkbenchError, WorkbenchWarning
 from workbench.formats.loading import load
 from workbench.formats.saving import save
-from workbench.kernels.kernel import Kernel
-from workbench.kernels.registration import kernel
-from workbench.kernels.registry import registry
-from workbench.model.bounds import Bounds
-from workbench.model.capture_mode import CaptureMode
-from workbench.model.comparison import Comparison, compare
-from workbench.model.config import Config
-from workbench.model.findings import Finding, Report
-from workbench.model.occupancy import Occupancy, occupancy
-from workbench.model.packet import Packet
-from workbench.model.sweep import Sweep, Trial
-from workbench.model.timing import Timing
-from workbench.model.version import VERSION
-from workbench.runtime.capture import capture, capture_begin, capture_end
-from workbench.runtime.graph import Graph
-from workbench.runtime.launch import Launch
-from workbench.runtime.launching import launch
+from workbench.model.launch.bounds import Bounds
+from workbench.model.launch.capture_mode import CaptureMode
+from workbench.model.launch.config import Config
+from workbench.model.launch.occupancy import Occupancy, occupancy
+from workbench.model.launch.packet import Packet
+from workbench.model.results.comparison import Comparison, compare
+from workbench.model.results.findings import Finding, Report
+from workbench.model.results.sweep import Sweep, Trial
+from workbench.model.results.timing import Timing
+from workbench.runtime.graph.capture import capture, capture_begin, capture_end
+from workbench.runtime.graph.graph import Graph
+from workbench.runtime.kernel import Kernel
+from workbench.runtime.launch.launch import Launch
+from workbench.runtime.launch.launching import launch
+from workbench.runtime.memory.transfers import copy, fill, to_numpy
 from workbench.runtime.recorder import record
-from workbench.runtime.timer import measure
-from workbench.runtime.transfers import copy, fill, to_numpy
+from workbench.runtime.registration import kernel
+from workbench.runtime.registry import registry
 from workbench.teaching.library import library
-from workbench.tuning.autotune import Autotuned, autotune
-from workbench.tuning.simulate import simulate
-from workbench.tuning.space import Space
+from workbench.timing.measure import measure
+from workbench.tuning.autotune.autotuned import Autotuned, autotune
+from workbench.tuning.search.simulate import simulate
+from workbench.tuning.search.space import Space
 from workbench.tuning.tune import tune
+from workbench.version import VERSION
+
+# Each language registers itself.
+for _name in ("cuda_cpp", "triton", "warp"):
+    import_module(f"workbench.languages.{_name}.language")
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from matplotlib.figure import Figure
 
-    from workbench.widgets.panel import Panel
+    from workbench.widgets.core.panel import Panel
 
 __version__ = VERSION
 

@@ -9,7 +9,7 @@ from sources import cpu_only, factor, listed, marked
 
 import workbench as wb
 from workbench import errors
-from workbench.devices.cpu import inspection
+from workbench.devices.cpu import sanitizer
 
 pytestmark = pytest.mark.cpu
 ROWS = "__shared__ int s[16][4]; s[t / 4][t % 4] = t; __syncthreads();"
@@ -219,7 +219,7 @@ def test_what_cannot_be_checked_is_refused(cmd, monkeypatch):
     assert (len(log), factor(cmd)) == (0, 0)
     with pytest.raises(errors.ArgumentValueError, match="races must be"):
         wb.check(cmd, races=True)
-    monkeypatch.setattr(inspection, "MAX_GRANULES", 100)
+    monkeypatch.setattr(sanitizer, "MAX_GRANULES", 100)
     with pytest.raises(errors.ArgumentValueError, match="races='shared'"):
         wb.check(cmd)
 

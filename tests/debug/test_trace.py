@@ -9,7 +9,7 @@ from sources import SAXPY
 
 import workbench as wb
 from workbench import errors
-from workbench.devices.cpu import inspection
+from workbench.devices.cpu import sanitizer
 
 pytestmark = pytest.mark.cpu
 
@@ -93,7 +93,7 @@ def test_one_block_of_a_vast_grid_is_quick_and_a_cluster_is_traced_whole(xp):
 def test_a_faulty_trace_says_so_and_one_with_incomplete_warps_is_refused(cmd, xp, monkeypatch):
     cmd.set_param_by_name("x", xp.zeros(10, "f4"))
     assert "index 10 of argument 'x'" in wb.trace(cmd).warnings[0]
-    monkeypatch.setattr(inspection, "MAX_RECORDS", 1000)
+    monkeypatch.setattr(sanitizer, "MAX_RECORDS", 1000)
     endless = wb.kernel("__global__ void k() { for (int i = 0;; ++i) {} }")[1](record_cmd=True)
     with pytest.raises(errors.ArgumentValueError, match="up to 1,000 accesses"):
         wb.trace(endless)

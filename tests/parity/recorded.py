@@ -61,7 +61,7 @@ def record(folder):
     device = wb.set_device("cuda")
     folder.mkdir(exist_ok=True)
     for suite in SUITES:
-        arrays = {"made on": np.array(f"{device.description}, {device._versions()}")}
+        arrays = {"made on": np.array(f"{device.description}, {device.executor.versions()}")}
         for case in cases(suite):
             arrays |= {f"{case.name}/{name}": x for name, x in case.outputs(device).items()}
         np.savez_compressed(folder / f"{suite}.npz", **arrays)

@@ -23,9 +23,9 @@ LITTER = (
     "workbench/.DS_Store",
     "workbench/.errors.py.swp",
     "workbench/__pycache__/errors.cpython-311.pyc",
-    "workbench/devices/include/cmath~",
+    "workbench/devices/compiling/include/cmath~",
     "workbench/errors.py.orig",
-    "workbench/widgets/static/.ipynb_checkpoints/panel-checkpoint.js",
+    "workbench/widgets/core/static/.ipynb_checkpoints/panel-checkpoint.js",
 )
 
 

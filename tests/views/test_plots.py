@@ -8,7 +8,7 @@ import pytest
 from sources import run_python
 
 import workbench as wb
-from workbench.model.threads import Load, Thread, busy_threads, items_in_block, loads
+from workbench.model.launch.threads import Load, Thread, busy_threads, items_in_block, loads
 from workbench.views.charts import graph, parameters, svg
 from workbench.views.charts.chart import Box, Dot, Line
 from workbench.views.plots import SWEEP_PLOTS, charts_of

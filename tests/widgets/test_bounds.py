@@ -165,7 +165,7 @@ def test_registers_come_from_a_gpus_compiler_on_either_device(use, cmd, device):
     kernel = wb.kernel(
         "__global__ void k(int* x) { __shared__ int s[99]; s[*x] = 1; *x = s[x[1]]; }"
     )
-    built = kernel._cross_compile(device.arch, wb.Config(), False)
+    built = kernel.cross_compile(device.arch, wb.Config(), False)
     launch = wb.launch(kernel, 1, [device.xp.zeros(2, "i4")], record_cmd=True)
     assert launch.occupancy.registers in (None, built.registers)
     assert f"{built.registers} registers a block shares 396 B" in use(launch).text
@@ -182,7 +182,7 @@ def test_an_empty_box_takes_back_only_what_was_typed(use, cmd):
 
 @pytest.mark.nvrtc
 def test_code_that_another_architecture_refuses_is_compiled_for_it_once(use, device, monkeypatch):
-    from workbench.devices.cuda import nvrtc
+    from workbench.devices.cuda.compiling import nvrtc
 
     calls, assemble = [], nvrtc.assemble
     monkeypatch.setattr(nvrtc, "assemble", lambda *args: calls.append(args[1]) or assemble(*args))

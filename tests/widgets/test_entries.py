@@ -3,7 +3,7 @@ import random
 import pytest
 
 import workbench as wb
-from workbench.widgets import entries
+from workbench.widgets.core import entries
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from sources import SAXPY, factor
 
 import workbench as wb
-from workbench.model import catalog
+from workbench.model import live_objects
 
 ATTACK = "\"'><img src=x onerror=alert(1)><script>$x^$</script>"
 
@@ -16,7 +16,7 @@ ATTACK = "\"'><img src=x onerror=alert(1)><script>$x^$</script>"
 @pytest.fixture(autouse=True)
 def fresh_start():
     wb.registry.clear()
-    catalog._alive.clear()
+    live_objects._alive.clear()
 
 
 def test_a_kernel_shows_its_source_and_leads_to_its_uses(use, cmd):
@@ -51,8 +51,8 @@ def test_ptx_for_any_architecture(use, saxpy):
 
 def test_with_no_gpu_compiler_the_panel_says_what_to_install(use, device, monkeypatch):
     kernel = wb.kernel("__global__ void bare() {}")
-    monkeypatch.delattr("workbench.devices.cuda.nvrtc", raising=False)
-    monkeypatch.setitem(sys.modules, "workbench.devices.cuda.nvrtc", None)
+    monkeypatch.delattr("workbench.devices.cuda.compiling.nvrtc", raising=False)
+    monkeypatch.setitem(sys.modules, "workbench.devices.cuda.compiling.nvrtc", None)
     user = use(kernel)
     user.press("PTX")
     user.type("architecture", "sm_75")
@@ -107,7 +107,7 @@ def test_users_text_stays_text(use, device):
     ]
     sweep = wb.Sweep(tuple(trials), ATTACK, ATTACK, False, ATTACK, "expected", (ATTACK,))
     timing = wb.Timing((1.0,), 0.0, ATTACK, False, (ATTACK,))
-    users = [use(each) for each in (kernel, None, timing, catalog.note(sweep))]
+    users = [use(each) for each in (kernel, None, timing, live_objects.note(sweep))]
     pages = [user.dom for user in users]
     users[-1].pick(1, second=True)
     users[-1].type("Filter trials", f"A>{ATTACK}")

@@ -9,7 +9,8 @@ import sys
 from pathlib import Path
 
 import workbench as wb
-from workbench.devices.cuda import launcher, probe
+from workbench.devices.cuda import probe
+from workbench.devices.cuda.launching import native
 
 _NOTEBOOK = ("jupyterlab", "ipywidgets", "pandas", "matplotlib")
 _OTHERS = ("numpy", "pyelftools", "ziglang", "cuda-bindings")
@@ -63,7 +64,7 @@ def run() -> int:
     if os.environ.get("CUDA_VISIBLE_DEVICES") is not None:
         print(f"  CUDA_VISIBLE_DEVICES is {os.environ['CUDA_VISIBLE_DEVICES']!r}.")
     working = [_try_device(name) for name in ("cpu", *gpus)]
-    if gpus and isinstance(reason := launcher.native(), str):
+    if gpus and isinstance(reason := native.native(), str):
         print(f"  Launches cost a little more than they could: no native launcher ({reason}).")
     if chosen := os.environ.get("WORKBENCH_DEVICE"):
         print(f"  WORKBENCH_DEVICE asks for {chosen!r}.")

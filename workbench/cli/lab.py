@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from workbench.errors import FileAccessError, WorkbenchError
-from workbench.model.text import count
+from workbench.support.text import count
 
 TOUR = "00-tour.ipynb"
 _KINDS = (".ipynb", ".md", ".py", ".cuh", ".json")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from workbench.formats.foreign.options import Found
+from workbench.formats.importers.options import Found
 
 Unclear = tuple[list[str], list[str]]
 

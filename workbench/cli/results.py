@@ -15,16 +15,22 @@ from typing import Any
 
 from workbench.cli.pairing import counterparts
 from workbench.errors import ArgumentValueError, FormatError
-from workbench.formats.foreign.options import Found, UnusedOptionError, listed
+from workbench.formats.importers.options import Found, UnusedOptionError, listed
 from workbench.formats.loading import load, load_all
 from workbench.formats.names import require_name
 from workbench.formats.paths import regular_path
 from workbench.formats.saving import FORMATS, save, write_bytes
-from workbench.model.comparison import MARGIN, NOISE, Comparison, DisjointError, compare, letter
-from workbench.model.sweep import RIGHT, UNKNOWN_DEVICE, Sweep
-from workbench.model.text import count
-from workbench.runtime.graph import Graph
-from workbench.runtime.launch import Launch
+from workbench.model.results.comparison import (
+    MARGIN,
+    NOISE,
+    Comparison,
+    DisjointError,
+    compare,
+    letter,
+)
+from workbench.model.results.sweep import RIGHT, UNKNOWN_DEVICE, Sweep
+from workbench.runtime.work import Runnable
+from workbench.support.text import count
 
 REGRESSION, FAILURE = 1, 2
 _READING = ("benchmark", "device", "time", "unit", "parameters", "decimal", "status", "ok")
@@ -170,7 +176,7 @@ def _read(arguments: argparse.Namespace) -> Any:
     options = _options(arguments)
     with _step(arguments, f"Reading {arguments.file}"):
         found = load(arguments.file, **options)
-        if isinstance(found, Launch | Graph):
+        if isinstance(found, Runnable):
             raise FormatError(f"'{arguments.file}' holds a launch, and not a sweep.")
         if not isinstance(found, Sweep):
             if arguments.command != "convert" and not arguments.objective:

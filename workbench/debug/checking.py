@@ -6,8 +6,8 @@ from typing import Any
 
 from workbench.debug.copies import chosen_clusters, code_left_out, on_the_cpu, require_inspectable
 from workbench.errors import ArgumentValueError
-from workbench.model.findings import Report
-from workbench.runtime.launch import Launch
+from workbench.model.results.findings import Report
+from workbench.runtime.launch.launch import Launch
 
 _UNWATCHED = {
     "all": [],
@@ -33,10 +33,13 @@ def check(cmd: Launch, *, blocks: Any = None, races: str = "all") -> Report:
     scope = scope._replace(
         shared=races != "none", written=scope.written if races == "all" else None
     )
-    findings, notes = device._check(call, scope)
+    assert device.sanitizer
+    findings, notes = device.sanitizer.check(call, scope)
     if clusters and (ran := len(clusters) * bounds._cluster_size) < bounds.blocks:
         notes.append(f"Only {ran:,} of {bounds.blocks:,} blocks ran.")
     if not bounds.blocks:
         notes.append("The launch has no blocks, so nothing ran.")
     notes += _UNWATCHED[races] + code_left_out(cmd, device)
-    return Report(call.name, tuple(findings), tuple(notes), cmd.kernel.source, cmd.kernel._filename)
+    return Report(
+        call.name, tuple(findings), tuple(notes), cmd.kernel.source, cmd.kernel.definition.filename
+    )

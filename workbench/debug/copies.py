@@ -10,21 +10,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.devices import captures
+from workbench.devices import capture_rules
 from workbench.devices.arrays import skew_of
-from workbench.devices.base import Call, Device, Scope
+from workbench.devices.interfaces.device import Device
+from workbench.devices.interfaces.function import Call
+from workbench.devices.interfaces.sanitizer import Scope
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, ArgumentValueError, InvalidLaunchError
-from workbench.model.bounds import Bounds, Dim3, axes
-from workbench.model.buffer import Buffer
-from workbench.model.numbers import round_up, whole_number
-from workbench.model.text import brief, extents
-from workbench.model.threads import cluster_of, index_of
-from workbench.runtime.graph import Graph
-from workbench.runtime.launch import Launch
-from workbench.runtime.relocation import Regions
-from workbench.runtime.running import call_hook
-from workbench.runtime.snapshot import (
+from workbench.model.launch.bounds import Bounds, Dim3, axes
+from workbench.model.launch.buffer import Buffer
+from workbench.model.launch.threads import cluster_of, index_of
+from workbench.runtime.graph.graph import Graph
+from workbench.runtime.launch.launch import Launch
+from workbench.runtime.launch.running import call_hook
+from workbench.runtime.memory.relocation import Regions
+from workbench.runtime.memory.snapshot import (
     ALIGNMENT,
     aligned_buffer,
     arrays_of,
@@ -33,6 +33,9 @@ from workbench.runtime.snapshot import (
     reached_through_pointers,
     read_bytes,
 )
+from workbench.runtime.work import as_work
+from workbench.support.numbers import round_up, whole_number
+from workbench.support.text import brief, extents
 
 MAX_CHOSEN_BLOCKS = 65_536
 
@@ -51,7 +54,7 @@ def require_inspectable(cmd: object, tool: str) -> Launch:
             else "Record one with wb.launch(..., record_cmd=True)"
         )
         raise ArgumentTypeError(f"{tool} needs a Launch, but got {brief(cmd)}. {hint}.")
-    if not cmd.kernel._inspectable:
+    if not cmd.kernel.definition.inspectable:
         raise ArgumentValueError(
             f"{tool} sees only into CUDA C++, but '{cmd.kernel.name}' is a "
             f"{cmd.kernel.language} kernel."
@@ -98,19 +101,25 @@ def chosen_clusters(bounds: Bounds, blocks: Any) -> list[int]:
 
 def on_the_cpu(cmd: Launch, tool: str, clusters: list[int] | None) -> Copy:
     cpu, source = get_device("cpu"), cmd.device
-    with captures.outside_captures(tool):
-        cmd._ready()
-        arrays = arrays_of(cmd, f"{tool} cannot copy")
+    with capture_rules.outside_captures(tool):
+        cmd.compile()
+        arrays = arrays_of(cmd.state, f"{tool} cannot copy")
         regions = Regions([each for each in arrays if each.nbytes])
-        with preserved(source, buffers_of(cmd, tool)) if cmd.config.pre_hook else nullcontext():
-            call_hook(source, cmd._settled, cmd._values, None)
+        with (
+            preserved(source, buffers_of(as_work(cmd), tool))
+            if cmd.config.pre_hook
+            else nullcontext()
+        ):
+            call_hook(source, cmd.state.settled, cmd.state.values, None)
             contents = [read_bytes(source, each) for each in regions.buffers]
-            kernel = cmd._kernel_apart(f"{tool} cannot copy")
-    config = cmd._settled.replace(maxnreg=None, pre_hook=None)
-    build = kernel._build(cpu, config, cmd.adjoint)
+            kernel = cmd.state.with_own_variables(f"{tool} cannot copy")
+    config = cmd.state.settled.replace(maxnreg=None, pre_hook=None)
+    build = kernel.build(cpu, config, cmd.adjoint)
     if build.uses:
         build.uses.require()
-    if [p.size for p in build.signature.layout] != [p.size for p in cmd._build.signature.layout]:
+    if [p.size for p in build.signature.layout] != [
+        p.size for p in cmd.state.build.signature.layout
+    ]:
         raise InvalidLaunchError(
             f"On the CPU device, the parameters of '{kernel.name}' have other sizes."
         )
@@ -119,18 +128,18 @@ def on_the_cpu(cmd: Launch, tool: str, clusters: list[int] | None) -> Copy:
 
     def fill() -> None:
         for copy, data in zip(copies, contents, strict=True):
-            cpu._upload(copy, data)
+            cpu.memory.upload(copy, data)
 
     def rewind() -> int:
-        checksum = zlib.crc32(cpu._bytes(written).data)
+        checksum = zlib.crc32(cpu.memory.as_bytes(written).data)
         fill()
         return checksum
 
     fill()
     packet, references, homes = bytearray(build.signature.size), [], dict[int, int]()
-    for was, now in zip(cmd._build.signature.layout, build.signature.layout, strict=True):
-        packet[now.offset : now.end] = cmd._packet[was.offset : was.end]
-        for each in cmd._call.references:
+    for was, now in zip(cmd.state.build.signature.layout, build.signature.layout, strict=True):
+        packet[now.offset : now.end] = cmd.state.call.packet[was.offset : was.end]
+        for each in cmd.state.call.references:
             if was.offset <= each.offset < was.end and (old := each.buffer):
                 place = regions.place_of(old, None) if old.nbytes else None
                 # An empty view has nothing to copy, but may mark the end of another.
@@ -140,15 +149,20 @@ def on_the_cpu(cmd: Launch, tool: str, clusters: list[int] | None) -> Copy:
                 references.append(each._replace(offset=moved[0], address=moved[1], buffer=new))
                 homes[start] = old.address
     call = Call(
-        cmd._call.name, build.function, cmd.bounds, cmd.shared_mem, packet, tuple(references)
+        cmd.state.call.name,
+        build.function,
+        cmd.bounds,
+        cmd.shared_mem,
+        bytes(packet),
+        tuple(references),
     )
     return Copy(cpu, call, Scope(clusters, True, written, homes, rewind))
 
 
 def _laid_out(cmd: Launch, regions: Regions, cpu: Device) -> tuple[list[Buffer], Buffer]:
     """Return a place for each region, and the stretch that holds those that may be written."""
-    anywhere = bool(reached_through_pointers(cmd))
-    written = Regions([r.buffer for r in cmd._call.references if r.buffer and r.writable])
+    anywhere = bool(reached_through_pointers(cmd.state))
+    written = Regions([r.buffer for r in cmd.state.call.references if r.buffer and r.writable])
     is_written = [anywhere or written.overlap(each) for each in regions.buffers]
     starts, end, written_end = {}, 0, 0
     for number in np.argsort(np.logical_not(is_written), kind="stable").tolist():

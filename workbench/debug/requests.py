@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.model.bounds import WARP_SIZE, Bounds
-from workbench.model.trace import Memory
+from workbench.model.launch.bounds import WARP_SIZE, Bounds
+from workbench.model.results.trace import Memory
 
 Array = np.ndarray[Any, Any]
 

@@ -18,13 +18,13 @@ from workbench.debug.copies import (
 )
 from workbench.debug.requests import Array, blocks_and_ranks, groups, requests_of, warps_and_lanes
 from workbench.errors import ArgumentValueError
-from workbench.model.bounds import WARP_SIZE, Bounds, Dim3, axes
-from workbench.model.hops import Tabular, accesses_frame
-from workbench.model.numbers import ceil_div, whole_number
-from workbench.model.text import count, extents
-from workbench.model.threads import locate, rank_of
-from workbench.model.trace import ACCESSES, Recorded
-from workbench.runtime.launch import Launch
+from workbench.model.display import Tabular, accesses_frame
+from workbench.model.launch.bounds import WARP_SIZE, Bounds, Dim3, axes
+from workbench.model.launch.threads import locate, rank_of
+from workbench.model.results.trace import ACCESSES, Recorded
+from workbench.runtime.launch.launch import Launch
+from workbench.support.numbers import ceil_div, whole_number
+from workbench.support.text import count, extents
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,7 +61,7 @@ class Trace(Tabular):
         steps = recorded.events["size"] == 0
         self._events = recorded.events[recorded.events["memory"] >= 0]
         self._lanes = _active_lanes(recorded.events[steps], recorded.sites, launch.bounds)
-        self.kernel_name: str = launch._call.name
+        self.kernel_name: str = launch.state.call.name
         self.warnings: tuple[str, ...] = tuple(recorded.warnings)
 
     @property
@@ -77,7 +77,7 @@ class Trace(Tabular):
     @property
     def active_lanes(self) -> Mapping[int, float]:
         """For each line that ran, how many lanes of a warp ran its least busy part together."""
-        own = self._launch.kernel._filename
+        own = self._launch.kernel.definition.filename
         return {line: lanes for (file, line), lanes in self._lanes.items() if file == own}
 
     def accesses(
@@ -175,6 +175,7 @@ def trace(cmd: Launch, blocks: Any = 1) -> Trace:
     bounds = require_inspectable(cmd, "wb.trace").bounds
     clusters = chosen_clusters(bounds, 1 if blocks is None else blocks)
     device, call, scope = on_the_cpu(cmd, "wb.trace", clusters)
-    recorded = device._trace(call, scope)
+    assert device.sanitizer
+    recorded = device.sanitizer.trace(call, scope)
     recorded.warnings.extend(code_left_out(cmd, device))
-    return Trace(cmd._copy(Launch), clusters, recorded)
+    return Trace(Launch(cmd.state), clusters, recorded)

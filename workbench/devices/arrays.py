@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.devices.ownership import storages_of
+from workbench.devices.array_owners import storages_of
 from workbench.errors import ArgumentTypeError, WorkbenchError
-from workbench.model.buffer import Buffer, View
+from workbench.model.launch.buffer import Buffer, View
 
 _DLPACK_HOST, _DLPACK_CUDA = (1, 3), (2, 13)
 

@@ -7,19 +7,18 @@ import os
 import platform
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from workbench.devices.base import Code, Device
 from workbench.devices.cuda import probe
-from workbench.devices.program import Program
+from workbench.devices.interfaces.compiler import Compiler
+from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import get_device
 from workbench.errors import DeviceError, WorkbenchError
-from workbench.model.version import VERSION
+from workbench.version import VERSION
 
 _PROGRAM = (
     "import sys; names, *sys.path[:] = sys.argv[1:]; "
@@ -44,8 +43,10 @@ class Facts(NamedTuple):
     @classmethod
     def of(cls, device: Device) -> Facts:
         ours = {"workbench": VERSION, "python": platform.python_version(), "numpy": np.__version__}
-        about = device.description, device.arch, device.emulated, device._stopwatch.method
-        return cls(device.name, device._identity(), *about, device._versions() | ours)
+        about = device.description, device.arch, device.emulated, device.timer.method
+        return cls(
+            device.name, device.executor.identity(), *about, device.executor.versions() | ours
+        )
 
 
 class Inventory(NamedTuple):
@@ -103,14 +104,14 @@ def _opened(names: Sequence[str]) -> Inventory:
     return found
 
 
-def parallel_compiler(facts: Facts) -> AbstractContextManager[Callable[[Program], Code]]:
-    """Give that device's `_parallel_compiler`, without opening it."""
+def compiler_for(facts: Facts) -> Compiler:
+    """Return that device's compiler, without opening it."""
     if facts.emulated:
-        from workbench.devices.cpu.function import compile_kernel
+        from workbench.devices.cpu.device import CpuCompiler
 
-        return nullcontext(compile_kernel)
+        return CpuCompiler()
     try:
-        from workbench.devices.cuda import nvrtc
+        from workbench.devices.cuda.compiling.compiler import CudaCompiler
     except ImportError as error:
         raise DeviceError(f"NVRTC did not load ({error}). Run: {probe.install_command()}") from None
-    return nvrtc.parallel_compiler(facts.arch)
+    return CudaCompiler(facts.arch)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import re
 
-from workbench.devices.base import Device
 from workbench.devices.cuda import probe
+from workbench.devices.interfaces.device import Device
 from workbench.errors import ArgumentValueError, DeviceError, warn
-from workbench.model.forks import new_lock
+from workbench.support.fork_safety import new_lock
 
 _opened: dict[str, Device] = {}
 _opening = new_lock()
-_default: Device | None = None
+default: Device | None = None
 
 
 def get_device(name: str | Device | None = None) -> Device:
@@ -28,15 +28,15 @@ def get_device(name: str | Device | None = None) -> Device:
         name = str(name)
     if name is not None:
         return _open(name, "A device")
-    return _default or set_device(_first_choice())
+    return default or set_device(_first_choice())
 
 
 def set_device(name: str | Device) -> Device:
     """Make a device the default, and return it."""
-    global _default
+    global default
     device = get_device(name)
-    device._make_default()
-    _default = device
+    device.executor.make_default()
+    default = device
     return device
 
 
@@ -72,18 +72,18 @@ def _open(name: str, what: str) -> Device:
 
 
 def _open_cpu() -> Device:
-    from workbench.devices.cpu.device import CpuDevice
+    from workbench.devices.cpu.device import open_cpu
 
-    return CpuDevice()
+    return open_cpu()
 
 
 def _open_gpu(index: int) -> Device:
     probe.require_gpu(index)
     try:
-        from workbench.devices.cuda.device import CudaDevice
+        from workbench.devices.cuda.device import open_gpu
     except ImportError as error:
         raise DeviceError(
             f"This machine has an NVIDIA GPU, but CuPy or cuda-bindings did not load ({error}). "
             f"To use the GPU, run: {probe.install_command()}"
         ) from error
-    return CudaDevice(index)
+    return open_gpu(index)

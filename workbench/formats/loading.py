@@ -14,11 +14,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.devices.base import Device
+from workbench.devices.interfaces.device import Device
 from workbench.errors import FormatError
-from workbench.formats import launch_file, measurement_file, sweep_file, unpacking
-from workbench.formats.following import Growing, Stamp, stamp_of
-from workbench.formats.foreign import (
+from workbench.formats import measurement_file, unpacking
+from workbench.formats.importers import (
     columns,
     kernel_tuner,
     nsight,
@@ -29,13 +28,16 @@ from workbench.formats.foreign import (
     table,
     triton_cache,
 )
-from workbench.formats.foreign.options import Found, Options, alone
-from workbench.formats.foreign.values import reading
+from workbench.formats.importers.options import Found, Options, alone
+from workbench.formats.importers.values import reading
+from workbench.formats.launch import launch_file
 from workbench.formats.measurement_file import Measurement
 from workbench.formats.paths import accessing, regular_path
-from workbench.model import catalog
-from workbench.model.decoding import decoded
-from workbench.model.sweep import Sweep
+from workbench.formats.sweep import sweep_file
+from workbench.formats.sweep.following import Growing, Stamp, stamp_of
+from workbench.model import live_objects
+from workbench.model.results.sweep import Sweep
+from workbench.support.decoding import decoded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,11 +84,11 @@ def load(
     if launch := _launch_path(path):
         options.allow(str(launch), "a launch or a graph", "device")
         with accessing("read", launch):
-            return catalog.note(launch_file.load(launch, options.device))
+            return live_objects.note(launch_file.load(launch, options.device))
     found = _contents(path, options)
     if isinstance(found, Measurement) and options == Options():
         return found.result
-    return catalog.note(_sweeps(found, str(path), options).first())
+    return live_objects.note(_sweeps(found, str(path), options).first())
 
 
 def load_all(path: str | os.PathLike[str], **options: Any) -> Found:

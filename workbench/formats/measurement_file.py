@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from workbench.errors import ArgumentValueError, FormatError
-from workbench.formats import sweep_file, unpacking
+from workbench.formats import unpacking
 from workbench.formats.paths import accessing, regular_path
-from workbench.model.decoding import decoded
-from workbench.model.stored import Record, field
-from workbench.model.sweep import Sweep
+from workbench.formats.sweep import sweep_file
+from workbench.model.results.sweep import Sweep
+from workbench.support.decoding import decoded
+from workbench.support.json_fields import Record, field
 
 FORMAT, VERSION = "kernel-workbench-measurement", 1
 _LABELS = ("device", "date", "code")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from workbench.errors import ArgumentTypeError, FileAccessError, FormatError
-from workbench.model.text import brief
+from workbench.support.text import brief
 
 
 def regular_path(path: object) -> Path:

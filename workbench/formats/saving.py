@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError
-from workbench.formats import exports, launch_file, sweep_file
+from workbench.formats.launch import launch_file
 from workbench.formats.names import format_named, require_name
 from workbench.formats.paths import accessing, regular_path
-from workbench.model.comparison import Comparison
-from workbench.model.hops import report_text
-from workbench.model.sweep import Sweep
-from workbench.model.text import brief
-from workbench.runtime.graph import Graph
-from workbench.runtime.launch import Launch
+from workbench.formats.sweep import exports, sweep_file
+from workbench.model.display import report_text
+from workbench.model.results.comparison import Comparison
+from workbench.model.results.sweep import Sweep
+from workbench.runtime.work import Runnable, as_work
+from workbench.support.text import brief
 
 _WRITERS: dict[str, Callable[[Any], bytes]] = {
     "csv": exports.as_csv,
@@ -37,20 +37,20 @@ def _format(obj: object, name: str, given: str | None) -> str:
     kind = given or format_named(name) or "workbench"
     if isinstance(obj, Comparison) and kind != "html":
         raise ArgumentValueError("A comparison is saved only as a report. End its name in .html.")
-    if isinstance(obj, Launch | Graph) and kind != "workbench":
+    if isinstance(obj, Runnable) and kind != "workbench":
         raise ArgumentValueError(f"Only a sweep is saved as {kind}. Choose a name such as 'x.wbl'.")
     if isinstance(obj, Sweep) and kind == "workbench" and obj.checked_against == "unknown":
         raise ArgumentValueError(
             "This sweep is another tuner's, and our format has no place for all that it holds. "
             "End the name in .csv, .t4.json, .html or .py, or choose a format."
         )
-    is_launch = isinstance(obj, Launch | Graph)
+    is_launch = isinstance(obj, Runnable)
     require_name(name, "launch" if is_launch else kind, can_gzip=not is_launch)
     return kind
 
 
 def save(
-    obj: Launch | Graph | Sweep | Comparison,
+    obj: Runnable | Sweep | Comparison,
     path: str | os.PathLike[str],
     format: str | None = None,
 ) -> None:
@@ -66,16 +66,16 @@ def save(
 
         wb.save(cmd, "saxpy.wbl")
     """
-    if not isinstance(obj, Launch | Graph | Sweep | Comparison):
+    if not isinstance(obj, Runnable | Sweep | Comparison):
         raise ArgumentTypeError(
             "wb.save takes a Launch, a Graph, a Sweep or a Comparison, and then a path, "
             f"but got {brief(obj)}."
         )
     named = regular_path(path)
     kind = _format(obj, named.name, format)
-    if isinstance(obj, Launch | Graph):
+    if isinstance(obj, Runnable):
         with _replacing(named) as file:
-            launch_file.write(obj, file)
+            launch_file.write(as_work(obj), file)
     else:
         write: Callable[[Any], bytes] = _WRITERS.get(kind, sweep_file.dumps)
         write_bytes(named, write(obj))

@@ -2,29 +2,43 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 from workbench.devices.arrays import describe
-from workbench.devices.patches import Shared
 from workbench.devices.selection import get_device
-from workbench.kernels import foreign
-from workbench.runtime import pointers, watchers
-from workbench.runtime.launch import Launch
-from workbench.runtime.launching import record_launch, recorder_for
+from workbench.interop.patches import Shared
+from workbench.languages import foreign_launches
+from workbench.languages.definition import Definition
+from workbench.languages.language import languages
+from workbench.runtime import listeners
+from workbench.runtime.kernel import Kernel
+from workbench.runtime.launch.calls import launch_state
+from workbench.runtime.launch.launch import Launch
+from workbench.runtime.launch.state import LaunchState
+from workbench.runtime.memory import pointers
+from workbench.runtime.registry import registry
 
 
 class _Listener:
+    def registered(self) -> list[Definition]:
+        return [each.definition for each in reversed(list(registry.values()))]
+
     def is_recording(self) -> bool:
-        return bool(watchers.listening())
+        return bool(listeners.listening())
 
     def is_capturing(self, device: str, stream: Any) -> bool:
-        if watchers.own_capture():
+        if listeners.own_capture():
             return True
         # PyTorch runs a backward pass in a thread of its own.
-        others = (each for each in tuple(watchers.captures) if each.device.name == device)
-        return stream is not None and any(c.includes(c.device._as_stream(stream)) for c in others)
+        others = (each for each in tuple(listeners.captures) if each.device.name == device)
+        return stream is not None and any(
+            c.includes(c.device.executor.as_stream(stream)) for c in others
+        )
 
-    def prepare(self, call: foreign.ForeignCall) -> Launch:
+    def prepare(self, call: foreign_launches.ForeignCall) -> LaunchState:
         given = {
             "inputs": call.values,
             "adj_inputs": list(call.adjoints or ()),
@@ -35,33 +49,39 @@ class _Listener:
             **call.sizes,
         }
         if call.code is None:
-            return recorder_for(call.kernel, kept=False)(**given)
-        made = record_launch(call.kernel, code=call.code, **given)
+            return Kernel.of(call.kernel).prepare(given, kept=False).state
+        made = launch_state(call.kernel, code=call.code, **given)
         for array in call.arrays:
             if buffer := describe(array, "An array"):
                 pointers.remember(buffer)
         # The library may have been given raw bytes, or have packed an array that has changed since.
-        pairs = zip(made._build.signature, call.sent, strict=False)
-        if stale := [(p, data) for p, data in pairs if made._packet[p.offset : p.end] != data]:
-            made._set_bytes(stale)
-        return made
+        pairs = zip(made.build.signature, call.sent, strict=False)
+        stale = [(p, data) for p, data in pairs if made.call.packet[p.offset : p.end] != data]
+        return made.with_bytes(stale) if stale else made
 
-    def run(self, launch: Launch) -> None:
+    def run(self, launch: LaunchState) -> None:
         # A node outlives the capture's stream.
-        stream, launch._stream = launch._stream, None
-        launch.launch(stream)
+        Launch(replace(launch, stream=None)).launch(launch.stream)
 
-    def note(self, launch: Launch) -> None:
-        for recorder in watchers.listening():
-            recorder._note(launch)
+    def note(self, launch: LaunchState) -> None:
+        listeners.note(launch)
 
     def miss(self, name: str, reason: str) -> None:
-        for recorder in watchers.listening():
-            recorder._miss(name, reason)
+        for recorder in listeners.listening():
+            recorder.add_missed(name, reason)
 
     def capturing_on(self) -> str | None:
-        own = watchers.own_capture()
+        own = listeners.own_capture()
         return own.device.name if own else None
 
 
-intercepting = Shared(lambda: foreign.watched(_Listener()))
+@contextmanager
+def _watched() -> Iterator[None]:
+    listener = _Listener()
+    with ExitStack() as stack:
+        for language in languages:
+            stack.enter_context(language.watch_launches(listener))
+        yield
+
+
+intercepting = Shared(_watched)

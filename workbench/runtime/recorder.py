@@ -8,13 +8,14 @@ from contextlib import contextmanager
 from typing import overload
 
 from workbench.errors import warn
-from workbench.model import catalog
-from workbench.model.hops import Tabular
-from workbench.model.numbers import whole_number
-from workbench.model.text import count
-from workbench.runtime import watchers
+from workbench.model import live_objects
+from workbench.model.display import Tabular
+from workbench.runtime import listeners
 from workbench.runtime.interception import intercepting
-from workbench.runtime.launch import Launch
+from workbench.runtime.launch.launch import Launch
+from workbench.runtime.launch.state import LaunchState
+from workbench.support.numbers import whole_number
+from workbench.support.text import count
 
 DEFAULT_LIMIT = 100_000
 
@@ -31,15 +32,15 @@ class LaunchLog(Tabular, Sequence[Launch]):
         self.missed: Counter[str] = Counter()
         self._launches: list[Launch] = []
 
-    def _miss(self, name: str, reason: str) -> None:
+    def add_missed(self, name: str, reason: str) -> None:
         message = f"'{name}' ran, but is not in the log. {reason}"
         self.missed[message] += 1
         if self.missed[message] == 1:
             warn(message)
 
-    def _note(self, launch: Launch) -> None:
+    def add(self, state: LaunchState) -> None:
         if len(self._launches) < self.limit:
-            self._launches.append(launch._copy(Launch))
+            self._launches.append(Launch(state))
             return
         self.dropped += 1
         if self.dropped == 1:
@@ -84,10 +85,12 @@ def record(limit: int = DEFAULT_LIMIT) -> Iterator[LaunchLog]:
             saxpy[4](2.0, x, y, n)
         log[0].launch()
     """
-    log = catalog.note(LaunchLog(whole_number("limit", limit, least=1)))
-    watchers.recorders.append(log)
+    log = live_objects.note(LaunchLog(whole_number("limit", limit, least=1)))
+    listeners.recorders.append(log)
+    listeners.active.append(log)
     try:
         with intercepting():
             yield log
     finally:
-        watchers.recorders.remove(log)
+        listeners.active.remove(log)
+        listeners.recorders.remove(log)

@@ -9,21 +9,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench import kernels
-from workbench.devices.base import Device
+from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, ArgumentValueError, RangeError
-from workbench.kernels.kernel import Kernel
-from workbench.kernels.registration import kernel as register_kernel
-from workbench.model.config import Config, Meta
-from workbench.model.numbers import whole_number
-from workbench.model.text import brief
-from workbench.runtime.launch import Launch
-from workbench.runtime.launching import launch
-from workbench.runtime.transfers import to_numpy
-from workbench.tuning.space import Space
+from workbench.model.launch.config import Config, Meta
+from workbench.runtime.kernel import Kernel
+from workbench.runtime.launch.launch import Launch
+from workbench.runtime.launch.launching import launch
+from workbench.runtime.memory.transfers import to_numpy
+from workbench.runtime.registration import kernel as register_kernel
+from workbench.support.numbers import whole_number
+from workbench.support.text import brief
+from workbench.tuning.search.space import Space
 
-FOLDER = Path(kernels.__file__).with_name("library")
+FOLDER = Path(__file__).with_name("kernels")
 
 Reference = Callable[[Meta], Mapping[str, Any]]
 Inputs = Callable[[int, "np.random.Generator"], list[Any]]
@@ -101,7 +100,7 @@ class Example:
 
         def placed(inputs: Inputs) -> list[Any]:
             values = inputs(size, rng)
-            with where._use_stream(None):
+            with where.executor.use_stream(None):
                 return [where.xp.asarray(v) if isinstance(v, np.ndarray) else v for v in values]
 
         return launch(

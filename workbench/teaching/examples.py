@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from workbench.errors import InvalidLaunchError
-from workbench.model.config import Config, Meta
-from workbench.model.numbers import ceil_div
+from workbench.model.launch.config import Config, Meta
+from workbench.support.numbers import ceil_div
 from workbench.teaching.example import Backward, Example, Sizes
-from workbench.tuning.space import Space
+from workbench.tuning.search.space import Space
 
 Outputs = dict[str, Any]
 

@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError, WorkbenchError
-from workbench.model.text import brief
+from workbench.support.text import brief
 
 _LEADS = {"right": "✓ Right.", "wrong": "✗ Not yet.", "unanswered": "… No answer yet."}
 _COLOURS = {"right": "#009e73", "wrong": "#d55e00", "unanswered": "#999"}

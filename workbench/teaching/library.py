@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from workbench.errors import UnknownNameError
-from workbench.kernels.kernel import Kernel
-from workbench.model.text import brief, suggestion
+from workbench.runtime.kernel import Kernel
+from workbench.support.text import brief, suggestion
 from workbench.teaching.example import Example
 from workbench.teaching.examples import examples
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from workbench.debug.checking import check
 from workbench.errors import ArgumentValueError, UnknownNameError
-from workbench.model import interrupts
-from workbench.runtime.launch import Launch
-from workbench.runtime.transfers import to_numpy
+from workbench.runtime.launch.launch import Launch
+from workbench.runtime.memory.transfers import to_numpy
+from workbench.support import interrupts
 
 
 class _Deadline(threading.Event):

@@ -15,9 +15,9 @@ from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, DeviceError
 from workbench.formats import measurement_file
 from workbench.formats.measurement_file import Measurement
-from workbench.model import catalog
-from workbench.model.sweep import Sweep
-from workbench.model.text import brief
+from workbench.model import live_objects
+from workbench.model.results.sweep import Sweep
+from workbench.support.text import brief
 
 RECORD = "WORKBENCH_RECORD_MEASUREMENTS"
 
@@ -80,7 +80,7 @@ class Measurements:
             if os.environ.get(RECORD) == "1":
                 measurement_file.save(found, path)
         if isinstance(found.result, Sweep):
-            return catalog.note(found.result)
+            return live_objects.note(found.result)
         found.result.attrs["device"] = found.device
         return found.result
 

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from workbench.devices.base import Device
+from workbench.devices.interfaces.device import Device
 from workbench.errors import ArgumentTypeError, ArgumentValueError
-from workbench.model.text import brief
-from workbench.runtime.sampling import check_cache
-from workbench.tuning.sites import device_names
+from workbench.support.text import brief
+from workbench.timing.sampling import check_cache
+from workbench.tuning.distributed.hosts import device_names
 
 MAX_TIMEOUT = 1e6
 
@@ -76,6 +76,6 @@ class Options:
         if self.devices is not None:
             object.__setattr__(self, "devices", device_names(self.devices))
         if self.executor is not None:
-            from workbench.tuning.cluster import check_executor
+            from workbench.tuning.distributed.cluster import check_executor
 
             check_executor(self.executor)

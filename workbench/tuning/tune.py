@@ -6,15 +6,15 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from workbench.devices.base import Device
+from workbench.devices.interfaces.device import Device
 from workbench.errors import ArgumentTypeError, warn
-from workbench.model.config import Config
-from workbench.model.sweep import Sweep
-from workbench.model.text import brief
-from workbench.runtime.launch import Launch
-from workbench.tuning.assembly import run
+from workbench.model.launch.config import Config
+from workbench.model.results.sweep import Sweep
+from workbench.runtime.launch.launch import Launch
+from workbench.support.text import brief
 from workbench.tuning.options import Options, names
-from workbench.tuning.space import Space
+from workbench.tuning.search.space import Space
+from workbench.tuning.sweep.driver import run
 
 
 def tune(

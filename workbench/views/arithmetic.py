@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import prod
 
-from workbench.model.bounds import WARP_SIZE, dim3
-from workbench.model.text import count
-from workbench.model.threads import Thread, busy_threads, rank_of
+from workbench.model.launch.bounds import WARP_SIZE, dim3
+from workbench.model.launch.threads import Thread, busy_threads, rank_of
+from workbench.support.text import count
 from workbench.views.zoom import Window, Zoom
 
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from workbench.kernels.kernel import Kernel
-from workbench.model.fields import Field, fields
-from workbench.model.packet import Packet
-from workbench.model.text import extents, setting
-from workbench.runtime.launch import Launch
+from workbench.model.launch.packet import Packet
+from workbench.model.launch.packet_fields import Field, fields
+from workbench.runtime.kernel import Kernel
+from workbench.runtime.launch.launch import Launch
+from workbench.support.text import extents, setting
 
 _MOST_LISTED = 6
 
@@ -35,7 +35,7 @@ class State(NamedTuple):
         settings = {name: setting(value) for name, value in launch.config.settings().items()}
         settings |= {name: extents(each) for name, each in sizes.items()}
         settings |= {"shared memory": f"{launch.shared_mem:,} B", "device": launch.device.name}
-        return cls(launch._call.name, launch.kernel, launch.packet, settings)
+        return cls(launch.state.call.name, launch.kernel, launch.packet, settings)
 
 
 def _changed(field: Field, old: Packet, new: Packet) -> Iterator[str]:
@@ -63,7 +63,10 @@ def differences(old: State, new: State) -> Iterator[str]:
     if old.name != new.name:
         yield f"kernel: {old.name} → {new.name}"
         return
-    if old.kernel is not new.kernel and old.kernel._fingerprint() != new.kernel._fingerprint():
+    if (
+        old.kernel is not new.kernel
+        and old.kernel.definition.fingerprint() != new.kernel.definition.fingerprint()
+    ):
         yield "the kernel's code"
     if old.packet.signature == new.packet.signature:
         for field in fields(new.packet):
@@ -91,12 +94,12 @@ def since_previous(launches: Sequence[Launch]) -> list[int | None]:
     latest: dict[str, int] = {}
     previous = []
     for place, launch in enumerate(launches):
-        previous.append(latest.get(launch._call.name))
-        latest[launch._call.name] = place
+        previous.append(latest.get(launch.state.call.name))
+        latest[launch.state.call.name] = place
     return previous
 
 
 def changed_since(old: Launch, new: Launch) -> str:
-    was, now = ((*each._call[:5], each.config) for each in (old, new))
+    was, now = ((*each.state.call[:5], each.config) for each in (old, new))
     same = was == now and old.packet._arrays == new.packet._arrays
     return "" if same else summary(differences(State.of(old), State.of(new)))

@@ -6,12 +6,12 @@ import math
 from functools import partial
 from typing import Any, NamedTuple
 
-from workbench.model.comparison import Comparison
-from workbench.model.config import Config
-from workbench.model.differences import Difference
-from workbench.model.portability import Portability
-from workbench.model.sweep import config_label
-from workbench.model.text import apart, count, duration, shortened
+from workbench.model.launch.config import Config
+from workbench.model.results.comparison import Comparison
+from workbench.model.results.portability import Portability
+from workbench.model.results.sweep import config_label
+from workbench.model.stats.differences import Difference
+from workbench.support.text import apart, count, duration, shortened
 from workbench.views.charts.comparison import TONES
 from workbench.views.markup import badge, code
 from workbench.views.tables import Column, Table

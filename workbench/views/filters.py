@@ -9,7 +9,7 @@ from math import prod
 from typing import Any
 
 from workbench.errors import ArgumentValueError, UnknownNameError
-from workbench.model.text import duration, rounded, setting, suggestion
+from workbench.support.text import duration, rounded, setting, suggestion
 from workbench.views.tables import Column, Table, is_missing
 
 _TERM = re.compile(r'(?:(\w+)\s*(<=|>=|!=|==|=|<|>)\s*)?("[^"]*"?|[^\s"]*)')

@@ -11,22 +11,22 @@ import pandas as pd
 
 from workbench.debug.tracing import Pattern, Trace
 from workbench.errors import ArgumentTypeError
-from workbench.formats.foreign.own_table import FRAME_FACTS, FRAME_OUTCOME
-from workbench.formats.foreign.table import FLAGS
-from workbench.kernels.registry import Registry
-from workbench.model.bounds import WARP_SIZE
-from workbench.model.comparison import Comparison
-from workbench.model.fields import fields
-from workbench.model.findings import Report
-from workbench.model.packet import Packet
-from workbench.model.portability import Portability
-from workbench.model.sweep import RIGHT, Sweep, Trial
-from workbench.model.text import apart, brief
-from workbench.model.trace import ACCESSES
-from workbench.runtime.graph import Graph
-from workbench.runtime.launch import Launch
-from workbench.runtime.nodes import ForeignKernel
+from workbench.formats.importers.own_table import FRAME_FACTS, FRAME_OUTCOME
+from workbench.formats.importers.table import FLAGS
+from workbench.model.launch.bounds import WARP_SIZE
+from workbench.model.launch.packet import Packet
+from workbench.model.launch.packet_fields import fields
+from workbench.model.results.comparison import Comparison
+from workbench.model.results.findings import Report
+from workbench.model.results.portability import Portability
+from workbench.model.results.sweep import RIGHT, Sweep, Trial
+from workbench.model.results.trace import ACCESSES
+from workbench.runtime.graph.graph import Graph
+from workbench.runtime.graph.nodes import ForeignKernel
+from workbench.runtime.launch.launch import Launch
 from workbench.runtime.recorder import LaunchLog
+from workbench.runtime.registry import Registry
+from workbench.support.text import apart, brief
 from workbench.views.comparisons import difference_table, portability_table
 from workbench.views.records import launch_table, node_table
 
@@ -89,7 +89,7 @@ def _registry(registry: Registry) -> pd.DataFrame:
     rows = [
         [
             k.name,
-            None if k._known_signature is None else str(k._known_signature),
+            None if k.definition.known_signature is None else str(k.definition.known_signature),
             k.grid_stride,
             k.adjoint,
             k.language,

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from operator import attrgetter
 
 from workbench.debug.tracing import Pattern, Trace
-from workbench.model.bounds import WARP_SIZE
-from workbench.model.findings import Finding, Report
+from workbench.model.launch.bounds import WARP_SIZE
+from workbench.model.results.findings import Finding, Report
 from workbench.views.listings import Remark
 from workbench.views.markup import Html, badge, code, join
 from workbench.views.tables import Column, Table
@@ -75,7 +75,7 @@ def _conflicts(pattern: Pattern) -> str:
 
 
 def pattern_table(trace: Trace) -> Table[Pattern]:
-    own = trace._launch.kernel._filename
+    own = trace._launch.kernel.definition.filename
 
     def number(name: str, cell: Callable[[Pattern], object] | None = None) -> Column[Pattern]:
         return Column(name, attrgetter(name), _mean, numeric=True, cell=cell)
@@ -98,7 +98,7 @@ def pattern_table(trace: Trace) -> Table[Pattern]:
 
 
 def pattern_remarks(trace: Trace, picked: Pattern | None) -> dict[int, Remark]:
-    own, words = trace._launch.kernel._filename, dict[int, list[Html]]()
+    own, words = trace._launch.kernel.definition.filename, dict[int, list[Html]]()
     for line, lanes in trace.active_lanes.items():
         words[line] = [badge(f"{_mean(lanes)} of {WARP_SIZE} lanes", "pink")] * (lanes < WARP_SIZE)
     for each in trace._patterns:

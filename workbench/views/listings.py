@@ -10,8 +10,8 @@ from typing import NamedTuple
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token, is_token_subtype
 
-from workbench.model.config import Config
-from workbench.model.text import literal, shortened
+from workbench.model.launch.config import Config
+from workbench.support.text import literal, shortened
 from workbench.views.markup import Html, div, join, note, tag
 
 MAX_LINES, _MOST_LETTERS, _AROUND = 2000, 500, 3

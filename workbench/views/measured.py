@@ -5,7 +5,7 @@ from __future__ import annotations
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
-from workbench.model.text import figure
+from workbench.support.text import figure
 from workbench.views.tables import Column, Table
 
 if TYPE_CHECKING:

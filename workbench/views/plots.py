@@ -7,15 +7,15 @@ from functools import partial
 
 from workbench.debug.tracing import Trace
 from workbench.errors import ArgumentTypeError, ArgumentValueError, UnknownNameError
-from workbench.model.bounds import Bounds
-from workbench.model.comparison import Comparison
-from workbench.model.occupancy import Occupancy
-from workbench.model.packet import Packet
-from workbench.model.sweep import Sweep
-from workbench.model.text import brief, suggestion
-from workbench.model.timing import Timing
-from workbench.runtime.graph import Graph
-from workbench.runtime.launch import Launch
+from workbench.model.launch.bounds import Bounds
+from workbench.model.launch.occupancy import Occupancy
+from workbench.model.launch.packet import Packet
+from workbench.model.results.comparison import Comparison
+from workbench.model.results.sweep import Sweep
+from workbench.model.results.timing import Timing
+from workbench.runtime.graph.graph import Graph
+from workbench.runtime.launch.launch import Launch
+from workbench.support.text import brief, suggestion
 from workbench.views.charts import bounds, graph, occupancy, packet, parameters, timing, trials
 from workbench.views.charts.chart import Chart
 from workbench.views.charts.comparison import against, side_by_side

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from workbench.devices.base import Device
-from workbench.devices.comparison import from_bfloat, is_bfloat
+from workbench.devices.array_comparison import from_bfloat, is_bfloat
+from workbench.devices.interfaces.device import Device
 from workbench.errors import DeviceError
-from workbench.model.buffer import Buffer
-from workbench.model.text import shortened
+from workbench.model.launch.buffer import Buffer
+from workbench.support.text import shortened
 from workbench.views.markup import Html, join, tag
 
 _FIRST, _SAMPLED, _WIDTH, _HEIGHT = 4, 40, 64, 14
@@ -36,8 +36,8 @@ def preview(device: Device, buffer: Buffer) -> Html:
         return tag("span", "wb-dim", "resized or replaced since it was given")
     sampled = min(length, _SAMPLED)
     try:
-        first = device._peek(buffer, 0, 1, min(length, _FIRST))
-        spread = device._peek(buffer, 0, (length - 1) // max(sampled - 1, 1) or 1, sampled)
+        first = device.memory.peek(buffer, 0, 1, min(length, _FIRST))
+        spread = device.memory.peek(buffer, 0, (length - 1) // max(sampled - 1, 1) or 1, sampled)
     except DeviceError:
         return tag("span", "wb-dim", "cannot be read")
     text = tag("code", "wb-dim", values_text(first, length > _FIRST))

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.devices import captures
+from workbench.devices import capture_rules
 from workbench.errors import ArgumentValueError
-from workbench.model.sweep import RIGHT, Sweep, Trial
-from workbench.runtime.launch import Launch
-from workbench.runtime.timer import declared_by, precision_of
+from workbench.model.results.sweep import RIGHT, Sweep, Trial
+from workbench.runtime.launch.launch import Launch
+from workbench.runtime.work import as_work
+from workbench.timing.measure import declared_by, precision_of
 
 
 class Rates(NamedTuple):
@@ -41,9 +42,12 @@ def rates_of(sweep: Sweep, trials: Sequence[Trial]) -> Rates:
     amounts = np.zeros((2, len(trials)))
     for place, trial in enumerate(trials):
         if trial.status in RIGHT:
-            meta = {**start.args, **start._settle(trial.config).all_kwargs()}
+            meta = {**start.args, **start.state.settle(trial.config).all_kwargs()}
             amounts[:, place] = [declared_by(start.kernel, n, meta) for n in ("flops", "bytes")]
-    stopwatch, precision = start.device._stopwatch, precision_of(start)
-    with captures.outside_captures("Measuring the GPU's peaks"), start.device._use_stream(None):
-        peaks = stopwatch.peak_bandwidth(), stopwatch.peak_flops(precision)
+    timer, precision = start.device.timer, precision_of(as_work(start))
+    with (
+        capture_rules.outside_captures("Measuring the GPU's peaks"),
+        start.device.executor.use_stream(None),
+    ):
+        peaks = timer.peak_bandwidth(), timer.peak_flops(precision)
     return Rates(amounts[0], amounts[1], *peaks, precision)

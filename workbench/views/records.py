@@ -8,12 +8,21 @@ from functools import partial
 from operator import attrgetter, itemgetter
 from typing import Any
 
-from workbench.kernels.kernel import Kernel
-from workbench.model.sweep import RIGHT, Trial, as_number, clearly_slower, config_label
-from workbench.model.text import apart, duration, elided, extents, figure, setting, shortened, size
-from workbench.runtime.graph import Graph
-from workbench.runtime.launch import Launch
-from workbench.runtime.nodes import ForeignKernel
+from workbench.model.results.sweep import RIGHT, Trial, as_number, clearly_slower, config_label
+from workbench.runtime.graph.graph import Graph
+from workbench.runtime.graph.nodes import ForeignKernel
+from workbench.runtime.kernel import Kernel
+from workbench.runtime.launch.launch import Launch
+from workbench.support.text import (
+    apart,
+    duration,
+    elided,
+    extents,
+    figure,
+    setting,
+    shortened,
+    size,
+)
 from workbench.views.changes import changed_since, since_previous
 from workbench.views.markup import Html, badge, code, div, join, tag
 from workbench.views.study import Study, value_of
@@ -63,7 +72,7 @@ def launch_table(launches: Sequence[Launch], *extra: Column[int]) -> Table[int]:
     columns = [
         _NUMBER,
         *extra,
-        _names("kernel", lambda row: launches[row]._call.name),
+        _names("kernel", lambda row: launches[row].state.call.name),
         *_sizes(launches),
     ]
     columns.append(Column("changed", changed, heading="changed since its last launch", cell=cell))
@@ -81,7 +90,7 @@ def node_table(graph: Graph) -> Table[int]:
         return known.fraction if known and known.registers is not None else None
 
     def time(row: int) -> float | None:
-        return graph._link.times[row] if graph._link.times else None
+        return graph.state.times[row] if graph.state.times else None
 
     emulated = graph.device.emulated
     columns = [
@@ -103,7 +112,7 @@ def node_table(graph: Graph) -> Table[int]:
             duration,
             True,
             "emulation time" if emulated else "time",
-            hidden=not graph._link.times,
+            hidden=not graph.state.times,
         ),
         Column[int](
             "after",
@@ -116,9 +125,9 @@ def node_table(graph: Graph) -> Table[int]:
 
 
 def signature_text(kernel: Kernel) -> str:
-    known = kernel._known_signature
-    if known is None and kernel._names is not None:
-        return f"({', '.join(kernel._names)})"
+    known, names = kernel.definition.known_signature, kernel.definition.argument_names
+    if known is None and names is not None:
+        return f"({', '.join(names)})"
     return "awaits a config's macros" if known is None else str(known)
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from math import prod
 
 from workbench.errors import ArgumentValueError, CompileError, DeviceError
-from workbench.model.occupancy import ARCHITECTURES, Occupancy, occupancy
-from workbench.runtime.launch import Launch
+from workbench.model.launch.occupancy import ARCHITECTURES, Occupancy, occupancy
+from workbench.runtime.launch.launch import Launch
 from workbench.views.charts.bounds import waves
 from workbench.views.charts.chart import Chart
 
@@ -21,14 +21,20 @@ def default_arch(launch: Launch) -> str:
 
 def occupancy_on(launch: Launch, arch: str | None = None) -> tuple[Occupancy, str]:
     """Return the launch's occupancy on an architecture, and where its register count is from."""
-    device, function, arch = launch.device, launch._build.function, arch or default_arch(launch)
+    device, function, arch = (
+        launch.device,
+        launch.state.build.function,
+        arch or default_arch(launch),
+    )
     registers, static, origin = function.registers, function.static_shared_mem, ""
     dynamic = launch.shared_mem
-    if launch._build.pending:
+    if launch.state.build.pending:
         origin = NOT_COMPILED
     elif device.emulated or arch != device.arch:
         try:
-            built = launch._kernel._assembly(device, arch, launch._settled, launch.adjoint)
+            built = launch.state.definition.assembly(
+                device, arch, launch.state.settled, launch.adjoint
+            )
         except (CompileError, DeviceError) as error:
             kept = "unknown" if registers is None else f"those of {device.arch}"
             origin = f"Registers are {kept}. {error}"

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.model.config import FIELDS
-from workbench.model.numbers import ceil_div
-from workbench.model.sweep import RIGHT, Array, Sweep, Trial, config_label
-from workbench.model.text import duration, figure, setting, shortened
+from workbench.model.launch.config import FIELDS
+from workbench.model.results.sweep import RIGHT, Array, Sweep, Trial, config_label
+from workbench.support.numbers import ceil_div
+from workbench.support.text import duration, figure, setting, shortened
 from workbench.views.charts.chart import Axis, linear, logarithmic, time_axis
 from workbench.views.rates import Rates, rates_of
 from workbench.views.tables import sort_key

@@ -5,17 +5,17 @@ from __future__ import annotations
 from math import prod
 
 from workbench.debug.tracing import MODEL_NOTE, Trace
-from workbench.model.bounds import NO_CLUSTER, WARP_SIZE, Bounds
-from workbench.model.comparison import Comparison
-from workbench.model.findings import Report
-from workbench.model.numbers import ceil_div
-from workbench.model.occupancy import Occupancy, multiprocessor
-from workbench.model.portability import Portability
-from workbench.model.sweep import Sweep, config_label
-from workbench.model.text import count, extents, size
-from workbench.runtime.graph import Graph
-from workbench.runtime.launch import Launch
+from workbench.model.launch.bounds import NO_CLUSTER, WARP_SIZE, Bounds
+from workbench.model.launch.occupancy import Occupancy, multiprocessor
+from workbench.model.results.comparison import Comparison
+from workbench.model.results.findings import Report
+from workbench.model.results.portability import Portability
+from workbench.model.results.sweep import Sweep, config_label
+from workbench.runtime.graph.graph import Graph
+from workbench.runtime.launch.launch import Launch
 from workbench.runtime.recorder import LaunchLog
+from workbench.support.numbers import ceil_div
+from workbench.support.text import count, extents, size
 from workbench.views import comparisons
 from workbench.views.charts.occupancy import LIMITERS
 from workbench.views.inspections import pattern_table
@@ -87,7 +87,7 @@ def text_of(obj: object) -> str:
             return _lines(f"Occupancy on {obj.arch}", occupancy_facts(obj))
         case Launch():
             settings = f" with {config_label(obj.config, [])}" * bool(obj.config.settings())
-            heading = f"Launch of {obj._call.name} on {obj.device.name}{settings}"
+            heading = f"Launch of {obj.state.call.name} on {obj.device.name}{settings}"
             parts = (obj.packet, obj.bounds, obj.occupancy)
             return "\n".join([heading, *(text_of(part) for part in parts if part is not None)])
         case LaunchLog() if len(obj):

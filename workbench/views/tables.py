@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from workbench.model.text import setting, shortened
+from workbench.support.text import setting, shortened
 
 if TYPE_CHECKING:
     import pandas as pd

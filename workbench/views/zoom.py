@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
-from workbench.model.bounds import NO_CLUSTER, WARP_SIZE, Bounds, Dim3, dim3
-from workbench.model.numbers import ceil_div
-from workbench.model.threads import Thread, index_of, rank_of
+from workbench.model.launch.bounds import NO_CLUSTER, WARP_SIZE, Bounds, Dim3, dim3
+from workbench.model.launch.threads import Thread, index_of, rank_of
+from workbench.support.numbers import ceil_div
 
 # A box of blocks. For flat bounds, its first axis is their rank.
 Window = tuple[range, ...]

@@ -8,18 +8,18 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from workbench.errors import ArgumentTypeError
-from workbench.kernels.registry import registry
-from workbench.runtime.launch import Launch
+from workbench.runtime.launch.launch import Launch
+from workbench.runtime.registry import registry
 from workbench.views.summaries import text_of
-from workbench.widgets import assets, notebook
-from workbench.widgets.launch import LaunchView
-from workbench.widgets.part import Part, Rendering
-from workbench.widgets.sweep import SweepView
-from workbench.widgets.tuning import recipe_for
-from workbench.widgets.workbench import Workbench, view_of
+from workbench.widgets.core import assets, notebook
+from workbench.widgets.core.part import Part, Rendering
+from workbench.widgets.panels.launch import LaunchView
+from workbench.widgets.panels.sweep import SweepView
+from workbench.widgets.panels.tuning import recipe_for
+from workbench.widgets.panels.workbench import Workbench, view_of
 
 if TYPE_CHECKING:
-    from workbench.widgets.panel import Panel
+    from workbench.widgets.core.panel import Panel
 
 
 def _root(obj: object, configs: Any, options: Mapping[str, Any]) -> Part:
@@ -33,7 +33,7 @@ def _root(obj: object, configs: Any, options: Mapping[str, Any]) -> Part:
 
 
 def panel_for(obj: object, configs: Any = None, options: Mapping[str, Any] | None = None) -> Panel:
-    from workbench.widgets.panel import Panel
+    from workbench.widgets.core.panel import Panel
 
     return Panel(
         _root(obj, configs, options or {}), partial(text_of, registry if obj is None else obj)

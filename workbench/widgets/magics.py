@@ -13,14 +13,14 @@ from importlib.util import find_spec
 from typing import Any, NoReturn
 
 from workbench.errors import ArgumentValueError, KernelFaultError, WorkbenchError, warn
-from workbench.kernels.kernel import Kernel
-from workbench.kernels.registration import kernel, kernels_in
-from workbench.kernels.registry import Registry, registry
-from workbench.model.capture_mode import CaptureMode
-from workbench.runtime.capture import capture
-from workbench.runtime.graph import Graph
-from workbench.runtime.sampling import require_nodes
-from workbench.runtime.timer import measure
+from workbench.model.launch.capture_mode import CaptureMode
+from workbench.runtime.graph.capture import capture
+from workbench.runtime.graph.graph import Graph
+from workbench.runtime.kernel import Kernel
+from workbench.runtime.registration import kernel, kernels_in
+from workbench.runtime.registry import Registry, registry
+from workbench.runtime.work import as_work
+from workbench.timing.measure import measure
 
 SKIPPED = "Skipped: this cell needs"
 
@@ -80,15 +80,11 @@ def register_cell(line: str, cell: str) -> tuple[dict[str, Kernel], bool]:
         raise ArgumentValueError(
             f"Two of {', '.join(names)} would have one Python name. Write VARIABLE=KERNEL."
         )
-    before = dict(registry)
-    try:
+    with registry.all_or_nothing():
         settings = {"adjoint": given.adjoint, "grid_stride": given.grid_stride, "options": options}
         return {
             variable: kernel(source, name, **settings) for variable, name in variables.items()
         }, not given.quiet
-    except BaseException:
-        registry._kernels = before
-        raise
 
 
 def _compiled(shell: Any, cell: str) -> Callable[[], Any]:
@@ -138,7 +134,7 @@ def capture_cell(shell: Any, line: str, cell: str) -> Graph | None:
         run()
     if given.name:
         shell.user_ns[given.name] = graph
-    require_nodes(graph)
+    as_work(graph).require_steps()
     if not given.no_time:
         try:
             timing = measure(graph)
@@ -172,9 +168,7 @@ def load(shell: Any) -> None:
         shell.user_ns.update(kernels)
         if not shown or len(kernels) == 1:
             return next(iter(kernels.values())) if shown else None
-        several = Registry()
-        several._kernels = {each.name: each for each in kernels.values()}
-        return several
+        return Registry(kernels.values())
 
     def graph(line: str, cell: str) -> Graph | None:
         """Capture the cell's GPU work, time each node, and show the graph. Arrays stay as they are.

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from workbench.model.comparison import Comparison
-from workbench.model.sweep import Sweep
-from workbench.model.version import VERSION
+from workbench.model.results.comparison import Comparison
+from workbench.model.results.sweep import Sweep
+from workbench.version import VERSION
 from workbench.views.markup import Html, join, note, tag
 from workbench.views.measured import measured_table
-from workbench.widgets import assets
-from workbench.widgets.comparison import ComparisonView
-from workbench.widgets.part import Page, Part, Rendering, title
-from workbench.widgets.sweep import SweepView
-from workbench.widgets.table import TableView
+from workbench.widgets.core import assets
+from workbench.widgets.core.part import Page, Part, Rendering, title
+from workbench.widgets.core.table import TableView
+from workbench.widgets.panels.comparison import ComparisonView
+from workbench.widgets.panels.sweep import SweepView
 
 if TYPE_CHECKING:
     import pandas as pd

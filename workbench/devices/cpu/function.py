@@ -16,21 +16,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.devices.base import Declaration, Function, Linking
-from workbench.devices.cache import Entry, cached
-from workbench.devices.cpu import abi, ir, toolchain
-from workbench.devices.cpu.instrument import Site, Unsupported
-from workbench.devices.cpu.translate import debug_stub, translate
-from workbench.devices.cpu.watching import Purpose, Watching
-from workbench.devices.dwarf import read_signature, read_variables
-from workbench.devices.program import Program
-from workbench.devices.symbols import is_local
+from workbench.devices.compiling.disk_cache import Entry, cached
+from workbench.devices.compiling.dwarf import read_signature, read_variables
+from workbench.devices.compiling.program import Program
+from workbench.devices.compiling.symbols import is_local
+from workbench.devices.cpu import abi
+from workbench.devices.cpu.compiling import ir, toolchain
+from workbench.devices.cpu.compiling.instrument import Site, Unsupported
+from workbench.devices.cpu.compiling.sanitizer_hooks import Purpose, Watching
+from workbench.devices.cpu.compiling.translate import debug_stub, translate
+from workbench.devices.interfaces.function import Declaration, Function, Linking
 from workbench.errors import CompileError, DeviceError
-from workbench.model.bounds import dim3
-from workbench.model.buffer import Buffer
-from workbench.model.limits import DEFAULT_SHARED_MEM
-from workbench.model.numbers import round_up
-from workbench.model.types import Array, CType, Pointer, Scalar, pointer_depth, untyped
+from workbench.model.launch.bounds import dim3
+from workbench.model.launch.buffer import Buffer
+from workbench.model.launch.limits import DEFAULT_SHARED_MEM
+from workbench.model.launch.types import Array, CType, Pointer, Scalar, pointer_depth, untyped
+from workbench.support.numbers import round_up
 
 
 class Variable(NamedTuple):

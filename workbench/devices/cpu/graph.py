@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from itertools import pairwise
 
-from workbench.devices import captures
-from workbench.devices.base import Call, DeviceGraph, NodeInfo, Recording
-from workbench.devices.cpu.executor import Executor, distinct_arrays
+from workbench.devices import capture_rules
+from workbench.devices.cpu.emulator import Emulator, distinct_arrays
+from workbench.devices.interfaces.function import Call
+from workbench.devices.interfaces.graph import DeviceGraph, Recording
 from workbench.errors import CaptureError
-from workbench.model.buffer import Buffer
+from workbench.model.launch.buffer import Buffer
 
 
 class CpuStream:
     """Stands in for a CUDA stream, so that the same code runs on both devices."""
 
     def __init__(self) -> None:
-        self._capturing = False
+        self.capturing = False
 
     def synchronize(self) -> None:
-        if self._capturing:
-            captures.before_synchronize("cpu", "Synchronizing the capturing stream")
+        if self.capturing:
+            capture_rules.before_synchronize("cpu", "Synchronizing the capturing stream")
 
     def __enter__(self) -> CpuStream:
         return self
@@ -31,21 +31,35 @@ class CpuStream:
 
 
 class CpuGraph(DeviceGraph):
-    def __init__(self, executor: Executor, work: list[Callable[[], None]]) -> None:
-        self._executor, self.steps = executor, work
-        self.nodes = [NodeInfo(index, "", "") for index in range(len(work))]
+    def __init__(self, emulator: Emulator, steps: list[Call | Callable[[], None]]) -> None:
+        self._emulator, self.steps, self.handles = emulator, steps, range(len(steps))
+
+    def run(self, step: Call | Callable[[], None]) -> None:
+        if isinstance(step, Call):
+            self._emulator.run(step)
+        else:
+            step()
 
     def launch(self, stream: CpuStream | None) -> None:
-        with self._executor.lock:
+        with self._emulator.lock:
             for step in self.steps:
-                step()
+                self.run(step)
 
-    def update(self, handle: int, call: Call) -> None:
+    def update(self, position: int, call: Call) -> None:
         distinct_arrays(call)
-        self.steps[handle] = partial(self._executor.run, call)
+        self.steps[position] = call
+
+    def packet_editor(self, position: int) -> Callable[[bytes | bytearray], None]:
+        steps, call = self.steps, self.steps[position]
+        assert isinstance(call, Call)
+
+        def edit(packet: bytes | bytearray) -> None:
+            steps[position] = call._replace(packet=bytes(packet))
+
+        return edit
 
     def edges(self) -> list[tuple[int, int]]:
-        return list(pairwise(range(len(self.nodes))))
+        return list(pairwise(range(len(self.handles))))
 
     def foreign_buffers(self) -> list[Buffer]:
         return []
@@ -55,29 +69,31 @@ class CpuGraph(DeviceGraph):
 
 
 class CpuRecording(Recording):
-    def __init__(self, executor: Executor, stream: CpuStream) -> None:
-        if stream._capturing:
+    def __init__(self, emulator: Emulator, stream: CpuStream) -> None:
+        if stream.capturing:
             raise CaptureError("That stream is already being captured.")
-        stream._capturing = True
-        self.stream, self._executor = stream, executor
-        self._work: list[Callable[[], None]] = []
+        stream.capturing = True
+        self.stream, self._emulator = stream, emulator
+        self._steps: list[Call | Callable[[], None]] = []
 
     def includes(self, stream: CpuStream) -> bool:
         return stream is self.stream
 
     def is_empty(self) -> bool:
-        return not self._work
+        return not self._steps
 
     def add_kernel(self, call: Call, stream: CpuStream) -> int:
-        return self.add_work(partial(self._executor.run, call), stream)
+        distinct_arrays(call)
+        self._steps.append(call)
+        return len(self._steps) - 1
 
     def add_work(self, work: Callable[[], None], stream: CpuStream) -> int:
-        self._work.append(work)
-        return len(self._work) - 1
+        self._steps.append(work)
+        return len(self._steps) - 1
 
     def finish(self) -> DeviceGraph:
         self.abandon()
-        return CpuGraph(self._executor, self._work)
+        return CpuGraph(self._emulator, self._steps)
 
     def abandon(self) -> None:
-        self.stream._capturing = False
+        self.stream.capturing = False

@@ -7,7 +7,7 @@ import re
 import struct
 import sys
 
-from workbench.model.numbers import round_up
+from workbench.support.numbers import round_up
 
 # A GPU's printf buffer has this size too.
 MAX_OUTPUT = 1 << 20

@@ -9,7 +9,7 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from workbench.devices import captures
+from workbench.devices import capture_rules
 from workbench.errors import CaptureError, DeviceError, KernelFaultError, WorkbenchError
 
 # After one of these, the process cannot use CUDA again.
@@ -58,6 +58,10 @@ class Context:
         which = getattr(driver.CUdevice_attribute, "CU_DEVICE_ATTRIBUTE_" + name)
         return int(self.check(driver.cuDeviceGetAttribute(which, self.device), "query the GPU"))
 
+    def wait(self) -> None:
+        with self.current():
+            self.check(driver.cuCtxSynchronize(), "wait for queued work")
+
     def call(self, action: str, function: Callable[..., Any], *arguments: Any) -> None:
         """Make one checked driver call on this GPU. Cheaper than `current` if it already is."""
         if driver.cuCtxGetCurrent()[1] == self._handle:
@@ -102,6 +106,6 @@ class Context:
             except KernelFaultError:
                 return
 
-        finalizer = weakref.finalize(owner, captures.release_when_safe, release)
+        finalizer = weakref.finalize(owner, capture_rules.release_when_safe, release)
         finalizer.atexit = False
         return finalizer

@@ -11,15 +11,15 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from workbench.devices.base import Binary, Function, Linking
-from workbench.devices.cuda import cubin, nvrtc
+from workbench.devices.compiling.program import Program
+from workbench.devices.cuda.compiling import cubin, nvrtc
+from workbench.devices.cuda.compiling.ptx import Variable, variables
 from workbench.devices.cuda.context import STICKY_ERRORS, Context
-from workbench.devices.cuda.ptx import Variable, variables
-from workbench.devices.program import Program
+from workbench.devices.interfaces.function import Binary, Function, Linking
 from workbench.errors import CompileError, InvalidLaunchError
-from workbench.model.bounds import Dim3
-from workbench.model.buffer import Buffer
-from workbench.model.signature import Signature
+from workbench.model.launch.bounds import Dim3
+from workbench.model.launch.buffer import Buffer
+from workbench.model.launch.signature import Signature
 
 _OPTION = driver.CUjit_option
 

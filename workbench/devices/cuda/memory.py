@@ -1,84 +1,108 @@
-"""GPU memory that is ours, or that a graph has to keep alive."""
+"""Reads, writes and compares a GPU's memory."""
 
 from __future__ import annotations
 
-from bisect import bisect_right
-from collections.abc import Iterable
-from itertools import accumulate
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from math import prod
 from typing import Any
 
 import cupy
+import numpy as np
 from cuda.bindings import driver
 
+from workbench.devices.array_comparison import Comparison, Mismatch
+from workbench.devices.arrays import strided
+from workbench.devices.cuda import allocations
+from workbench.devices.cuda.array_comparison import Checker
 from workbench.devices.cuda.context import Context
-from workbench.model.buffer import Buffer
+from workbench.devices.cuda.graphs.libraries.arrays import live_memory
+from workbench.devices.cuda.launching.addresses import address_reader
+from workbench.devices.interfaces.memory import Memory
+from workbench.model.launch.buffer import Buffer
+
+_FILL_DTYPES = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64, 16: np.complex128}
 
 
-class _Allocation:
-    """The owner of one cuMemAlloc."""
+class CudaMemory(Memory):
+    takes_unknown_pointers = True
 
+    def __init__(self, context: Context, arch: str) -> None:
+        self._context, self._arch = context, arch
 
-def allocate(context: Context, size: int) -> Any:
-    """Return a `MemoryPointer` to new memory whose freeing never breaks a capture."""
-    with context.relaxed():
-        address = context.check(driver.cuMemAlloc(max(size, 1)), f"allocate {size:,} bytes")
-    owner = _Allocation()
-    context.on_release(owner, lambda: driver.cuMemFree(address))
-    return pointer_to(int(address), size, owner, context.index)
+    def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        pointer = allocations.allocate(self._context, prod(shape) * dtype.itemsize)
+        return cupy.ndarray(shape, dtype, pointer)
 
+    def address_reader(
+        self, like: Any, element_size: int, alignment: int, any_view: bool
+    ) -> Callable[[Any], int] | None:
+        return address_reader(like, self._context.index, element_size, alignment, any_view)
 
-def pointer_to(address: int, size: int, owner: object, index: int) -> Any:
-    return cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(address, size, owner, index), 0)
+    def live_arrays(self) -> list[Buffer]:
+        return live_memory(self._context)
 
+    def allocations_around(self, addresses: Sequence[int]) -> list[Buffer]:
+        return allocations.allocations_around(self._context, addresses)
 
-def raw_buffer(memory: Any) -> Buffer:
-    """Describe a whole CuPy allocation as bytes."""
-    return Buffer.of_bytes(memory, f"cuda:{memory.device_id}", memory.ptr, memory.size)
+    def as_bytes(self, buffer: Buffer) -> Any:
+        index = self._context.index
+        pointer = allocations.pointer_to(buffer.address, buffer.nbytes, buffer.owner, index)
+        return cupy.ndarray(buffer.nbytes, np.uint8, pointer)
 
+    def download(self, buffer: Buffer) -> np.ndarray[Any, Any]:
+        self._context.wait()
+        with self._context.current():
+            span = buffer.spanned()
+            data: np.ndarray[Any, Any] = self.as_bytes(span).get().view(span.dtype)
+        return np.array(strided(data, span.view)) if span.view else data.reshape(span.shape)
 
-def split_by_owner(
-    addresses: Iterable[int], allocations: Iterable[Buffer]
-) -> tuple[list[Buffer], list[int]]:
-    """Return the allocations that the addresses point into, and the addresses in none."""
-    ordered = sorted(allocations, key=lambda each: each.address)
-    starts = [each.address for each in ordered]
-    # Memory that one library only borrows can lie inside another allocation.
-    reach = list(accumulate((each.end for each in ordered), max))
-    owners, strays = {}, []
-    for address in addresses:
-        position, found = bisect_right(starts, address) - 1, False
-        while position >= 0 and reach[position] > address:
-            if address < (each := ordered[position]).end:
-                owners[id(each.owner)], found = each, True
-            position -= 1
-        if not found:
-            strays.append(address)
-    return list(owners.values()), strays
+    @cached_property
+    def _peeking_stream(self) -> Any:
+        with self._context.current():
+            return cupy.cuda.Stream(non_blocking=True)
 
+    def peek(self, buffer: Buffer, first: int, step: int, count: int) -> np.ndarray[Any, Any]:
+        values, size = np.empty(count, buffer.dtype), buffer.dtype.itemsize
+        # Each element is a row of a two-dimensional copy.
+        copy = driver.CUDA_MEMCPY2D()
+        copy.srcMemoryType = driver.CUmemorytype.CU_MEMORYTYPE_DEVICE
+        copy.dstMemoryType = driver.CUmemorytype.CU_MEMORYTYPE_HOST
+        copy.srcDevice, copy.srcPitch = buffer.address + first * size, step * size
+        copy.dstHost, copy.dstPitch = values.ctypes.data, size
+        copy.WidthInBytes, copy.Height = size, count
+        with self._context.relaxed():
+            stream = self._peeking_stream.ptr
+            self._context.check(driver.cuMemcpy2DAsync(copy, stream), "read an array")
+            self._context.check(driver.cuStreamSynchronize(stream), "read an array")
+        return values
 
-def allocations_around(context: Context, addresses: Iterable[int]) -> list[Buffer]:
-    """Return what the driver allocated at each address. That may be a whole piece of a pool."""
-    found: list[Buffer] = []
-    with context.current():
-        for address in sorted(addresses):
-            if (found and address < found[-1].end) or not _memory_type(address):
-                continue
-            status, start, size = driver.cuMemGetAddressRange(address)
-            if not status:
-                found.append(Buffer.of_bytes(None, f"cuda:{context.index}", int(start), size))
-    return found
+    def poke(self, buffer: Buffer, data: bytes) -> None:
+        with self._context.relaxed():
+            stream, source = self._peeking_stream.ptr, np.frombuffer(data, np.uint8).ctypes.data
+            copied = driver.cuMemcpyHtoDAsync(buffer.address, source, buffer.nbytes, stream)
+            self._context.check(copied, "set a variable")
+            self._context.check(driver.cuStreamSynchronize(stream), "set a variable")
 
+    def copy(self, dst: Buffer, src: Buffer) -> None:
+        stream = cupy.cuda.get_current_stream().ptr
+        copied = driver.cuMemcpyDtoDAsync(dst.address, src.address, src.nbytes, stream)
+        self._context.check(copied, "copy an array")
 
-def is_device_memory(address: int) -> bool:
-    return _memory_type(address) == int(driver.CUmemorytype.CU_MEMORYTYPE_DEVICE)
+    def fill(self, buffer: Buffer, pattern: bytes) -> None:
+        dtype = _FILL_DTYPES[len(pattern)]
+        self.as_bytes(buffer).view(dtype).fill(np.frombuffer(pattern, dtype)[0])
 
+    def upload(self, buffer: Buffer, data: np.ndarray[Any, Any]) -> None:
+        with self._context.current():
+            self.as_bytes(buffer).set(data)
 
-def is_pinned(address: int) -> bool:
-    return _memory_type(address) == int(driver.CUmemorytype.CU_MEMORYTYPE_HOST)
+    @cached_property
+    def _checker(self) -> Checker:
+        return Checker(self._context, self._arch)
 
+    def compare(self, comparisons: Sequence[Comparison]) -> list[Mismatch]:
+        return self._checker.compare(comparisons) if comparisons else []
 
-def _memory_type(address: int) -> int:
-    """Return 0 for an address that the driver does not know."""
-    which = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMORY_TYPE
-    status, kind = driver.cuPointerGetAttribute(which, address)
-    return 0 if status else int(kind)
+    def checksum(self, buffers: Sequence[Buffer]) -> int:
+        return self._checker.checksum(buffers)

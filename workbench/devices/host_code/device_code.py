@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from workbench.devices.headers import STANDARD_HEADERS, Headers
+from workbench.devices.compiling.headers import STANDARD_HEADERS, Headers
 from workbench.devices.host_code.declarations import Declaration, Role
 from workbench.devices.host_code.includes import Include, implied_headers
 from workbench.devices.host_code.missing import Stake, stakes

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from workbench.devices.headers import STANDARD_HEADERS, Headers, display_name
+from workbench.devices.compiling.headers import STANDARD_HEADERS, Headers, display_name
 from workbench.devices.host_code.conditions import Reading, read
 from workbench.devices.host_code.declarations import Declaration, Role, Splitter
 from workbench.devices.host_code.includes import Include

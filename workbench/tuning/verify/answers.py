@@ -10,11 +10,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from workbench.devices.comparison import Array, Comparison, Lane
+from workbench.devices.array_comparison import Array, Comparison, Lane
 from workbench.errors import KernelFaultError
-from workbench.model.buffer import Buffer
+from workbench.model.launch.buffer import Buffer
 from workbench.tuning.verify import inputs, reasons, sensitivity, tolerance
-from workbench.tuning.verify.arena import Arena
+from workbench.tuning.verify.guarded_buffers import Arena
 from workbench.tuning.verify.plan import Plan
 
 Images = dict[str, Buffer]
@@ -138,7 +138,9 @@ class Answers:
             output = Output(self.live[name], self.before[name], values, lanes, origin)
             if origin:
                 pairs = (output.comparison(lane, self.before[origin]) for lane in floats)
-                found = self.arena.device._compare([each._replace(got=values) for each in pairs])
+                found = self.arena.device.memory.compare(
+                    [each._replace(got=values) for each in pairs]
+                )
                 output.updates = {lane: e.wrong for lane, e in zip(floats, found, strict=True)}
             self.outputs[name] = output
 
@@ -170,14 +172,14 @@ class Answers:
         device = self.arena.device
         if but:
             for name in self.live.keys() - but:
-                device._copy(self.live[name], self.before[name])
+                device.memory.copy(self.live[name], self.before[name])
         else:
             self.arena.restore()
             for region, data in self._varied.items():
-                device._copy(self.arena.regions[region], data)
+                device.memory.copy(self.arena.regions[region], data)
         for name, image in poison.items():
             if name not in but:
-                device._copy(self.live[name], image)
+                device.memory.copy(self.live[name], image)
 
     def judge(self, poison: Images, but: Collection[str] = (), roughly: bool = False) -> Finding:
         """Look at what a run left. `poison` is what outputs held before it, if not their data.
@@ -195,7 +197,7 @@ class Answers:
         ]
         comparisons = [guard.comparison for guard in guards] + self._with_before()
         comparisons += [each for _, _, each in (*looks, *updates)]
-        found = iter(self.arena.device._compare(comparisons))
+        found = iter(self.arena.device.memory.compare(comparisons))
         breached = [(guard, m) for guard, m in zip(guards, found, strict=False) if m.wrong]
         changed = frozenset(name for name, m in zip(self.live, found, strict=False) if m.wrong)
         if breached:
@@ -205,7 +207,7 @@ class Answers:
         for name, lane, comparison, mismatch in missed:
             if lane.is_float and self._follows_data and not roughly:
                 comparison = self._with_own_errors(name).own_comparison(lane)
-                (mismatch,) = self.arena.device._compare([comparison])
+                (mismatch,) = self.arena.device.memory.compare([comparison])
             if mismatch.wrong and name not in wrong:
                 starts = self.before[name], poison.get(name)
                 wrong[name] = reasons.mistake(self.arena, name, comparison, mismatch, *starts)
@@ -216,7 +218,7 @@ class Answers:
         return Finding(None, wrong, changed, not missed)
 
     def changed(self) -> set[str]:
-        found = self.arena.device._compare(self._with_before())
+        found = self.arena.device.memory.compare(self._with_before())
         return {name for name, each in zip(self.live, found, strict=True) if each.wrong}
 
     def loose(self, name: str) -> list[Lane]:
@@ -284,7 +286,7 @@ class Answers:
             for each in floats:
                 if each.place.region == region:
                     inputs.shrink(each.within(data), each.place.dtype, step, rng)
-            arena.device._upload(arena.regions[region], data[region])
+            arena.device.memory.upload(arena.regions[region], data[region])
         try:
             self.baseline.run()
         except KernelFaultError:

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from workbench.devices.array_comparison import Array, from_bfloat, is_bfloat, to_bfloat
 from workbench.devices.arrays import strided
-from workbench.devices.comparison import Array, from_bfloat, is_bfloat, to_bfloat
 from workbench.errors import ArgumentTypeError, ArgumentValueError, UnknownNameError
-from workbench.model.text import brief, suggestion
-from workbench.runtime.launch import Launch
-from workbench.runtime.relocation import Place, Portable, map_values
-from workbench.runtime.snapshot import new_buffer
-from workbench.runtime.transfers import to_numpy
+from workbench.runtime.launch.launch import Launch
+from workbench.runtime.memory.relocation import Place, Portable, map_values
+from workbench.runtime.memory.snapshot import new_buffer
+from workbench.runtime.memory.transfers import to_numpy
+from workbench.support.text import brief, suggestion
 from workbench.tuning.verify.plan import Operand
 
 
@@ -72,9 +72,9 @@ def _meta_on_copies(start: Launch, portable: Portable, regions: Sequence[Array])
     device, copies = start.device, []
     for data in regions:
         copies.append(new_buffer(device, data.size))
-        device._upload(copies[-1], data)
+        device.memory.upload(copies[-1], data)
     arrays = {p.label: p.place.array(device, copies, as_given=False) for p in portable.pointers}
-    return map_values(start._meta(), arrays.get)
+    return map_values(start.state.meta(), arrays.get)
 
 
 def _as_bytes(what: str, name: str, array: Array, place: Place) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from workbench.devices.comparison import Array, Kind, Lane, lanes_of, to_bfloat
+from workbench.devices.array_comparison import Array, Kind, Lane, lanes_of, to_bfloat
 from workbench.tuning.verify.tolerance import precision_of
 
 # Random numbers repeat after this many. It is prime, so no row length or tile lines up with it.

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from workbench.devices.comparison import Comparison
-from workbench.devices.timing import Restore
-from workbench.model.buffer import Buffer
-from workbench.runtime.snapshot import Snapshot
-from workbench.tuning.verify.arena import Arena
+from workbench.devices.array_comparison import Comparison
+from workbench.devices.interfaces.timer import Restore
+from workbench.model.launch.buffer import Buffer
+from workbench.runtime.memory.snapshot import Snapshot
+from workbench.tuning.verify.guarded_buffers import Arena
 from workbench.tuning.verify.plan import Plan
 
 
@@ -57,18 +57,18 @@ class Mirrors:
         )
 
     def _differ(self, comparison: Comparison) -> bool:
-        return bool(self._device._compare([comparison])[0].wrong)
+        return bool(self._device.memory.compare([comparison])[0].wrong)
 
     def reset(self) -> None:
         self._initial.restore()
         for own, saved in self._unmoved:
-            self._device._copy(own, saved)
+            self._device.memory.copy(own, saved)
 
     def from_arena(self) -> None:
         for own, copy in self._inputs:
-            self._device._copy(own, copy)
+            self._device.memory.copy(own, copy)
 
     def to_arena(self) -> None:
         changed = [pair for pair, since in self._outputs_if_changed if self._differ(since)]
         for own, copy in (*self._outputs, *changed):
-            self._device._copy(copy, own)
+            self._device.memory.copy(copy, own)

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from math import prod
 from typing import NamedTuple
 
-from workbench.devices.comparison import Array
-from workbench.runtime.relocation import Place
+from workbench.devices.array_comparison import Array
+from workbench.runtime.memory.relocation import Place
 from workbench.tuning.verify.tolerance import Tolerances
 
 # Raise it when a check gets stricter, so that no saved verdict of a weaker one is reused.

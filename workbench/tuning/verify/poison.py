@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.devices.comparison import Array, Comparison, Lane, wrong_values
-from workbench.model.buffer import Buffer
-from workbench.model.text import count
+from workbench.devices.array_comparison import Array, Comparison, Lane, wrong_values
+from workbench.model.launch.buffer import Buffer
+from workbench.support.text import count
 from workbench.tuning.verify.answers import Answers, Images
 
 # Runs one launch with these contents in place of some outputs. Returns False if it faulted.
@@ -66,7 +66,7 @@ class Poison:
             poison = _unlike(lanes, right, stride, byte)
             if not is_harmless(image := arena.keep(poison, image), roughly=True):
                 untouched = Comparison.exact(output.live, image)
-                if not (is_result or arena.device._compare([untouched])[0].wrong):
+                if not (is_result or arena.device.memory.compare([untouched])[0].wrong):
                     return
                 # It may be read first, for another output, and only then overwritten.
                 got = arena.read(output.live)
@@ -121,7 +121,7 @@ class Poison:
         for name, (image, _, lanes, left_wrong) in self._skipped.items():
             if attempt({**self.images, name: image}):
                 comparisons = list(map(self._answers.outputs[name].comparison, lanes))
-                found = self._answers.arena.device._compare(comparisons)
+                found = self._answers.arena.device.memory.compare(comparisons)
                 if sum(each.wrong for each in found) < left_wrong:
                     return True
         return False

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from workbench.devices.comparison import Array, Comparison, Mismatch
-from workbench.model.buffer import Buffer
-from workbench.model.text import count
-from workbench.tuning.verify.arena import Arena, Guard
+from workbench.devices.array_comparison import Array, Comparison, Mismatch
+from workbench.model.launch.buffer import Buffer
+from workbench.support.text import count
+from workbench.tuning.verify.guarded_buffers import Arena, Guard
 from workbench.tuning.verify.plan import Plan
 
 

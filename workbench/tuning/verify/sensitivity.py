@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.devices.comparison import Array, Lane
+from workbench.devices.array_comparison import Array, Lane
 
 _RUNS, _ROUNDING_RUNS = 6, 3
 

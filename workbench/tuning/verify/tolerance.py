@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.devices.comparison import Array, Kind, Lane, lanes_of
+from workbench.devices.array_comparison import Array, Kind, Lane, lanes_of
 from workbench.tuning.verify.sensitivity import Sensitivity
 
 _SAMPLED = 1 << 16

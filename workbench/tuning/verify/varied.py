@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from workbench.devices.comparison import Array
+from workbench.devices.array_comparison import Array
 from workbench.tuning.verify import inputs
 from workbench.tuning.verify.answers import Answers
 

@@ -16,12 +16,12 @@ from enum import Enum, auto
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from workbench.devices.comparison import Array, Comparison
+from workbench.devices.array_comparison import Array, Comparison
 from workbench.errors import KernelFaultError
 from workbench.tuning.verify import blind_spots, reasons
 from workbench.tuning.verify.answers import Answers, Finding, Images, Runner
-from workbench.tuning.verify.arena import Arena
 from workbench.tuning.verify.blind_spots import BlindSpot
+from workbench.tuning.verify.guarded_buffers import Arena
 from workbench.tuning.verify.plan import Plan
 from workbench.tuning.verify.poison import Poison
 from workbench.tuning.verify.varied import VariedData
@@ -168,7 +168,9 @@ class Verifier:
             self._answers.outputs,
         )
         pairs = [Comparison.exact(outputs[n].live, images.get(n, outputs[n].before)) for n in wrong]
-        return bool(wrong) and not any(each.wrong for each in self._arena.device._compare(pairs))
+        return bool(wrong) and not any(
+            each.wrong for each in self._arena.device.memory.compare(pairs)
+        )
 
     # What is asked of each config.
 

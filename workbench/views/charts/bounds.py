@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import prod
 
-from workbench.model.bounds import NO_CLUSTER, WARP_SIZE, Bounds, Dim3
-from workbench.model.numbers import ceil_div
-from workbench.model.text import count, extents
-from workbench.model.threads import Load, Thread, items_in_block, loads
+from workbench.model.launch.bounds import NO_CLUSTER, WARP_SIZE, Bounds, Dim3
+from workbench.model.launch.threads import Load, Thread, items_in_block, loads
+from workbench.support.numbers import ceil_div
+from workbench.support.text import count, extents
 from workbench.views.arithmetic import blocks_text, index_text
 from workbench.views.charts.chart import Axis, Box, Chart, Dot, Hit, Label, Lattice
 from workbench.views.zoom import Tiling, Zoom

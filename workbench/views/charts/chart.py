@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from workbench.model.numbers import ceil_div
-from workbench.model.text import time_unit
+from workbench.support.numbers import ceil_div
+from workbench.support.text import time_unit
 
 # Okabe and Ito's colours, which stay apart under each kind of colour blindness. The style sheet
 # has the same names, with values for each theme.

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from workbench.errors import ArgumentValueError
-from workbench.model.comparison import Comparison
-from workbench.model.sweep import config_label
-from workbench.model.text import duration, shortened
+from workbench.model.results.comparison import Comparison
+from workbench.model.results.sweep import config_label
+from workbench.support.text import duration, shortened
 from workbench.views.charts.chart import Chart, Dot, Hit, Line, categories, time_axis
 
 TONES = {"slower": "red", "faster": "green", "undecided": "amber", "same": "grey"}

@@ -10,9 +10,9 @@ import numpy as np
 
 from workbench.debug.requests import SECTOR
 from workbench.errors import ArgumentValueError
-from workbench.model.numbers import ceil_div
-from workbench.model.text import count, extents
-from workbench.model.trace import Memory
+from workbench.model.results.trace import Memory
+from workbench.support.numbers import ceil_div
+from workbench.support.text import count, extents
 from workbench.views.charts.chart import Chart, Lattice
 
 Array = np.ndarray[Any, Any]

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.transforms import offset_copy
 
-from workbench.model.numbers import ceil_div
+from workbench.support.numbers import ceil_div
 from workbench.views.charts.chart import TONES, Axis, Box, Chart, Dot, Label, Lattice, Line
 
 _WIDTH, _PIXEL, _POINT = 8.0, 1 / 96, 72 / 96

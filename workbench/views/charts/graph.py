@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from graphlib import TopologicalSorter
 
-from workbench.model.text import count, extents, shortened, size
-from workbench.runtime.graph import Graph, KernelNode
-from workbench.runtime.nodes import ForeignKernel
+from workbench.runtime.graph.graph import Graph, KernelNode
+from workbench.runtime.graph.nodes import ForeignKernel
+from workbench.support.text import count, extents, shortened, size
 from workbench.views.charts.chart import Box, Chart, Dot, Hit, Label, Line, Point
 
 MAX_NODES = 60

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import Any
 
-from workbench.model.bounds import WARP_SIZE
-from workbench.model.occupancy import Occupancy, multiprocessor, occupancy
-from workbench.model.text import count, size
+from workbench.model.launch.bounds import WARP_SIZE
+from workbench.model.launch.occupancy import Occupancy, multiprocessor, occupancy
+from workbench.support.text import count, size
 from workbench.views.charts.chart import Axis, Box, Chart, Dot, Hit, Line
 
 LIMITERS = {

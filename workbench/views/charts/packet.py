@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from workbench.model.fields import Field, fields
-from workbench.model.packet import Packet
-from workbench.model.text import count, shortened
+from workbench.model.launch.packet import Packet
+from workbench.model.launch.packet_fields import Field, fields
+from workbench.support.text import count, shortened
 from workbench.views.charts.chart import Box, Chart, Hit, Label
 
 HALF_TONES = {"bounds": "amber", "forward": "blue", "adjoint": "pink", "scratch": "grey"}

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.errors import ArgumentValueError, UnknownNameError
-from workbench.model.intervals import TIE_MARGIN
-from workbench.model.sweep import Array
-from workbench.model.text import count, elided, shortened, suggestion
+from workbench.model.results.sweep import Array
+from workbench.model.stats.intervals import TIE_MARGIN
+from workbench.support.text import count, elided, shortened, suggestion
 from workbench.views.charts.chart import (
     Axis,
     Box,

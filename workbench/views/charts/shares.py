@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from workbench.errors import ArgumentValueError
-from workbench.model.text import count, duration, elided
-from workbench.runtime.graph import Graph
+from workbench.runtime.graph.graph import Graph
+from workbench.support.text import count, duration, elided
 from workbench.views.charts.chart import Axis, Box, Chart, Hit, Label, categories
 from workbench.views.charts.graph import TONES
 
@@ -12,7 +12,7 @@ _MOST_BARS, _LETTERS = 10, 36
 
 
 def shares(graph: Graph) -> Chart:
-    times, groups = graph._link.times, dict[str, list[int]]()
+    times, groups = graph.state.times, dict[str, list[int]]()
     if not (times and graph.nodes):
         raise ArgumentValueError("The nodes have not been timed. Call wb.measure(graph) first.")
     for number, node in enumerate(graph.nodes):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import statistics
 
-from workbench.model.text import duration
-from workbench.model.timing import Timing
-from workbench.runtime.replay import Replay
+from workbench.model.results.timing import Timing
+from workbench.support.text import duration
+from workbench.timing.replay import Replay
 from workbench.views.charts.chart import (
     Axis,
     Box,

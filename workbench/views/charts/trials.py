@@ -9,8 +9,8 @@ from itertools import islice
 import numpy as np
 
 from workbench.errors import ArgumentValueError
-from workbench.model.sweep import Array, config_label
-from workbench.model.text import elided, rate, setting, shortened
+from workbench.model.results.sweep import Array, config_label
+from workbench.support.text import elided, rate, setting, shortened
 from workbench.views.charts.chart import (
     Axis,
     Box,

@@ -1,0 +1,83 @@
+"""Follows an array back to what owns its memory, to see how far that reaches and if it moves."""
+
+from __future__ import annotations
+
+import mmap
+import sys
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from workbench.model.launch.buffer import Buffer, Storage
+
+_LONGEST_CHAIN = 1000
+
+
+def _is(value: Any, library: str, kind: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(library), kind, ()))
+
+
+def _owners(array: Any) -> Iterator[Any]:
+    """Yield an array, then what it borrows its memory from, and so on."""
+    for _ in range(_LONGEST_CHAIN):
+        if array is None:
+            return
+        yield array
+        if isinstance(array, memoryview):
+            array = array.obj
+        elif _is(array, "cupy", "ndarray"):
+            array = getattr(array.data.mem, "_owner", None)
+        elif _is(array, "warp", "array"):
+            array = getattr(array, "_tensor", getattr(array, "_ref", None))
+        else:
+            array = getattr(array, "base", None)
+
+
+def storages_of(array: Any) -> tuple[Storage, ...]:
+    """Return each way in which an array may come to lie elsewhere. CuPy's own arrays never do."""
+    found = []
+    for each in _owners(array):
+        if _is(each, "torch", "Tensor"):
+            found.append(Storage.of(each.data_ptr, kept=each.untyped_storage()))
+        elif _is(each, "warp", "array"):
+            found.append(Storage.of(partial(getattr, each, "ptr")))
+        elif isinstance(each, np.ndarray):
+            if each.flags.owndata:
+                found.append(Storage.of(partial(byte_bounds, each)))
+        elif not _is(each, "cupy", "ndarray") and hasattr(each, "__cuda_array_interface__"):
+            found.append(Storage.of(partial(_address_in_interface, each)))
+    return tuple(found)
+
+
+def _address_in_interface(array: Any) -> int:
+    return int(array.__cuda_array_interface__["data"][0])
+
+
+def allocation_of(buffer: Buffer) -> range:
+    """Return the addresses of the largest array that a buffer is known to be a view of."""
+    found = range(buffer.address, buffer.end)
+    for each in _owners(buffer.owner):
+        start, stop = _bounds(each)
+        if start <= found.start and found.stop <= stop:
+            found = range(start, stop)
+    return found
+
+
+def _bounds(owner: Any) -> tuple[int, int]:
+    if isinstance(owner, bytes | bytearray | mmap.mmap):
+        owner = np.frombuffer(owner, np.uint8)
+    if isinstance(owner, np.ndarray):
+        # The gaps of a strided view belong to the same allocation.
+        start, stop = byte_bounds(owner)
+        return int(start), int(stop)
+    start = size = 0
+    if _is(owner, "cupy", "ndarray"):
+        start, size = owner.data.mem.ptr, owner.data.mem.size
+    elif _is(owner, "torch", "Tensor"):
+        start, size = owner.untyped_storage().data_ptr(), owner.untyped_storage().nbytes()
+    elif _is(owner, "warp", "array"):
+        start, size = owner.ptr or 0, owner.capacity
+    return start, start + size

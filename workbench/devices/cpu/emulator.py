@@ -1,0 +1,243 @@
+"""Runs one launch on the CPU device."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from math import inf, prod
+from typing import Any, cast
+
+import numpy as np
+
+from workbench.devices.cpu import abi
+from workbench.devices.cpu.abi import PAGE_SIZE, Page, Status
+from workbench.devices.cpu.fault_messages import Explainer
+from workbench.devices.cpu.function import CpuFunction, keep_real_addresses
+from workbench.devices.cpu.printf import Printer
+from workbench.devices.interfaces.function import Call, HostFunction
+from workbench.errors import DeviceError, InvalidLaunchError, KernelFaultError
+from workbench.model.launch.buffer import Reference
+from workbench.support import interrupts
+from workbench.support.fork_safety import new_lock
+from workbench.support.numbers import round_up
+
+_REGION_BYTES = ctypes.sizeof(abi.Region)
+_RECURSION_BYTES = 64 * 1024
+# Linux would refuse more than it has memory for, unless told that most stays untouched.
+_PRIVATE = getattr(mmap, "MAP_PRIVATE", 0) | 0x4000 * (sys.platform == "linux")
+
+
+class Arena:
+    """Address space that costs memory only where it is touched, and starts as zeros."""
+
+    def __init__(self, purpose: str, advice: str) -> None:
+        self._map: mmap.mmap | None = None
+        self._purpose, self._advice = purpose, advice
+
+    def reserve(self, size: int) -> int:
+        if self._map is None or len(self._map) < size:
+            private: dict[str, Any] = {} if sys.platform == "win32" else {"flags": _PRIVATE}
+            try:
+                self._map = mmap.mmap(-1, max(size, 1), **private)
+            except (OSError, OverflowError) as error:
+                raise DeviceError(
+                    f"The CPU device could not reserve {size:,} bytes for {self._purpose}. "
+                    f"{self._advice}"
+                ) from error
+        return ctypes.addressof(ctypes.c_char.from_buffer(self._map))
+
+    def forget(self) -> None:
+        self._map = None
+
+
+@dataclass
+class Watched:
+    """A run that is checked or traced. `homes` and `clusters` are as in a `Scope`.
+
+    `slices` counts the scheduler's equal slices of work. Past `max_slices`, it stops as PAUSED.
+    """
+
+    watch: abi.Watch
+    homes: Mapping[int, int]
+    clusters: Sequence[int] | None
+    marks: Arena | None = None
+    max_slices: float = inf
+    slices: int = 0
+    stop: abi.Event = field(default_factory=abi.Event)
+
+
+def distinct_arrays(call: Call) -> list[Reference]:
+    """Return one reference for each array of a call. Its position is the array's slot."""
+    first: dict[tuple[int, int], Reference] = {}
+    for reference in call.references:
+        assert reference.buffer, "the binder refuses unknown pointers on this device"
+        first.setdefault((reference.buffer.address, reference.buffer.nbytes), reference)
+    if len(first) >= PAGE_SIZE:
+        raise InvalidLaunchError(f"The CPU device takes at most {PAGE_SIZE - 1:,} arrays a launch.")
+    return list(first.values())
+
+
+class Emulator:
+    """A library's scheduler has one state, so launches run one at a time."""
+
+    def __init__(self) -> None:
+        about = "threads' stacks", "Use a smaller block, cluster or local arrays."
+        self._stacks, self._locals, self._copies = (Arena(*about) for _ in range(3))
+        self.lock = new_lock(self._locals.forget)
+
+    def wait(self) -> None:
+        """Only another thread's launch can still be running."""
+        with self.lock:
+            return
+
+    def run(self, call: Call, watched: Watched | None = None) -> None:
+        """A fault raises, unless the run is `watched`."""
+        if not call.bounds.blocks:
+            return
+        with self.lock:
+            if isinstance(call.function, HostFunction):
+                call.function.run(call)
+                return
+            finished = False
+            try:
+                finished = self._run(call, cast(CpuFunction, call.function), watched)
+            finally:
+                if not finished:
+                    # Threads that were cut short have left their local variables registered.
+                    self._locals.forget()
+
+    def _run(self, call: Call, function: CpuFunction, watched: Watched | None) -> bool:
+        bounds, arrays = call.bounds, distinct_arrays(call)
+        packet, arguments = _virtual_packet(call, arrays)
+        offsets = [parameter.offset for parameter in function.signature.layout]
+        parameters = np.array(offsets, np.uint64) + np.uint64(packet.ctypes.data)
+        shared_memory, shared = _shared_pages(call, function)
+        variables, homes = _global_page(function), arguments[0, : len(arrays), 1].copy()
+        # Inlining can copy a function's variables. The odd size spreads stacks over cache sets.
+        margin = round_up(4 * function.frame_bytes + 16 * 1024, 4096)
+        stack_size = 2 * margin + _RECURSION_BYTES + 320
+        threads = prod(bounds.block) * prod(bounds.cluster)
+        state = abi.Launch(
+            grid=bounds.grid,
+            block=bounds.block,
+            cluster=bounds.cluster,
+            parameters=parameters.ctypes.data,
+            arguments=arguments.ctypes.data,
+            globals=variables.ctypes.data,
+            shared=shared.ctypes.data,
+            locals=self._locals.reserve(threads * PAGE_SIZE * _REGION_BYTES),
+            homes=homes.ctypes.data,
+            shared_memory=shared_memory.ctypes.data,
+            shared_size=shared_memory.size,
+            stacks=self._stacks.reserve(threads * stack_size),
+            copies=self._copies.reserve(threads * abi.MAX_COPIES * abi.COPY_BYTES),
+            stack_size=stack_size,
+            stack_margin=margin,
+            runs=bounds.blocks // prod(bounds.cluster),
+        )
+        clusters = watched.clusters if watched else None
+        chosen = np.array(clusters or (), np.uint64)
+        if watched:
+            homes[:] = [watched.homes.get(each, each) for each in homes.tolist()]
+            state.watch = ctypes.addressof(watched.watch)
+            if watched.marks:
+                place = shared_memory.ctypes.data, shared_memory.size
+                watched.watch.shared = span_of(*place, function.granule, watched.marks)
+            if chosen.size:
+                state.chosen, state.runs = chosen.ctypes.data, chosen.size
+        printer, status = Printer(function.library), Status.PAUSED
+        explainer = partial(Explainer, call, arrays, clusters)
+        function.library.wb_start(state)
+        try:
+            while (status := function.library.wb_resume()) in (Status.PRINT, Status.PAUSED):
+                if status == Status.PRINT:
+                    printer.print(state.stop.pointer, state.stop.size)
+                interrupts.check()
+                if watched:
+                    watched.slices += 1
+                    if watched.slices > watched.max_slices:
+                        break
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt(explainer().interrupted(state.stop)) from None
+        if watched:
+            watched.stop = abi.Event.from_buffer_copy(state.stop)
+            watched.stop.status = status
+        elif status != Status.FINISHED:
+            raise KernelFaultError(explainer().fault(state.stop))
+        else:
+            keep_real_addresses(function, arguments[0])
+        return bool(status == Status.FINISHED)
+
+
+def span_of(address: int, size: int, granule: int, arena: Arena) -> abi.Span:
+    """Give a stretch of memory new marks, in which races are looked for."""
+    # The odd size spreads the planes over cache sets.
+    plane = round_up((size // granule + 1) * abi.MARK_BYTES, 4096) + 832
+    arena.forget()
+    start = arena.reserve(abi.PLANES * plane)
+    return abi.Span(address, size, tuple(start + n * plane for n in range(abi.PLANES)))
+
+
+def _aligned(size: int) -> np.ndarray[Any, Any]:
+    block = np.empty(size + 256, np.uint8)
+    start = -block.ctypes.data % 256
+    return block[start : start + size]
+
+
+def _pages(count: int = 1) -> np.ndarray[Any, Any]:
+    return np.zeros((count, PAGE_SIZE, 4), np.uint64)
+
+
+def _virtual_packet(call: Call, arrays: list[Reference]) -> tuple[Any, Any]:
+    """Return a copy of the packet whose pointers name their arrays, and the page of those."""
+    packet, page = _aligned(len(call.packet)), _pages()
+    packet[:] = np.frombuffer(call.packet, np.uint8)
+    shifts = {}
+    for slot, reference in enumerate(arrays):
+        buffer = reference.buffer
+        assert buffer
+        # The low bits are kept, so that the kernel sees the array's real alignment.
+        origin = abi.origin(Page.ARGUMENTS, slot) + buffer.address % 256
+        page[0, slot] = (
+            origin,
+            buffer.address,
+            buffer.nbytes,
+            0 if buffer.readonly else buffer.nbytes,
+        )
+        shifts[buffer.address, buffer.nbytes] = origin - buffer.address
+    for reference in call.references:
+        assert reference.buffer
+        pointer = reference.address + shifts[reference.buffer.address, reference.buffer.nbytes]
+        packet.data[reference.offset : reference.offset + 8] = pointer.to_bytes(8, "little")
+    return packet, page
+
+
+def _global_page(function: CpuFunction) -> Any:
+    page = _pages()
+    for slot, each in enumerate(function.slots):
+        if each.kind in ("global", "constant"):
+            writable = each.size if each.kind == "global" else 0
+            page[0, slot] = abi.origin(Page.GLOBALS, slot), each.address, each.size, writable
+    return page
+
+
+def _shared_pages(call: Call, function: CpuFunction) -> tuple[Any, Any]:
+    """Lay out shared memory for each block of a cluster. All dynamic arrays are the same bytes."""
+    places, end = {}, round_up(call.shared_mem, 16)
+    for slot, each in enumerate(function.slots):
+        if each.kind == "dynamic shared":
+            places[slot] = 0, call.shared_mem
+        elif each.kind == "shared":
+            places[slot] = end, each.size
+            end += round_up(each.size, 16)
+    blocks = prod(call.bounds.cluster)
+    memory, pages = _aligned(blocks * end), _pages(blocks)
+    for rank in range(blocks):
+        for slot, (offset, size) in places.items():
+            base = memory.ctypes.data + rank * end + offset
+            pages[rank, slot] = abi.origin(Page.SHARED, slot), base, size, size
+    return memory, pages

@@ -1,0 +1,273 @@
+"""Says what a kernel did wrong on the CPU device, and where."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from workbench.devices.cpu import abi
+from workbench.devices.cpu.abi import LOCAL_SPACING, Distance, Flag, Page, Status
+from workbench.devices.cpu.compiling.instrument import Site
+from workbench.devices.cpu.function import CpuFunction, quote
+from workbench.devices.interfaces.function import Call
+from workbench.model.launch.buffer import Reference
+from workbench.model.launch.threads import locate
+from workbench.model.results.findings import Finding, Place
+from workbench.support.text import count
+
+_KINDS = {
+    "out_of_bounds": (
+        Status.BAD_READ,
+        Status.BAD_WRITE,
+        Status.BAD_LOCAL,
+        Status.BAD_RANK,
+        Status.BAD_COLUMN,
+        Status.BAD_LOCAL_COLUMN,
+    ),
+    "misaligned": (Status.MISALIGNED, Status.MISALIGNED_LOCAL),
+    "race": (Status.RACE, Status.EARLY_READ, Status.EARLY_VISIT, Status.LATE_VISIT),
+    "uninitialized": (Status.UNINITIALIZED, Status.UNWRITTEN_MEMBER),
+    "divergent_barrier": (Status.DEADLOCK, Status.SPLIT_BARRIER, Status.SKIPPED_BARRIER),
+    "bad_mask": (
+        Status.BAD_MASK,
+        Status.STUCK_WARP,
+        Status.ABSENT_LANE,
+        Status.ABSENT_SOURCE,
+        Status.BAD_WIDTH,
+    ),
+    "assertion": (Status.ASSERTION,),
+}
+_EVERY_THREAD = (
+    "Every thread of a block must reach the same barrier. Guard the work, not the barrier."
+)
+_THE_MASK = "A mask must name exactly the lanes that make the call. __ballot_sync can work it out."
+_ADVICE = {
+    **dict.fromkeys(_KINDS["misaligned"], "An access must start at a multiple of its size."),
+    Status.LOCAL_ATOMIC: "Atomics work only in global and shared memory.",
+    Status.BAD_WIDTH: "A width must be 1, 2, 4, 8, 16 or 32.",
+    **dict.fromkeys(_KINDS["uninitialized"], "Shared memory does not start as zeros."),
+    Status.EARLY_READ: "Wait for the copy, then synchronize with the thread that made it.",
+    Status.EARLY_VISIT: "Call cluster.sync() first.",
+    Status.LATE_VISIT: "Call cluster.sync() before any block returns.",
+    Status.ABSENT_SOURCE: "Let every lane take part, with a neutral value if it has no work.",
+    **dict.fromkeys(_KINDS["divergent_barrier"], _EVERY_THREAD),
+    **dict.fromkeys((Status.BAD_MASK, Status.STUCK_WARP, Status.ABSENT_LANE), _THE_MASK),
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where an access went. `offset` and `extent` are bytes, and an element has `step` of them."""
+
+    space: str
+    name: str
+    label: str
+    offset: int
+    extent: int
+    step: int
+
+    @property
+    def index(self) -> int | None:
+        exact = self.step and not (self.offset % self.step or self.extent % self.step)
+        return self.offset // self.step if exact else None
+
+    def __str__(self) -> str:
+        if self.index is None:
+            return f"{count(self.step, 'byte')} at offset {self.offset} of {self.label}"
+        alone = self.space != "global" and (self.offset, self.extent) == (0, self.step)
+        return self.label if alone else f"index {self.index} of {self.label}"
+
+    def outside(self) -> str:
+        size = (
+            (self.extent, "byte") if self.index is None else (self.extent // self.step, "element")
+        )
+        return f"{self}, which has {count(*size)}"
+
+
+def _signed(value: int) -> int:
+    return ctypes.c_int64(value).value
+
+
+def _did(flags: int) -> str:
+    if not flags & Flag.WRITES:
+        return "read"
+    return "atomically updated" if flags & Flag.ATOMIC else "wrote"
+
+
+class Explainer:
+    """`arrays` are the call's, by slot. `clusters` are those that ran, if not all did."""
+
+    def __init__(self, call: Call, arrays: list[Reference], clusters: Sequence[int] | None) -> None:
+        self._call, self._arrays, self._clusters = call, arrays, clusters
+        self._function = cast(CpuFunction, call.function)
+
+    def interrupted(self, event: abi.Event) -> str:
+        where = f", {self._where(event.self)}" if event.self.run else "."
+        return f"Kernel '{self._call.name}' was interrupted{where}"
+
+    def fault(self, event: abi.Event) -> str:
+        return f"Kernel '{self._call.name}' {self._what(event)}, {self._where(event.self)}"
+
+    def finding(self, event: abi.Event) -> Finding:
+        status, own = Status(event.status), self._place(event.self)
+        places = (own, self._place(event.other)) if event.other.run else (own,)
+        target = self._target(event)
+        return Finding(
+            kind=next((kind for kind, each in _KINDS.items() if status in each), "fault"),
+            message=f"{str(own).capitalize()}, at {self._line(own)}, {self._what(event)}.",
+            advice=_remedy(event) if status == Status.RACE else _ADVICE.get(status, ""),
+            places=places[:1] if status == Status.STUCK_WARP else places,
+            space=target.space if target else None,
+            name=target.name if target else None,
+            index=target.index if target else None,
+            count=event.count,
+        )
+
+    def _place(self, party: abi.Party) -> Place:
+        cluster = self._clusters[party.run - 1] if self._clusters else party.run - 1
+        file, line, _ = self._function.sites[party.site]
+        return Place(
+            *locate(self._call.bounds, cluster, party.thread), file, line * bool(party.site)
+        )
+
+    def _line(self, place: Place) -> str:
+        elsewhere = place.file != self._function.program.filename
+        return f"line {place.line}" + f" of {place.file}" * elsewhere
+
+    def _where(self, party: abi.Party) -> str:
+        site: Site = self._function.sites[party.site]
+        return f"in {self._place(party)}, at {quote(self._function.program, site)}"
+
+    def _other(self, event: abi.Event) -> tuple[str, str]:
+        own, other = self._place(event.self), self._place(event.other)
+        who = f"thread {other.thread}" + f" of block {other.block}" * (own.block != other.block)
+        return who, self._line(other)
+
+    def _what(self, event: abi.Event) -> str:
+        status, target = Status(event.status), self._target(event)
+        if status in (Status.BAD_READ, Status.BAD_WRITE, *_KINDS["misaligned"]):
+            return _bad_access(event, target)
+        if status in (Status.BAD_COLUMN, Status.BAD_LOCAL_COLUMN):
+            column, length = ctypes.c_int32(event.extent).value, event.extent >> 32
+            return (
+                f"went to column {column} of a row of {length}, and so to another row, at {target}"
+            )
+        who, line = self._other(event) if event.other.run else ("", "")
+        mask, did = f"mask {event.pointer:#010x}", f"{_did(event.self.flags)} {target}"
+        gone = f"had returned at {line}" if event.other.site else "went past it to the kernel's end"
+        same = event.self.site == event.other.site
+        rival = f"which {who} {_did(event.other.flags)}"
+        if event.self.flags & Flag.SAME:
+            rival = f"to which {who} wrote the same value"
+        return {
+            Status.BAD_LOCAL: f"went out of bounds, to {target and target.outside()}",
+            Status.LOCAL_ATOMIC: f"used an atomic on {target or 'local memory'}",
+            Status.BAD_WIDTH: f"shuffled with a width of {_signed(event.size)}",
+            Status.DEADLOCK: f"is deadlocked at a barrier, since {who} waits at {line}",
+            Status.STUCK_WARP: f"is deadlocked in a warp operation, since its {mask} names {who}, "
+            f"which waits {'with another mask' if same else 'elsewhere'} at {line}",
+            Status.STACK_OVERFLOW: "recursed too deeply",
+            Status.ASSERTION: "failed an assertion",
+            Status.TRAP: "trapped, or ran off the end of a function that returns a value",
+            Status.BAD_MASK: f"called a warp operation from lane {event.size}, "
+            f"which is not in its {mask}",
+            Status.BAD_RANK: f"mapped to block rank {event.size} in a cluster of {event.extent}, "
+            "or mapped a pointer that is not to shared memory",
+            Status.TOO_MANY_LOCALS: f"took the address of more than {event.extent:,} local "
+            "variables at once, which is the CPU device's limit (is it recursing too deeply?)",
+            Status.RACE: f"{did}, {rival} at {line}, and nothing orders the two",
+            Status.UNWRITTEN_MEMBER: f"copied {target}, which no thread had written, "
+            "and the undefined value reached the results",
+            Status.UNINITIALIZED: f"{did}, which no thread had written",
+            Status.EARLY_READ: f"{did} while the copy that {who} began at {line} was under way",
+            Status.EARLY_VISIT: f"{did} in another block, which may not have started",
+            Status.LATE_VISIT: f"{did} in another block, which may have ended",
+            Status.SPLIT_BARRIER: f"waited at a barrier, while {who} waited at "
+            + ("the same line in another call or round" if same else f"the one at {line}"),
+            Status.SKIPPED_BARRIER: f"waited at a barrier, but {who} {gone}",
+            Status.ABSENT_LANE: f"called a warp operation whose {mask} names {who}, which {gone}",
+            Status.ABSENT_SOURCE: f"shuffled from lane {event.size}, which took no part ({mask}), "
+            "and the undefined value reached the results",
+        }[status]
+
+    def _target(self, event: abi.Event) -> Target | None:
+        sites, region = self._function.sites, event.region
+        if event.status in (Status.BAD_LOCAL, Status.MISALIGNED_LOCAL, Status.BAD_LOCAL_COLUMN):
+            name = sites[event.self.site].variable
+            extent = event.extent if event.status == Status.BAD_LOCAL else 0
+            return _local(name, _signed(event.pointer), extent, event.size)
+        if not region.origin:
+            return None
+        # The page is left out, since a block sees a neighbour's shared memory through another.
+        offset, step = event.pointer % 2**48 - region.origin % 2**48, event.size
+        page, slot = abi.page_and_slot(event.pointer)
+        if page == Page.LOCALS:
+            # Is it far from this variable, and near where another call or thread would have one?
+            if abs(offset) > LOCAL_SPACING // 2 and event.pointer % 2**32 % LOCAL_SPACING < 8192:
+                return None
+            name = sites[region.origin >> 32 & 0x3FFF].variable
+            return _local(name, offset, region.readable, step)
+        if page == Page.ARGUMENTS:
+            name, _, _, buffer, _ = self._arrays[slot]
+            assert buffer
+            space, label, size = "global", f"argument '{name}'", buffer.dtype.itemsize
+            step = min(step, size) if size and step % size == 0 else step
+        else:
+            name, _, kind, *_ = self._function.slots[slot]
+            space, label = kind.split()[-1], f"{kind} variable '{name}'"
+        # Of a wide access, name the first element that is outside.
+        if 0 <= offset < region.readable < offset + event.size and step < event.size:
+            offset = region.readable
+        return Target(space, name, label, offset, region.readable, step)
+
+
+def _remedy(event: abi.Event) -> str:
+    own, other = event.self, event.other
+    if own.flags & other.flags & Flag.ATOMIC:
+        return "An atomic with a block's scope is not atomic between blocks. Use a wider scope."
+    if own.flags & Flag.SAME:
+        return "The result is right only for as long as the values are equal. Let one thread write."
+    if event.extent == Distance.OTHER_CLUSTER:
+        return (
+            "Blocks run in any order. Use atomics, write to another array, or split the kernel "
+            "in two. A flag orders them only after a __threadfence()."
+        )
+    if event.extent == Distance.OTHER_BLOCK:
+        return "Put a cluster.sync() between them, or use atomics."
+    if own.site == other.site and own.flags & other.flags & Flag.WRITES:
+        return "Use an atomic, or let one thread write."
+    if (own.flags | other.flags) & Flag.ATOMIC:
+        return "Put a __syncthreads() between them. An atomic does not order other accesses."
+    if event.extent == Distance.SAME_WARP and (own.flags | other.flags) & Flag.VOLATILE:
+        return "A warp's lanes need not move in step, even in volatile memory. Use __syncwarp()."
+    return "Put a __syncthreads() between them, or use an atomic for a shared total."
+
+
+def _local(name: str, offset: int, extent: int, step: int) -> Target:
+    label = f"local variable '{name}'" if name else "a local variable"
+    return Target("local", name, label, offset, extent, step)
+
+
+def _bad_access(event: abi.Event, target: Target | None) -> str:
+    verb = "wrote" if event.status == Status.BAD_WRITE else "read"
+    if target is None:
+        if abs(_signed(event.pointer)) < 2**32:
+            return f"{verb} through a null pointer"
+        local = event.pointer >> 58 == Page.LOCALS
+        cause = (
+            "dangling, or is to another thread's local variable"
+            if local
+            else "uninitialized or wild"
+        )
+        return f"{verb} through a pointer that is {cause} ({event.pointer:#x})"
+    if event.status in _KINDS["misaligned"]:
+        needs = f"is not aligned to {event.extent} bytes"
+        skew = event.region.origin % event.extent
+        view = f" (the array itself starts {skew} bytes past a multiple of that)" * bool(skew)
+        return f"made a misaligned access: offset {target.offset} of {target.label} {needs}{view}"
+    if 0 <= target.offset <= target.extent - event.size:
+        return f"wrote to {target.label}, which is read-only"
+    hint = " (set its size in bytes with shared_mem=)" * target.label.startswith("dynamic")
+    return f"{verb} out of bounds, at {target.outside()}{hint}"

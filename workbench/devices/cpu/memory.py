@@ -1,0 +1,64 @@
+"""Reads, writes and compares the CPU device's memory, which is NumPy's."""
+
+from __future__ import annotations
+
+import ctypes
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.devices.array_comparison import Comparison, Mismatch, wrong_values
+from workbench.devices.arrays import strided
+from workbench.devices.cpu.emulator import Emulator
+from workbench.devices.interfaces.memory import Memory
+from workbench.model.launch.buffer import Buffer
+
+
+class CpuMemory(Memory):
+    takes_unknown_pointers = False
+
+    def __init__(self, emulator: Emulator) -> None:
+        self._emulator = emulator
+
+    def as_bytes(self, buffer: Buffer) -> np.ndarray[Any, Any]:
+        memory = (ctypes.c_char * buffer.nbytes).from_address(buffer.address)
+        vars(memory)["owner"] = buffer.owner
+        return np.frombuffer(memoryview(memory), np.uint8)
+
+    def download(self, buffer: Buffer) -> np.ndarray[Any, Any]:
+        self._emulator.wait()
+        span = buffer.spanned()
+        data = self.as_bytes(span).view(span.dtype)
+        return np.array(strided(data, span.view) if span.view else data.reshape(span.shape))
+
+    def peek(self, buffer: Buffer, first: int, step: int, count: int) -> np.ndarray[Any, Any]:
+        return self.as_bytes(buffer).view(buffer.dtype)[first::step][:count].copy()
+
+    def poke(self, buffer: Buffer, data: bytes) -> None:
+        ctypes.memmove(buffer.address, data, buffer.nbytes)
+
+    def copy(self, dst: Buffer, src: Buffer) -> None:
+        ctypes.memmove(dst.address, src.address, src.nbytes)
+
+    def fill(self, buffer: Buffer, pattern: bytes) -> None:
+        self.as_bytes(buffer).reshape(-1, len(pattern))[:] = np.frombuffer(pattern, np.uint8)
+
+    def upload(self, buffer: Buffer, data: np.ndarray[Any, Any]) -> None:
+        self.as_bytes(buffer)[:] = data
+
+    def compare(self, comparisons: Sequence[Comparison]) -> list[Mismatch]:
+        marks = (
+            wrong_values(
+                self.as_bytes(got), self.as_bytes(right), stride, lane, own and self.as_bytes(own)
+            )
+            for got, right, stride, lane, own in comparisons
+        )
+        return [Mismatch(int(np.count_nonzero(each)), int(each.argmax())) for each in marks]
+
+    def checksum(self, buffers: Sequence[Buffer]) -> int:
+        return sum(zlib.crc32(self.as_bytes(buffer).data) for buffer in buffers)
+
+    def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        return np.empty(shape, dtype)

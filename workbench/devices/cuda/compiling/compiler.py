@@ -1,0 +1,38 @@
+"""NVRTC as a device's compiler."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from workbench.devices.compiling.program import Program
+from workbench.devices.cuda.compiling import nvrtc
+from workbench.devices.interfaces.compiler import Compiler
+
+
+class CudaCompiler(Compiler):
+    emulated = False
+
+    def __init__(self, arch: str) -> None:
+        self.arch = arch
+
+    def kernel_symbols(self, program: Program) -> list[str]:
+        return nvrtc.kernel_symbols(program, self.arch)
+
+    def compile(self, program: Program) -> nvrtc.Compiled:
+        return nvrtc.compile_kernel(program, self.arch)
+
+    def in_parallel(self) -> AbstractContextManager[Callable[[Program], Any]]:
+        return nvrtc.parallel_compiler(self.arch)
+
+    def compile_builtin_kernels(self) -> None:
+        for filename in ("array_comparison.cu", "timing/timer.cu"):
+            compile_builtin(filename, self.arch)
+
+
+def compile_builtin(filename: str, arch: str) -> tuple[bytes, list[str]]:
+    """Return the cubin of one of this device's own .cu files, and the names of its kernels."""
+    path = Path(__file__).parents[1] / filename
+    return nvrtc.compile_module(Program(path.read_text(encoding="utf-8"), path.name), arch)

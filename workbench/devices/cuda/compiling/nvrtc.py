@@ -1,0 +1,210 @@
+"""Compiles CUDA C++ for a GPU. Needs NVRTC, but no GPU, driver or CuPy."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from cuda import pathfinder
+
+from workbench.devices.compiling.disk_cache import Entry, cached, stamp
+from workbench.devices.compiling.program import Assembly, Program, source_error
+from workbench.devices.cuda.compiling import nvrtc_call
+from workbench.devices.cuda.compiling.nvrtc_pool import Helpers
+from workbench.devices.cuda.compiling.ptx import has_variables
+from workbench.devices.cuda.probe import install_command
+from workbench.errors import CompileError, DeviceError
+from workbench.model.launch.signature import Signature
+from workbench.model.launch.types import Array, CType, Pointer, Struct
+
+_PTX_ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?")
+# The linker name of an instance spells a kernel's parameter types, even for extern "C".
+_TYPE_OF = "__wb_type_of"
+_TYPE_DECLARATION = f"template <class> __global__ void {_TYPE_OF}();\n"
+
+Caller = Callable[[bytes, list[bytes], list[bytes]], nvrtc_call.Result]
+
+
+class Compiled(NamedTuple):
+    """`spills` is the bytes of spill stores that ptxas reports.
+
+    `variables` has the types of the source's variables by linker name, and None for a `const` one.
+    """
+
+    symbol: str
+    cubin: bytes
+    ptx: str
+    signature: Signature
+    spills: int | None
+    variables: dict[str, CType | None]
+
+
+@cache
+def _library_path() -> str:
+    try:
+        return str(pathfinder.load_nvidia_dynamic_lib("nvrtc").abs_path)
+    except RuntimeError as error:
+        raise DeviceError(f"NVRTC did not load ({error}). Run: {install_command()}") from error
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    return ctypes.CDLL(_library_path())
+
+
+@cache
+def _version() -> tuple[int, int]:
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    _library().nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
+    return major.value, minor.value
+
+
+def version() -> str:
+    return "{}.{}".format(*_version())
+
+
+def _call_here(text: bytes, names: list[bytes], options: list[bytes]) -> nvrtc_call.Result:
+    return nvrtc_call.call(_library(), text, names, options)
+
+
+def kernel_symbols(program: Program, arch: str) -> list[str]:
+    return ptx_entries(_compile(program, arch, True, _call_here)["ptx"].decode())
+
+
+def ptx_entries(ptx: str) -> list[str]:
+    return [match[1] for match in _PTX_ENTRY.finditer(ptx)]
+
+
+def compile_module(program: Program, arch: str) -> tuple[bytes, list[str]]:
+    """Return a cubin, and the linker names of its kernels."""
+    built = _compile(program, arch, False, _call_here)
+    return built["cubin"], ptx_entries(built["ptx"].decode())
+
+
+def compile_kernel(
+    program: Program,
+    arch: str,
+    caller: Caller = _call_here,
+    signatures: dict[bytes, Signature] | None = None,
+) -> Compiled:
+    """Compile twice: once to run, and once with debug information for the signature.
+
+    With `signatures`, the second compile is skipped for parameter types that were seen before,
+    unless the source has variables, whose types it gives too.
+    """
+    from workbench.devices.compiling.dwarf import read_signature, read_variables
+
+    real = _compile(program, arch, False, caller)
+    symbol, ptx, types = real["symbol"].decode(), real["ptx"].decode(), real.get("types", b"")
+    declared = next((m[2] or "" for m in _PTX_ENTRY.finditer(ptx) if m[1] == symbol), None)
+    if declared is None:
+        raise CompileError(f"'{program.entry}' is not a __global__ function with a body.")
+    signature = None if signatures is None else signatures.get(types)
+    variables, declares_any = {}, has_variables(ptx)
+    if signature is None or declares_any:
+        debug = _compile(program, arch, True, caller)
+        variables = read_variables(debug["cubin"], relocate=False) if declares_any else {}
+        alignments = [_alignment(each) for each in declared.split(",") if each.strip()]
+        signature = read_signature(debug["cubin"], debug["symbol"].decode(), alignments, False)
+        if signatures is not None and types and all(_fixed(p.type) for p in signature.layout):
+            signatures[types] = signature
+    spills = _reported(real, "bytes spill stores")
+    return Compiled(symbol, real["cubin"], ptx, signature, spills, variables)
+
+
+def assemble(program: Program, arch: str) -> Assembly:
+    built = _compile(program, arch, False, _call_here)
+    registers, shared = _reported(built, "registers"), _reported(built, "bytes smem")
+    spills = _reported(built, "bytes spill stores")
+    return Assembly(arch, built["ptx"].decode(), registers, spills, shared or 0)
+
+
+def _reported(built: Entry, unit: str) -> int | None:
+    """Read a figure from the two lines that ptxas writes about the kernel."""
+    symbol, log = re.escape(built["symbol"].decode()), built["log"].decode(errors="replace")
+    lines = re.search(rf"properties for {symbol}\n.*\n.*", log)
+    figure = re.search(rf"(\d+) {unit}", lines[0]) if lines else None
+    return int(figure[1]) if figure else None
+
+
+@contextmanager
+def parallel_compiler(arch: str) -> Iterator[Callable[[Program], Compiled]]:
+    """Give a `compile_kernel` for many configs of one source, to call from a thread a core."""
+    with closing(Helpers(_library_path())) as helpers:
+        yield partial(compile_kernel, arch=arch, caller=helpers.call, signatures={})
+
+
+def _fixed(ctype: CType) -> bool:
+    """Tell whether a type's name settles its layout. A macro can change a user's struct."""
+    if isinstance(ctype, Pointer):
+        return _fixed(ctype.target)
+    if isinstance(ctype, Array):
+        return _fixed(ctype.element)
+    return not isinstance(ctype, Struct) or ctype.vector or ctype.tag in ("bounds", "wb::bounds")
+
+
+def _alignment(declaration: str) -> int:
+    # In `.param .u64 .ptr .align 1 p`, the alignment is that of the target, not the pointer.
+    match = re.search(r"\.param\s+(?:\.align\s+(\d+)|\.[a-z](\d+))", declaration)
+    assert match, declaration
+    return int(match[1]) if match[1] else int(match[2]) // 8
+
+
+@cache
+def _toolkit_headers() -> tuple[str, ...]:
+    found = (pathfinder.find_nvidia_header_directory(name) for name in ("cudart", "cccl"))
+    return tuple(folder for folder in found if folder)
+
+
+@cache
+def _installation() -> str:
+    """A new patch release of NVRTC, or of its headers, keeps the version and the folders."""
+    return stamp([_library_path(), *_toolkit_headers()])
+
+
+def _compile(program: Program, arch: str, debug: bool, caller: Caller) -> Entry:
+    given = list(program.options)
+    options = [f"-I{folder}" for folder in _toolkit_headers()]
+    if not any(option.startswith(("-arch", "--gpu-architecture")) for option in given):
+        options.append(f"-arch={arch}")
+    if not any(option.lstrip("-").startswith("std") for option in given):
+        options.append("-std=c++17")
+    # NVRTC's own cache would start the driver in each helper, and leave out ptxas's report.
+    if _version() >= (12, 9) and not any(option.endswith("-no-cache") for option in given):
+        options.append("--no-cache")
+    if debug:
+        clashing = ("-G", "--device-debug", "-dopt", "--dopt", "-lineinfo", "--generate-line-info")
+        given = [option for option in given if not option.startswith(clashing)] + ["-G"]
+    else:
+        options.append("-Xptxas=-v")
+        if program.max_registers:
+            given = [option for option in given if "maxrregcount" not in option]
+            given.append(f"--maxrregcount={program.max_registers}")
+    options += given
+    key = ("nvrtc", version(), _installation(), program.digest, *options)
+    return cached(key, lambda: _run(program, options, caller, bool(program.entry) and not debug))
+
+
+def _run(program: Program, options: list[str], caller: Caller, with_types: bool) -> Entry:
+    text, names = program.text, {"symbol": program.entry} if program.entry else {}
+    if with_types:
+        text += _TYPE_DECLARATION
+        names["types"] = f"{_TYPE_OF}<decltype(&{program.entry})>"
+    with program.include_options() as includes:
+        encoded = [os.fsencode(option) for option in (*includes, *options)]
+        expressions = [name.encode() for name in names.values()]
+        compiled, log, cubin, ptx, lowered = caller(text.encode(), expressions, encoded)
+    if not compiled:
+        report = re.sub(r"(?m)^ptxas +(info|\.) .*\n?", "", log.decode(errors="replace"))
+        if with_types and _TYPE_OF in report:
+            return _run(program, options, caller, with_types=False)
+        raise source_error(program, report, library=[*map(Path, _toolkit_headers())])
+    if not cubin:
+        raise CompileError(f"The options {program.options} leave NVRTC with no cubin to run.")
+    return {"cubin": cubin, "ptx": ptx, "log": log, **dict(zip(names, lowered, strict=True))}

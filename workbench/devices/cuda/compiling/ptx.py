@@ -1,0 +1,123 @@
+"""What PTX says of the source's variables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from workbench.devices.compiling.data_flow import DataFlow
+from workbench.devices.compiling.symbols import is_local, variable_names
+from workbench.devices.interfaces.function import Declaration
+from workbench.model.launch.types import CType, Scalar, untyped
+
+# The toolkit's headers bring hundreds of these, which would each be put back before every run.
+_TOOLKIT_CONSTANT = re.compile(
+    r"_ZN(\d+_INTERNAL_\w*)?(4cuda3(std|ptx|__)|18cooperative_groups|3cub|6thrust)"
+)
+_COMPILERS_OWN = ("$", "__unnamed", "__cudart", "__nv")
+_VARIABLE = re.compile(
+    r"(?m)^[ \t]*(?:\.visible +|\.weak +)?\.(?P<space>global|const) .*?(?:\.align (?P<align>\d+) )?"
+    r"\.(?P<kind>[a-z])(?P<bits>\d+) (?P<symbol>[\w$]+)(?P<array>\[\d*\])* *(?P<end>[=;])"
+)
+_FUNCTION = re.compile(r"\.(?:entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)[^{;]*\{")
+_NAME = re.compile(r"(?<![\w.])[%$A-Za-z_][\w$]*")
+_INSTRUCTION = re.compile(r"[\s{}]*(?:[\w$]+:\s*)*(?:@!?[%\w]+\s+)?([a-z][\w.:]*)(.*)", re.DOTALL)
+
+
+class Variable(NamedTuple):
+    symbol: str
+    constant: bool
+    initialized: bool
+    # The little that PTX tells of its type: a scalar's, or else only its alignment.
+    scalar: Scalar | None
+    alignment: int
+    read: bool
+    written: bool
+
+    def declaration(self, described: CType | None, size: int) -> Declaration:
+        """NVRTC describes no variable that is inside a function."""
+        ctype = described if described and described.size == size else self.scalar
+        ctype = ctype or untyped(size, self.alignment)
+        local = is_local(self.symbol)
+        return Declaration(ctype, local, self.initialized, self.read, self.written)
+
+
+def has_variables(ptx: str) -> bool:
+    return bool(_declared(ptx))
+
+
+def variables(ptx: str, kernel: str) -> dict[str, Variable]:
+    """Return the module's variables by name, with the use that one of its kernels makes of them."""
+    if not (declared := _declared(ptx)):
+        return {}
+    flow, found = _data_flow(ptx, kernel, declared), {}
+    read, written = flow.origins(flow.read), flow.origins(flow.written)
+    for symbol, name in variable_names(declared).items():
+        match = declared[symbol]
+        size, constant = int(match["bits"]) // 8, match["space"] == "const"
+        scalar = Scalar(
+            match["kind"] + match["bits"], size, "float" if match["kind"] == "f" else "int"
+        )
+        found[name] = Variable(
+            symbol,
+            constant,
+            match["end"] == "=",
+            None if match["array"] else scalar,
+            int(match["align"] or size),
+            symbol in read,
+            symbol in written and not constant,
+        )
+    return found
+
+
+def _declared(ptx: str) -> dict[str, re.Match[str]]:
+    return {
+        match["symbol"]: match
+        for match in _VARIABLE.finditer(ptx)
+        if not (
+            _TOOLKIT_CONSTANT.match(match["symbol"]) or match["symbol"].startswith(_COMPILERS_OWN)
+        )
+    }
+
+
+def _data_flow(ptx: str, kernel: str, symbols: Mapping[str, object]) -> DataFlow:
+    code = re.sub(r"//.*|(?m:^\s*\.(?:loc|file)\b.*)", "", ptx).partition(".section")[0]
+    parts = _FUNCTION.split(code)
+    bodies = dict(zip(parts[1::2], parts[2::2], strict=True))
+    flow, reached = DataFlow(), [kernel]
+    for function in reached:
+        for statement in bodies.get(function, "").split(";"):
+            if not (match := _INSTRUCTION.match(statement)):
+                continue
+            operation, operands = match[1].split("."), match[2]
+            if operation[0] == "call":
+                # A call through a pointer may reach any function that is no kernel.
+                callees = bodies.keys() & set(_NAME.findall(operands)) or [
+                    name for name in bodies if f".entry {name}" not in code
+                ] * ("%" in operands)
+                reached += [name for name in callees if name not in reached]
+                continue
+
+            def values(text: str, function: str = function) -> list[object]:
+                return [n if n in symbols else (function, n) for n in _NAME.findall(text)]
+
+            if "[" not in operands:
+                result, _, inputs = operands.partition(
+                    "}" if "{" in operands.split(",")[0] else ","
+                )
+                for each in values(result) if operation[0] != "setp" else ():
+                    flow.sources[each].update(values(inputs))
+                continue
+            addresses = re.findall(r"\[(.*?)\]", operands)
+            flow.escape(values(operands.rpartition("]")[2]))
+            if operation[0] in ("ld", "ldu", "prefetch", "prefetchu") or "load" in operation:
+                flow.read.update(values(addresses[0]))
+            elif operation[0] == "st" or "store" in operation:
+                flow.written.update(values(addresses[0]))
+            elif operation[0] == "cp" and "reduce" not in operation:
+                flow.written.update(values(addresses[0]))
+                flow.read.update(values(" ".join(addresses[1:])))
+            else:
+                flow.escape(values(" ".join(addresses)))
+    return flow

@@ -1,0 +1,1 @@
+"""Stream captures, and the CUDA graphs that they make."""

@@ -1,0 +1,230 @@
+"""The CUDA graph that comes of a capture."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import cupy
+from cuda.bindings import driver
+
+from workbench.devices.cuda import allocations
+from workbench.devices.cuda.graphs.foreign_nodes import read_node
+from workbench.devices.cuda.graphs.libraries import pytorch
+from workbench.devices.cuda.graphs.libraries.arrays import fft_plans, live_memory
+from workbench.devices.cuda.launching.dispatch import Dispatch
+from workbench.devices.interfaces.executor import Launcher
+from workbench.devices.interfaces.function import Call
+from workbench.devices.interfaces.graph import DeviceGraph, NodeInfo
+from workbench.errors import CaptureError, WorkbenchError
+from workbench.model.launch.buffer import Buffer
+
+if TYPE_CHECKING:
+    from workbench.devices.cuda.graphs.capture import CudaRecording
+
+_CLUSTER = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
+# Without this, a graph in which a node allocates memory could run only once.
+_AUTO_FREE = int(driver.CUgraphInstantiate_flags.CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)
+# From CUDA 13 on, each edge may have data.
+NO_EDGE_DATA = [None] * (driver.CUDA_VERSION >= 13000)
+
+
+class _Handles:
+    """What the driver holds for a graph, and the memory that must outlive it."""
+
+    def __init__(self, graph: Any) -> None:
+        self.graph = graph
+        self.executable: Any = None
+        self.memory: list[Any] = []
+        self.pools: pytorch.Pools | None = None
+
+    def free(self) -> None:
+        if self.executable is not None:
+            driver.cuGraphExecDestroy(self.executable)
+        driver.cuGraphDestroy(self.graph)
+        self.memory.clear()
+        if self.pools:
+            self.pools.release()
+
+
+class CudaGraph(DeviceGraph):
+    """Edits go to the executable graph at once, and to its template before that is next used."""
+
+    def __init__(self, recording: CudaRecording, graph: Any) -> None:
+        context = self._context = recording.context
+        self._handles = _Handles(graph)
+        self._release = context.on_release(self, self._handles.free)
+        self._kernels = recording.kernels
+        self._edited: dict[int, Dispatch] = {}
+
+        total = context.check(driver.cuGraphGetNodes(graph), "read a graph")[1]
+        nodes = context.check(driver.cuGraphGetNodes(graph, total), "read a graph")[0]
+        self.handles: list[int] = list(map(int, nodes))
+        self.foreign_nodes: dict[int, NodeInfo] = {}
+        words, on_host = set[int](), set[int]()
+        for handle in set(self.handles).difference(self._kernels, recording.transfers):
+            reading = read_node(context, driver.CUgraphNode(handle))
+            self.foreign_nodes[handle] = reading.info
+            words |= reading.words
+            on_host |= reading.on_host
+        guests, known = recording.guests, list(map(allocations.raw_buffer, recording.own_memory))
+        known += guests.earlier_memory if guests else []
+        self._foreign, self._strays = (
+            allocations.split_by_owner(words, known) if words else ([], [])
+        )
+        self.storages = [
+            each for buffer in known for each in buffer.storages if each.place in words
+        ]
+        self._foreign += self._pinned_arrays(on_host)
+        self._handles.memory = [recording.own_memory, self._foreign, guests and guests.kept]
+        if self._strays:
+            self._handles.memory += fft_plans()
+        self._handles.pools = guests.pools if guests else None
+
+        names = [f"'{name}'" for name in {call.name: 0 for call in self._kernels.values()}]
+        self._label = f"a graph of {total:,} nodes (kernels: {', '.join(names) or 'none of ours'})"
+        self._instantiate()
+
+    def _pinned_arrays(self, addresses: set[int]) -> list[Buffer]:
+        """Return the host arrays that nodes copy, some of which the capture may have made."""
+        if not addresses:
+            return []
+        owners, strays = allocations.split_by_owner(addresses, live_memory(self._context))
+        if strays:
+            raise CaptureError(
+                "A node copies to or from host memory that is in no live pinned array, so the "
+                "graph cannot keep it for its replays. Make the copy outside the capture, or use a "
+                "pinned array of CuPy, PyTorch or Warp, and hold it until the capture has ended."
+            )
+        return owners
+
+    def _instantiate(self) -> None:
+        handles, check = self._handles, self._context.check
+        self._update_template()
+        fresh = check(driver.cuGraphInstantiate(handles.graph, _AUTO_FREE), "instantiate a graph")
+        stale, handles.executable = handles.executable, fresh
+        if stale is not None:
+            driver.cuGraphExecDestroy(stale)
+        for node in self._disabled():
+            check(driver.cuGraphNodeSetEnabled(fresh, node, 0), "disable a node")
+
+    def _disabled(self) -> set[int]:
+        """Return the kernels whose grid is empty."""
+        return {node for node, call in self._kernels.items() if 0 in call.bounds.grid}
+
+    def _update_template(self) -> None:
+        for handle, dispatch in self._edited.items():
+            edited = driver.cuGraphKernelNodeSetParams(handle, dispatch.node_parameters())
+            self._context.check(edited, "edit a node")
+
+    def launch(self, stream: Any) -> None:
+        context, executable = self._context, self._handles.executable
+        target = (stream or cupy.cuda.get_current_stream(context.index)).ptr
+        context.call("launch a graph", driver.cuGraphLaunch, executable, target)
+        context.last_launch[0] = self._label
+
+    def packet_editor(self, position: int) -> Launcher:
+        handle, context, handles = self.handles[position], self._context, self._handles
+        dispatch = self._edited[handle] = self._dispatch(handle)
+        node, parameters = driver.CUgraphNode(handle), dispatch.node_parameters()
+        own, set_parameters = dispatch.packet, driver.cuGraphExecKernelNodeSetParams
+
+        def edit(packet: bytes | bytearray) -> None:
+            own[:] = packet
+            if set_parameters(handles.executable, node, parameters)[0]:
+                # The thread may have another GPU current, or none. A real error comes again.
+                context.call("edit a node", set_parameters, handles.executable, node, parameters)
+
+        return edit
+
+    def _dispatch(self, handle: int) -> Dispatch:
+        return self._edited.get(handle) or Dispatch(self._context, self._kernels[handle])
+
+    def update(self, position: int, call: Call) -> None:
+        handle = self.handles[position]
+        old, new = self._dispatch(handle), Dispatch(self._context, call)
+        try:
+            self._replace(handle, old, new)
+        except WorkbenchError:
+            self._replace(handle, new, old)
+            raise
+
+    def _replace(self, handle: int, old: Dispatch, new: Dispatch) -> None:
+        self._kernels[handle], self._edited[handle] = new.call, new
+        check, enabled = self._context.check, bool(new.call.bounds.blocks)
+        if (new.cluster, new.function) == (old.cluster, old.function):
+            executable, set_parameters = (
+                self._handles.executable,
+                driver.cuGraphExecKernelNodeSetParams,
+            )
+            self._context.call(
+                "edit a node", set_parameters, executable, handle, new.node_parameters()
+            )
+            if enabled != bool(old.call.bounds.blocks):
+                check(driver.cuGraphNodeSetEnabled(executable, handle, enabled), "edit a node")
+            return
+        # An executable graph cannot take a new cluster size. The old size is cleared first,
+        # since it need not divide the new grid.
+        with self._context.relaxed():
+            self._set_cluster(handle, None)
+            check(driver.cuGraphKernelNodeSetParams(handle, new.node_parameters()), "edit a node")
+            if new.cluster or new.function.cluster:
+                self._set_cluster(handle, new.call.bounds.cluster)
+            self._instantiate()
+
+    def _set_cluster(self, handle: int, cluster: tuple[int, int, int] | None) -> None:
+        value = driver.CUkernelNodeAttrValue()
+        value.clusterDim.x, value.clusterDim.y, value.clusterDim.z = cluster or (0, 0, 0)
+        result = driver.cuGraphKernelNodeSetAttribute(handle, _CLUSTER, value)
+        # A GPU without clusters refuses even to clear the size.
+        if cluster:
+            self._context.check(result, "set a node's cluster size")
+
+    def edges(self) -> list[tuple[int, int]]:
+        check, graph = self._context.check, self._handles.graph
+        total = check(driver.cuGraphGetEdges(graph), "read a graph")[-1]
+        if not total:
+            return []
+        before, after, *_ = check(driver.cuGraphGetEdges(graph, total), "read a graph")
+        places = {handle: place for place, handle in enumerate(self.handles)}
+        return sorted((places[int(a)], places[int(b)]) for a, b in zip(before, after, strict=True))
+
+    def foreign_buffers(self) -> list[Buffer]:
+        # What a node allocates is there only while the graph runs.
+        allocating = (each for each, node in self.foreign_nodes.items() if node.kind == "mem alloc")
+        blocks = [driver.cuGraphMemAllocNodeGetParams(node)[1] for node in allocating]
+        passing = [Buffer.of_bytes(each, "", int(each.dptr), each.bytesize) for each in blocks]
+        strays = allocations.split_by_owner(self._strays, passing)[1]
+        return self._foreign + allocations.allocations_around(self._context, strays)
+
+    @property
+    def can_be_copied(self) -> bool:
+        """CUDA cannot copy a graph in which a node allocates, or decides which others run."""
+        kinds = {node.kind for node in self.foreign_nodes.values()}
+        return kinds.isdisjoint({"mem alloc", "mem free", "conditional"})
+
+    @contextmanager
+    def copied(self) -> Iterator[tuple[Any, list[Any]]]:
+        """Give a copy of the template, and its nodes in order. Disabled kernels become empty."""
+        check, action = self._context.check, "copy a graph"
+        self._update_template()
+        graph = check(driver.cuGraphClone(self._handles.graph), action)
+        try:
+            nodes = [check(driver.cuGraphNodeFindInClone(n, graph), action) for n in self.handles]
+            off = self._disabled()
+            edges = self.edges() if off else []
+            for place in (n for n, handle in enumerate(self.handles) if handle in off):
+                check(driver.cuGraphDestroyNode(nodes[place]), action)
+                nodes[place] = check(driver.cuGraphAddEmptyNode(graph, None, 0), action)
+            for before, after in edges:
+                if off & {self.handles[before], self.handles[after]}:
+                    edge = (graph, [nodes[before]], [nodes[after]], *NO_EDGE_DATA, 1)
+                    check(driver.cuGraphAddDependencies(*edge), action)
+            yield graph, nodes
+        finally:
+            driver.cuGraphDestroy(graph)
+
+    def close(self) -> None:
+        self._foreign = []
+        self._release()

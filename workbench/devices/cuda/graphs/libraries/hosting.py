@@ -1,0 +1,64 @@
+"""All that a capture does for other libraries, from before it begins until it ends."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+from workbench.devices.cuda.context import Context
+from workbench.devices.cuda.graphs.libraries import default_stream, escapes, nvidia_warp, pytorch
+from workbench.devices.cuda.graphs.libraries.arrays import live_memory
+from workbench.interop.patches import once_imported
+
+
+class Guests:
+    """`thread_state` must be closed by the thread that made this. Any thread may close the rest.
+
+    `earlier_memory` is what arrays held beforehand. `pools` and `kept` must outlive the graph.
+    """
+
+    def __init__(self, context: Context, stream: Any, allocate: Callable[[int], Any]) -> None:
+        self._context, self._stream, self._allocate = context, stream, allocate
+        self._thread, self._begun = threading.current_thread(), False
+        self.thread_state, self._process_state = ExitStack(), ExitStack()
+        self.earlier_memory = live_memory(context)
+        self.pools = pytorch.Pools(context.index)
+        self.kept: list[Any] = []
+        self.guard = default_stream.DefaultStreamGuard(context)
+        self._noted = escapes.Noted()
+
+    def before_beginning(self) -> None:
+        nvidia_warp.prepare()
+        self._process_state.enter_context(once_imported("torch", self._join_torch))
+
+    def after_beginning(self) -> None:
+        self._begun = True
+        self._process_state.enter_context(once_imported("warp", self._join_warp))
+        self._process_state.enter_context(escapes.wrapped())
+        self._noted = self.thread_state.enter_context(escapes.noted_streams())
+        self._process_state.callback(self.guard.stop)
+        self.guard.start()
+
+    def _join_torch(self) -> None:
+        if threading.current_thread() is self._thread and pytorch.has_gpu():
+            with self._context.relaxed(), self.guard.paused():
+                joined = pytorch.joined(self._context.index, self._stream, self._begun)
+                self.thread_state.enter_context(joined)
+                self._process_state.enter_context(self.pools.taking())
+
+    def _join_warp(self) -> None:
+        with self._context.relaxed(), self.guard.paused():
+            joined = nvidia_warp.joined(
+                self._context.index, self._stream, self._allocate, self.kept
+            )
+            self._process_state.enter_context(joined)
+
+    def escaped(self, is_captured: Callable[[int], bool]) -> str | None:
+        """Name a library that has turned to a stream outside the capture, and not a default one."""
+        others = (each for each in self._noted.items() if each[0] not in default_stream.HANDLES)
+        return next((name for handle, (name, _) in others if not is_captured(handle)), None)
+
+    def before_ending(self) -> None:
+        self._process_state.close()

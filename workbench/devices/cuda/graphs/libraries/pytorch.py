@@ -1,0 +1,143 @@
+"""PyTorch in a capture, in a hook, or on a stream of its own."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from typing import Any
+
+import cupy
+from cuda.bindings import driver
+
+from workbench.devices.cuda.context import Context
+from workbench.devices.interfaces.executor import P
+from workbench.model.launch.buffer import Buffer, Storage
+
+
+def has_gpu() -> bool:
+    return bool(sys.modules["torch"].cuda.is_available())
+
+
+def on_stream(index: int, handle: int) -> AbstractContextManager[Any]:
+    """Make a stream PyTorch's current one, if it is using a GPU."""
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    if not (cuda and cuda.is_initialized()) or cuda.current_stream(index).cuda_stream == handle:
+        return nullcontext()
+    stream = cuda.ExternalStream(handle, index) if handle else cuda.default_stream(index)
+    made: AbstractContextManager[Any] = cuda.stream(stream)
+    return made
+
+
+def in_order(context: Context, work: Callable[P, None]) -> Callable[P, None]:
+    """Inside `with torch.cuda.stream(...)`, make work on CuPy's stream act as if it were there."""
+    torch: Any = sys.modules.get("torch")
+    if not (hasattr(torch, "cuda") and torch.cuda.is_initialized()):
+        return work
+    # The public `current_stream` takes longer than a launch.
+    current, index = torch._C._cuda_getCurrentRawStream, context.index
+
+    def run(*args: P.args, **keywords: P.kwargs) -> None:
+        if not (theirs := current(index)):
+            return work(*args, **keywords)
+        ours = cupy.cuda.get_current_stream(index).ptr
+        _wait_for(context, ours, theirs)
+        work(*args, **keywords)
+        return _wait_for(context, theirs, ours)
+
+    return run
+
+
+def _wait_for(context: Context, waiting: int, other: int) -> None:
+    if waiting == other:
+        return
+    action = "wait for PyTorch's current stream, which can be passed as stream=,"
+    with context.current():
+        flags = int(driver.CUevent_flags.CU_EVENT_DISABLE_TIMING)
+        event = context.check(driver.cuEventCreate(flags), action)
+        try:
+            context.check(driver.cuEventRecord(event, other), action)
+            context.check(driver.cuStreamWaitEvent(waiting, event, 0), action)
+        finally:
+            driver.cuEventDestroy(event)
+
+
+@contextmanager
+def joined(index: int, stream: Any, begun: bool) -> Iterator[None]:
+    """Put this thread's work on a capture's stream. If that has `begun`, nothing may wait."""
+    cuda = sys.modules["torch"].cuda
+    in_use = cuda.is_initialized()
+    cuda.init()
+    with on_stream(index, stream.ptr):
+        if in_use and not begun:
+            # cuBLAS cannot start during a capture.
+            cuda.current_blas_handle()
+        yield
+
+
+class Pools:
+    """The memory that PyTorch allocates for one graph.
+
+    These are bare ids. A `torch.cuda.MemPool` aborts the process if it is collected while any other
+    pool is in use. And in PyTorch 2.11, its `snapshot` corrupts Python's heap once ids pass 256.
+    """
+
+    def __init__(self, index: int) -> None:
+        self._index, self._ids, self._grew = index, list[Any](), False
+
+    @contextmanager
+    def taking(self) -> Iterator[None]:
+        """Take the allocations of this thread, and of its stream. Any thread may end it."""
+        torch = sys.modules["torch"]
+        before = torch.cuda.memory_reserved(self._index)
+        by_thread = getattr(torch._C, "_cuda_beginAllocateCurrentThreadToPool", None)
+        # A backward pass runs on this stream, but in another thread.
+        by_stream = torch._C._cuda_beginAllocateCurrentStreamToPool
+        try:
+            for begin in (by_thread or torch._C._cuda_beginAllocateToPool, by_stream):
+                begin(self._index, pool := torch.cuda.graph_pool_handle())
+                self._ids.append(pool)
+            yield
+        finally:
+            for pool in self._ids:
+                torch._C._cuda_endAllocateToPool(self._index, pool)
+            self._grew = torch.cuda.memory_reserved(self._index) != before
+
+    def release(self) -> None:
+        """What a tensor still uses goes back when PyTorch next empties its cache."""
+        torch: Any = sys.modules.get("torch")
+        while self._ids:
+            torch._C._cuda_releasePool(self._index, self._ids.pop())
+        # Freeing would break a capture of PyTorch's own.
+        if self._grew and not torch.cuda.is_current_stream_capturing():
+            torch.cuda.empty_cache()
+
+
+def array_classes() -> list[type]:
+    torch: Any = sys.modules.get("torch")
+    return [torch.Tensor] if hasattr(torch, "Tensor") else []
+
+
+def memory_of(tensor: Any) -> Iterator[Buffer]:
+    """A gradient need not have a Python object, so it is found through its tensor."""
+    try:
+        # A fake tensor only claims to be on its device.
+        if (storage := tensor.untyped_storage()).device.type in ("cuda", "cpu"):
+            whole = Buffer.of_bytes(
+                storage, str(tensor.device), storage.data_ptr(), storage.nbytes()
+            )
+            # Holding the tensor would keep its autograd graph alive.
+            locate = partial(_address_of, weakref.ref(tensor), tensor.data_ptr())
+            yield whole._replace(storages=(Storage.of(locate),))
+            if tensor.is_leaf and tensor.grad is not None:
+                yield from memory_of(tensor.grad)
+    # A sparse tensor has no storage, and a lazy parameter refuses every question.
+    except (NotImplementedError, RuntimeError, TypeError, ValueError):
+        return
+
+
+def _address_of(reference: weakref.ref[Any], last: int) -> int:
+    tensor = reference()
+    return last if tensor is None else int(tensor.data_ptr())

@@ -1,0 +1,1 @@
+"""Sends a launch to the driver with as little Python as possible."""

@@ -1,0 +1,263 @@
+"""Times work on a GPU by the GPU's own clock.
+
+A `stamp` kernel notes the time. Work between two stamps takes the time between them, less the time
+between two stamps with nothing in between. That is what the work adds to a chain of kernels.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import statistics
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
+from typing import Any
+
+import cupy
+import numpy as np
+from cuda.bindings import driver
+
+from workbench.devices.cuda import allocations
+from workbench.devices.cuda.builtin_kernels import BuiltinKernels
+from workbench.devices.cuda.context import Context
+from workbench.devices.cuda.graphs.graph import NO_EDGE_DATA, CudaGraph
+from workbench.devices.cuda.launching.dispatch import Dispatch
+from workbench.devices.cuda.timing.monitor import Monitor
+from workbench.devices.cuda.timing.node_times import StampedGraph
+from workbench.devices.cuda.timing.peaks import Peaks
+from workbench.devices.interfaces.function import Call
+from workbench.devices.interfaces.graph import DeviceGraph
+from workbench.devices.interfaces.timer import MAX_REPEATS, Conditions, Restore, Timer
+from workbench.errors import ArgumentValueError
+
+_ACTION = "time a launch"
+_STAMPS_A_RUN = 4
+_WORDS = _STAMPS_A_RUN * MAX_REPEATS
+# Longer than the time slice after which a GPU turns to another process that has work for it.
+_WATCH_NS = 3_000_000
+_TAKEN_AWAY_NS = 50_000
+
+
+class CudaTimer(Timer):
+    method = "the GPU's clock before and after each launch, in a captured graph"
+
+    def __init__(self, context: Context, arch: str) -> None:
+        self._context, self._arch, self._lock = context, arch, threading.RLock()
+        self._peaks: dict[str, float | None] = {}
+        self._shared_zeros: Callable[[], Any] = lambda: None
+
+    @cached_property
+    def monitor(self) -> Monitor:
+        return Monitor(self._context)
+
+    @cached_property
+    def _tools(self) -> BuiltinKernels:
+        return BuiltinKernels(self._context, self._arch, "timing/timer.cu")
+
+    @cached_property
+    def _stamps(self) -> Any:
+        return allocations.allocate(self._context, 8 * _WORDS)
+
+    @cached_property
+    def _pinned(self) -> np.ndarray[Any, Any]:
+        """A copy of the stamps, and then the gate's flag. The GPU sees it at the same address."""
+        allocated = driver.cuMemHostAlloc(8 * (_WORDS + 1), driver.CU_MEMHOSTALLOC_DEVICEMAP)
+        address = int(self._context.check(allocated, _ACTION))
+        words = np.ctypeslib.as_array((ctypes.c_int64 * (_WORDS + 1)).from_address(address))
+        words[:] = 0
+        return words
+
+    @cached_property
+    def _capturing_stream(self) -> Any:
+        return cupy.cuda.Stream(non_blocking=True)
+
+    @cached_property
+    def _ceilings(self) -> Peaks:
+        return Peaks(self._context, self._arch, self.once)
+
+    def once(self, run: Callable[[], None]) -> tuple[float, float]:
+        host = 0.0
+
+        def timed() -> None:
+            nonlocal host
+            began = time.perf_counter()
+            run()
+            host = time.perf_counter() - began
+
+        return self._sample(partial(self._stamped, 0, timed), 1), host
+
+    def series(
+        self, work: Call | DeviceGraph, restores: Sequence[Restore], cache: str, repeats: int
+    ) -> Callable[[], float]:
+        zeros = None if cache == "hot" else self._zeros()
+
+        def queue(run: Callable[[], None]) -> None:
+            for repeat in range(repeats):
+                for live, saved in restores:
+                    size = live.nbytes
+                    self._tools.stride_over(
+                        "restore", size // 16, live.address, saved.address, size
+                    )
+                self._flush(zeros, cache)
+                self._stamped(repeat, run)
+
+        if isinstance(work, Call):
+            run = partial(_issue, Dispatch(self._context, work))
+            return partial(self._sample, self._captured(partial(queue, run)), repeats)
+        assert isinstance(work, CudaGraph)
+        if work.can_be_copied:
+            # Its nodes run between the stamps just as a launch's kernel does.
+            with self._in_use(), work.copied() as (graph, _):
+                run = partial(self._embed, graph, work)
+                return partial(self._sample, self._captured(partial(queue, run)), repeats)
+        start, launches = self._graph_start(), partial(queue, partial(work.launch, None))
+        return lambda: max(self._sample(launches, repeats) - start, 0)
+
+    def _embed(self, graph: Any, owner: CudaGraph) -> None:
+        """Capture a copy of a graph as a child. Its `owner` holds the arrays and the code."""
+        check, stream = self._context.check, cupy.cuda.get_current_stream().ptr
+        _, _, parent, last, *_ = check(driver.cuStreamGetCaptureInfo(stream), _ACTION)
+        child = check(driver.cuGraphAddChildGraphNode(parent, last, len(last), graph), _ACTION)
+        replace = driver.CUstreamUpdateCaptureDependencies_flags.CU_STREAM_SET_CAPTURE_DEPENDENCIES
+        follow = (stream, [child], *NO_EDGE_DATA, 1, replace)
+        check(driver.cuStreamUpdateCaptureDependencies(*follow), _ACTION)
+
+    def _graph_start(self) -> float:
+        """Return how much longer a kernel takes as a graph of its own than inside the stamps'."""
+        with self._in_use():
+            kernel = partial(
+                self._tools.launch, "stamp", 1, 1, self._stamps.ptr + 8 * _STAMPS_A_RUN
+            )
+        outside = partial(self._stamped, 0, self._captured(kernel))
+        inside = self._captured(partial(self._stamped, 0, kernel))
+        return statistics.median(
+            self._sample(outside, 1) - self._sample(inside, 1) for _ in range(9)
+        )
+
+    def each_node(self, graph: DeviceGraph, cache: str) -> Callable[[], list[float]]:
+        assert isinstance(graph, CudaGraph)
+        if not graph.can_be_copied:
+            raise ArgumentValueError(
+                "The nodes are not timed one by one: CUDA cannot copy a graph in which a node "
+                "allocates or frees memory."
+            )
+        zeros = None if cache == "hot" else self._zeros()
+        with self._in_use():
+            stamped = StampedGraph(self._context, graph, self._tools.handles["stamp"])
+
+        def run() -> list[float]:
+            with self._in_use():
+                self._flush(zeros, cache)
+                return stamped.run(cupy.cuda.get_current_stream().ptr)
+
+        return run
+
+    def _flush(self, zeros: Any, cache: str) -> None:
+        if cache == "dirty":
+            zeros.data.memset_async(0, zeros.size)
+        elif cache == "cold":
+            chunks = zeros.size // 16
+            self._tools.stride_over("flush", chunks, zeros.data.ptr, chunks)
+
+    def _zeros(self) -> Any:
+        """All the series that are alive share them."""
+        if (zeros := self._shared_zeros()) is None:
+            size = 2 * self._context.attribute("L2_CACHE_SIZE")
+            zeros = cupy.ndarray(size, np.uint8, allocations.allocate(self._context, size))
+            with self._context.current():
+                zeros.data.memset_async(0, size)
+            self._shared_zeros = weakref.ref(zeros)
+        return zeros
+
+    def _stamped(self, repeat: int, run: Callable[[], None]) -> None:
+        """The first stamp only parts the others from whatever came before."""
+        first = self._stamps.ptr + 8 * _STAMPS_A_RUN * repeat
+        for step in range(_STAMPS_A_RUN):
+            if step == _STAMPS_A_RUN - 1:
+                run()
+            self._tools.launch("stamp", 1, 1, first + 8 * step)
+
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        with self._lock, self._context.current():
+            # Allocating or loading behind a closed gate, or in a capture, would not work.
+            _ = self._tools, self._stamps, self._pinned
+            yield
+
+    def _captured(self, queue: Callable[[], None]) -> Callable[[], None]:
+        check, relaxed = self._context.check, driver.CUstreamCaptureMode(2)
+        with self._in_use(), self._capturing_stream as stream:
+            check(driver.cuStreamBeginCapture(stream.ptr, relaxed), _ACTION)
+            try:
+                queue()
+            finally:
+                ended = driver.cuStreamEndCapture(stream.ptr)
+            template = check(ended, _ACTION)
+            try:
+                graph = check(driver.cuGraphInstantiate(template, 0), _ACTION)
+            finally:
+                driver.cuGraphDestroy(template)
+
+        # `queue` holds the arrays and the code that the graph uses.
+        def launch(keep: object = queue) -> None:
+            check(driver.cuGraphLaunch(graph, cupy.cuda.get_current_stream().ptr), _ACTION)
+
+        self._context.on_release(launch, partial(driver.cuGraphExecDestroy, graph))
+        with self._context.current():
+            check(driver.cuGraphUpload(graph, cupy.cuda.get_current_stream().ptr), _ACTION)
+        return launch
+
+    def _sample(self, queue: Callable[[], None], repeats: int) -> float:
+        with self._in_use():
+            flag = self._pinned[_WORDS:]
+            ticket = int(flag[0]) + 1
+            try:
+                self._tools.launch("gate", 1, 1, flag.ctypes.data, ticket)
+                queue()
+            finally:
+                flag[0] = ticket
+            stamps = self._read(_STAMPS_A_RUN * repeats)
+        empty, full = (sum(stamps[n + 1 :: 4]) - sum(stamps[n::4]) for n in (1, 2))
+        return max(full - empty, 0) * 1e-9 / repeats
+
+    def _read(self, words: int) -> list[int]:
+        check, stream = self._context.check, cupy.cuda.get_current_stream().ptr
+        host = self._pinned.ctypes.data
+        check(driver.cuMemcpyDtoHAsync(host, self._stamps.ptr, 8 * words, stream), _ACTION)
+        check(driver.cuStreamSynchronize(stream), _ACTION)
+        values: list[int] = self._pinned[:words].tolist()
+        return values
+
+    def conditions(self) -> Conditions:
+        with self._in_use():
+            self._tools.launch("watch", 1, 1, self._stamps.ptr, _WATCH_NS)
+            causes = self.monitor.throttled_by()
+            away, elapsed, cycles = self._read(3)
+        troubles = [f"The GPU was slowed by {' and '.join(causes)}."] if causes else []
+        if away > _TAKEN_AWAY_NS:
+            troubles.append("Another process is using the GPU, so times may be too long.")
+            return Conditions(None, tuple(troubles))
+        return Conditions(1e9 * cycles / elapsed, tuple(troubles))
+
+    def _peak(self, name: str, measure: Callable[[], float | None]) -> float | None:
+        if self._peaks.get(name) is None:
+            peak = measure()
+            # A ceiling found beside another process would be too low for good.
+            if self.conditions().clock is None:
+                return None
+            self._peaks[name] = peak
+        return self._peaks[name]
+
+    def peak_bandwidth(self) -> float | None:
+        return self._peak("bandwidth", self._ceilings.bandwidth)
+
+    def peak_flops(self, precision: str) -> float | None:
+        return self._peak(precision, partial(self._ceilings.flops, precision))
+
+
+def _issue(dispatch: Dispatch) -> None:
+    if dispatch.call.bounds.blocks:
+        dispatch.issue(cupy.cuda.get_current_stream())

@@ -1,0 +1,1 @@
+"""What a device must provide. Nothing above `devices` asks which one it has."""

@@ -1,0 +1,62 @@
+"""The part of the device interface that times work."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from workbench.model.launch.buffer import Buffer
+
+if TYPE_CHECKING:
+    from workbench.devices.interfaces.function import Call
+    from workbench.devices.interfaces.graph import DeviceGraph
+
+MAX_REPEATS = 16
+
+
+class Restore(NamedTuple):
+    live: Buffer
+    saved: Buffer
+
+
+class Conditions(NamedTuple):
+    """`clock` is in Hz, or None if unknown. Each of `troubles` is a warning for the user."""
+
+    clock: float | None = None
+    troubles: tuple[str, ...] = ()
+
+
+class Timer(ABC):
+    """Times work on the current stream. Neither restoring nor flushing is in a timed span."""
+
+    method: str
+
+    @abstractmethod
+    def once(self, run: Callable[[], None]) -> tuple[float, float]:
+        """Call `run`, and wait. Return about how long it took the device, and the host."""
+
+    @abstractmethod
+    def series(
+        self, work: Call | DeviceGraph, restores: Sequence[Restore], cache: str, repeats: int
+    ) -> Callable[[], float]:
+        """Return a function that runs the work `repeats` times, and gives its mean time.
+
+        Each run follows the restores and, unless `cache` is "hot", a flush.
+        """
+
+    @abstractmethod
+    def each_node(self, graph: DeviceGraph, cache: str) -> Callable[[], list[float]]:
+        """Return a function that runs the graph's nodes in turn, and gives the time of each."""
+
+    def conditions(self) -> Conditions:
+        """Watch the device for a moment, which also wakes it from idle."""
+        return Conditions()
+
+    def peak_bandwidth(self) -> float | None:
+        """Return the bytes a second that a large copy reads and writes, measured once."""
+        return None
+
+    def peak_flops(self, precision: str) -> float | None:
+        """Return the FLOP/s of "float32" or "float64" multiply-adds, measured once."""
+        return None

@@ -1,0 +1,207 @@
+"""Kernel Tuner's cache: one JSON object, which stays unclosed while its sweep runs."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from workbench.formats.importers.settings import config_names, renamings
+from workbench.formats.importers.values import (
+    MILLISECOND,
+    NESTED,
+    expect,
+    frozen,
+    reading,
+    reported,
+    run_time,
+    samples_of,
+    seconds,
+)
+from workbench.model.launch.config import config_of
+from workbench.model.results.sweep import Sweep, Trial
+from workbench.support.text import brief, shortened
+
+# The status and the meaning of each word that stands in place of a time.
+FAILURES = {
+    "InvalidConfig": ("invalid", "it breaks a restriction or a limit of the device"),
+    "CompilationFailedConfig": ("compile_error", "it did not compile"),
+    # Kernel Tuner records only a refused launch this way. A fault ends its whole sweep.
+    "RuntimeFailedConfig": ("invalid", "its launch was refused"),
+    "ErrorConfig": ("invalid", "it failed"),
+}
+UNCLOSED = "The file is unclosed: its sweep is still running, or was interrupted."
+_OVERHEADS = ("verification_time", "benchmark_time", "strategy_time", "framework_time")
+
+_SIGN = re.compile(r'\s*\{\s*"device_name"\s*:|\s*\{.*?"tune_params_keys"\s*:', re.DOTALL)
+_MARK = re.compile(r"\S")
+# What is left of a number, a word or an escape that was cut short.
+_STUMP = re.compile(r"[\w.+\\-]{0,9}\Z")
+
+
+def parse(text: str, name: str) -> Sweep | None:
+    """Return the sweep in a cache's text, or None if the text is not a cache.
+
+    Raises `FormatError` for a damaged one. A last row that was cut short is skipped.
+    """
+    if not _SIGN.match(text):
+        return None
+    with reading(name, "Kernel Tuner cache"):
+        document = _Document(text)
+        header = document.header
+        if "tune_params_keys" not in header:
+            if document.closed:
+                return None
+            raise ValueError("it ends before its header does")
+        return _sweep(document)
+
+
+class _Document:
+    """Reads a member at a time, so that all that came before a cut is kept."""
+
+    def __init__(self, text: str) -> None:
+        self.header: dict[str, Any] = {}
+        self.rows: dict[str, Any] | None = None
+        self.closed = False
+        # After a power cut, a file may end in zeros.
+        self._text, self._at = text.rstrip("\0 \t\r\n"), 0
+        self._decode = json.JSONDecoder().raw_decode
+        if self._text.endswith("}") and self._read_whole():
+            return
+        try:
+            self._read()
+        except json.JSONDecodeError as error:
+            if not (error.msg.startswith("Unterminated") or _STUMP.match(self._text, error.pos)):
+                raise
+        if self.closed and self._text[self._at :].strip("}, \t\r\n"):
+            raise json.JSONDecodeError("There is more text after its end", self._text, self._at)
+
+    def _read_whole(self) -> bool:
+        """Read a sound file in one call, which is quicker and shares the names among its rows."""
+        try:
+            whole = json.loads(self._text)
+        except json.JSONDecodeError:
+            return False
+        self.rows = whole.pop("cache", None)
+        if self.rows is not None:
+            expect(self.rows, dict, "'cache'")
+        self.header = {key: frozen(value) for key, value in whole.items()}
+        self.closed = True
+        return True
+
+    def _read(self) -> None:
+        for key in self._keys():
+            if key == "cache":
+                self.rows = {}
+                for row in self._keys():
+                    self.rows[row] = self._value()
+            else:
+                self.header[key] = frozen(self._value())
+        self.closed = True
+
+    def _keys(self) -> Iterator[str]:
+        """Give each key of an object. The caller reads its value. A last comma is allowed."""
+        self._expect("{")
+        while self._peek() == '"':
+            key = self._value()
+            self._expect(":")
+            yield key
+            if self._peek() != "}":
+                self._expect(",")
+        self._expect("}")
+
+    def _peek(self) -> str:
+        mark = self._text[self._at : self._at + 1]
+        if mark.isspace() and (found := _MARK.search(self._text, self._at)):
+            mark, self._at = found[0], found.start()
+        return mark
+
+    def _expect(self, mark: str) -> None:
+        if self._peek() != mark:
+            raise json.JSONDecodeError(f"Expecting '{mark}'", self._text, self._at)
+        self._at += 1
+
+    def _value(self) -> Any:
+        self._peek()
+        value, self._at = self._decode(self._text, self._at)
+        return value
+
+
+def _sweep(document: _Document) -> Sweep:
+    header, rows = document.header, document.rows or {}
+    keys = header["tune_params_keys"]
+    if not (isinstance(keys, tuple) and all(isinstance(key, str) for key in keys)):
+        raise ValueError("'tune_params_keys' is not a list of names")
+    if document.closed and document.rows is None:
+        raise ValueError("it has no 'cache'")
+    for key, row in rows.items():
+        if not isinstance(row, dict):
+            raise ValueError(f"the row {brief(key)} is not a JSON object")
+    names = config_names(keys, rows.values())
+    trials = []
+    for key in list(rows):
+        try:
+            # Each row is freed as its trial is made, to keep the peak of memory down.
+            trials.append(_trial(rows.pop(key), names))
+        except (KeyError, ValueError, OverflowError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise ValueError(f"in the row {key[:200]!r}, {cause}") from None
+    warnings = []
+    if not document.closed:
+        warnings.append(UNCLOSED)
+    if (objective := header.get("objective") or "time") != "time":
+        warnings.append(f"Kernel Tuner tuned for {objective!r}, but trials are ranked by time.")
+    warnings += renamings(names)
+    kernel, device = header.get("kernel_name"), header.get("device_name")
+    method = "reported by Kernel Tuner"
+    if size := header.get("problem_size"):
+        sizes = size if isinstance(size, tuple) else [size]
+        method += f", for the problem size {shortened(' × '.join(map(str, sizes)), 200)}"
+    return reported(trials, method, warnings, kernel, device, ended_early=not document.closed)
+
+
+def _trial(row: dict[str, Any], names: dict[str, str]) -> Trial:
+    """Take the row apart. What is left of it is the metrics."""
+    samples = samples_of(row.pop("times", None), MILLISECOND, "times")
+    if not NESTED.isdisjoint(map(type, row.values())):
+        row = {key: frozen(value) for key, value in row.items()}
+    config = config_of({name: row.pop(key) for key, name in names.items()})
+    status, reason = _outcome(row, samples)
+    time, compile_time = row.pop("time", None), row.pop("compile_time", None)
+    row.pop("__error__", None)
+    for key in _OVERHEADS:
+        if key in row:
+            row[key] = seconds(row[key], MILLISECOND)
+    return Trial(
+        config,
+        status,
+        reason,
+        samples,
+        compile_time=seconds(compile_time, MILLISECOND),
+        reported_time=run_time(time, MILLISECOND) if status == "ok" else None,
+        metrics=dict(zip(map(sys.intern, row), row.values(), strict=True)),
+    )
+
+
+def failure(word: str) -> tuple[str, str]:
+    """Return the status and the reason for one of `FAILURES`."""
+    status, meaning = FAILURES[word]
+    return status, f"Kernel Tuner reported {word}: {meaning}."
+
+
+def _outcome(results: dict[str, Any], samples: tuple[float, ...]) -> tuple[str, str]:
+    """A failure is named under `__error__`, or in place of the time or of another objective."""
+    for value in results.values():
+        if value in FAILURES:
+            return failure(value)
+    if error := results.get("__error__"):
+        return "invalid", f"Kernel Tuner reported the error {brief(error)}."
+    time = results.get("time")
+    if time is None:
+        timed = samples and min(samples) > 0
+        return ("ok", "") if timed else ("invalid", "Kernel Tuner reported no time.")
+    if run_time(time, MILLISECOND):
+        return "ok", ""
+    return "invalid", f"Kernel Tuner reported {brief(time)} in place of a time."

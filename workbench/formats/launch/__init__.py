@@ -1,0 +1,1 @@
+"""The file of a launch or a graph."""

@@ -1,0 +1,201 @@
+"""A launch file's manifest as a launch or a graph on new memory. Nothing is compiled or run.
+
+Everything here raises `ValueError`, or another built-in error, for a damaged manifest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from math import prod
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from workbench.devices.arrays import array_at, describe
+from workbench.devices.interfaces.device import Device
+from workbench.devices.interfaces.function import Function
+from workbench.formats.launch.dtype_records import dtype_from
+from workbench.formats.launch.size_records import request_from
+from workbench.formats.launch.type_records import Known, signature_from, types_from
+from workbench.formats.launch.variable_records import family_from
+from workbench.formats.sweep.records import config_from
+from workbench.languages.build import Build
+from workbench.languages.definition import Definition, LatestLaunch
+from workbench.languages.language import definition_from
+from workbench.model.launch.bounds import axes, dim3
+from workbench.model.launch.buffer import Buffer, Reference
+from workbench.model.launch.capture_mode import CaptureMode
+from workbench.model.launch.config import Config
+from workbench.model.launch.packet import Packet
+from workbench.model.launch.packet_fields import Field, fields
+from workbench.model.launch.signature import Signature
+from workbench.model.launch.types import Array, Pointer, Scalar, Struct
+from workbench.runtime.graph.loaded import LoadedGraph
+from workbench.runtime.graph.nodes import Node
+from workbench.runtime.launch.binder import Argument
+from workbench.runtime.launch.geometry import NAMED_SIZES
+from workbench.runtime.launch.launch import Launch
+from workbench.runtime.launch.specialization import Fit
+from workbench.runtime.launch.state import LaunchState
+from workbench.runtime.memory.pointers import remember
+from workbench.runtime.work import Runnable
+from workbench.support.json_fields import Record, entry, field, optional
+
+MAX_NODES = 100_000
+
+
+class _Built(NamedTuple):
+    """`pointers` are the packet's, by label."""
+
+    kernel: Definition
+    build: Build
+    config: Config
+    adjoint: bool
+    pointers: dict[str, Field]
+
+
+def restored(manifest: Record, device: Device, regions: list[Buffer]) -> Runnable:
+    nodes = field(manifest, "nodes", list)
+    if len(nodes) > MAX_NODES:
+        raise ValueError(f"it has over the limit of {MAX_NODES:,} nodes")
+    version = field(manifest, "version", int)
+    kernels = [definition_from(each, version) for each in field(manifest, "kernels", list)]
+    types = types_from(field(manifest, "types", list))
+    families = [family_from(each, version, types) for each in field(manifest, "variables", list)]
+    for kernel, record in zip(kernels, manifest["kernels"], strict=True):
+        kernel.variable_set = entry(record, "variables", families)
+    builds = [_built(each, device, kernels, types) for each in field(manifest, "builds", list)]
+    memories = list(map(device.memory.as_bytes, regions))
+    arrays = [_array(each, device, memories) for each in field(manifest, "arrays", list)]
+    steps = [
+        _launch(node, device, entry(node, "build", builds), arrays, is_old=version == 2)
+        if field(node, "kind", str) == "kernel"
+        else _transfer(node, device, arrays)
+        for node in nodes
+    ]
+    kind = field(manifest, "kind", str)
+    if kind == "graph":
+        return LoadedGraph(device, CaptureMode(field(manifest, "mode", int)), steps)
+    if kind != "launch" or len(steps) != 1 or not isinstance(steps[0], LaunchState):
+        raise ValueError("it holds neither a graph nor one launch")
+    return Launch(steps[0])
+
+
+def _built(
+    record: Any, device: Device, kernels: Sequence[Definition], types: list[Known]
+) -> _Built:
+    kernel, stored = entry(record, "kernel", kernels), field(record, "config", dict)
+    if stored.keys() & {"pre_hook", "ir_override"}:
+        raise ValueError("a config names code from outside the file")
+    signature = signature_from(field(record, "parameters", list), types)
+    config, adjoint = config_from(stored), field(record, "adjoint", bool)
+    cluster = optional(record, "fixed_cluster", list)
+    function = Function(
+        signature=signature,
+        registers=None,
+        spills=None,
+        static_shared_mem=field(record, "static_shared_mem", int),
+        max_threads=device.limits.max_threads_per_block,
+        cluster=dim3(axes("fixed_cluster", cluster, least=1)) if cluster else None,
+        ptx=None,
+        ignored={},
+        variables={},
+    )
+    forward = tuple(each for each in signature.layout if each.half != "adjoint")
+    kernel.known_signature = kernel.known_signature or Signature(forward)
+    kernel.latest[0] = kernel.latest[0] or LatestLaunch(device, config)
+    used = (name for name in config.kwargs if name not in NAMED_SIZES or kernel.may_use(name))
+    build = Build(function, signature, frozenset(used), {}, pending=True)
+    every = fields(Packet(signature, b"", {}), opened=None)
+    pointers = {each.label: each for each in every if isinstance(each.type, Pointer)}
+    return _Built(kernel, build, config, adjoint, pointers)
+
+
+def _array(record: Any, device: Device, regions: list[Any]) -> Buffer:
+    """`regions` are flat bytes. As views of those, arrays keep their distances if saved again."""
+    dtype = dtype_from(record["dtype"])
+    shape = tuple(field({"shape": size}, "shape", int) for size in field(record, "shape", list))
+    if dtype.hasobject or dtype.subdtype:
+        raise ValueError(f"an array has the dtype {dtype}")
+    size = prod(shape) * dtype.itemsize
+    if size or record["region"] is not None:
+        region, offset = entry(record, "region", regions), field(record, "offset", int)
+        if offset + size > region.nbytes:
+            raise ValueError("an array reaches past the end of its region")
+        array = array_at(region, offset, dtype, shape)
+    else:
+        array = device.xp.empty(shape, dtype)
+    buffer = describe(array, "A saved array")
+    assert buffer
+    remember(buffer)
+    return buffer
+
+
+def _launch(
+    record: Any, device: Device, built: _Built, arrays: list[Buffer], is_old: bool
+) -> LaunchState:
+    """A file that `is_old` does not say which arguments a size was worked out from."""
+    signature, data = built.build.signature, bytearray.fromhex(field(record, "packet", str))
+    if len(data) != signature.size:
+        raise ValueError(f"a packet has {len(data):,} bytes in place of {signature.size:,}")
+    references = {}
+    for label, stored in field(record, "pointers", dict).items():
+        buffer, shift = entry(stored, "array", arrays), field(stored, "offset", int)
+        place = built.pointers.get(label)
+        if place is None or not isinstance(place.type, Pointer) or shift > buffer.nbytes:
+            raise ValueError(f"{label[:80]!r} is not a pointer into its array")
+        address = buffer.address + shift
+        data[place.offset : place.end] = address.to_bytes(8, "little")
+        references[label] = Reference(label, place.offset, address, buffer, not place.type.const)
+    packet = Packet(signature, bytes(data), {})
+    arguments = [
+        Argument.within(
+            bytes(data), references.values(), p, _shown(Field.of(p), packet, references)
+        )
+        for p in signature
+    ]
+    possible = [p.name for p, value, *_ in arguments if is_old and not isinstance(value, float)]
+    given = built.config, request_from(record, built.config, possible), arguments, built.adjoint
+    return LaunchState.of(Fit(built.kernel, built.build), device, *given)
+
+
+def _shown(part: Field, packet: Packet, references: dict[str, Reference]) -> Any:
+    """Return what `Launch.args` shows: an array for a pointer to its start."""
+    if reference := references.get(part.label):
+        _, _, address, buffer, _ = reference
+        return buffer.owner if buffer and buffer.address == address else address
+    if not part.opens or (isinstance(part.type, Array) and isinstance(part.type.element, Scalar)):
+        value = part.value(packet)
+        return value or None if isinstance(part.type, Pointer) else value
+    children = list(part.children())
+    if not isinstance(part.type, Struct) or part.type.vector:
+        return tuple(_shown(child, packet, references) for child in children)
+
+    def claim(child: Field) -> tuple[bool, int]:
+        points = any(
+            f"{label}.".startswith((f"{child.label}.", f"{child.label}[")) for label in references
+        )
+        return not points, -len(child.member.span)
+
+    # Of a union's members, the setters take one: that with an array in it, or else the widest.
+    kept: list[Field] = []
+    for child in sorted(children, key=claim):
+        if not any(child.member.overlaps(other.member) for other in kept):
+            kept.append(child)
+    kept.sort(key=lambda child: child.member.span.start)
+    return MappingProxyType({c.member.name: _shown(c, packet, references) for c in kept})
+
+
+def _transfer(record: Any, device: Device, arrays: list[Buffer]) -> Node:
+    kind, target = record["kind"], entry(record, "target", arrays)
+    buffers: Sequence[Buffer]
+    if kind == "copy":
+        buffers = target, entry(record, "source", arrays)
+        work, fits = partial(device.memory.copy, *buffers), target.nbytes == buffers[1].nbytes
+    else:
+        element, buffers = bytes.fromhex(field(record, "element", str)), (target,)
+        work = partial(device.memory.fill, target, element)
+        fits = kind == "fill" and len(element) == target.dtype.itemsize in (1, 2, 4, 8, 16)
+    if not (fits and target.nbytes):
+        raise ValueError(f"a node of the kind {kind[:20]!r} does not fit its arrays")
+    return Node.of(kind, work, tuple(buffers))

@@ -1,0 +1,95 @@
+"""A saved launch's sizes. A function of meta is kept as its result, and the names that it read."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from workbench.errors import InvalidLaunchError
+from workbench.model.launch.config import Config, Meta
+from workbench.runtime.launch.geometry import Request, checked_size
+from workbench.runtime.launch.state import LaunchState
+from workbench.runtime.memory.relocation import map_values
+from workbench.support.json_fields import Record, field, optional
+
+_SETTERS = {"dim": "set_dim", "grid": "set_grid"}
+
+
+class _Saved:
+    """Stands in for a function, and knows its result only for the values that it read.
+
+    It takes those from its first call, which is made in loading. `possible` are arguments that it
+    may have read, where the file does not say. Of those, only integers and arrays' shapes count.
+    """
+
+    def __init__(
+        self, name: str, result: Any, read: Collection[str], possible: Collection[str]
+    ) -> None:
+        self._name, self._result, self._read, self._possible = name, result, read, possible
+        self._given: Meta | None = None
+
+    def __call__(self, meta: Meta) -> Any:
+        now: Meta = {}
+        map_values({name: meta.get(name) for name in self._read}, now.setdefault)
+        map_values(
+            {name: meta.get(name) for name in self._possible},
+            lambda label, value: now.setdefault(label, _as_size(value)),
+        )
+        if self._given is None:
+            self._given = now
+        for label in self._given | now:
+            if not _is_same(self._given.get(label), now.get(label)):
+                way = _SETTERS.get(self._name, f"`.{self._name} = ...`")
+                was = "may have been" if self._possible else "was"
+                raise InvalidLaunchError(
+                    f"This launch's {self._name} {was} worked out from '{label}' when it was "
+                    f"saved, and the file holds no function. Give it a new {self._name} first, "
+                    f"with {way}."
+                )
+        return self._result
+
+
+def _as_size(value: Any) -> Any:
+    if isinstance(value, float | np.floating):
+        return None
+    return str(tuple(shape)) if (shape := getattr(value, "shape", ())) else value
+
+
+def _is_same(old: Any, new: Any) -> bool:
+    """An array must be the very same one, since a function may have read its contents."""
+    plain = int | float | str | bytes | np.generic
+    return old is new or (isinstance(old, plain) and isinstance(new, plain) and bool(old == new))
+
+
+def sizes_record(launch: LaunchState) -> Record:
+    """No function is called again: what else it reads may have changed since the launch did."""
+    sizes, read = dict(vars(launch.request)), {}
+    for name, size in sizes.items():
+        if callable(size):
+            # One that was not called has given way to the config's value of the same name.
+            unused = launch.config.kwargs.get(name), {name}
+            size, names = launch.geometry.outcomes.get(name, unused)
+            read[name] = sorted(names)
+        sizes[name] = None if size is None else checked_size(launch.definition, name, size)
+    return sizes | {"read": read} if any(read.values()) else sizes
+
+
+def request_from(record: Record, config: Config, possible: Collection[str]) -> Request:
+    """`possible` are the arguments that any size may have come from, though the record omits it."""
+    sizes: Record = {
+        n: optional(record, n, list) for n in ("dim", "grid", "block_dim", "cluster_dim")
+    }
+    sizes |= {name: field(record, name, int) for name in ("shared_mem", "max_blocks")}
+    request = Request(**sizes)
+    read = field(record, "read", dict) if "read" in record else {}
+    for name in ("dim", "grid", "block_dim", "shared_mem"):
+        names = list(map(str, field(read, name, list))) if name in read else []
+        unlisted = possible if sizes[name] and name not in config.kwargs else ()
+        if names or unlisted:
+            saved = sizes[name] = _Saved(name, getattr(request, name), names, unlisted)
+            if names == [name] and name in config.kwargs:
+                # The config's own value comes first, so loading would not call it.
+                saved(dict(config.kwargs))
+    return Request(**sizes)

@@ -1,0 +1,1 @@
+"""The file of a sweep, and its exports to other tools."""

@@ -1,0 +1,236 @@
+"""A sweep as JSON Lines: a header, a line for each trial, and one for the finals.
+
+docs/reference.md has the fields.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from workbench.errors import FormatError, WorkbenchError
+from workbench.formats.sweep.records import config_key, samples_from, trial_from, trial_record
+from workbench.model.results.sweep import RIGHT, Sweep, Trial, as_finalist
+from workbench.support.json_fields import Record
+from workbench.support.text import brief
+
+FORMAT, VERSION = "kernel-workbench-sweep", 2
+MAX_BYTES = 1 << 30
+NO_FINALS = "The file holds no finals, so its leaders were not timed side by side."
+HOOK_NOTE = "Some trials ran with a pre_hook, which a file cannot hold."
+
+_HEADER = {"kernel": str, "device": str, "emulated": bool, "method": str, "checked_against": str}
+_SINCE_2 = {"source": str, "versions": dict}
+_DAMAGE = (KeyError, TypeError, ValueError, OverflowError, RecursionError, WorkbenchError)
+
+
+class Saved(NamedTuple):
+    """`key` identifies the config. The trial was run with `launch`, `timeout` and `data`.
+
+    With `retry`, its failure may not have been the config's fault.
+    """
+
+    key: str
+    trial: Trial
+    launch: Any
+    timeout: Any
+    data: Any
+    retry: Any
+
+
+class Finals(NamedTuple):
+    """`samples` is by the trial's number. `start_key` identifies the starting config."""
+
+    samples: dict[int, tuple[float, ...]]
+    start: Trial
+    start_key: str
+    warnings: tuple[str, ...]
+
+
+@dataclass
+class Contents:
+    """`length` counts the bytes up to the end of the last whole record."""
+
+    header: Record
+    saved: list[Saved] = field(default_factory=list)
+    finals: Finals | None = None
+    length: int = 0
+
+
+def line(record: Record) -> bytes:
+    return json.dumps(record).encode() + b"\n"
+
+
+def header_line(header: Record) -> bytes:
+    return line({"format": FORMAT, "version": VERSION, **header})
+
+
+# How every header of this version starts.
+OPENING = header_line({})[:-2]
+
+
+def finals_line(
+    samples: dict[int, tuple[float, ...]], start: Trial, warnings: Iterable[str]
+) -> bytes:
+    timed = [{"trial": number, "samples": each} for number, each in samples.items()]
+    start_record = trial_record(start) | {"finalist": start.finalist}
+    return line({"finals": timed, "start": start_record, "warnings": list(warnings)})
+
+
+def dumps(sweep: Sweep) -> bytes:
+    """Return a finished sweep as a file's bytes, which can be read but not resumed."""
+    header = {
+        "kernel": sweep.kernel_name,
+        "source": sweep.source or "",
+        "device": sweep.device_name,
+        "versions": dict(sweep.versions),
+        "emulated": sweep.emulated,
+        "method": sweep.method,
+        "checked_against": sweep.checked_against,
+    }
+    finalists = {n: trial.samples for n, trial in enumerate(sweep.trials) if trial.finalist}
+    trials = (line(trial_record(trial)) for trial in sweep.trials)
+    closing = finals_line(finalists, sweep.start, sweep.warnings) if sweep.start else b""
+    return b"".join([header_line(header), *trials, closing])
+
+
+def is_resumable(path: Path) -> bool:
+    """Only a file that a sweep wrote as it ran says what was tuned."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        ours = file.read(len(OPENING)) == OPENING
+        header = _record(OPENING + file.readline(MAX_BYTES)) if ours else None
+    return header is not None and "source_hash" in header
+
+
+def load(path: Path) -> Sweep:
+    return _sweep(read(path))
+
+
+def parse(data: bytes, name: str) -> Sweep:
+    return _sweep(_contents(io.BytesIO(data), name))
+
+
+def read(path: Path) -> Contents:
+    """Raises `FormatError`, with the line, for a damaged file. A last line cut short is skipped."""
+    if path.stat().st_size > MAX_BYTES:
+        raise FormatError(f"'{path}' is over the limit of 1 GiB for a sweep.")
+    with path.open("rb") as file:
+        return _contents(file, str(path))
+
+
+def _sweep(contents: Contents) -> Sweep:
+    header, finals = contents.header, contents.finals
+    trials = [saved.trial for saved in contents.saved]
+    for number, samples in finals.samples.items() if finals else ():
+        trials[number] = as_finalist(trials[number], samples)
+    warnings = list(finals.warnings if finals else ())
+    recent = header["version"] >= 2
+    if recent and not finals:
+        warnings.append(NO_FINALS)
+    # wb.save gives an interrupted sweep a last line too, but with no finalist in it.
+    finished = finals and (finals.samples or not any(t.status in RIGHT for t in trials))
+    if any("pre_hook" in json.loads(saved.key) for saved in contents.saved):
+        warnings.append(HOOK_NOTE)
+    return Sweep(
+        trials=tuple(trials),
+        kernel_name=header["kernel"],
+        device_name=header["device"],
+        emulated=header["emulated"],
+        method=header["method"],
+        checked_against=header["checked_against"],
+        warnings=tuple(warnings),
+        start=finals.start if finals else None,
+        # Version 1 had only a hash under this name.
+        source=header["source"] if recent else None,
+        versions={k: str(v) for k, v in header["versions"].items()} if recent else {},
+        ended_early=not finished if recent else None,
+    )
+
+
+def _contents(lines: Iterable[bytes], name: str) -> Contents:
+    contents: Contents | None = None
+    position = 0
+    for number, raw in enumerate(lines, start=1):
+        text = raw.removeprefix(b"\xef\xbb\xbf").strip()
+        position += len(raw)
+        if not text:
+            continue
+        record = _record(text)
+        if contents is None:
+            contents = Contents(_header(name, record))
+        elif record is None and not raw.endswith(b"\n"):
+            break
+        else:
+            try:
+                _add(contents, record)
+            except _DAMAGE as error:
+                cause = f"it lacks {error}" if type(error) is KeyError else error
+                raise FormatError(f"Line {number} of '{name}' is damaged: {cause}") from None
+        contents.length = position - (len(raw) - len(raw.rstrip()))
+    return contents or Contents(_header(name, None))
+
+
+def _record(text: bytes) -> Record | None:
+    try:
+        record = json.loads(text.decode())
+    except (ValueError, RecursionError):
+        return None
+    return record if isinstance(record, dict) else None
+
+
+def _header(name: str, record: Record | None) -> Record:
+    if record is None or record.get("format") != FORMAT:
+        raise FormatError(
+            f"'{name}' is not a sweep saved by wb.tune: "
+            "that is UTF-8 text with a header and then one JSON object on each line."
+        )
+    if type(record.get("version")) is not int or record["version"] < 1:
+        raise FormatError(f"The header of '{name}' is damaged: it lacks a valid 'version'.")
+    if record["version"] > VERSION:
+        raise FormatError(
+            f"'{name}' is a sweep of format version {record['version']}, but this release "
+            f"reads up to version {VERSION}. Update Kernel Workbench."
+        )
+    for key, kind in (_HEADER | (_SINCE_2 if record["version"] >= 2 else {})).items():
+        if not isinstance(record.get(key), kind):
+            raise FormatError(f"The header of '{name}' is damaged: it lacks a valid '{key}'.")
+    return record
+
+
+def _add(contents: Contents, record: Record | None) -> None:
+    if record is None:
+        raise ValueError("it is not a JSON object")
+    if "finals" in record:
+        contents.finals = _finals(contents, record)
+        return
+    trial = trial_from(record, contents.header["version"])
+    saved = Saved(config_key(record["config"]), trial, *map(record.get, Saved._fields[2:]))
+    if "replaces" in record:
+        contents.saved[_number(contents, record["replaces"])] = saved
+    else:
+        contents.saved.append(saved)
+    # Finals hold only for the trials that came before them.
+    contents.finals = None
+
+
+def _finals(contents: Contents, record: Record) -> Finals:
+    samples = {_number(contents, f["trial"]): samples_from(f["samples"]) for f in record["finals"]}
+    if not all(each and contents.saved[n].trial.status in RIGHT for n, each in samples.items()):
+        raise ValueError("a finalist has no samples, or had failed")
+    start, warnings = record["start"], record["warnings"]
+    if not (isinstance(warnings, list) and all(isinstance(each, str) for each in warnings)):
+        raise ValueError(f"'warnings' has {brief(warnings)} in place of a list of sentences")
+    trial = replace(trial_from(start, VERSION), finalist=start["finalist"] is True)
+    return Finals(samples, trial, config_key(start["config"]), tuple(warnings))
+
+
+def _number(contents: Contents, value: Any) -> int:
+    if type(value) is not int or not 0 <= value < len(contents.saved):
+        raise ValueError(f"it refers to trial {brief(value)}, which the file does not have")
+    return value

@@ -1,1 +1,0 @@
-"""The language interface, one module per language, and the registry."""

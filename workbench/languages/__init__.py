@@ -1,0 +1,1 @@
+"""Kernel languages. Nothing above this package asks which one a kernel is written in."""

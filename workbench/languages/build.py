@@ -1,0 +1,70 @@
+"""What a language makes of a kernel and a config."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from workbench.devices.interfaces.function import Function
+from workbench.languages.variables.uses import Uses
+from workbench.model.launch.signature import Signature
+
+
+class Shaping(NamedTuple):
+    """Sizes that are settled with the code, in a language whose compiler needs to know them.
+
+    With `programs`, a grid counts clusters, and there are no work items. With `tiled`, a launch has
+    a block for each item. `shared_mem` and `scratch` are bytes a block.
+    """
+
+    block: int
+    cluster: int
+    shared_mem: int
+    max_blocks: int = 0
+    programs: bool = False
+    tiled: bool = False
+    scratch: int = 0
+
+
+class Assumptions(NamedTuple):
+    """All that a compiler took for granted about the arguments, beside their types.
+
+    It knew which addresses and integers are multiples of `alignment`, and which integers are 1 or
+    fit in 32 bits. `is_current` tells whether the source still means what it did then.
+    """
+
+    alignment: int
+    is_current: Callable[[], bool]
+
+
+@dataclass(frozen=True)
+class Build:
+    """A kernel compiled for one device and config.
+
+    `signature` tells the halves of the packet apart. `consumed` names the settings that went into
+    the code, and `ignored` gives the reason for those that could not. `untimed` gives it for those
+    that shape a launch as they would on a GPU, but cannot change its time here. The values of the
+    `specialized` arguments decide the code. If `assumed` is given, they do so only through that.
+
+    `uses` are those of the source's variables, which have to be ready before each run.
+
+    A `pending` build is from a file. Its function is only a description, until it is compiled.
+    """
+
+    function: Function
+    signature: Signature
+    consumed: frozenset[str]
+    ignored: Mapping[str, str]
+    pending: bool = False
+    shaping: Shaping | None = None
+    specialized: frozenset[str] = frozenset()
+    assumed: Assumptions | None = None
+    untimed: Mapping[str, str] = field(default_factory=dict)
+    uses: Uses | None = None
+    tf32: bool = False
+
+    @property
+    def multiplies_in_tf32(self) -> bool:
+        """`tf32` says so for code whose function has no PTX."""
+        return self.tf32 or ".tf32" in (self.function.ptx or "")

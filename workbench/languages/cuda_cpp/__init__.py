@@ -1,0 +1,1 @@
+"""CUDA C++, from text, a file or a `cupy.RawKernel`."""

@@ -1,0 +1,341 @@
+"""CUDA C++: how a config becomes macros, template arguments and compiler settings."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import os
+import re
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from workbench.devices.compiling.headers import (
+    STANDARD_HEADERS,
+    Headers,
+    read_file,
+    with_found_pre_includes,
+)
+from workbench.devices.compiling.program import Assembly, Override, Program, SourceError
+from workbench.devices.interfaces.compiler import Code, Compiler
+from workbench.devices.interfaces.device import Device
+from workbench.devices.interfaces.function import Function
+from workbench.errors import (
+    ArgumentTypeError,
+    ArgumentValueError,
+    CompileError,
+    DeviceError,
+    NoEffectWarning,
+    UnknownNameError,
+    warn,
+)
+from workbench.languages.build import Build
+from workbench.languages.cuda_cpp.kernel_names import require_only_macros_missing
+from workbench.languages.cuda_cpp.parameter_roles import mark_adjoint, mark_bounds
+from workbench.languages.cuda_cpp.source import Source, identifiers, without_comments
+from workbench.languages.definition import Definition
+from workbench.languages.variables.host_code import set_by_host_code
+from workbench.model.launch.config import Config
+from workbench.support.json_fields import Record
+from workbench.support.text import brief, suggestion
+
+HEADERS = Path(__file__).parent / "include"
+OUR_FOLDERS = tuple(Path(os.path.abspath(each)) for each in (HEADERS, STANDARD_HEADERS))
+_MAKES_POINTERS = re.compile(
+    r"\*\s*+(?:const\s*+|__restrict__\s*+)*+[)>]|\b(?:typedef|using|define)\b[^;\n*]*+\*"
+    r"|\b(?:union|memcpy|bit_cast|reinterpret_cast|decltype|asm|__asm__)\b"
+)
+_NOT_THE_SOURCES = {"WB_GRID_STRIDE", "NDEBUG"}
+
+
+def users_headers(files: Iterable[tuple[Path, str]]) -> dict[Path, str]:
+    return {path: text for path, text in files if path.parent not in OUR_FOLDERS}
+
+
+def macro_text(name: str, value: Any) -> str:
+    """Spell a Python value in C++."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ArgumentValueError(f"Macro '{name}' must be finite, but got {value}.")
+    if not isinstance(value, int | float | str):
+        raise ArgumentTypeError(
+            f"Macro '{name}' must be a number, a bool or C++ text, but got {brief(value)}."
+        )
+    if re.search(r"[\r\n\0]|\\$", str(value)):
+        raise ArgumentValueError(f"Macro '{name}' must be one line of C++, but got {value!r}.")
+    return str(value)
+
+
+def base_program(
+    source: Source, defines: Mapping[str, Any], options: Iterable[str], grid_stride: bool
+) -> Program:
+    """Sort the options into macros, include folders and the rest, which only NVRTC knows."""
+    macros = {"WB_GRID_STRIDE": str(int(grid_stride))}
+    folders, others = [source.folder], []
+    words = iter(options)
+    for option in words:
+        match = re.fullmatch(r"(-[IDU]|--include-path|--(?:un)?define-macro)[= ]?(.*)", option)
+        if match is None:
+            others.append(option)
+            continue
+        value = match[2] or next(words, "")
+        if match[1] in ("-I", "--include-path"):
+            folders.append(Path(value).expanduser().absolute())
+        elif match[1] in ("-U", "--undefine-macro"):
+            macros.pop(value, None)
+            others.append(f"-U{value}")
+        else:
+            name, equals, text = value.partition("=")
+            macros[name] = macro_text(name, text) if equals else "1"
+    macros |= {name: macro_text(name, value) for name, value in defines.items()}
+    return Program(
+        source.text,
+        source.filename,
+        defines=tuple(macros.items()),
+        headers=Headers.of(source.text, (*folders, HEADERS)),
+        options=with_found_pre_includes(others, folders),
+    )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CudaCppDefinition(Definition):
+    language = "CUDA C++"
+    lexer = "cuda"
+    inspectable = True
+
+    program: Program
+
+    @cached_property
+    def device_code(self) -> str:
+        """The source, the user's headers and the macros' values, without comments or host code."""
+        base = self.program
+        source, files = base.configurable()
+        headers = users_headers(files.items()).values()
+        values = [value for _, value in base.defines]
+        return without_comments("\n".join([source, *headers, *values]))
+
+    @cached_property
+    def mentioned(self) -> set[str]:
+        return identifiers(self.device_code)
+
+    @cached_property
+    def grid_axes(self) -> Collection[str]:
+        return self.program.grid_axes(self.name, HEADERS)
+
+    @cached_property
+    def macros(self) -> Collection[str]:
+        own = re.findall(
+            r"(?m)^[ \t]*#[ \t]*(?:define[ \t]+(\w+)|(?:el)?if\w*(.*))", self.device_code
+        )
+        return identifiers(" ".join(map(" ".join, own))) - {"defined"}
+
+    def may_use(self, name: str) -> bool:
+        """Pasted tokens, or a header that we could not follow, may use a name out of sight."""
+        if name in self.mentioned or self.program.digest is None:
+            return True
+        starts = tuple(word for word in self.mentioned if len(word) > 1)
+        return "##" in self.device_code and name.startswith(starts)
+
+    def _refuse_misspelt_defines(self) -> None:
+        """The kernel would run with the default of the macro that was meant."""
+        base = self.program
+        given = dict(base.defines)
+        # Names with an underscore in front are for the toolkit's headers.
+        own = (name for name in given if name not in _NOT_THE_SOURCES and name[:1] != "_")
+        if not (unused := {name for name in own if not self.may_use(name)}):
+            return
+        texts = users_headers(base.headers.files).values()
+        known = identifiers("\n".join([base.source, self.name, self.adjoint or "", *texts]))
+        for name in sorted(unused - known):
+            if advice := suggestion(name, sorted(set(self.macros).difference(given))):
+                raise UnknownNameError(
+                    f"Kernel '{self.name}': the macro '{name}' is given, but the source does not "
+                    f"use it.{advice}"
+                )
+
+    def validate(self, device: Device) -> None:
+        self._refuse_misspelt_defines()
+        try:
+            self._compile_now(device, adjoint=False)
+            if self.adjoint:
+                self._compile_now(device, adjoint=True)
+        except SourceError as error:
+            # The user's line is in the message. Our own frames would only bury it.
+            raise CompileError(str(error)) from None
+
+    def _compile_now(self, device: Device, adjoint: bool) -> None:
+        entry = self._entry(adjoint)
+        try:
+            build = self.build(device, Config(), adjoint)
+        except SourceError as error:
+            require_only_macros_missing(device, replace(self.program, entry=entry), error)
+        else:
+            for setting, reason in build.ignored.items():
+                warn(f"Kernel '{entry}': {setting} has no effect: {reason}.", NoEffectWarning)
+
+    def to_record(self) -> Record:
+        from workbench.languages.cuda_cpp.serialization import kernel_record
+
+        return kernel_record(self)
+
+    def may_make_pointers(self) -> bool:
+        return _MAKES_POINTERS.search(self.device_code) is not None
+
+    def may_end_a_range(self, pointer: str) -> bool:
+        """It does not if it only ever dereferences that pointer, indexes it or adds to it."""
+        if pointer not in self.mentioned:
+            return True
+        compared = rf"(?:[<>-]|[<>=!]=)[\s(]*+(?:{pointer}\s*+\+|&\s*+{pointer}\b)"
+        plain = rf"(?:\*|\b__restrict__|\bconst)\s*+\b{pointer}\b|\b{pointer}\s*+(?:\[|->|\+)"
+        others = re.sub(plain, "", self.device_code)
+        return bool(re.search(compared, self.device_code) or re.search(rf"\b{pointer}\b", others))
+
+    def fingerprint(self) -> str:
+        base = self.program
+        headers = [*(text for _, text in base.headers.files), *base.headers.present]
+        inputs = (base.source, base.defines, base.options, headers)
+        return hashlib.sha256(repr((self.name, self.adjoint, inputs)).encode()).hexdigest()
+
+    @property
+    def fully_known(self) -> bool:
+        return self.program.digest is not None
+
+    @contextmanager
+    def parallel_compiler(
+        self, compiler: Compiler, adjoint: bool
+    ) -> Iterator[Callable[[Config], Code]]:
+        with compiler.in_parallel() as compile_program:
+
+            def code_for(config: Config) -> dict[str, Code]:
+                entries = [self.name, self._entry(adjoint)] if adjoint else [self.name]
+                return {e: compile_program(self._program(e, config)[0]) for e in entries}
+
+            yield code_for
+
+    def cross_compile(self, arch: str, config: Config, adjoint: bool) -> Assembly:
+        try:
+            from workbench.devices.cuda.compiling import nvrtc
+        except ImportError:
+            raise DeviceError(
+                "PTX and register counts need NVRTC, which works without a GPU. "
+                'Run: pip install cuda-bindings "cuda-toolkit[nvrtc,cudart,cccl]"'
+            ) from None
+        program = self._program(self._entry(adjoint), config)[0]
+        if program.override:
+            raise DeviceError("An ir_override file is compiled only by the GPU that runs it.")
+        return self.builds.compiled((arch, program), lambda: nvrtc.assemble(program, arch))
+
+    @property
+    def filename(self) -> str:
+        return self.program.filename
+
+    @cached_property
+    def _set_by_host_code(self) -> set[str]:
+        macros = "".join(f"#define {name} {value}\n" for name, value in self.program.defines)
+        headers = users_headers(self.program.headers.files).values()
+        return set_by_host_code([macros, *headers, self.program.source])
+
+    def _awaits_host(self, variable: str) -> bool:
+        name = "::" + variable.partition("@")[0]
+        return any(name.endswith(f"::{each}") for each in self._set_by_host_code)
+
+    @property
+    def source_key(self) -> Hashable:
+        """Kernels with equal keys share their variables."""
+        return self.program.source, self.program.filename, self.program.headers.files
+
+    def code_key(self, config: Config) -> Hashable:
+        return tuple(self._program(n, config)[0] for n in (self.name, self.adjoint) if n)
+
+    def _entry(self, adjoint: bool) -> str:
+        if adjoint and self.adjoint is None:
+            raise ArgumentValueError(
+                f"Kernel '{self.name}' has no backward kernel. "
+                "Name one with wb.kernel(..., adjoint='name')."
+            )
+        return self.adjoint if adjoint and self.adjoint else self.name
+
+    def build(self, device: Device, config: Config, adjoint: bool, code: Code = None) -> Build:
+        # An override's file is read every time, since it may have been edited.
+        if config.ir_override is not None:
+            return self._new_build(device, config, adjoint, code)
+        key = (device.name, config.replace(pre_hook=None) if config.pre_hook else config, adjoint)
+        return self.builds.get(key, lambda: self._new_build(device, config, adjoint, code))
+
+    def _new_build(self, device: Device, config: Config, adjoint: bool, code: Code) -> Build:
+        entry = self._entry(adjoint)
+        program, consumed, ignored = self._program(entry, config)
+        load = partial(self._load, device, program, code[entry] if code else None)
+        function = self.builds.get((device.name, program), load)
+        signature = mark_bounds(entry, function.signature)
+        if adjoint:
+            forward = self.build(device, config.replace(ir_override=None), False, code)
+            signature = mark_adjoint(entry, forward.signature, signature)
+        elif self.known_signature is None:
+            self.known_signature = signature
+        ignored |= function.ignored
+        uses = self.variable_set.uses(entry, function, self._awaits_host)
+        return Build(function, signature, frozenset(consumed - set(ignored)), ignored, uses=uses)
+
+    def _program(self, entry: str, config: Config) -> tuple[Program, set[str], dict[str, str]]:
+        settings = config.settings()
+        macros = dict(self.program.defines)
+        consumed, ignored = settings.keys() & {"maxnreg", "ir_override"}, {}
+
+        # A template argument must not also be a macro, or `template <int N>` would not parse.
+        in_names = identifiers(
+            " ".join(n.partition("<")[2] for n in (self.name, self.adjoint or ""))
+        )
+        for name, value in config.kwargs.items():
+            if name in in_names or self.may_use(name):
+                macros[name] = macro_text(name, value)
+                consumed.add(name)
+        if "NUM_STAGES" in self.mentioned | in_names:
+            own = "NUM_STAGES" in macros or re.search(
+                r"#\s*define\s+NUM_STAGES\b", self.device_code
+            )
+            if "num_stages" in settings or not own:
+                macros["NUM_STAGES"] = str(config.num_stages)
+                consumed.add("num_stages")
+        arguments = {name: macros.pop(name) for name in in_names & macros.keys()}
+        head, bracket, tail = entry.partition("<")
+        tail = re.sub(r"\w+", lambda word: arguments.get(word[0], word[0]), tail)
+
+        override = None
+        if config.ir_override is not None:
+            path = Path(config.ir_override).expanduser()
+            if path.suffix.lower() in (".ptx", ".cubin"):
+                override = Override(config.ir_override, read_file(path, "ir_override"))
+            else:
+                ignored["ir_override"] = f"CUDA C++ takes a .ptx or .cubin file, not '{path.name}'"
+        program = replace(
+            self.program,
+            entry=head + bracket + tail,
+            defines=tuple(sorted(macros.items())),
+            max_registers=config.maxnreg,
+            override=override,
+        )
+        return program, consumed, ignored
+
+    def _load(self, device: Device, program: Program, code: Code) -> Function:
+        try:
+            code = code or device.compiler.compile(program)
+        except SourceError as error:
+            if error.undefined and error.undefined.isupper():
+                error.args = (
+                    f"{error}\n\nIf {error.undefined} is a macro, set it with "
+                    f"config=wb.Config({{'{error.undefined}': ...}}) or wb.kernel's defines.",
+                )
+            raise
+        load = partial(device.executor.load, program, code)
+        function = self.variable_set.load(device, replace(program, entry=None), load)
+        if function.signature.size > device.limits.max_packet_size:
+            raise CompileError(
+                f"The parameters of '{program.entry}' take {function.signature.size:,} bytes, but "
+                f"the limit is {device.limits.max_packet_size:,}. Pass large data by pointer."
+            )
+        return function

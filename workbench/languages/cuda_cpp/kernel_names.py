@@ -1,0 +1,88 @@
+"""Finds the kernels in CUDA C++ source, also if it needs a config's macros to compile."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from workbench.devices.compiling.program import Program, SourceError
+from workbench.devices.compiling.symbols import plain_name
+from workbench.devices.host_code.hints import launched_instances
+from workbench.devices.interfaces.device import Device
+from workbench.errors import (
+    ArgumentValueError,
+    UnknownNameError,
+    warn,
+)
+from workbench.languages.cuda_cpp.source import guess_kernel_names
+from workbench.support.text import suggestion
+
+_MAX_PROBED_MACROS = 32
+
+
+def kernel_names(device: Device, program: Program) -> list[str]:
+    try:
+        names = sorted(set(map(plain_name, device.compiler.kernel_symbols(program))))
+    except SourceError as error:
+        if not _needs_macros(device, program, error):
+            raise
+        names = []
+    return names or guess_kernel_names(program.source)
+
+
+def only_kernel(device: Device, program: Program, adjoint: str | None) -> str:
+    names = [name for name in kernel_names(device, program) if name != adjoint]
+    if not names:
+        raise ArgumentValueError("The source has no kernel. A kernel is a __global__ function.")
+    if len(names) > 1:
+        raise ArgumentValueError(
+            f"The source has {len(names)} kernels: {', '.join(names)}. "
+            f"Name one, as in wb.kernel(source, '{names[0]}')."
+        )
+    return names[0]
+
+
+def require_only_macros_missing(device: Device, program: Program, error: SourceError) -> None:
+    """Explain why the program's entry did not compile, unless a config's macros may fix that."""
+    entry = program.entry or ""
+    bare = entry.partition("<")[0].strip()
+    names = kernel_names(device, replace(program, entry=None)) if error.about_entry else [bare]
+    seen = {name.rpartition("::")[2] for name in (*names, *guess_kernel_names(program.source))}
+    if bare.rpartition("::")[2] not in seen:
+        raise UnknownNameError(
+            f"The source has no kernel named '{bare}'.{suggestion(bare, names)} "
+            f"It has: {', '.join(names) or 'no __global__ function'}."
+        ) from None
+    if error.about_entry and "<" not in entry:
+        launched = " or ".join(map(repr, launched_instances(program.source, entry)))
+        example = f"{launched}, which the source launches" if launched else f"'{entry}<float>'"
+        raise ArgumentValueError(
+            f"'{entry}' does not name one kernel. For a template, name an instance, such as "
+            f"{example}. In a namespace, give its full name. Overloads need names of "
+            f"their own.\n\n{error}"
+        ) from None
+    if not _needs_macros(device, program, error):
+        raise error
+    if not (error.undefined or "").isupper():
+        warn(f"'{entry}' needs a config that defines its macros. Without one: {error}")
+
+
+def _needs_macros(device: Device, program: Program, error: SourceError) -> bool:
+    """Tell source that awaits a config from source with a mistake.
+
+    An undefined name in capitals is taken for a macro. Any other may be one, as `block_size_x` is,
+    only if the source compiles with a number in its place.
+    """
+    for _ in range(_MAX_PROBED_MACROS):
+        name = error.undefined
+        if error.from_directive or (name and (name.isupper() or error.about_entry)):
+            return True
+        if name is None:
+            return False
+        program = replace(program, entry=None, defines=(*program.defines, (name, "1")))
+        try:
+            device.compiler.kernel_symbols(program)
+        except SourceError as next_error:
+            error = next_error
+        else:
+            return True
+    return False

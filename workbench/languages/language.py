@@ -1,0 +1,129 @@
+"""What a language must provide to be taken by `wb.kernel`, and the list of those that are."""
+
+from __future__ import annotations
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+from workbench.errors import ArgumentTypeError, ArgumentValueError
+from workbench.interop.patches import once_imported
+from workbench.interop.versions import require_tested
+from workbench.languages.definition import Definition
+from workbench.languages.foreign_launches import Listener
+from workbench.support.json_fields import Record, field
+from workbench.support.text import brief
+
+
+@dataclass(frozen=True)
+class KernelOptions:
+    """The keywords of `wb.kernel` that a language may give a meaning to."""
+
+    name: str | None = None
+    adjoint: str | None = None
+    grid_stride: bool = False
+    cluster_dim: int | tuple[int, ...] | None = None
+    defines: Mapping[str, Any] | None = None
+    options: Sequence[str] = ()
+
+
+class Language(ABC):
+    # What `wb.kernel` takes in this language, for the error about any other source.
+    sources: ClassVar[str]
+    # The "language" of its kernels' records in a launch file, if they can be saved.
+    file_tag: ClassVar[str | None] = None
+
+    @abstractmethod
+    def takes(self, source: object) -> bool:
+        """Tell whether `source` is in this language."""
+
+    @abstractmethod
+    def define(self, source: Any, options: KernelOptions) -> Definition: ...
+
+    def kernel_names(self, source: Any, options: KernelOptions) -> list[str]:
+        """Name each kernel that the source defines, in the order in which they are written."""
+        return [self.define(source, options).name]
+
+    def from_record(self, record: Record, version: int) -> Definition:
+        """Undo `Definition.to_record`, for a launch file of that version. Compiles nothing."""
+        raise NotImplementedError
+
+    def watch_launches(self, listener: Listener) -> AbstractContextManager[object]:
+        """Report the launches that the language's own library makes, while this is entered."""
+        return nullcontext()
+
+    def require_capturable(self) -> None:
+        """Raise if its library's work would be missing from a capture."""
+        return None
+
+
+class LibraryLanguage(Language):
+    """A language whose kernels are Python objects of another library, which we import last."""
+
+    library: ClassVar[str]
+
+    def takes(self, source: object) -> bool:
+        packages = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
+        return self.library in packages and self.library in sys.modules
+
+    def define(self, source: Any, options: KernelOptions) -> Definition:
+        for setting, value in vars(options).items():
+            if value and setting != "name":
+                raise ArgumentValueError(
+                    f"{setting}= is for CUDA C++. A {self.library.title()} kernel says that "
+                    "itself, or takes it from its config."
+                )
+        require_tested(self.library)
+        return self.adopt(source, options.name)
+
+    @abstractmethod
+    def adopt(self, source: Any, name: str | None) -> Definition: ...
+
+    @abstractmethod
+    def wrap_launches(self, listener: Listener) -> AbstractContextManager[object]:
+        """As `watch_launches`, once the library has been imported."""
+
+    @contextmanager
+    def watch_launches(self, listener: Listener) -> Iterator[None]:
+        with ExitStack() as stack:
+
+            def wrap() -> None:
+                stack.enter_context(self.wrap_launches(listener))
+
+            stack.enter_context(once_imported(self.library, wrap))
+            yield
+
+
+L = TypeVar("L", bound=Language)
+languages: list[Language] = []
+
+
+def register(kind: type[L]) -> type[L]:
+    """Decorate a `Language` class with this. The latest one that takes a source gets it."""
+    languages.insert(0, kind())
+    return kind
+
+
+def find_language(source: object) -> Language | None:
+    return next((each for each in languages if each.takes(source)), None)
+
+
+def language_of(source: object) -> Language:
+    if language := find_language(source):
+        return language
+    *others, last = (each.sources for each in reversed(languages))
+    raise ArgumentTypeError(
+        f"source must be {', '.join(others)}, or {last}, but got {brief(source)}."
+    )
+
+
+def definition_from(record: Record, version: int) -> Definition:
+    """Raises `ValueError` for a damaged record."""
+    tag = field(record, "language", str)
+    for language in languages:
+        if language.file_tag == tag:
+            return language.from_record(record, version)
+    raise ValueError(f"it has a kernel in the unknown language {brief(tag)}")

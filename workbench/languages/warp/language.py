@@ -1,0 +1,37 @@
+"""Registers Warp, without importing it."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import AbstractContextManager
+from typing import Any
+
+from workbench.errors import CaptureError
+from workbench.interop.versions import untested
+from workbench.languages.definition import Definition
+from workbench.languages.foreign_launches import Listener
+from workbench.languages.language import LibraryLanguage, register
+
+
+@register
+class Warp(LibraryLanguage):
+    library, sources = "warp", "a Warp kernel"
+
+    def adopt(self, source: Any, name: str | None) -> Definition:
+        from workbench.languages.warp.definition import adopt
+
+        return adopt(source, name)
+
+    def wrap_launches(self, listener: Listener) -> AbstractContextManager[object]:
+        from workbench.languages.warp.calls import watched
+
+        if listener.capturing_on():
+            self.require_capturable()
+        return watched(listener)
+
+    def require_capturable(self) -> None:
+        """Nothing sees the work of a Warp version that is not known."""
+        if "warp" in sys.modules and (reason := untested("warp")):
+            raise CaptureError(
+                f"A capture would leave out Warp's work, and could not tell. {reason}"
+            )

@@ -1,0 +1,1 @@
+"""What the tools give back: timings, sweeps, comparisons, findings and traces."""

@@ -1,0 +1,269 @@
+"""`wb.compare`."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from workbench.errors import ArgumentTypeError, ArgumentValueError
+from workbench.model.display import Tabular
+from workbench.model.launch.config import Config
+from workbench.model.results.portability import Portability, portability
+from workbench.model.results.sweep import RIGHT, UNKNOWN_DEVICE, UNKNOWN_KERNEL, Sweep, Trial
+from workbench.model.results.timing import EMULATION_NOTE, Timing
+from workbench.model.stats.differences import VERDICTS, Difference, Judge, Reading
+from workbench.model.stats.pooling import allowing_for_scatter, typical_interval
+from workbench.support.text import brief, count, rounded, setting
+
+MARGIN, NOISE = 0.02, 0.1
+
+Key = tuple[Any, ...]
+
+
+class DisjointError(ArgumentValueError):
+    """Two sweeps have no config in common."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Tabular):
+    """B beside A. `differences` has one for each config that both have, the worst first.
+
+    `portability` covers all the sweeps that were given, and is None for timings. `missing` has the
+    configs that ran in A and that B lacks. `interval` holds the ratio that the configs have in
+    common, and `overall` is the verdict on that. `ended_early` has "A" or "B" if that sweep did.
+    """
+
+    names: tuple[str, ...]
+    differences: tuple[Difference, ...]
+    margin: float
+    warnings: tuple[str, ...]
+    portability: Portability | None
+    _subjects: tuple[Any, ...]
+    interval: tuple[float, float]
+    overall: str
+    missing: tuple[Config, ...] = ()
+    ended_early: tuple[str, ...] = ()
+
+    @property
+    def regressions(self) -> tuple[Difference, ...]:
+        """Those that are slower in B, or that ran in A and failed in B.
+
+        If B is slower `overall`, so are all whose ratio is beyond the margin.
+        """
+        limit = 1 + self.margin if self.overall == "slower" else math.inf
+        every = self.differences
+        return tuple(x for x in every if x.verdict == "slower" or x.broke or x.ratio > limit)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many have each verdict."""
+        found = Counter(each.verdict for each in self.differences)
+        return {verdict: found[verdict] for verdict in VERDICTS}
+
+    @property
+    def verdict(self) -> str:
+        """The first of "slower", "faster", "undecided" and "same" that any config has, or all do.
+
+        A sweep that ended early is not the "same" as any other.
+        """
+        found = {each.verdict for each in self.differences}
+        if self.overall in ("slower", "faster"):
+            found.add(self.overall)
+        if self.ended_early:
+            found.add("undecided")
+        return next((name for name in VERDICTS if name in found), "undecided")
+
+    @property
+    def ratio(self) -> float:
+        """B's time over A's. For sweeps, it is the geometric mean."""
+        ratios = [ratio for each in self.differences if 0 < (ratio := each.ratio) < math.inf]
+        return statistics.geometric_mean(ratios) if ratios else math.nan
+
+    @property
+    def _spans_devices(self) -> bool:
+        """Where a file names no device, winners that differ are the only sign."""
+        devices = {getattr(each, "device_name", "") for each in self._subjects}
+        if UNKNOWN_DEVICE in devices and self.portability:
+            return any(each != 1 for row in self.portability.slowdowns for each in row)
+        return len(devices) > 1
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {self.names[1]} with {self.names[0]}: {self.verdict}>"
+
+
+def compare(
+    a: Sweep | Timing,
+    b: Sweep | Timing,
+    *more: Sweep,
+    margin: float = MARGIN,
+    noise: float = NOISE,
+    names: Sequence[str] | None = None,
+) -> Comparison:
+    """Say whether B is "faster" or "slower" than A, the "same", or "undecided" by the noise.
+
+    Sweeps are compared config by config and as a whole, and also give a portability table, in which
+    `more` of them can take part. Times within `margin` are the same. Where there are no samples, a
+    ratio is taken to be uncertain by `noise`. Both are fractions.
+
+        wb.compare(before, after).regressions
+        wb.compare(on_a100, on_h100, on_l4).portability
+    """
+    subjects = a, b, *more
+    for name, value in (("margin", margin), ("noise", noise)):
+        if isinstance(value, bool) or not (isinstance(value, Real) and 0 <= value < 1):
+            raise ArgumentValueError(
+                f"{name} must be from 0 to under 1, as 0.05 is for 5%, but got {brief(value)}."
+            )
+    if names is not None:
+        listed = isinstance(names, Collection) and not isinstance(names, str)
+        names = list(map(str, names)) if listed else []
+        if not len(subjects) == len(names) == len(set(names)):
+            raise ArgumentValueError(f"names must be a list of {len(subjects)} different names.")
+    sweeps, judge = [each for each in subjects if isinstance(each, Sweep)], Judge(margin, noise)
+    if len(sweeps) < len(subjects) and (more or not all(isinstance(x, Timing) for x in subjects)):
+        raise ArgumentTypeError(
+            "wb.compare needs two timings, or two or more sweeps, but got "
+            f"{', '.join(type(each).__name__ for each in subjects)}. Open files with wb.load."
+        )
+    if len({each.emulated for each in subjects}) > 1:
+        raise ArgumentValueError(f"Only one side has {EMULATION_NOTE}.")
+    notes = [f"Times are {EMULATION_NOTE}."] * a.emulated
+    if sweeps:
+        return _of_sweeps(sweeps, tuple(names or _names(sweeps)), judge, notes)
+    assert isinstance(a, Timing)
+    assert isinstance(b, Timing)
+    difference = judge.readings(None, *(Reading.of(x.median, x.samples) for x in (a, b)))
+    notes += _cautions(subjects)
+    overall = difference.interval, difference.verdict
+    return Comparison(
+        tuple(names or "AB"), (difference,), margin, tuple(notes), None, subjects, *overall
+    )
+
+
+def letter(place: int) -> str:
+    """What the messages call each of the things that are compared."""
+    return chr(ord("A") + place) if place < 26 else str(place + 1)
+
+
+def _names(sweeps: Sequence[Sweep]) -> list[str]:
+    devices = [each.device_name for each in sweeps]
+    return [
+        device if devices.count(device) == 1 else f"{letter(n)}: {device}"
+        for n, device in enumerate(devices)
+    ]
+
+
+def _cautions(subjects: Sequence[Sweep | Timing]) -> list[str]:
+    """What casts doubt on one side, as a file that was cut short does, casts it on the verdict."""
+    a, b = (each.method for each in subjects[:2])
+    notes = [f"The stated methods differ. A: {a}. B: {b}."] * (a != b)
+    sides: dict[str, list[str]] = {}
+    for n, each in enumerate(subjects):
+        for said in dict.fromkeys(each.warnings):
+            if EMULATION_NOTE not in said:
+                sides.setdefault(said, []).append(letter(n))
+    return notes + [f"{' and '.join(letters)}: {said}" for said, letters in sides.items()]
+
+
+def _shared_settings(sweeps: Sequence[Sweep]) -> list[str]:
+    """One that a sweep holds fixed, and another does not record, tells no configs apart."""
+    own = [dict.fromkeys(" ".join({t.config._names for t in s.trials}).split()) for s in sweeps]
+    varied = {name for each in sweeps for name in each._varied}
+    every = dict.fromkeys(name for each in (*(s._varied for s in sweeps), *own) for name in each)
+    return [name for name in every if name in varied or all(name in each for each in own)]
+
+
+def _comparable(value: Any) -> Any:
+    """A file may have a hook, a dtype or a tuple only as its text."""
+    return rounded(value) if value is None or isinstance(value, int | float) else setting(value)
+
+
+def _by_config(sweep: Sweep, names: Sequence[str]) -> dict[Key, Trial]:
+    """Of a config's repeats, the fastest stands for it."""
+    found: dict[Key, Trial] = {}
+    for trial in sweep.trials:
+        key = tuple(map(_comparable, map(trial.config.settings().get, names)))
+        known = found.get(key)
+        if known is None or trial.time < known.time or known.status not in RIGHT:
+            found[key] = trial
+    return found
+
+
+def _of_sweeps(
+    sweeps: Sequence[Sweep], names: tuple[str, ...], judge: Judge, notes: list[str]
+) -> Comparison:
+    settings = _shared_settings(sweeps)
+    first, second, *_ = tables = [_by_config(each, settings) for each in sweeps]
+    pairs = [(trial, second[key]) for key, trial in first.items() if key in second]
+    a, b = (each.trials[0].config.settings() if each.trials else {} for each in sweeps[:2])
+    # With one config each, every setting is fixed, and so any two would match.
+    if not pairs or (a and b and a.keys().isdisjoint(b)):
+        raise DisjointError(
+            f"The sweeps have no config in common. A has {count(len(first), 'config')} "
+            f"({', '.join(a) or 'no settings'}), and B {len(second):,} "
+            f"({', '.join(b) or 'no settings'})."
+        )
+    separate = [judge.trials(*pair) for pair in pairs]
+    usual = statistics.median([x.a for x in separate if x.ratio > 0] or [0])
+    interval = judge.allowing_for_timer(*typical_interval(separate), usual)
+    differences = sorted(
+        allowing_for_scatter(separate, judge),
+        key=lambda each: (not each.broke, VERDICTS.index(each.verdict), _extremity(each)),
+    )
+    notes += _coverage(sweeps, tables, len(pairs))
+    timed = [t for pair in pairs if all(x.status in RIGHT for x in pair) for t in pair]
+    if not timed:
+        notes.append("No config has a time in both A and B.")
+    if any(Reading.of_trial(t).range is None for t in timed):
+        notes.append(f"Where there are too few samples, noise is taken to be {judge.noise:.0%}.")
+    notes += _mismatches(sweeps) + _cautions(sweeps)
+    varied = [n for at, n in enumerate(settings) if len({k[at] for t in tables for k in t}) > 1]
+    missing = tuple(t.config for key, t in first.items() if key not in second and t.status in RIGHT)
+    # Where B's file does not say how its sweep ended, having only a part of A is the sign.
+    partial = sweeps[1].ended_early is None and bool(missing) and len(pairs) == len(second)
+    early = sweeps[0].ended_early, sweeps[1].ended_early or partial
+    return Comparison(
+        names,
+        tuple(differences),
+        judge.margin,
+        tuple(notes),
+        portability(names, tables, varied),
+        tuple(sweeps),
+        interval,
+        judge.verdict(*interval),
+        missing,
+        tuple(side for side, ended in zip("AB", early, strict=True) if ended),
+    )
+
+
+def _coverage(sweeps: Sequence[Sweep], tables: list[dict[Key, Trial]], shared: int) -> list[str]:
+    notes = []
+    for n, (sweep, table) in enumerate(zip(sweeps, tables, strict=True)):
+        if n < 2 and (alone := len(table) - shared):
+            notes.append(f"{count(alone, 'config is', 'configs are')} only in {letter(n)}.")
+        if table.keys().isdisjoint(tables[0]):
+            notes.append(f"{letter(n)} has no config in common with A.")
+        if len(table) < len(sweep.trials):
+            notes.append(f"{letter(n)} repeats configs, and only the fastest of each counts.")
+    return notes
+
+
+def _mismatches(sweeps: Sequence[Sweep]) -> list[str]:
+    notes = []
+    if len(kernels := {each.kernel_name for each in sweeps} - {UNKNOWN_KERNEL}) > 1:
+        notes.append(f"The kernels have different names: {', '.join(sorted(kernels))}.")
+    if len({each.device_name for each in sweeps[:2]} - {UNKNOWN_DEVICE}) > 1:
+        notes.append("A and B are from different devices.")
+    if objectives := sorted({each.objective for each in sweeps} - {"time"}):
+        notes.append(f"Times are compared, and not {' or '.join(objectives)}.")
+    return notes
+
+
+def _extremity(difference: Difference) -> float:
+    ratio = difference.ratio
+    return -abs(math.log(ratio)) if ratio > 0 else 0.0

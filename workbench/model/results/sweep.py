@@ -1,0 +1,313 @@
+"""The result of tuning."""
+
+from __future__ import annotations
+
+import math
+import re
+import statistics
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from workbench.errors import ArgumentValueError, UnknownNameError
+from workbench.model.display import Tabular, triton_text
+from workbench.model.launch.bounds import Dim3
+from workbench.model.launch.config import Config, varied
+from workbench.model.results.timing import EMULATION_NOTE
+from workbench.model.stats.intervals import TIE_MARGIN, median_interval, ratio_interval
+from workbench.support.numbers import whole_number
+from workbench.support.text import count, duration, figure, setting, suggestion
+
+STATUSES = ("ok", "wrong", "invalid", "compile_error", "crashed", "timeout", "pruned")
+# A pruned trial gave the right answer, but lost so clearly that its timing was cut short.
+RIGHT = ("ok", "pruned")
+# For a file that does not name them.
+UNKNOWN_KERNEL, UNKNOWN_DEVICE = "unknown kernel", "unknown device"
+
+_NUMBERS = (int, float)
+_GAINS = re.compile(
+    r"flop|\b[kmgt]?ops\b|[kmgt]i?bps|\b[kmgt]bs\b|throughput|bandwidth|\bbw|speed|\beffic|util"
+    r"|occupancy|\bipc\b|\bfps\b|\bhit"
+)
+_COSTS = re.compile(
+    r"\b(time|latency|[mµμun]?s|sec(ond)?s?|cycles?|energy|power|[mµμunp]?j|joules?|w|watts?)\b"
+)
+_DOUBTS = re.compile(r"\b(noise|std|stdd?ev|variance|error)\b")
+
+Array = np.ndarray[Any, Any]
+
+_ANSWERS = {
+    "expected": "the expected outputs",
+    "reference": "the kernel's reference",
+    "starting config": "the starting config's, which may itself be wrong",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """What became of one config. `reason` explains any status but "ok". Times are in seconds.
+
+    `spills` is the bytes of register spill stores in the code. A `finalist` was timed again beside
+    the others, and its `samples` are one from each round. `reported_time` and `metrics` are what
+    another tuner's file gave, and so is `spread`, the range of most runs where it has no samples.
+    `time` is the reported one, else the median sample, and NaN for a trial that failed.
+    """
+
+    config: Config
+    status: str
+    reason: str = ""
+    samples: tuple[float, ...] = field(default=(), repr=False)
+    grid: Dim3 | None = None
+    block: Dim3 | None = None
+    registers: int | None = None
+    shared_mem: int | None = None
+    occupancy: float | None = None
+    spills: int | None = None
+    compile_time: float | None = None
+    finalist: bool = False
+    reported_time: float | None = field(default=None, repr=False)
+    metrics: Mapping[str, Any] = field(default_factory=dict, repr=False, hash=False)
+    spread: tuple[float, float] | None = field(default=None, repr=False)
+    time: float = field(init=False, repr=False, compare=False)
+    # The least that its true time could be. No interval reaches below it.
+    _floor: float = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        time = self.reported_time
+        if time is None and self.samples:
+            time = statistics.median(self.samples)
+        if time is None or self.status not in RIGHT:
+            time = math.nan
+        object.__setattr__(self, "time", time)
+        object.__setattr__(self, "_floor", min(time, min(self.samples, default=time)))
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """A 95% interval for the median sample, or NaNs."""
+        timed = self.samples and self.status in RIGHT
+        return median_interval(self.samples) if timed else (math.nan, math.nan)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Sweep(Tabular):
+    """The trials of one sweep, in the order that they ran.
+
+    `checked_against` is "expected", "reference", "starting config" or, for another tuner's file,
+    "unknown". `start` is what became of the launch's own config. `versions` has those of the
+    driver, the compiler and the packages. `launch` is a copy of the launch that was tuned, or None
+    for a sweep read from a file. Trials are ranked by `objective`: see `ranked_by`.
+    `ended_early` is true if it was stopped or is still running, and None if its file does not say.
+    """
+
+    trials: tuple[Trial, ...]
+    kernel_name: str
+    device_name: str
+    emulated: bool
+    method: str
+    checked_against: str
+    warnings: tuple[str, ...] = ()
+    launch: Any = None
+    start: Trial | None = None
+    source: str | None = None
+    versions: Mapping[str, str] = field(default_factory=dict)
+    objective: str = "time"
+    maximize: bool = False
+    ended_early: bool | None = False
+    # For a file that is still being written: gives its sweep, if that has changed.
+    _newer: Callable[[], Sweep | None] | None = None
+
+    @cached_property
+    def metrics(self) -> tuple[str, ...]:
+        """The names of the trials' metrics that are numbers."""
+        pairs = (pair for trial in self.trials for pair in trial.metrics.items())
+        return tuple(dict.fromkeys(name for name, value in pairs if type(value) in _NUMBERS))
+
+    def ranked_by(self, objective: str, maximize: bool | None = None) -> Sweep:
+        """Return the same trials, with `best`, tables and plots following a metric or "time".
+
+        Unless `maximize` says, more is better for a name that reads as a rate, such as "GFLOP/s".
+        """
+        if objective != "time" and objective not in self.metrics:
+            raise UnknownNameError(
+                f"The sweep has no metric {objective!r}.{suggestion(objective, self.metrics)} "
+                f"It can be ranked by: {', '.join(['time', *self.metrics])}."
+            )
+        most = _more_is_better(objective) if maximize is None else bool(maximize)
+        if most and objective == "time":
+            raise ArgumentValueError("Time can only be minimized.")
+        return replace(self, objective=objective, maximize=most)
+
+    def triton_configs(self, top: int = 8) -> str:
+        """Return the leading configs as Python text, to paste into `triton.autotune`."""
+        return triton_text(self, self._leaders(whole_number("top", top, least=1)))
+
+    def _leaders(self, most: int) -> list[Trial]:
+        return [self.trials[n] for n in self._order[:most] if np.isfinite(self._scores[n])]
+
+    @property
+    def best(self) -> Trial | None:
+        """The fastest trial, or the best by the `objective`, with a right answer, if any."""
+        return next(iter(self.ties), None)
+
+    @cached_property
+    def ties(self) -> tuple[Trial, ...]:
+        """The best trial and then those that cannot be told from it, fastest first."""
+        order, timed = self._order, np.isfinite(self._scores)
+        if not timed.any():
+            return ()
+        best = self.trials[order[0]]
+        if self.objective != "time":
+            return (best,)
+        reach = max(best.time, best.interval[1]) * (1 + TIE_MARGIN)
+        near = timed & ((self._column("_floor") <= reach) | self._finalists)
+        rivals = (self.trials[n] for n in order[1:][near[order[1:]]])
+        return (best, *(t for t in rivals if t.status == "ok" and not clearly_slower(t, best)))
+
+    def _column(self, name: str, dtype: type = float) -> Array:
+        return np.fromiter(map(attrgetter(name), self.trials), dtype, len(self.trials))
+
+    @cached_property
+    def _times(self) -> Array:
+        return self._column("time")
+
+    def _metric(self, name: str) -> Array:
+        """Return its value in each trial, or NaN where there is none or the trial failed."""
+        if name == "time":
+            return self._times
+        values = np.array([as_number(trial.metrics.get(name)) for trial in self.trials], float)
+        return np.where(np.isfinite(values) & np.isfinite(self._times), values, np.nan)
+
+    @cached_property
+    def _scores(self) -> Array:
+        return self._metric(self.objective)
+
+    @cached_property
+    def _costs(self) -> Array:
+        """The scores as positive numbers of which less is better, as times are."""
+        scores, sign = self._scores, -1 if self.maximize else 1
+        known = scores[np.isfinite(scores)]
+        if self.objective == "time" or (known > 0).all():
+            return scores**sign
+        costs: Array = np.exp(sign * (scores - known.min()) / (np.ptp(known) or 1))
+        return costs
+
+    @cached_property
+    def _finalists(self) -> Array:
+        return self._column("finalist", bool) & np.isfinite(self._times)
+
+    @cached_property
+    def _order(self) -> Array:
+        """The trials' positions, fastest first and failures last. A finalist comes first."""
+        order = np.argsort(-self._scores if self.maximize else self._scores, kind="stable")
+        if self.objective != "time":
+            return order
+        lead = int(self._finalists[order].argmax()) if len(order) else 0
+        return np.concatenate([order[lead : lead + 1], order[:lead], order[lead + 1 :]])
+
+    @cached_property
+    def _varied(self) -> list[str]:
+        return varied(list(map(attrgetter("config"), self.trials)))
+
+    @cached_property
+    def _statuses(self) -> Counter[str]:
+        return Counter(map(attrgetter("status"), self.trials))
+
+    @property
+    def gain(self) -> float | None:
+        """The starting config's time over the best's, or None if either is not known."""
+        best, start = self.best, self.start
+        if best is None or start is None or start.status not in RIGHT or not best.time:
+            return None
+        return start.time / best.time
+
+    def __repr__(self) -> str:
+        heading = f"Sweep of {self.kernel_name} on {self.device_name}"
+        return "\n".join([heading, *verdict(self), *self.warnings])
+
+
+def _more_is_better(name: str) -> bool:
+    """Work over a cost is a gain, as GFLOP/J is. A cost over work is not, as ms_per_item is not."""
+    words = re.sub(r"_|(?<=[a-z])(?=[A-Z][a-z])", " ", name).lower()
+    above, *below = re.split(r"/|\bper\b", words, maxsplit=1)
+    if _DOUBTS.search(words):
+        return False
+    if _GAINS.search(above):
+        return True
+    return bool(below and _COSTS.match(below[0].strip()) and not _COSTS.search(above))
+
+
+def as_number(value: Any) -> float:
+    return float(value) if type(value) in _NUMBERS and abs(value) < 1e300 else math.nan
+
+
+def as_finalist(trial: Trial, samples: tuple[float, ...]) -> Trial:
+    return replace(trial, status="ok", reason="", samples=samples, finalist=True)
+
+
+def clearly_slower(trial: Trial, rival: Trial) -> bool:
+    """Tell whether a trial is slower by more than the margin and the noise together."""
+    if trial.finalist and rival.finalist:
+        return ratio_interval(trial.samples, rival.samples)[0] > 1 + TIE_MARGIN
+    if not (trial.samples and rival.samples):
+        return trial.time > rival.time
+    # Another tuner's time may be a mean, and lie outside the interval for the median.
+    low, high = min(trial.interval[0], trial.time), max(rival.interval[1], rival.time)
+    return low > high * (1 + TIE_MARGIN)
+
+
+def config_label(config: Config, names: list[str]) -> str:
+    """Spell the settings in `names`, or all of them if it has none of those."""
+    settings = config.settings()
+    shown = {name: settings[name] for name in names if name in settings} or settings
+    pairs = (f"{name}={setting(value)}" for name, value in shown.items())
+    return ", ".join(pairs) or "no settings"
+
+
+def verdict(sweep: Sweep) -> list[str]:
+    """Return the outcome in a few sentences, the winner first, without the warnings."""
+    best, total = sweep.best, count(len(sweep.trials), "config")
+    if not sweep.trials:
+        lines = ["There are no trials."]
+    elif best is None:
+        lines = [f"None of {total} gave a right answer."]
+    elif sweep.objective != "time":
+        end, score = "Highest" if sweep.maximize else "Lowest", best.metrics[sweep.objective]
+        label = config_label(best.config, sweep._varied)
+        lines = [f"{end} {sweep.objective} of {total}: {label}, at {figure(score)}."]
+        lines.append(
+            f"It takes {duration(best.time)}. Ties are unknown, as a metric has no samples."
+        )
+    else:
+        label = config_label(best.config, sweep._varied)
+        lines = [f"Fastest of {total}: {label}, at {duration(best.time)}."]
+        lines += _against_the_start(sweep, best)
+        if not best.samples:
+            lines.append("Ties are unknown, as there are no samples.")
+        elif others := len(sweep.ties) - 1:
+            lines.append(f"{count(others, 'other')} cannot be told from the fastest.")
+    statuses = sweep._statuses
+    if pruned := statuses["pruned"]:
+        lines.append(f"{count(pruned, 'clear loser')} had few samples taken.")
+    if failures := [f"{n} {kind}" for kind, n in statuses.items() if kind not in RIGHT]:
+        lines.append(f"Failed: {', '.join(failures)}.")
+    if against := _ANSWERS.get(sweep.checked_against):
+        lines.append(f"Answers were checked against {against}.")
+    if sweep.emulated:
+        lines.append(f"Times are {EMULATION_NOTE}.")
+    return lines
+
+
+def _against_the_start(sweep: Sweep, best: Trial) -> list[str]:
+    start, gain = sweep.start, sweep.gain
+    if start is None or gain is None:
+        return []
+    if clearly_slower(start, best):
+        return [f"That is {gain:.2f} times as fast as the starting config."]
+    if clearly_slower(best, start):
+        return [f"The starting config is faster still, at {duration(start.time)}."]
+    return ["It is no clear gain over the starting config."]

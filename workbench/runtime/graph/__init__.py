@@ -1,0 +1,1 @@
+"""Captures work into a graph whose nodes can be edited."""

@@ -1,0 +1,1 @@
+"""Turns a kernel, its arguments and its sizes into a launch, and runs it."""

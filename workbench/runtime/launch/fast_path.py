@@ -1,0 +1,287 @@
+"""Writes the Python function that checks, packs and launches one form of call.
+
+Loops over the arguments would cost more than the launch itself, so each form gets straight-line
+code. For `saxpy[4](2.0, x, y, n)`, that is about:
+
+    def attempt(size, args, keywords):
+        try:
+            v0, v1, v2, v3 = args
+            if keywords or type(v0) is not float or ...: return None
+            a1, a2 = address_of_1(v1), address_of_2(v2)
+            send, head, tail, config, ... = launches[size,]
+            packet = pack(v0, a1, a2, v3)
+        except Exception:
+            return None
+        send(packet)
+        return config
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Collection, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.devices import selection
+from workbench.devices.interfaces.executor import Launcher
+from workbench.devices.interfaces.graph import Stream
+from workbench.languages.definition import LatestLaunch
+from workbench.model.launch.config import Config, Meta, as_config
+from workbench.model.launch.signature import Parameter
+from workbench.model.launch.types import Folded, Pointer, alignment_of
+from workbench.runtime.launch import scalars
+from workbench.runtime.launch.running import call_hook
+from workbench.runtime.launch.state import LaunchState
+from workbench.runtime.memory import pointers
+
+# Launches a call, given as its size, arguments and keywords, and returns its config. Or returns
+# None, having done nothing.
+Attempt = Callable[[Any, Sequence[Any], dict[str, Any]], Config | None]
+
+
+class CachedLaunch(NamedTuple):
+    """`head` and `tail` are the bytes of the packet before and after the arguments."""
+
+    send: Launcher
+    head: bytes
+    tail: bytes
+    config: Config
+    latest: LatestLaunch
+    settled: Config
+    stream: Stream | None
+
+
+class FastPath(NamedTuple):
+    """`keys` gives a call's keys in the two tables that `attempt` reads, or None.
+
+    `settings` has what functions of meta see of each config.
+    """
+
+    attempt: Attempt
+    keys: Callable[[Any, Sequence[Any], dict[str, Any], Meta], tuple[Hashable, Hashable] | None]
+    settings: dict[Hashable, Meta]
+    launches: dict[Hashable, CachedLaunch]
+
+
+class FastPathCode(NamedTuple):
+    """Code with an equal `identity` does the same. The arguments fill `span` of the packet."""
+
+    source: str
+    names: dict[str, Any]
+    identity: Hashable
+    span: range
+
+    def compile(self) -> FastPath:
+        names = {**self.names, "settings_by_key": {}, "launches": {}}
+        exec(compile(self.source, "<launch cache>", "exec"), names)
+        # Taken out again, since a cycle would keep the code loaded until a collection.
+        functions = names.pop("attempt"), names.pop("keys")
+        return FastPath(*functions, names["settings_by_key"], names["launches"])
+
+
+class _UncacheableError(Exception):
+    pass
+
+
+class _Position(int):
+    """Stands in for a value, to find out which parameter it goes to."""
+
+
+def write_fast_path(
+    state: LaunchState,
+    in_brackets: bool,
+    size: Any,
+    args: Sequence[Any],
+    keywords: dict[str, Any],
+    key: Collection[str],
+) -> FastPathCode | None:
+    """Return the code for calls like the one that led to `state`, or None if there can be none."""
+    try:
+        order = _order(state, in_brackets, len(args), keywords)
+        return _FastPathWriter(state, key).write(size, args, keywords, order)
+    except _UncacheableError:
+        return None
+
+
+def _order(state: LaunchState, in_brackets: bool, count: int, keywords: Meta) -> list[int]:
+    """Return where each parameter's value is, among the arguments and then the keywords."""
+    definition, build = state.definition, state.build
+    if build.specialized and not build.assumed:
+        raise _UncacheableError
+    order: list[Any] = list(map(_Position, range(count)))
+    if not in_brackets:
+        order, _ = definition.complete_arguments(order, as_config(keywords.get("config")))
+    # A config's macros may leave fewer parameters than the kernel knows of.
+    elif definition.specializes or count < len(build.signature):
+        places = {name: _Position(count + n) for n, name in enumerate(keywords)}
+        order, _ = definition.take_arguments(order, places)
+    if not all(isinstance(each, _Position) for each in order):
+        raise _UncacheableError
+    return list(map(int, order))
+
+
+class _FastPathWriter:
+    """A call's values are named v0, v1 and so on, and the address of an array vN is aN."""
+
+    def __init__(self, state: LaunchState, key: Collection[str]) -> None:
+        self._state, self._key_names = state, key
+        self._names: dict[str, Any] = {}
+        # What the names stand for, as far as that makes a difference.
+        self._facts: list[Hashable] = []
+        self._lines: list[str] = []
+        # Expressions for what decides the config, and for what else decides the launch.
+        self._config_key: list[str] = []
+        self._launch_key: list[str] = []
+        self._arrays: list[str] = []
+        self._calls_functions = False
+
+    def write(
+        self, size: Any, args: Sequence[Any], keywords: dict[str, Any], order: list[int]
+    ) -> FastPathCode:
+        state, given = self._state, (*args, *keywords.values())
+        self._lines.append(f"[{', '.join(f'v{n}' for n in range(len(args)))}] = args")
+        self._require(f"len(keywords) == {len(keywords)}" if keywords else "not keywords")
+        self._lines += [f"v{n} = keywords[{name!r}]" for n, name in enumerate(keywords, len(args))]
+        if "device" not in keywords:
+            self._require("selection.default is device")
+        if state.build.assumed:
+            self._require(f"{self._constant(state.build.assumed.is_current)}()")
+
+        self._size("size", size, self._launch_key)
+        for position, name in enumerate([*[""] * len(args), *keywords]):
+            if position not in order:
+                self._option(f"v{position}", given[position], name)
+        parameters = list(zip(state.build.signature, order, strict=True))
+        packed = [(p, self._argument(f"v{n}", given[n], p)) for p, n in parameters]
+        values = "".join(f"{parameter.name!r}: v{n}, " for parameter, n in parameters)
+        return self._code([(parameter, each) for parameter, each in packed if each], values)
+
+    def _require(self, condition: str) -> None:
+        self._lines.append(f"if not ({condition}): return None")
+
+    def _constant(self, value: Any, *facts: Hashable) -> str:
+        name = f"c{len(self._names)}"
+        self._names[name] = value
+        self._facts.append(facts or value)
+        return name
+
+    def _require_type(self, name: str, value: Any) -> None:
+        """8.0 is refused as a size, but would pass for 8 in a key."""
+        self._require(f"type({name}) is {self._constant(type(value))}")
+
+    def _option(self, name: str, value: Any, keyword: str) -> None:
+        # Another library's config can be edited, and a hook may hold arrays.
+        if keyword == "config" and value and (type(value) is not Config or value.pre_hook):
+            raise _UncacheableError
+        if keyword == "shared_mem":
+            self._size(name, value, self._launch_key)
+        elif keyword == "block_dim":
+            self._size(name, value, self._config_key)
+        else:
+            self._keyed(name, value, self._config_key)
+
+    def _size(self, name: str, value: Any, key: list[str]) -> None:
+        if callable(value):
+            self._require_type(name, value)
+            self._launch_key.append(f"{name}(meta)")
+            self._calls_functions = True
+        else:
+            self._keyed(name, value, key)
+
+    def _keyed(self, name: str, value: Any, key: list[str]) -> None:
+        if callable(value) or hasattr(value, "__dlpack__"):
+            raise _UncacheableError
+        self._require_type(name, value)
+        if type(value) in (tuple, list):
+            items = [f"{name}_{n}" for n in range(len(value))]
+            self._lines.append(f"[{', '.join(items)}] = {name}")
+            for item, each in zip(items, value, strict=True):
+                self._keyed(item, each, key)
+        else:
+            # As numbers, -0.0 equals 0.0, and NaN equals nothing.
+            key.append(f"float({name}).hex()" if isinstance(value, float | np.floating) else name)
+
+    def _argument(self, name: str, value: Any, parameter: Parameter) -> str | None:
+        """Check an argument, and return the expression that is packed for it, if any."""
+        ctype, assumed = parameter.type, self._state.build.assumed
+        if isinstance(ctype, Pointer):
+            return self._array(name, value, parameter, ctype)
+        quick = scalars.shortcut(ctype)
+        types = (int, type(None)) if isinstance(ctype, Folded) else quick.types if quick else ()
+        if type(value) not in types or (assumed and isinstance(value, np.integer)):
+            raise _UncacheableError
+        if parameter.name in self._key_names:
+            self._keyed(name, value, self._config_key)
+        else:
+            self._require_type(name, value)
+        if assumed and type(value) is int:
+            self._launch_key += [f"{name} == 1", f"not {name} % {assumed.alignment}"]
+            self._launch_key.append(f"{name} >> 31")
+        return None if isinstance(ctype, Folded) else name
+
+    def _array(self, name: str, value: Any, parameter: Parameter, ctype: Pointer) -> str:
+        state, address = self._state, f"a{name[1:]}"
+        # For a language that is told the strides, any view will do.
+        needs = (ctype.target.size or 1, alignment_of(ctype.target), state.definition.takes_views)
+        if (reader := state.device.memory.address_reader(value, *needs)) is None:
+            raise _UncacheableError
+        self._require_type(name, value)
+        self._lines.append(f"{address} = {self._constant(reader, value.dtype, needs)}({name})")
+        self._arrays.append(name)
+        if parameter.name in self._key_names:
+            self._config_key.append(f"{name}.shape")
+        if state.build.assumed:
+            self._launch_key.append(f"not {address} % {state.build.assumed.alignment}")
+        return address
+
+    def _code(self, packed: list[tuple[Parameter, str]], values: str) -> FastPathCode:
+        state, size = self._state, len(self._state.call.packet)
+        span = range(packed[0][0].offset, packed[-1][0].end) if packed else range(0)
+        layout, end, items = "<", span.start, [each for _, each in packed]
+        for parameter, _ in packed:
+            pointer = isinstance(parameter.type, Pointer)
+            code = "Q" if pointer else scalars.struct_code(parameter.type)
+            layout, end = f"{layout}{parameter.offset - end}x{code}", parameter.end
+        if span.start:
+            layout, items = f"<{span.start}s{layout[1:]}", ["head", *items]
+        if span.stop < size:
+            layout, items = f"{layout}{size - span.stop}s", [*items, "tail"]
+
+        config_key = _tuple(self._config_key)
+        launch_key = _tuple([*self._config_key, *self._launch_key])
+        meta = [f"meta = {{{values}**settings}}"] if self._calls_functions else []
+        look_up = [f"settings = settings_by_key[{config_key}]"] if meta else []
+        look_up += [*meta, f"{', '.join(CachedLaunch._fields)} = launches[{launch_key}]"]
+        # It is packed before the hook is called, since a value out of range must stop both.
+        look_up.append(f"packet = pack({', '.join(items)})")
+        run = [f"if id({each}) not in known: remember({each})" for each in self._arrays]
+        if state.config.pre_hook:
+            run.append(f"call_hook(device, settled, {{{values}}}, stream)")
+        run += ["latest_launch[0] = latest", "send(packet)", "return config"]
+        keys = [*meta, f"found = {config_key}, {launch_key}", "hash(found)"]
+        source = _function("attempt(size, args, keywords)", [*self._lines, *look_up], run)
+        source += _function(
+            "keys(size, args, keywords, settings)", [*self._lines, *keys], ["return found"]
+        )
+        names = self._names | {
+            "selection": selection,
+            "device": state.device,
+            "pack": struct.Struct(layout).pack,
+            "known": pointers.known,
+            "remember": pointers.remember_array,
+            "call_hook": call_hook,
+            "latest_launch": state.definition.latest,
+        }
+        return FastPathCode(source, names, (source, layout, state.device, *self._facts), span)
+
+
+def _tuple(items: list[str]) -> str:
+    return f"({''.join(f'{each}, ' for each in items)})"
+
+
+def _function(signature: str, tried: list[str], then: list[str]) -> str:
+    """Return a function that gives None if one of the `tried` lines raises."""
+    lines = ["try:", *(f"    {line}" for line in tried), "except Exception: return None", *then]
+    return f"def {signature}:\n" + "".join(f"    {line}\n" for line in lines)

@@ -1,0 +1,113 @@
+"""Finds the code that a launch's arguments, config and sizes call for, and makes a call of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.devices.arrays import describe
+from workbench.devices.interfaces.compiler import Code
+from workbench.devices.interfaces.device import Device
+from workbench.devices.interfaces.function import Call
+from workbench.errors import InvalidLaunchError
+from workbench.languages.build import Build
+from workbench.languages.definition import Definition
+from workbench.model.launch.buffer import Buffer
+from workbench.model.launch.config import Config, Meta
+from workbench.model.launch.signature import Signature
+from workbench.runtime.launch.binder import Argument
+from workbench.runtime.launch.geometry import Geometry, Request
+
+
+class Needs(NamedTuple):
+    """`lasting` are settings from the first call, which hold where the config is silent."""
+
+    device: Device
+    values: Meta
+    config: Config
+    lasting: Meta
+    request: Request
+
+
+class Fit(NamedTuple):
+    """`kernel` may be a variant. The build is for the config with `derived` laid over it."""
+
+    kernel: Definition
+    build: Build
+    derived: Mapping[str, Any] = MappingProxyType({})
+
+
+def settled(config: Config, derived: Mapping[str, Any]) -> Config:
+    return config.replace(**derived) if derived else config
+
+
+def derive(
+    kernel: Definition, values: Meta, config: Config, lasting: Meta, request: Request
+) -> Meta:
+    given = config.settings() if lasting else {}
+    kept = {name: value for name, value in lasting.items() if name not in given}
+    sizes = request.block_dim, request.cluster_dim
+    return kept | kernel.derived_settings(values, settled(config, kept), *sizes)
+
+
+def fitted(variant: Definition, needs: Needs, adjoint: bool, code: Code = None) -> Fit:
+    derived = derive(variant, *needs[1:])
+    build = variant.build(needs.device, settled(needs.config, derived), adjoint, code)
+    return Fit(variant, build, derived)
+
+
+def refit(old: Fit, needs: Needs, adjoint: bool, rebuild: bool) -> Fit:
+    """Return `old` if it still serves. Only new arguments may change the signature."""
+    kernel, config = old.kernel.variant(needs.values), needs.config
+    if kernel is old.kernel and not rebuild and derive(kernel, *needs[1:]) == old.derived:
+        return old
+    if kernel is not old.kernel and config.ir_override:
+        raise InvalidLaunchError(
+            f"Kernel '{kernel.name}': these arguments need other code than '{config.ir_override}' "
+            "was made for, by their types, their alignment, or being 1 or a multiple of 16. "
+            "Record a new launch for them, and save its IR."
+        )
+    new = fitted(kernel, needs, adjoint)
+    if kernel is old.kernel:
+        require_signature(kernel, config, new.build.signature, old.build.signature)
+    return new
+
+
+def require_signature(
+    kernel: Definition, config: Config, found: Signature, known: Signature
+) -> None:
+    if found != known:
+        raise InvalidLaunchError(
+            f"Kernel '{kernel.name}': {config} changes the signature from {known} to {found}. "
+            "Record a new launch for it."
+        )
+
+
+def call_of(
+    fit: Fit,
+    device: Device,
+    adjoint: bool,
+    geometry: Geometry,
+    arguments: Sequence[Argument],
+    scratch: Buffer | None,
+) -> Call:
+    """Lay out the packet. `scratch` is used again if it is large enough."""
+    kernel, build, bounds = fit.kernel, fit.build, geometry.bounds
+    packet = bytearray(build.signature.size)
+    for parameter, _, data, _ in arguments:
+        packet[parameter.offset : parameter.end] = data
+    if leading := build.signature.bounds:
+        packet[: leading.size] = kernel.bounds_bytes(bounds.shape, bounds.size)
+    size = build.shaping.scratch * bounds.blocks if build.shaping and not device.emulated else 0
+    if size > (scratch.nbytes if scratch else 0):
+        scratch = describe(device.memory.allocate((size,), np.dtype(np.uint8)), "Scratch memory")
+    if size and scratch:
+        place = build.signature.half("scratch")[0]
+        packet[place.offset : place.end] = scratch.address.to_bytes(8, "little")
+    references = sorted((r for each in arguments for r in each.references), key=lambda r: r.offset)
+    name = (adjoint and kernel.adjoint) or kernel.name
+    shared_mem = geometry.shared_mem
+    return Call(name, build.function, bounds, shared_mem, bytes(packet), tuple(references), scratch)

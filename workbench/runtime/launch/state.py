@@ -1,0 +1,208 @@
+"""All that a launch is at one moment. An edit makes a new state, or raises and changes nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from workbench.devices.interfaces.device import Device
+from workbench.devices.interfaces.function import Call
+from workbench.devices.interfaces.graph import Stream
+from workbench.errors import InvalidLaunchError
+from workbench.languages.build import Build
+from workbench.languages.definition import Definition, LatestLaunch
+from workbench.languages.variables.uses import Uses
+from workbench.model.launch.config import Config, Meta, config_of
+from workbench.model.launch.packet import Packet
+from workbench.model.launch.signature import Parameter
+from workbench.runtime.launch import parameters, scalars, unused_settings
+from workbench.runtime.launch.binder import Argument, bind_all, bind_raw
+from workbench.runtime.launch.geometry import Geometry, Request, plan, sizes_in
+from workbench.runtime.launch.specialization import Fit, Needs, call_of, derive, refit, settled
+from workbench.runtime.memory import moved_arrays
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LaunchState:
+    """A kernel with checked arguments and sizes. It keeps its arrays and its code alive.
+
+    `definition` may be a variant. `config` and `request` are what the user asked for, and `values`
+    are the arguments by name. `derived` are settings that follow from those, and `lasting` are
+    settings of the first call that hold wherever the config is silent.
+    """
+
+    device: Device
+    definition: Definition
+    build: Build
+    adjoint: bool
+    stream: Stream | None
+    config: Config
+    derived: Mapping[str, Any]
+    lasting: Meta
+    request: Request
+    geometry: Geometry
+    values: Meta
+    call: Call
+
+    @classmethod
+    def of(
+        cls,
+        fit: Fit,
+        device: Device,
+        config: Config,
+        request: Request,
+        arguments: Sequence[Argument],
+        adjoint: bool,
+        stream: Stream | None = None,
+        previous: LaunchState | None = None,
+    ) -> LaunchState:
+        """Work out the geometry and the packet. An edit passes the `previous` state."""
+        definition, build, derived = fit
+        values = {each.parameter.name: each.value for each in arguments}
+        geometry = plan(definition, build, device, request, settled(config, derived), values)
+        scratch = previous.call.scratch if previous else None
+        return cls(
+            device=device,
+            definition=definition,
+            build=build,
+            adjoint=adjoint,
+            stream=stream,
+            config=config,
+            derived=derived,
+            lasting=previous.lasting if previous else definition.lasting_settings(config),
+            request=request,
+            geometry=geometry,
+            values=values,
+            call=call_of(fit, device, adjoint, geometry, arguments, scratch),
+        )
+
+    # What follows from it.
+
+    @cached_property
+    def settled(self) -> Config:
+        """The config with what follows from the arguments: the one that the code is for."""
+        return settled(self.config, {**self.derived, **self.geometry.implied})
+
+    def settle(self, config: Config) -> Config:
+        """Return what `settled` would be with another config."""
+        derived = derive(self.definition, self.values, config, self.lasting, self.request)
+        return settled(config, derived)
+
+    @property
+    def packet(self) -> Packet:
+        arrays = {each.label: str(each.buffer or "unknown memory") for each in self.call.references}
+        return Packet(self.build.signature, self.call.packet, arrays)
+
+    def meta(self) -> Meta:
+        return {**self.values, **self.settled.all_kwargs()}
+
+    def ineffective(self) -> dict[str, str]:
+        """Return the reason for each of the config's settings that has no effect."""
+        return unused_settings.ineffective(self.build, self.config, self.derived, self.geometry)
+
+    @cached_property
+    def uses(self) -> Uses | None:
+        """What a run does with the source's variables, if anything."""
+        return self.build.uses if self.call.bounds.blocks else None
+
+    @cached_property
+    def movable(self) -> moved_arrays.Storages:
+        """The arrays that their library could give other memory."""
+        return moved_arrays.of_call(self.call)
+
+    @cached_property
+    def shortcuts(self) -> tuple[dict[str, Any], dict[int, Any]]:
+        """By name and by index, the scalars that can be set without working anything out."""
+        by_name: dict[str, Any] = {}
+        by_index: dict[int, Any] = {}
+        signature = () if self.request.depends_on_meta else self.build.signature
+        for index, parameter in enumerate(signature):
+            quick = scalars.shortcut(parameter.type)
+            if quick and parameter.name not in self.build.specialized:
+                by_name[parameter.name] = (*quick, parameter.offset, parameter.name)
+                if parameter.half == "forward":
+                    by_index[index] = by_name[parameter.name]
+        return by_name, by_index
+
+    def with_own_variables(self, refusal: str) -> Definition:
+        """Return its kernel with a copy of the variables, for a tool that must not change them."""
+        return self.definition.with_own_variables(self.device, self.build, refusal)
+
+    def as_latest(self) -> LatestLaunch:
+        variant = self.definition if self.definition.origin else None
+        return LatestLaunch(self.device, self.settled.replace(pre_hook=None), variant)
+
+    # Edits.
+
+    def with_packet(self, packet: bytes, values: Meta) -> LaunchState:
+        """Take scalars on which nothing else depends, so that all that was worked out holds."""
+        edited = object.__new__(LaunchState)
+        vars(edited).update(vars(self), call=self.call._replace(packet=packet), values=values)
+        return edited
+
+    def with_bytes(self, pairs: parameters.Pairs) -> LaunchState:
+        """Set arguments with no conversion."""
+        return self.changed(arguments=[bind_raw(self.definition, self.device, *p) for p in pairs])
+
+    def with_config(self, config: Config, **sizes: Any) -> LaunchState:
+        return self.compiled().changed(config=config, request=replace(self.request, **sizes))
+
+    def with_sizes(self, **sizes: Any) -> LaunchState:
+        """Where the config sets one of the sizes by its name too, that setting is dropped."""
+        named = self.config.kwargs if self.build.shaping else sizes_in(self.config, self.build)
+        rivals = sizes.keys() & named.keys()
+        kept = {name: value for name, value in self.config.settings().items() if name not in rivals}
+        config = config_of(kept) if rivals else None
+        return self.changed(request=replace(self.request, **sizes), config=config)
+
+    def changed(
+        self,
+        *,
+        values: Meta | None = None,
+        arguments: Sequence[Argument] = (),
+        request: Request | None = None,
+        config: Config | None = None,
+    ) -> LaunchState:
+        """Take new `values`, or `arguments` that are bound already. Giving a config builds anew."""
+        fresh, request = values or {}, request or self.request
+        given = {each.parameter.name: each for each in arguments}
+        every = self.values | {name: each.value for name, each in given.items()} | fresh
+        old = Fit(self.definition, self.build, self.derived)
+        needs = Needs(self.device, every, config or self.config, self.lasting, request)
+        fit = refit(old, needs, self.adjoint, rebuild=config is not None)
+        places = list(zip(old.build.signature, fit.build.signature, strict=True))
+        anew = [(p, every[p.name]) for was, p in places if p.name in fresh or p.type != was.type]
+        given |= {each.parameter.name: each for each in bind_all(fit.kernel, self.device, anew)}
+        bound = [
+            given[now.name].moved(now) if now.name in given else self._argument(was, now)
+            for was, now in places
+        ]
+        return self._followed_by(fit, needs.config, request, bound)
+
+    def compiled(self) -> LaunchState:
+        """Compile a launch that was loaded from a file. Its packet may be laid out anew."""
+        if not self.build.pending:
+            return self
+        saved = self.build.signature
+        build = self.definition.build(self.device, self.config, self.adjoint)
+        old, new = ([(p.name, p.size) for p in each.layout] for each in (saved, build.signature))
+        if old != new:
+            raise InvalidLaunchError(
+                f"Kernel '{self.definition.name}' was saved with the parameters {saved}, but here "
+                f"it compiles to {build.signature}, or to other sizes."
+            )
+        bound = [self._argument(was, now) for was, now in zip(saved, build.signature, strict=True)]
+        return self._followed_by(Fit(self.definition, build), self.config, self.request, bound)
+
+    def _followed_by(
+        self, fit: Fit, config: Config, request: Request, arguments: Sequence[Argument]
+    ) -> LaunchState:
+        given = config, request, arguments, self.adjoint, self.stream
+        return LaunchState.of(fit, self.device, *given, previous=self)
+
+    def _argument(self, parameter: Parameter, placed: Parameter) -> Argument:
+        """Return a parameter's argument as it is now, for the place of another."""
+        packet, value = self.call.packet, self.values[parameter.name]
+        return Argument.within(packet, self.call.references, parameter, value).moved(placed)

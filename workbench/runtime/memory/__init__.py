@@ -1,0 +1,1 @@
+"""The memory that work uses: finding it, copying it and putting it back."""

@@ -1,0 +1,186 @@
+"""A launch apart from its addresses, so that it can run on copies of its arrays anywhere.
+
+Views of one allocation share a region, with whatever lies between them, and each pointer is a place
+in a region. So views and aliases stay what they were, and so does the distance between two.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from workbench.devices import arrays
+from workbench.devices.array_owners import allocation_of
+from workbench.devices.interfaces.device import Device
+from workbench.languages.build import Build
+from workbench.languages.definition import Definition
+from workbench.model.launch.buffer import Buffer, Reference, View
+from workbench.model.launch.config import Config, Meta
+from workbench.runtime.launch.binder import Argument
+from workbench.runtime.launch.geometry import Request
+from workbench.runtime.launch.launch import Launch
+from workbench.runtime.launch.specialization import Fit
+from workbench.runtime.launch.state import LaunchState
+
+
+class Place(NamedTuple):
+    """Where an array lies. `origin` is its library, if that is not the device's own."""
+
+    region: int
+    offset: int
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    origin: arrays.Origin | None = None
+    view: View | None = None
+
+    def within(self, regions: Sequence[Buffer]) -> Buffer:
+        size = prod(self.shape) * self.dtype.itemsize
+        part = regions[self.region].part(self.offset, size)
+        return part._replace(dtype=self.dtype, shape=self.shape, view=self.view)
+
+    def array(self, device: Device, regions: Sequence[Buffer], as_given: bool) -> Any:
+        """Return the array as one of `device.xp` or, if `as_given`, of the library that it was."""
+        data = device.memory.as_bytes(self.within(regions))
+        if self.origin and self.origin.dtype and as_given:
+            return self.origin.array(data, self.dtype, self.shape, self.view)
+        elements = data.view(self.dtype)
+        return arrays.strided(elements, self.view) if self.view else elements.reshape(self.shape)
+
+
+class Pointer(NamedTuple):
+    """A pointer at `offset` in the packet, `shift` bytes into its array."""
+
+    label: str
+    offset: int
+    place: Place
+    shift: int
+    writable: bool
+
+
+class Regions:
+    """The stretches of memory that some buffers span, one an allocation, in order of address."""
+
+    def __init__(self, buffers: Sequence[Buffer]) -> None:
+        groups: list[list[Buffer]] = []
+        self._allocations: list[int] = []
+        reach = -1
+        spans = ((allocation_of(each), each) for each in buffers)
+        for allocation, each in sorted(spans, key=lambda pair: (pair[0].start, -pair[0].stop)):
+            # An empty array that is no known view may still mark the end of another.
+            if allocation.start >= reach and allocation.stop > reach:
+                groups.append([])
+                self._allocations.append(allocation.start)
+            groups[-1].append(each)
+            reach = max(reach, allocation.stop)
+        self.buffers = list(map(_spanning, groups))
+        self._starts = [region.address for region in self.buffers]
+
+    def overlap(self, buffer: Buffer) -> bool:
+        here = (region for region in self.buffers if region.device == buffer.device)
+        return any(each.address < buffer.end and buffer.address < each.end for each in here)
+
+    def place_of(self, buffer: Buffer, array: object) -> Place | None:
+        if buffer.nbytes:
+            index = bisect_right(self._starts, buffer.address) - 1
+        else:
+            # The end of one allocation may be the start of the next.
+            index = bisect_right(self._allocations, allocation_of(buffer).start) - 1
+        if index < 0 or not buffer.contiguous:
+            return None
+        region = self.buffers[index]
+        if (
+            buffer.device != region.device
+            or buffer.address < region.address
+            or buffer.end > region.end
+        ):
+            return None
+        offset, origin = buffer.address - region.address, arrays.Origin.of(array)
+        return Place(index, offset, buffer.dtype, buffer.shape, origin, buffer.view)
+
+
+def _spanning(buffers: list[Buffer]) -> Buffer:
+    ordered = sorted(buffers, key=lambda each: (each.address, -each.nbytes))
+    first, end = ordered[0], max(each.end for each in ordered)
+    owner = tuple(each.owner for each in ordered) if len(ordered) > 1 else first.owner
+    return Buffer.of_bytes(owner, first.device, first.address, end - first.address)
+
+
+def map_values(values: Meta, change: Callable[[str, Any], Any]) -> Meta:
+    """Apply `change` to each argument, struct member and item, with its label."""
+
+    def visit(label: str, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {key: visit(f"{label}.{key}", item) for key, item in value.items()}
+        if isinstance(value, tuple):
+            return tuple(visit(f"{label}[{i}]", item) for i, item in enumerate(value))
+        return change(label, value)
+
+    return {name: visit(name, value) for name, value in values.items()}
+
+
+class Portable(NamedTuple):
+    """`values` has None for each pointer. `kernel` has no functions of `meta`."""
+
+    kernel: Definition
+    adjoint: bool
+    packet: bytes
+    values: Meta
+    pointers: tuple[Pointer, ...]
+
+    @classmethod
+    def of(cls, launch: Launch) -> tuple[Portable, Regions]:
+        """Every pointer must be in a known array, as `buffers_of` checks."""
+        found = {
+            r.label: (r, r.buffer) for r in launch.state.call.references if r.buffer and r.address
+        }
+        regions, given = Regions([buffer for _, buffer in found.values()]), dict[str, Any]()
+        labels = {reference.label for reference in launch.state.call.references}
+
+        def without_arrays(label: str, value: Any) -> Any:
+            given[label] = value
+            return None if label in labels else value
+
+        values, pointers = map_values(launch.state.values, without_arrays), []
+        for label, (reference, buffer) in found.items():
+            place = regions.place_of(buffer, given.get(label))
+            assert place
+            shift = reference.address - buffer.address
+            pointers.append(Pointer(label, reference.offset, place, shift, reference.writable))
+        kernel = launch.state.with_own_variables("Tuning cannot copy").portable()
+        return cls(
+            kernel, launch.adjoint, launch.state.call.packet, values, tuple(pointers)
+        ), regions
+
+    def values_on(self, device: Device, regions: Sequence[Buffer], as_given: bool) -> Meta:
+        found = {
+            each.label: each.place.within(regions).address + each.shift
+            if each.shift and not each.place.view
+            else each.place.array(device, regions, as_given)
+            for each in self.pointers
+        }
+        return map_values(self.values, found.get)
+
+    def launch_on(
+        self,
+        device: Device,
+        regions: Sequence[Buffer],
+        build: Build,
+        config: Config,
+        request: Request,
+    ) -> Launch:
+        packet, references = bytearray(self.packet), []
+        for label, offset, place, shift, writable in self.pointers:
+            buffer = place.within(regions)
+            packet[offset : offset + 8] = (buffer.address + shift).to_bytes(8, "little")
+            references.append(Reference(label, offset, buffer.address + shift, buffer, writable))
+        # Importing PyTorch takes seconds, and only a hook would see the difference.
+        values = self.values_on(device, regions, as_given=config.pre_hook is not None)
+        arguments = [
+            Argument.within(bytes(packet), references, p, values[p.name]) for p in build.signature
+        ]
+        fit = Fit(self.kernel, build)
+        return Launch(LaunchState.of(fit, device, config, request, arguments, self.adjoint))

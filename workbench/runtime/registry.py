@@ -1,0 +1,76 @@
+"""The kernels registered in this process, by name."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from workbench.devices.selection import get_device
+from workbench.errors import UnknownNameError
+from workbench.languages.definition import Definition
+from workbench.languages.variables import VariableSet
+from workbench.model.display import Tabular
+from workbench.runtime.kernel import Kernel
+from workbench.support.text import suggestion
+
+
+class Registry(Tabular, Mapping[str, Kernel]):
+    """Maps names to kernels. Registering a name again replaces its entry."""
+
+    def __init__(self, kernels: Iterable[Kernel] = ()) -> None:
+        self._kernels = {each.name: each for each in kernels}
+        # By source. A kernel may still be in use after another source has taken its name.
+        self._variable_sets: weakref.WeakValueDictionary[Hashable, VariableSet]
+        self._variable_sets = weakref.WeakValueDictionary()
+
+    def add(self, definition: Definition) -> Kernel:
+        """Register a kernel, unless its source has a mistake. `wb.kernel` calls this."""
+        # Kernels of one source share its variables. Its only kernel starts afresh each time.
+        key, name = definition.source_key, definition.name
+        if (known := self._variable_sets.get(key)) and known.names - {name}:
+            definition.variable_set = known
+        definition.validate(get_device())
+        if key is not None:
+            self._variable_sets[key] = definition.variable_set
+        definition.variable_set.names.add(name)
+        self._kernels[name] = Kernel.of(definition)
+        return self._kernels[name]
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """Go back to the kernels that it has now if the block raises."""
+        before = dict(self._kernels)
+        try:
+            yield
+        except BaseException:
+            self._kernels = before
+            raise
+
+    def __getitem__(self, name: str) -> Kernel:
+        if name not in self._kernels:
+            raise UnknownNameError(
+                f"No kernel named {name!r} is registered.{suggestion(name, self._kernels)} "
+                "Register one with wb.kernel(source), or a ready one with wb.library.register()."
+            )
+        return self._kernels[name]
+
+    def __delitem__(self, name: str) -> None:
+        self._kernels.pop(self[name].name).definition.variable_set.names.discard(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._kernels)
+
+    def __len__(self) -> int:
+        return len(self._kernels)
+
+    def clear(self) -> None:
+        """Forget every kernel. Launches keep their own."""
+        self._kernels.clear()
+        self._variable_sets.clear()
+
+    def __repr__(self) -> str:
+        return "\n".join(map(repr, self.values())) or "No kernels are registered."
+
+
+registry = Registry()

@@ -1,0 +1,1 @@
+"""Helpers that know nothing of kernels: text, numbers, files' fields, threads and processes."""

@@ -1,0 +1,67 @@
+"""Takes samples of any work, each from the same data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from workbench.devices.interfaces.timer import MAX_REPEATS, Conditions, Restore
+from workbench.errors import ArgumentValueError
+from workbench.model.results.timing import CACHES
+from workbench.runtime.work import Work
+
+# A sample of short work is the mean of enough runs to fill about this long, since one run lasts
+# only a few ticks of a GPU's clock.
+_SAMPLE_SPAN = 200e-6
+_CLOCK_CHANGE = 0.02
+
+
+def check_cache(cache: object) -> None:
+    if cache not in CACHES:
+        raise ArgumentValueError(f"cache must be 'hot', 'cold' or 'dirty', but got {cache!r}.")
+
+
+def steps(work: Work) -> tuple[Callable[[], None], Callable[[], None]]:
+    """Split the work into its hook and its launch."""
+    work.compile()
+    hook, uses = work.hook(), work.uses()
+
+    def before() -> None:
+        if hook:
+            hook()
+            if uses:
+                uses.require()
+
+    return before, work.runner()
+
+
+def sampler(
+    work: Work, restores: Sequence[Restore], estimate: float, cache: str = "hot"
+) -> Callable[[], float]:
+    """Return a function that takes one sample of work that lasts about `estimate` seconds."""
+    if not work.hook():
+        # Restoring and flushing take time too, if not timed time. 1 TB/s is a fair guess.
+        flush = 5e-6 if cache == "hot" else 50e-6
+        each = estimate + 1e-12 * sum(r.live.nbytes for r in restores) + flush
+        repeats = min(max(round(_SAMPLE_SPAN / each), 1), MAX_REPEATS)
+        return work.series(restores, cache, repeats)
+    hook, bare = steps(work)[0], work.series((), cache, 1)
+
+    def hooked() -> float:
+        for live, saved in restores:
+            work.device.memory.copy(live, saved)
+        hook()
+        return bare()
+
+    return hooked
+
+
+def troubles(seen: Sequence[Conditions]) -> list[str]:
+    """Return the warnings that follow from several looks at a device."""
+    found = list(dict.fromkeys(trouble for each in seen for trouble in each.troubles))
+    clocks = [each.clock for each in seen if each.clock]
+    if clocks and max(clocks) > min(clocks) * (1 + _CLOCK_CHANGE):
+        found.append(
+            f"The GPU's clock moved between {min(clocks) / 1e6:,.0f} and "
+            f"{max(clocks) / 1e6:,.0f} MHz while it was timed."
+        )
+    return found

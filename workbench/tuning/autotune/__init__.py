@@ -1,0 +1,1 @@
+"""`wb.autotune`: kernels that tune themselves once for each key."""

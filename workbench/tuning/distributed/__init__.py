@@ -1,0 +1,1 @@
+"""Sweeps over several devices, on this machine or on a Dask cluster."""

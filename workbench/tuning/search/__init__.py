@@ -1,0 +1,1 @@
+"""Spaces of configs, and which config to try next."""

@@ -1,0 +1,1 @@
+"""The course of one sweep: compiling ahead, trials, pruning and the finals."""

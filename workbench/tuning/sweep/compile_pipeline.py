@@ -1,0 +1,154 @@
+"""Compiles the coming configs on all cores, while earlier ones are being measured."""
+
+from __future__ import annotations
+
+import math
+import os
+import tempfile
+import time
+from collections import OrderedDict
+from collections.abc import Hashable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from workbench.devices.interfaces.compiler import Code
+from workbench.errors import CompileError, FileAccessError, WorkbenchError
+from workbench.model.launch.config import Config
+from workbench.model.results.sweep import Trial
+from workbench.runtime.launch.geometry import worked_out
+from workbench.runtime.launch.launch import Launch
+from workbench.support import interrupts
+from workbench.tuning.worker.trial_runner import Entry
+
+if TYPE_CHECKING:
+    from workbench.tuning.distributed.remote_compiler import RemoteCompiler
+
+# Each compiler can take some hundreds of megabytes.
+MOST_COMPILERS = 64
+# More bytes than the files of one compile take.
+_ROOM = 16 << 20
+
+
+def cores() -> int:
+    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+    return min(len(usable) or os.cpu_count() or 1, MOST_COMPILERS)
+
+
+class Prepared(NamedTuple):
+    """`read` names what the launch's functions of `meta` read."""
+
+    entry: Entry
+    read: frozenset[str]
+    compile_time: float
+
+
+class Pipeline:
+    """The code is for `target` if there is one, and else for the launch's own device."""
+
+    def __init__(self, start: Launch, target: RemoteCompiler | None = None) -> None:
+        compiler, self._stack = target or start.device.compiler, ExitStack()
+        parallel = start.state.definition.parallel_compiler(compiler, start.adjoint)
+        self._compile = self._stack.enter_context(parallel)
+        self._start, self._cores = start, target.threads() if target else cores()
+        # Enough to keep the cores busy while a worker starts, and few enough to hold in memory.
+        self.window = 32 * self._cores
+        self._jobs: OrderedDict[Hashable, Future[tuple[Code | Exception, float]]] = OrderedDict()
+        self._threads = ThreadPoolExecutor(self._cores, "workbench-compile")
+        # The worker would otherwise wait for this just when it could begin.
+        self._threads.submit(compiler.compile_builtin_kernels)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._stack.close()
+
+    def submit(self, configs: Sequence[Config]) -> None:
+        """Begin compiling in order, but so that no long compile is left to run alone at the end.
+
+        Larger tiles and unrolls are the best guess at what takes long.
+        """
+        head, tail = configs[: -4 * self._cores], configs[-4 * self._cores :]
+        longest = sorted(tail, key=_size, reverse=True)[: self._cores] if head else []
+        for config in (*head, *longest, *tail):
+            try:
+                self._job(self._start.state.settle(config))
+            except WorkbenchError:
+                continue
+
+    def compiling(self, config: Config) -> Future[Any] | None:
+        """Return what `prepared` would wait for, if anything."""
+        try:
+            job = self._job(self._start.state.settle(config))
+        except WorkbenchError:
+            return None
+        return None if job.done() else job
+
+    def prepared(self, config: Config) -> Prepared | Trial:
+        """Wait for a config's code. Return a failed trial if it cannot be launched."""
+        start, seconds = self._start, None
+        try:
+            settled = start.state.settle(config)
+            job = self._job(settled)
+            while not (job.done() or wait([job], interrupts.POLL).done):
+                interrupts.check()
+            code, seconds = job.result()
+            if isinstance(code, Exception):
+                raise code
+        except _NoRoomError:
+            raise
+        except WorkbenchError as error:
+            status = "compile_error" if isinstance(error, CompileError) else "invalid"
+            return Trial(config, status, str(error), compile_time=seconds)
+        try:
+            request, read = worked_out(
+                start.state.definition, start.state.request, settled, start.state.values
+            )
+        except Exception as error:
+            ours = isinstance(error, WorkbenchError)
+            reason = str(error) if ours else f"A function of meta raised {error!r}."
+            return Trial(config, "invalid", reason, compile_time=seconds)
+        return Prepared(
+            Entry(start.state.definition.sendable(settled), request, code), read, seconds
+        )
+
+    def _job(self, config: Config) -> Future[tuple[Code | Exception, float]]:
+        """Configs that differ only in how they are launched share one compile."""
+        key = self._start.state.definition.code_key(config)
+        if key not in self._jobs:
+            self._jobs[key] = self._threads.submit(self._timed, config)
+            if len(self._jobs) > 2 * self.window:
+                self._jobs.popitem(last=False)
+        self._jobs.move_to_end(key)
+        return self._jobs[key]
+
+    def _timed(self, config: Config) -> tuple[Code | Exception, float]:
+        began = time.perf_counter()
+        # A compiler that was killed looks like one that failed, but it does not fail twice.
+        for _ in range(2):
+            try:
+                return self._compile(config), time.perf_counter() - began
+            except CompileError as error:
+                failure = CompileError(str(error))
+                _require_room()
+        return failure, time.perf_counter() - began
+
+
+class _NoRoomError(FileAccessError):
+    pass
+
+
+def _require_room() -> None:
+    """A compiler that cannot write its files says nothing about the config."""
+    try:
+        with tempfile.TemporaryFile() as file:
+            file.write(bytes(_ROOM))
+    except OSError as error:
+        raise _NoRoomError(
+            f"A compile failed, and there is no room for temporary files: {error}. Free some "
+            "space, or set TMPDIR. With save=, the same call then goes on from where it was."
+        ) from None
+
+
+def _size(config: Config) -> float:
+    numbers = (v for v in config.kwargs.values() if isinstance(v, int | float) and v > 0)
+    return sum(map(math.log, numbers))

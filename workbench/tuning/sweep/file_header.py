@@ -1,0 +1,68 @@
+"""What a sweep's file says of the launch and the devices, by which it is known when resuming."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import asdict
+from typing import Any
+
+from workbench.devices.inventory import Facts
+from workbench.model.launch.config import Config
+from workbench.runtime.launch.geometry import worked_out
+from workbench.runtime.launch.launch import Launch
+from workbench.tuning.verify.plan import CHECKS_VERSION
+from workbench.tuning.worker.trial_runner import Job
+
+
+def method_of(facts: Facts, job: Job) -> str:
+    return facts.method + f", with {job.cache} L2" * (job.cache != "hot")
+
+
+def launch_record(start: Launch, config: Config) -> dict[str, Any] | None:
+    """Return the sizes that the launch asks for with this config, as JSON has them."""
+    try:
+        request, _ = worked_out(
+            start.state.definition,
+            start.state.request,
+            start.state.settle(config),
+            start.state.values,
+        )
+    except Exception:
+        return None
+    return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(request).items() if v}
+
+
+def data_checksum(job: Job) -> int:
+    """Cover the arrays, the variables, the right outputs, and what decides how they are checked."""
+    plan = job.plan
+    total = zlib.crc32(repr((CHECKS_VERSION, sorted(plan.scratch), sorted(plan.zeroed))).encode())
+    for data in (*(each.data for each in job.contents), *(plan.given or {}).values()):
+        total = zlib.crc32(data.data, total)
+    return total
+
+
+def header_of(start: Launch, facts: Facts, job: Job, checked: str) -> dict[str, Any]:
+    """Say what was tuned. A file is resumed only if this is the same."""
+    packet, references = start.state.call.packet_without_addresses(), start.state.call.references
+    # Bounds may follow from the starting config, and each trial keeps its own.
+    for each in (
+        *start.state.build.signature.half("bounds"),
+        *start.state.build.signature.half("scratch"),
+    ):
+        packet[each.offset : each.end] = bytes(each.size)
+    return {
+        "kernel": start.kernel.name,
+        "source": start.kernel.source,
+        "source_hash": start.state.definition.fingerprint(),
+        "adjoint": start.adjoint,
+        "cluster_dim": start.kernel.cluster_dim,
+        "device": facts.description,
+        "versions": facts.versions,
+        "emulated": facts.emulated,
+        "method": method_of(facts, job),
+        "arrays": {reference.label: str(reference.buffer) for reference in references},
+        "scalars": packet.hex(),
+        "checked_against": checked,
+        "checked": job.plan.given and sorted(job.plan.given),
+        "tolerances": (job.plan.tolerances.rtol, job.plan.tolerances.atol),
+    }

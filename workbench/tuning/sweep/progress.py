@@ -1,0 +1,45 @@
+"""A sweep's progress bar."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from workbench.model.results.sweep import RIGHT, Trial
+from workbench.support.text import duration
+
+
+@contextmanager
+def progress_bar(
+    name: str, total: int, emulated: bool, shown: bool
+) -> Iterator[Callable[[Trial], None]]:
+    """Give a function to call with each finished trial."""
+    if not shown:
+        yield lambda trial: None
+        return
+    from tqdm import tqdm
+
+    # A notebook paints standard error red, and keeps whatever is left on it.
+    notebook = "ipykernel" in sys.modules
+    style = {"file": sys.stdout, "delay": 2, "leave": False} if notebook else {}
+    best, failed = math.nan, 0
+    with tqdm(desc=f"Tuning {name}", total=total, unit="config", **style) as bar:
+
+        def advance(trial: Trial) -> None:
+            nonlocal best, failed
+            if trial.status not in RIGHT:
+                failed += 1
+            elif not trial.time >= best:
+                best = trial.time
+            summary = f"best {duration(best)}{' (emulation)' * emulated}, {failed} failed"
+            bar.set_postfix_str(summary, refresh=False)
+            bar.update()
+            if bar.n == total:
+                bar.set_description_str(f"Timing the finalists of {name}", refresh=False)
+                if bar.format_dict["elapsed"] > bar.delay:
+                    bar.refresh()
+
+        yield advance
+        bar.set_description_str(f"Tuning {name}", refresh=False)

@@ -1,0 +1,71 @@
+"""Which configs deserve more samples: dropping clear losers, and the finals."""
+
+from __future__ import annotations
+
+import random
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from workbench.model.results.sweep import RIGHT, Trial
+from workbench.model.stats.intervals import TIE_MARGIN, ratio_interval
+
+FIRST_SAMPLES = 5
+MAX_FINALISTS = 24
+_FEWEST_ROUNDS, _DECIDING_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 5, 9, 15, 200
+_LONG_FINALS = 5.0
+
+
+class Pace(NamedTuple):
+    """How far a device's first samples can be trusted.
+
+    A config is a clear loser at `loser` times the best, and a contender within `contender` times.
+    One faster than `cheap` seconds is never dropped, since that would save nothing. Finals that
+    are still undecided end after `patience` seconds.
+    """
+
+    loser: float
+    contender: float
+    cheap: float
+    patience: float
+
+    @classmethod
+    def of(cls, emulated: bool) -> Pace:
+        # Emulation shares its cores with the compilers.
+        return cls(2.5, 2.5, 10e-3, 0.5) if emulated else cls(1.25, 1.08, 200e-6, 0.25)
+
+    def lost(self, times: Sequence[float], best: float) -> bool:
+        """One run can be unlucky, so it takes two."""
+        return len(times) > 1 and min(times) > max(self.loser * best, self.cheap)
+
+    def contenders(self, trials: Sequence[Trial]) -> list[int]:
+        """Return the positions of the trials that might be the best, fastest first."""
+        right = (n for n, trial in enumerate(trials) if trial.status in RIGHT)
+        order = sorted(right, key=lambda n: trials[n].time)[:MAX_FINALISTS]
+        reach = self.contender * trials[order[0]].time + 1e-7 if order else 0
+        return [n for n in order if min(trials[n].samples) <= reach]
+
+
+def race(takers: Sequence[Callable[[], float]], pace: Pace, rivals: int) -> list[list[float]]:
+    """Sample each in turn, in an order shuffled for each round, until they are told apart or tie.
+
+    Only the first `rivals` can lead. Sample n of every result is from round n.
+    """
+    samples: list[list[float]] = [[] for _ in takers]
+    running, shuffler, began = list(range(len(takers))), random.Random(0), time.perf_counter()
+    for rounds in range(1, _MOST_ROUNDS + 1):
+        for each in shuffler.sample(running, len(running)):
+            samples[each].append(takers[each]())
+        elapsed = time.perf_counter() - began
+        if rounds >= _FEWEST_ROUNDS and elapsed > _LONG_FINALS:
+            break
+        if rounds < _DECIDING_ROUNDS:
+            continue
+        leader = min((samples[n] for n in running if n < rivals), key=statistics.median)
+        ratios = {each: ratio_interval(samples[each], leader) for each in running}
+        running = [each for each in running if ratios[each][0] <= pace.loser]
+        undecided = any(low <= 1 + TIE_MARGIN < high for low, high in ratios.values())
+        if rounds >= _USUAL_ROUNDS and (not undecided or elapsed > pace.patience):
+            break
+    return samples

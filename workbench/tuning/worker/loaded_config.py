@@ -1,0 +1,66 @@
+"""A config as a bench runs it for its checks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench.model.launch.types import Scalar
+from workbench.model.results.sweep import Trial
+from workbench.runtime.launch.launch import Launch
+from workbench.tuning.verify.mirrors import Mirrors
+
+
+@dataclass
+class Loaded:
+    """This is a `Runner`. `timed` launches it once, within the time that a run is allowed."""
+
+    launch: Launch
+    mirrors: Mirrors
+    facts: Trial
+    timed: Callable[[Launch], float]
+
+    @property
+    def hooked(self) -> bool:
+        return self.launch.config.pre_hook is not None
+
+    @property
+    def has_own_variables(self) -> bool:
+        return self.mirrors.has_own_variables
+
+    @property
+    def zero_scalars(self) -> list[str]:
+        signature = self.launch.state.build.signature
+        floats = (p for p in signature if isinstance(p.type, Scalar) and p.type.kind == "float")
+        return [
+            each.name
+            for each in floats
+            if not any(self.launch.state.call.packet[each.offset : each.end])
+        ]
+
+    @contextmanager
+    def without_zero_scalars(self) -> Iterator[None]:
+        before, names = self.launch.state, self.zero_scalars
+        packet = bytearray(before.call.packet)
+        for each in self.launch.state.build.signature:
+            if each.name in names:
+                packet[each.offset : each.end] = np.array(0.5, f"f{each.size}").tobytes()
+        self.launch.state = before.with_packet(bytes(packet), before.values)
+        try:
+            yield
+        finally:
+            self.launch.state = before
+
+    def run(self, fresh: bool = True) -> float:
+        if fresh:
+            self.mirrors.reset()
+        self.mirrors.from_arena()
+        seconds = self.timed(self.launch)
+        self.mirrors.to_arena()
+        return seconds
+
+    def reset(self) -> None:
+        self.mirrors.reset()

@@ -1,0 +1,362 @@
+"""Checks and times configs on private copies of the arrays. This is what a worker runs."""
+
+from __future__ import annotations
+
+import time
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from enum import Enum, auto
+from functools import partial
+from typing import Any, NamedTuple
+
+from workbench.devices.array_comparison import Array
+from workbench.devices.interfaces.compiler import Code
+from workbench.devices.interfaces.device import Device
+from workbench.devices.interfaces.timer import Conditions, Restore
+from workbench.errors import CompileError, DeviceError, KernelFaultError, WorkbenchError
+from workbench.model.launch.buffer import Buffer
+from workbench.model.launch.config import Config, Meta
+from workbench.model.launch.signature import Signature
+from workbench.model.results.sweep import Trial
+from workbench.runtime.launch.geometry import Request
+from workbench.runtime.launch.launch import Launch
+from workbench.runtime.launch.specialization import require_signature
+from workbench.runtime.memory.relocation import Place, Portable
+from workbench.runtime.work import as_work
+from workbench.support.text import duration
+from workbench.timing import sampling
+from workbench.tuning.sweep import racing
+from workbench.tuning.verify.blind_spots import BlindSpot
+from workbench.tuning.verify.guarded_buffers import Arena, Contents
+from workbench.tuning.verify.mirrors import Mirrors
+from workbench.tuning.verify.plan import Plan
+from workbench.tuning.verify.varied import Variation
+from workbench.tuning.verify.verifier import Role, Verifier, WrongAnswerError
+from workbench.tuning.worker.loaded_config import Loaded
+
+# Seconds allowed for all that is not a trial's run, such as loading code or a hook's first call,
+# in which a library may compile.
+PATIENCE, HOOK_PATIENCE = 600.0, 30.0
+_LOOK_EVERY = 1.0
+
+
+class Job(NamedTuple):
+    """What a bench needs for a whole sweep.
+
+    `contents` has the launch's regions, and then one for each other operand. The `unmoved` ones are
+    used where they lie, since stored addresses lead there. Such a job cannot go to a worker.
+    """
+
+    portable: Portable
+    signature: Signature
+    contents: list[Contents]
+    plan: Plan
+    cache: str
+    unmoved: dict[int, Buffer]
+
+
+class Entry(NamedTuple):
+    """A compiled config, with its functions of `meta` worked out."""
+
+    config: Config
+    request: Request
+    code: Code
+
+
+class Blame(Enum):
+    """Whose fault a failed trial is."""
+
+    CONFIG = auto()
+    # It was killed from outside, or ran out of memory or disk.
+    MACHINE = auto()
+    # It disagrees with the baseline, and nothing says which is right.
+    UNKNOWN = auto()
+
+
+class Outcome(NamedTuple):
+    """`trial` has no config, since a hook cannot come back.
+
+    `generation` is that of the baseline by which it was judged.
+    """
+
+    trial: Trial
+    ineffective: dict[str, str]
+    blame: Blame = Blame.CONFIG
+    generation: int = 0
+
+
+class Status(NamedTuple):
+    """Sent before each step: how long it may take, which entry it is for, and what is known."""
+
+    seconds: float
+    entry: int
+    trial: Trial | None
+
+
+class TrialError(Exception):
+    """A trial failed. If `fatal`, this bench cannot be trusted again."""
+
+    def __init__(
+        self, status: str, reason: str, fatal: bool = False, blame: Blame = Blame.CONFIG
+    ) -> None:
+        super().__init__(status, reason, fatal, blame)
+        self.status, self.reason, self.fatal, self.blame = status, reason, fatal, blame
+
+
+def too_slow(timeout: float) -> str:
+    return f"It ran for over {duration(timeout)}. If it needs that long, raise timeout=."
+
+
+class Bench:
+    """Each public method is a request. They raise `TrialError` for what a config did.
+
+    `set_baseline` comes before any other.
+    """
+
+    def __init__(self, device: Device, job: Job, report: Callable[[Status], None]) -> None:
+        self._device, self._report, self._pace = device, report, racing.Pace.of(device.emulated)
+        self._portable, self._signature = job.portable, job.signature
+        self._arena, self._plan, self._cache = Arena(device, job.contents), job.plan, job.cache
+        self._unmoved = job.unmoved
+        self._used = [job.unmoved.get(n, each) for n, each in enumerate(self._arena.regions)]
+        self._status, self._timeout = Status(PATIENCE, 0, None), PATIENCE
+        self._seen: list[Conditions] = []
+        self._next_look = 0.0
+        self._verifier: Verifier
+
+    @property
+    def regions(self) -> list[Buffer]:
+        return self._arena.regions
+
+    def array_at(self, place: Place) -> Any:
+        return place.array(self._device, self._arena.regions, as_given=True)
+
+    def set_baseline(self, entry: Entry, timeout: float, role: Role) -> tuple[list[str], float]:
+        """Start anew from this config's answers. Return the outputs to poison, and its time."""
+        vars(self).pop("_verifier", None)
+        self._arena.forget()
+        with self._loaded(entry, timeout) as self._baseline:
+            self._verifier = Verifier(self._arena, self._plan, self._baseline, role)
+        return self._verifier.to_poison, self._verifier.seconds
+
+    def learn_poison(self, name: str, timeout: float) -> None:
+        with self._running(self._baseline, timeout):
+            self._verifier.learn_poison(name)
+
+    def learn_second_launch(self, timeout: float) -> None:
+        with self._running(self._baseline, timeout):
+            self._verifier.learn_second_launch()
+
+    def learn_varied(self, timeout: float) -> tuple[float, bool]:
+        """Return the baseline's time on the varied data, and whether an input needed varying."""
+        with self._running(self._baseline, timeout):
+            return self._verifier.learn_varied(), self._verifier.has_weak_input
+
+    def learn_zero_scalars(self, timeout: float) -> None:
+        with self._running(self._baseline, timeout):
+            self._verifier.learn_zero_scalars()
+
+    def variation(self) -> Variation:
+        return self._verifier.varied.variation
+
+    def learn_reference(self, given: Mapping[str, Array] | None, timeout: float) -> bool:
+        """Tell whether the baseline disagrees with it."""
+        with self._running(self._baseline, timeout):
+            self._verifier.learn_reference(given)
+        return self._verifier.varied.unconfirmed is not None
+
+    def blind_spot(self) -> BlindSpot | None:
+        return self._verifier.blind_spot()
+
+    def trial(
+        self, entry: Entry, timeout: float, best: float | None, may_replace: bool
+    ) -> Outcome | None:
+        """Check a config, and time it unless it loses clearly to `best`. With None, only check.
+
+        Returns None for one that should replace the baseline.
+        """
+        self._look(always=False)
+        with self._loaded(entry, timeout) as runner:
+            times, changed, better = self._verifier.check(runner, may_replace)
+            if better:
+                return None
+            trial = replace(runner.facts, samples=(times[0],))
+            if best is not None:
+                runner.reset()
+                trial = self._first_pass(runner, times, changed, best)
+        return Outcome(trial, runner.launch.state.ineffective())
+
+    def finals(self, entries: Sequence[Entry], timeout: float, rivals: int) -> list[list[float]]:
+        """Check each entry again, and time them in turns. Only the first `rivals` compete."""
+        runners, times, changed = [], [], frozenset[str]()
+        for number, entry in enumerate(entries):
+            with self._loaded(entry, timeout, number) as runner:
+                checks, its_changes, _ = self._verifier.check(runner, may_replace=False)
+            runners.append(runner)
+            times.append(checks[0])
+            changed |= its_changes
+        # Near rivals get samples of as many runs each, so that they are alike in every way.
+        near = [min(times) if each < 2 * min(times) + 5e-6 else each for each in times]
+        takers = [
+            self._sampler(runner, changed, estimate, number)
+            for number, (runner, estimate) in enumerate(zip(runners, near, strict=True))
+        ]
+        self._arena.restore()
+        self._look(always=True)
+        with self._faults_explained():
+            samples = racing.race(takers, self._pace, rivals)
+            for runner in runners:
+                runner.reset()
+        self._look(always=True)
+        return samples
+
+    def warnings(self) -> list[str]:
+        return [*sampling.troubles(self._seen), *self._verifier.notes()]
+
+    def _look(self, always: bool) -> None:
+        if always or time.monotonic() > self._next_look:
+            self._seen.append(self._device.timer.conditions())
+            self._next_look = time.monotonic() + _LOOK_EVERY
+
+    def _allow(self, seconds: float, **changes: Any) -> None:
+        self._status = self._status._replace(seconds=seconds, **changes)
+        self._report(self._status)
+
+    @contextmanager
+    def _faults_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except KernelFaultError as error:
+            raise TrialError("crashed", error._cause or str(error), self._is_dead()) from error
+
+    def _is_dead(self) -> bool:
+        try:
+            self._device.synchronize()
+        except KernelFaultError:
+            return True
+        return False
+
+    @contextmanager
+    def _loaded(self, entry: Entry, timeout: float, number: int = 0) -> Iterator[Loaded]:
+        self._allow(PATIENCE, entry=number, trial=None)
+        with self._faults_explained():
+            runner = self._load(entry)
+        with self._running(runner, timeout):
+            yield runner
+
+    @contextmanager
+    def _running(self, runner: Loaded, timeout: float) -> Iterator[None]:
+        self._timeout = timeout
+        self._allow(PATIENCE, trial=runner.facts)
+        with self._faults_explained():
+            try:
+                yield
+            except WrongAnswerError as error:
+                blame = Blame.UNKNOWN if error.disputed else Blame.CONFIG
+                raise TrialError("wrong", error.reason, blame=blame) from error
+            except DeviceError as error:
+                if isinstance(error, KernelFaultError):
+                    raise
+                raise TrialError("invalid", str(error), blame=Blame.MACHINE) from error
+            finally:
+                runner.reset()
+                if not self._arena.intact():
+                    raise TrialError("wrong", "It wrote far outside its arrays.", fatal=True)
+
+    def _load(self, entry: Entry) -> Loaded:
+        device, portable, (config, request, code) = self._device, self._portable, entry
+        try:
+            build = portable.kernel.build(device, config, portable.adjoint, code)
+            require_signature(portable.kernel, config, build.signature, self._signature)
+            if config.pre_hook:
+                config = config.replace(pre_hook=partial(_call_hook, config.pre_hook))
+            elif build.uses:
+                build.uses.require()
+            launch = portable.launch_on(device, self._used, build, config, request)
+        except KernelFaultError:
+            raise
+        except WorkbenchError as error:
+            status = "compile_error" if isinstance(error, CompileError) else "invalid"
+            raise TrialError(status, str(error)) from error
+        function, occupancy = build.function, launch.occupancy
+        facts = Trial(
+            Config(),
+            "ok",
+            grid=launch.bounds.grid,
+            block=launch.bounds.block,
+            registers=function.registers,
+            spills=function.spills,
+            shared_mem=function.static_shared_mem + launch.shared_mem,
+            occupancy=occupancy.fraction if occupancy else None,
+        )
+        mirrors = Mirrors(self._arena, self._plan, function.variables, self._unmoved)
+        return Loaded(launch, mirrors, facts, self._run)
+
+    def _run(self, launch: Launch) -> float:
+        hook, run = sampling.steps(as_work(launch))
+        if launch.config.pre_hook:
+            self._allow(max(self._timeout, HOOK_PATIENCE))
+            hook()
+        self._allow(self._timeout)
+        seconds = self._device.timer.once(run)[0]
+        self._allow(PATIENCE)
+        if seconds > self._timeout:
+            raise TrialError("timeout", too_slow(self._timeout))
+        return seconds
+
+    def _sampler(
+        self, runner: Loaded, changed: frozenset[str], estimate: float, number: int = 0
+    ) -> Callable[[], float]:
+        hooked, arena = runner.hooked, self._arena
+        places = (
+            each.place
+            for name, each in self._plan.operands.items()
+            if (hooked or name in changed) and not each.variable
+        )
+        pairs = (Restore(each.within(self._used), each.within(arena.saved)) for each in places)
+        restores = {(pair.live.address, pair.live.nbytes): pair for pair in pairs}
+        take = sampling.sampler(
+            as_work(runner.launch),
+            [*restores.values(), *runner.mirrors.restores],
+            estimate,
+            self._cache,
+        )
+
+        def watched() -> float:
+            self._allow(self._timeout + hooked * HOOK_PATIENCE, entry=number, trial=runner.facts)
+            return take()
+
+        return watched
+
+    def _first_pass(
+        self, runner: Loaded, checks: list[float], changed: frozenset[str], best: float
+    ) -> Trial:
+        samples: list[float] = []
+        # A check's run finds its data in the cache, so it says nothing of a cold one.
+        known = checks if self._cache == "hot" else []
+        if not (known and self._pace.lost(known, best)):
+            take = self._sampler(runner, changed, checks[0])
+            self._arena.restore()
+            while len(samples) < racing.FIRST_SAMPLES:
+                samples.append(take())
+                if self._pace.lost(known + samples, best):
+                    break
+            self._allow(PATIENCE)
+        trial = replace(runner.facts, samples=tuple(samples or checks[:1]))
+        if len(samples) == racing.FIRST_SAMPLES:
+            return trial
+        reason = f"It took {trial.time / max(best, 1e-9):.2f} times as long as the best so far."
+        return replace(trial, status="pruned", reason=reason)
+
+
+def _call_hook(hook: Callable[[Meta], object], meta: Meta) -> None:
+    try:
+        hook(meta)
+    except KernelFaultError:
+        raise
+    except Exception as error:
+        cause = "".join(traceback.format_exception_only(error)).strip()
+        blame = Blame.MACHINE if isinstance(error, OSError | MemoryError) else Blame.CONFIG
+        raise TrialError("crashed", f"Its pre_hook raised {cause}", blame=blame) from error

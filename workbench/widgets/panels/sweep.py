@@ -1,0 +1,227 @@
+"""A sweep: its verdict, and plots and a table that share a filter and a pick."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from workbench.errors import WorkbenchError
+from workbench.model.results.sweep import Sweep, verdict
+from workbench.runtime.launch.launch import Launch
+from workbench.tuning.sweep.driver import Recipe
+from workbench.views.charts.chart import Chart
+from workbench.views.charts.parameters import heat_axes
+from workbench.views.charts.trials import metric_axes
+from workbench.views.markup import Html, div, join, note, tag, timed_on, warning
+from workbench.views.plots import SWEEP_PLOTS, TWO_AXES
+from workbench.views.rates import declares_work
+from workbench.views.records import trial_table
+from workbench.views.study import Study
+from workbench.views.tables import Table
+from workbench.widgets.core.part import Page, Part, title
+from workbench.widgets.core.table import TableView
+from workbench.widgets.panels.trial import TrialView
+from workbench.widgets.panels.tuning import TuneBar
+
+_TABS = {
+    "Ranking": ["ranking"],
+    "Heat map": ["heatmap"],
+    "Effects": ["importance", "effects"],
+    "Resources": ["registers", "occupancy"],
+    "Progress": ["progress"],
+    "Samples": ["samples"],
+    "Metrics": ["metrics"],
+    "Roofline": ["roofline"],
+}
+_WAITING = "Rows can be opened once the sweep has ended, so that nothing disturbs its times."
+_PICKING = (
+    "Pick a row or a point to open it. Pick a second with Shift, or with Space, to compare the two."
+)
+
+
+class SweepView(Part):
+    """With a launch and a recipe it has a Tune button, whose sweep takes the place of the first.
+
+    With `in_full`, it shows every plot at once, and that many rows.
+    """
+
+    def __init__(
+        self,
+        sweep: Sweep | None,
+        launch: Launch | None = None,
+        recipe: Recipe | None = None,
+        in_full: int = 0,
+    ) -> None:
+        super().__init__()
+        self._first, self._in_full = sweep, in_full
+        self._bar = TuneBar(launch, recipe, self) if launch and recipe else None
+        self._table = TableView(
+            Table("trials", [], []), in_full or 10, hint="status=ok time<2ms", pickable=2
+        )
+        self._table.link = "trial {}".format
+        self._trial, self._tab = TrialView(), "Ranking"
+        self._axes: dict[str, dict[str, str]] = {kind: {} for kind in TWO_AXES}
+        self._study: Study | None = None
+        self._drawn: dict[str, tuple[object, list[Chart]]] = {}
+
+    @property
+    def sweep(self) -> Sweep | None:
+        return (self._bar and self._bar.result) or self._first
+
+    @property
+    def _tuning(self) -> bool:
+        return bool(self._bar and self._bar.running)
+
+    def on_tab(self, name: str) -> None:
+        self._tab = name if name in _TABS else self._tab
+
+    @property
+    def watching(self) -> bool:
+        return bool(self._first and self._first._newer)
+
+    def look(self) -> bool:
+        before = self._first
+        newer = before._newer() if before and before._newer else None
+        if newer and self._first:
+            ranking = self._first
+            self._first = replace(newer, objective=ranking.objective, maximize=ranking.maximize)
+        return newer is not None
+
+    def on_objective(self, name: str) -> None:
+        self._first = self._first and self._first.ranked_by(name)
+
+    def on_maximize(self, checked: str) -> None:
+        if self._first:
+            self._first = self._first.ranked_by(self._first.objective, checked == "true")
+
+    def on_axis(self, which: str, name: str) -> None:
+        """Choosing what the other axis has swaps the two."""
+        kind = _TABS[self._tab][0]
+        now = self._axes[kind]
+        self._axes[kind] = {k: now[which] if v == name else v for k, v in now.items()} | {
+            which: name
+        }
+
+    def on_pick(self, key: str, second: str = "") -> None:
+        self._table.on_pick(key, second)
+
+    def _choices(self, study: Study, kind: str) -> list[str]:
+        return study.names if kind == "heatmap" else ["time", *study.metrics]
+
+    def _chosen(self, study: Study, kind: str) -> dict[str, str | None]:
+        if kind not in TWO_AXES:
+            return {}
+        axes, names = self._axes[kind], self._choices(study, kind)
+        return {which: axes[which] if axes.get(which) in names else None for which in "xy"}
+
+    def _catch_up(self) -> Study | None:
+        so_far = self._bar.so_far if self._bar else None
+        sweep = so_far() if so_far else None if self._tuning else self.sweep
+        if sweep is None or (self._tuning and not sweep.trials):
+            return None
+        if self._study is None or self._study.sweep is not sweep:
+            before, self._study, self._drawn = self._study, Study(sweep), {}
+            kept = self._table.picked if self._table.picks and not self._bar else []
+            configs = [before.trials[row].config for row in kept if before]
+            self._table.show(trial_table(self._study))
+            # A row's number changes as results come in.
+            rows = {t.config: n for n, t in enumerate(self._study.trials)} if configs else {}
+            first = [0] * bool(sweep.trials and not (self._tuning or self._in_full))
+            self._table.picked = [rows[each] for each in configs if each in rows] or first
+        return self._study
+
+    def render(self, page: Page) -> Html:
+        study, bar = self._catch_up(), page.embed(self._bar) if self._bar else ""
+        if study is None:
+            return join([self._title(self._first) if self._first else "", bar])
+        top = [self._title(study.sweep), self._verdict(study.sweep), bar]
+        if self._first is None:
+            top = [bar, top[1]]
+        picked = self._table.picked
+        if picked:
+            self._trial.show(study, picked, self._table.picks)
+        tabs = {name: name for name in _TABS if self._has(study, name)}
+        return div(
+            "wb-scope",
+            *top,
+            self._objectives(page, study),
+            page.tabs("tab", tabs, self._tab),
+            *(self._plots(page, study, tab) for tab in (tabs if self._in_full else [self._tab])),
+            page.embed(self._table),
+            note(_WAITING if self._tuning else _PICKING) if page.live and study.trials else "",
+            page.embed(self._trial) if picked else "",
+        )
+
+    def _has(self, study: Study, tab: str) -> bool:
+        if tab == "Metrics":
+            return bool(study.metrics)
+        return tab != "Roofline" or declares_work(study.sweep)
+
+    def _objectives(self, page: Page, study: Study) -> Html:
+        sweep = study.sweep
+        controls = []
+        if study.metrics and not self._bar:
+            controls = [
+                page.choice("rank by", "objective", ["time", *study.metrics], sweep.objective),
+                "" if study.by_time else page.toggle("more is better", "maximize", sweep.maximize),
+            ]
+        is_tritons = (
+            sweep.launch.kernel.language == "Triton" if sweep.launch else "Triton" in sweep.method
+        )
+        if is_tritons and sweep.best and not self._tuning:
+            text = sweep.triton_configs()
+            controls.append(
+                tag("button", "wb-button", "Copy Triton configs", type="button", data_copy=text)
+            )
+        return page.bar(*controls) if controls else Html()
+
+    def _title(self, sweep: Sweep) -> Html:
+        return title("Sweep", sweep.kernel_name, timed_on(sweep.device_name, sweep.emulated))
+
+    def _verdict(self, sweep: Sweep) -> Html:
+        first, *rest = verdict(sweep)
+        words, at, time = first.rpartition(" at ")
+        lead = div(
+            "wb-verdict",
+            "So far: " * (self._tuning or self.watching),
+            words,
+            at,
+            tag("span", "", time),
+        )
+        return join([lead, div("wb-prose", " ".join(rest)), *map(warning, sweep.warnings)])
+
+    def _plots(self, page: Page, study: Study, tab: str) -> Html:
+        if tab == "Roofline" and self._tuning:
+            return div("wb-empty", note("The GPU's peaks are measured once the sweep has ended."))
+        choices, picked, first = Html(), self._table.picked, _TABS[tab][0]
+        if first in TWO_AXES and len(names := self._choices(study, first)) > 1:
+            choose = heat_axes if first == "heatmap" else metric_axes
+            axes = dict(zip("xy", choose(study, **self._chosen(study, first)), strict=True))
+            self._axes[first], labels = axes, {"x": "across", "y": "up"}
+            choices = page.bar(*(page.choice(labels[k], "axis", names, axes[k], k) for k in axes))
+        plots = (
+            page.plot_or_reason(
+                kind,
+                partial(self._charts, study, kind, picked),
+                picked,
+                "wb-effects" * (kind == "effects"),
+            )
+            for kind in _TABS[tab]
+            if not self._in_full or self._can_draw(study, kind)
+        )
+        return div("wb-stage", choices, div("wb-panes" * (tab == "Resources"), *plots))
+
+    def _can_draw(self, study: Study, kind: str) -> bool:
+        try:
+            return bool(self._charts(study, kind, self._table.picked))
+        except WorkbenchError:
+            return False
+
+    def _charts(self, study: Study, kind: str, picked: Sequence[int]) -> list[Chart]:
+        """Most events leave the plot as it was, and a large sweep's takes a while."""
+        axes = self._chosen(study, kind)
+        state = (self._table.rows, list(picked), axes)
+        if kind not in self._drawn or self._drawn[kind][0] != state:
+            self._drawn[kind] = state, SWEEP_PLOTS[kind](study, self._table.rows, picked, **axes)
+        return self._drawn[kind][1]
