@@ -35,7 +35,7 @@ def test_doctor_runs_a_kernel_on_each_device(device, capsys):
 def test_doctor_fails_only_for_a_device_that_should_work(monkeypatch, capsys, facts, code):
     monkeypatch.setattr(probe, "driver", lambda: probe.Driver(**facts))
     monkeypatch.setattr(selection, "_opened", {})
-    monkeypatch.setattr(selection, "_default", None)
+    monkeypatch.setattr(selection, "default", None)
     monkeypatch.delenv("WORKBENCH_DEVICE", raising=False)
     assert main(["doctor"]) == code
     assert ("Update it" if code else "which is fine") in capsys.readouterr().out

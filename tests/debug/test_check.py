@@ -229,7 +229,7 @@ def test_what_cannot_be_checked_is_refused(cmd, monkeypatch):
 def test_textbook_kernels_have_no_findings(device, case):
     with wb.record() as log:
         before = []
-        log._note = lambda launch: before.append(wb.check(launch))
+        log.add = lambda state: before.append(wb.check(wb.Launch(state)))
         case.outputs(device)
     assert before
     assert not [str(report) for report in before if report.findings or report.warnings]

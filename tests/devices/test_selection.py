@@ -12,7 +12,7 @@ from workbench.devices.cuda import probe
 @pytest.fixture
 def machine(monkeypatch):
     """Start afresh on a machine whose driver says what the test wants."""
-    monkeypatch.setattr(selection, "_default", None)
+    monkeypatch.setattr(selection, "default", None)
     monkeypatch.setattr(selection, "_opened", {})
     monkeypatch.delenv("WORKBENCH_DEVICE", raising=False)
     return lambda **facts: monkeypatch.setattr(probe, "driver", lambda: probe.Driver(**facts))

@@ -59,7 +59,7 @@ def busy():
         pause()
 """,
     "a cached property": """
-from workbench.devices.program import Program
+from workbench.devices.compiling.program import Program
 member = vars(Program)["digest"]
 real = member.func
 member.func = lambda self: (threading.current_thread() is thread and pause(), real(self))[1]

@@ -42,7 +42,7 @@ def test_an_edit_changes_the_digest_and_a_rerun_does_not(name, variables):
 
 
 def test_it_is_the_same_in_any_process():
-    code = """import numpy, workbench.model.functions as f
+    code = """import numpy, workbench.support.user_functions as f
 print(f.digest(lambda m, y=numpy.ones(3), o=object(): m in {"a", "b", "c"}, True))"""
     (only,) = {run_python(code, PYTHONHASHSEED=seed).stdout for seed in "12"}
     assert len(only.strip()) == 64

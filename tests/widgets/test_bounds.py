@@ -131,7 +131,7 @@ def test_it_zooms_from_a_billion_threads_to_a_lane(use, cmd, device):
     ],
 )
 def test_the_picture_stays_small_at_any_size_and_level(use, cmd, dim, block):
-    cmd._reshape(dim=dim, block_dim=block)
+    cmd.state = cmd.state.with_sizes(dim=dim, block_dim=block)
     user = use(cmd.bounds)
     for level in ("Block", "Warp", "Lane", "Grid") if dim else ():
         user.press(level)
@@ -165,7 +165,7 @@ def test_registers_come_from_a_gpus_compiler_on_either_device(use, cmd, device):
     kernel = wb.kernel(
         "__global__ void k(int* x) { __shared__ int s[99]; s[*x] = 1; *x = s[x[1]]; }"
     )
-    built = kernel.cross_compile(device.arch, wb.Config(), False)
+    built = kernel.definition.cross_compile(device.arch, wb.Config(), False)
     launch = wb.launch(kernel, 1, [device.xp.zeros(2, "i4")], record_cmd=True)
     assert launch.occupancy.registers in (None, built.registers)
     assert f"{built.registers} registers a block shares 396 B" in use(launch).text

@@ -240,7 +240,7 @@ def test_a_launch_follows_cupy_onto_a_forked_stream(cmd, device, xp):
             xp.add(cmd.args["y"], cmd.args["x"], out=cmd.args["y"])
             cmd.launch()
         origin.wait_event(side.record())
-    assert driver.cuGraphNodeGetDependencies(graph.nodes[1]._handle)[-1] == 1
+    assert driver.cuGraphNodeGetDependencies(graph.state.executable.handles[1])[-1] == 1
     graph.launch()
     assert factor(cmd) == 3
 
@@ -288,7 +288,10 @@ def test_the_driver_reads_the_packet_that_we_show(cmd):
         cmd.launch()
     node = graph.nodes[0]
     node.set_param_by_name("a", 0.25)
-    table = int(driver.cuGraphKernelNodeGetParams(node._handle)[1].kernelParams)
+    # The template gets an edit when it is next used.
+    with graph.state.executable.copied():
+        handle = graph.state.executable.handles[0]
+    table = int(driver.cuGraphKernelNodeGetParams(handle)[1].kernelParams)
     for parameter, at in zip(
         cmd.kernel.signature, (ctypes.c_size_t * 4).from_address(table), strict=True
     ):

@@ -137,9 +137,9 @@ def test_loading_showing_and_editing_compile_nothing(cmd, device, path, monkeypa
     for work in (cmd, graph):
         wb.save(work, path)
         with monkeypatch.context() as patch:
-            for name in ("_build", "_cross_compile"):
+            for name in ("build", "cross_compile"):
                 patch.setattr(
-                    type(cmd.kernel), name, lambda *args, **named: pytest.fail("compiled")
+                    type(cmd.state.definition), name, lambda *args, **named: pytest.fail("compiled")
                 )
             loaded = wb.load(path)
             launch = loaded if work is cmd else loaded.nodes[0]

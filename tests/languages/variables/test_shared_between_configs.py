@@ -118,7 +118,7 @@ def test_a_sweep_starts_from_them_and_leaves_them_alone(add, use, xp, isolate):
 
 def test_a_pickled_kernel_starts_from_what_kernels_wrote(add, use, seen):
     add[1](block_dim=4, K=2)
-    twin = pickle.loads(pickle.dumps(use.definition.portable()))
+    twin = wb.Kernel.of(pickle.loads(pickle.dumps(use.definition.portable())))
     add[1](block_dim=4)
     assert (seen(twin), seen(use)) == ([2] * 4, [3] * 4)
 
@@ -279,7 +279,7 @@ def test_pointers_to_variables_hold_in_every_config_and_in_a_copy(xp):
     assert outputs(graph) == [[22, 2]]
     show[1](y, block_dim=1, T="double", N=3)
     assert listed(y) == [32, 3]
-    pickle.loads(pickle.dumps(show.definition.portable()))[1](y, block_dim=1)
+    wb.Kernel.of(pickle.loads(pickle.dumps(show.definition.portable())))[1](y, block_dim=1)
     assert listed(y) == [42, 2]
     assert show.variables["b"][0] == 32
 

@@ -25,12 +25,12 @@ def grid(meta):
 @pytest.fixture(autouse=True)
 def sweeps(monkeypatch, tmp_path):
     """Counts the sweeps that really run, and keeps this test's winners from the others'."""
-    remembered = module.winners.remembered
+    remembered = module.winner_cache.remembered
 
     def apart(kernel, device, configs, facts, make):
         return remembered(kernel, device, configs, (facts, str(tmp_path)), make)
 
-    monkeypatch.setattr(module.winners, "remembered", apart)
+    monkeypatch.setattr(module.winner_cache, "remembered", apart)
     with mock.patch.object(module, "run", wraps=module.run) as run:
         yield run
 

@@ -252,7 +252,7 @@ def test_a_compile_that_failed_for_an_outside_reason_is_tried_again(device, xp, 
             return working(program)
 
         stack.enter_context(
-            mock.patch.object(device, "_parallel_compiler", return_value=nullcontext(failing))
+            mock.patch.object(device.compiler, "in_parallel", return_value=nullcontext(failing))
         )
         if disk == "full":
             stack.enter_context(
