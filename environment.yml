@@ -22,6 +22,7 @@ dependencies:
   - jupyterlab>=4.2
   - matplotlib>=3.10
   - nbclient>=0.10
+  - ml_dtypes>=0.5
   - numpy>=2.0
   - nvidia-ml-py>=12
   - pandas>=2.2

@@ -31,7 +31,7 @@ import numpy as np
 
 from workbench.formats.loading import load
 from workbench.model.results.sweep import Sweep
-from workbench.tuning.search.budgeted_search import Search
+from workbench.tuning.search.budgeted_search import BudgetedSearch
 from workbench.tuning.search.simulate import simulate
 from workbench.tuning.search.space import Space
 
@@ -147,7 +147,7 @@ def recorded_sweeps(
 
 
 def searched(space: Space, cost: Cost, budget: int, seed: int) -> list[float]:
-    search, times = Search(space, budget, seed), []
+    search, times = BudgetedSearch(space, budget, seed), []
     waiting = deque(iter(search.ask, None))
     while waiting:
         config = waiting.popleft()
@@ -160,8 +160,8 @@ def searched(space: Space, cost: Cost, budget: int, seed: int) -> list[float]:
 def drawn(space: Space, cost: Cost, budget: int, seed: int) -> list[float]:
     rng, times = random.Random(seed), {}
     while len(times) < budget:
-        row = {name: rng.choice(values) for name, values in space._values.items()}
-        if space._accepts(row):
+        row = {name: rng.choice(values) for name, values in space.choices.items()}
+        if space.accepts(row):
             times[tuple(row.values())] = cost(row)
     return list(times.values())
 
@@ -218,7 +218,7 @@ def landscapes() -> Iterator[tuple[str, Space, Cost, float]]:
     )
     letters = Space(**{name: list("uvwxyz") for name in "ABC"}, D=range(6), E=range(8))
     for title, space, cost in (("Tiled product", product, tiled), ("Rugged", letters, rugged)):
-        times = [cost(row) for row in space._rows()]
+        times = [cost(row) for row in space.rows()]
         yield f"{title}, {len(times):,} configs", space, cost, float(np.nanmin(times))
     yield "Bowl, 10^12 combinations and a where", HUGE, bowl, 1.0
 

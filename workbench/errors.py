@@ -97,7 +97,7 @@ class KernelFaultError(DeviceError):
     """A running kernel did something illegal."""
 
     # The message without its advice to restart, for a fault in a process that is thrown away.
-    _cause: str | None = None
+    short_cause: str | None = None
 
 
 class VerificationError(WorkbenchError, RuntimeError):

@@ -5,7 +5,7 @@ import pytest
 from sources import ROOT, listed
 
 import workbench as wb
-from workbench.devices.array_comparison import Comparison, wrong_values
+from workbench.devices.array_comparison import ArrayComparison, wrong_values
 from workbench.devices.arrays import describe
 from workbench.tuning.verify.tolerance import Tolerances
 
@@ -31,7 +31,7 @@ def test_the_kernel_finds_what_numpy_finds(device, xp, tolerances):
     kernel = wb.kernel(ROOT / "workbench/devices/cuda/array_comparison.cu", "compare")
     rng = np.random.default_rng(0)
     for dtype in map(
-        np.dtype, ["?", "i1", "u2", "i8", "f2", "V2", "f4", "f8", "c8", "c16", RECORD]
+        np.dtype, ["?", "i1", "u2", "i8", "f2", "bfloat16", "f4", "f8", "c8", "c16", RECORD]
     ):
         got, right = pair(dtype, rng)
         stride, arrays = dtype.itemsize, [xp.asarray(got), xp.asarray(right)]
@@ -46,7 +46,7 @@ def test_the_kernel_finds_what_numpy_finds(device, xp, tolerances):
             expected = (marks.sum(), marks.argmax())
             errors = None if allowed is None else xp.asarray(allowed)
             buffers = [describe(array, "An array") for array in (*arrays, errors)]
-            comparison = Comparison(*buffers[:2], stride, lane, buffers[2])
+            comparison = ArrayComparison(*buffers[:2], stride, lane, buffers[2])
             assert device.memory.compare([comparison]) == [expected]
 
             result = xp.zeros(2, np.uint64)

@@ -56,7 +56,9 @@ def test_restoring_never_undoes_the_users_own_writes(use, cmd):
 
 def test_a_replay_is_a_graph_and_is_not_logged(use, cmd, device, monkeypatch):
     begun, begin = [], device.executor.begin_capture
-    monkeypatch.setattr(device.executor, "begin_capture", lambda *args: begun.append(1) or begin(*args))
+    monkeypatch.setattr(
+        device.executor, "begin_capture", lambda *args: begun.append(1) or begin(*args)
+    )
     user = use(cmd)
     user.type("time direct launches too", "false")
     with wb.record() as log:

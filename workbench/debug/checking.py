@@ -35,7 +35,7 @@ def check(cmd: Launch, *, blocks: Any = None, races: str = "all") -> Report:
     )
     assert device.sanitizer
     findings, notes = device.sanitizer.check(call, scope)
-    if clusters and (ran := len(clusters) * bounds._cluster_size) < bounds.blocks:
+    if clusters and (ran := len(clusters) * bounds.cluster_size) < bounds.blocks:
         notes.append(f"Only {ran:,} of {bounds.blocks:,} blocks ran.")
     if not bounds.blocks:
         notes.append("The launch has no blocks, so nothing ran.")

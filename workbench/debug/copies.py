@@ -14,7 +14,7 @@ from workbench.devices import capture_rules
 from workbench.devices.arrays import skew_of
 from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.function import Call
-from workbench.devices.interfaces.sanitizer import Scope
+from workbench.devices.interfaces.sanitizer import SanitizerScope
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, ArgumentValueError, InvalidLaunchError
 from workbench.model.launch.bounds import Bounds, Dim3, axes
@@ -43,7 +43,7 @@ MAX_CHOSEN_BLOCKS = 65_536
 class Copy(NamedTuple):
     device: Device
     call: Call
-    scope: Scope
+    scope: SanitizerScope
 
 
 def require_inspectable(cmd: object, tool: str) -> Launch:
@@ -156,7 +156,7 @@ def on_the_cpu(cmd: Launch, tool: str, clusters: list[int] | None) -> Copy:
         bytes(packet),
         tuple(references),
     )
-    return Copy(cpu, call, Scope(clusters, True, written, homes, rewind))
+    return Copy(cpu, call, SanitizerScope(clusters, True, written, homes, rewind))
 
 
 def _laid_out(cmd: Launch, regions: Regions, cpu: Device) -> tuple[list[Buffer], Buffer]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.model.launch.bounds import WARP_SIZE, Bounds
-from workbench.model.results.trace import Memory
+from workbench.model.results.trace import TracedMemory
 
 Array = np.ndarray[Any, Any]
 
@@ -48,7 +48,7 @@ def groups(*keys: Array) -> tuple[Array, Array]:
 def blocks_and_ranks(events: Array, bounds: Bounds) -> tuple[Array, Array]:
     """Return each event's block, counted through the clusters that ran, and its thread's rank."""
     block, rank = np.divmod(events["thread"].astype(np.int64), prod(bounds.block))
-    return events["run"].astype(np.int64) * bounds._cluster_size + block, rank
+    return events["run"].astype(np.int64) * bounds.cluster_size + block, rank
 
 
 def warps_and_lanes(events: Array, bounds: Bounds) -> tuple[Array, Array]:
@@ -57,7 +57,7 @@ def warps_and_lanes(events: Array, bounds: Bounds) -> tuple[Array, Array]:
     return block * prod(bounds.block) + rank // WARP_SIZE, rank % WARP_SIZE
 
 
-def requests_of(events: Array, memories: Sequence[Memory], bounds: Bounds) -> Requests:
+def requests_of(events: Array, memories: Sequence[TracedMemory], bounds: Bounds) -> Requests:
     """A struct is moved in pieces as wide as its alignment, and each piece is a request."""
     widths = np.minimum(events["alignment"], events["size"] & -events["size"].astype(np.int64))
     pieces = np.minimum(events["size"] // widths, _MOST_PIECES)

@@ -56,8 +56,8 @@ class Trace(Tabular):
     """
 
     def __init__(self, launch: Launch, clusters: list[int], recorded: Recorded) -> None:
-        self._launch, self._clusters = launch, clusters
-        self._memories, self._sites = recorded.memories, recorded.sites
+        self.launch, self._clusters = launch, clusters
+        self.memories, self.sites = recorded.memories, recorded.sites
         steps = recorded.events["size"] == 0
         self._events = recorded.events[recorded.events["memory"] >= 0]
         self._lanes = _active_lanes(recorded.events[steps], recorded.sites, launch.bounds)
@@ -66,18 +66,18 @@ class Trace(Tabular):
 
     @property
     def bounds(self) -> Bounds:
-        return self._launch.bounds
+        return self.launch.bounds
 
     @cached_property
     def blocks(self) -> tuple[Dim3, ...]:
         """The blocks that were traced. A cluster is traced whole."""
-        threads, ranks = prod(self.bounds.block), range(self.bounds._cluster_size)
+        threads, ranks = prod(self.bounds.block), range(self.bounds.cluster_size)
         return tuple(locate(self.bounds, c, n * threads)[0] for c in self._clusters for n in ranks)
 
     @property
     def active_lanes(self) -> Mapping[int, float]:
         """For each line that ran, how many lanes of a warp ran its least busy part together."""
-        own = self._launch.kernel.definition.filename
+        own = self.launch.kernel.definition.filename
         return {line: lanes for (file, line), lanes in self._lanes.items() if file == own}
 
     def accesses(
@@ -88,13 +88,13 @@ class Trace(Tabular):
         A block or a thread is its number or its index. Without `block`, a thread or a warp is that
         of the first block traced.
         """
-        return accesses_frame(self, self._chosen(block, thread, warp))
+        return accesses_frame(self, self.chosen_events(block, thread, warp))
 
-    def _positions(self, events: Array) -> tuple[Array, Array]:
+    def positions(self, events: Array) -> tuple[Array, Array]:
         """Return each event's block, as its position in `blocks`, and its thread's rank."""
         return blocks_and_ranks(events, self.bounds)
 
-    def _chosen(self, block: Any, thread: Any, warp: int | None) -> Array:
+    def chosen_events(self, block: Any, thread: Any, warp: int | None) -> Array:
         if thread is not None and warp is not None:
             raise ArgumentValueError("Give thread or warp, but not both.")
         if (block is None and thread is None and warp is None) or not self.blocks:
@@ -104,7 +104,7 @@ class Trace(Tabular):
             raise ArgumentValueError(
                 f"Block {index} was not traced. Use wb.trace(cmd, blocks=[{index}])."
             )
-        blocks, ranks = self._positions(self._events)
+        blocks, ranks = self.positions(self._events)
         wanted, sizes = blocks == self.blocks.index(index), self.bounds.block
         if thread is not None:
             at = (*axes("thread", thread), 0, 0)[:3]
@@ -119,28 +119,28 @@ class Trace(Tabular):
         chosen: Array = self._events[wanted]
         return chosen
 
-    def _is_of(self, pattern: Pattern, events: Array) -> Array:
-        sites = [n for n, site in enumerate(self._sites) if site == pattern[:2]]
+    def matches(self, pattern: Pattern, events: Array) -> Array:
+        sites = [n for n, site in enumerate(self.sites) if site == pattern[:2]]
         named = pattern.array, pattern.space
-        memories = [n for n, each in enumerate(self._memories) if (each.name, each.space) == named]
+        memories = [n for n, each in enumerate(self.memories) if (each.name, each.space) == named]
         found: Array = np.isin(events["site"], sites) & np.isin(events["memory"], memories)
         found &= events["access"] == ACCESSES.index(pattern.access)
         return found
 
     @cached_property
-    def _patterns(self) -> list[Pattern]:
-        made = requests_of(self._events, self._memories, self.bounds)
+    def patterns(self) -> list[Pattern]:
+        made = requests_of(self._events, self.memories, self.bounds)
         events, found = self._events[made.event], []
         numbers, firsts = groups(*(events[name] for name in ("site", "memory", "access")))
         for number, first in enumerate(events[firsts]):
-            own, memory = numbers == number, self._memories[first["memory"]]
+            own, memory = numbers == number, self.memories[first["memory"]]
             lanes, width, sectors, fewest, ways = (float(each[own].mean()) for each in made[1:])
             if memory.space != "global":
                 sectors = fewest = nan
             ways, worst = (
                 (ways, int(made.ways[own].max())) if memory.space == "shared" else (1.0, 1)
             )
-            file, line = self._sites[first["site"]]
+            file, line = self.sites[first["site"]]
             where = file, line, memory.space, memory.name, ACCESSES[first["access"]]
             found.append(
                 Pattern(*where, int(own.sum()), lanes, width, sectors, fewest, ways, worst)

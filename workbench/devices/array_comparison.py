@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.model.launch.buffer import Buffer
+from workbench.model.launch.types import BFLOAT16
 
 Array = np.ndarray[Any, Any]
 
@@ -60,10 +61,10 @@ class Lane(NamedTuple):
 
     def numbers(self, data: Array, stride: int) -> Array:
         raw = self.raw(data, stride)
-        return from_bfloat(raw) if self.kind == Kind.BFLOAT else raw
+        return raw.view(BFLOAT16).astype(np.float32) if self.kind == Kind.BFLOAT else raw
 
 
-class Comparison(NamedTuple):
+class ArrayComparison(NamedTuple):
     """One lane of two buffers of one size, whose elements are `stride` bytes apart.
 
     `allowed` replaces the lane's tolerances with the largest error of each value, as `error_dtype`.
@@ -76,7 +77,7 @@ class Comparison(NamedTuple):
     allowed: Buffer | None = None
 
     @classmethod
-    def exact(cls, got: Buffer, right: Buffer) -> Comparison:
+    def exact(cls, got: Buffer, right: Buffer) -> ArrayComparison:
         size = gcd(8, got.nbytes)
         return cls(got, right, size, Lane(0, 1, Kind.BITS, size))
 
@@ -88,21 +89,6 @@ class Mismatch(NamedTuple):
     first: int
 
 
-def is_bfloat(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind == "V" and dtype.itemsize == 2 and not (dtype.names or dtype.subdtype)
-
-
-def from_bfloat(values: Array) -> Array:
-    return (values.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
-
-
-def to_bfloat(numbers: Array) -> Array:
-    """Return the bits of the nearest bfloat16. A tie goes to the even one."""
-    bits = np.ascontiguousarray(numbers, np.float32).view(np.uint32)
-    nearest = (bits + np.uint32(0x7FFF) + (bits >> 16 & 1)) >> 16
-    return np.where(np.isnan(numbers), 0x7FFF, nearest).astype(np.uint16)
-
-
 def lanes_of(dtype: np.dtype[Any], offset: int = 0, length: int = 1) -> Iterator[Lane]:
     """Split an element into lanes with no tolerances yet. A record's padding is in none."""
     if dtype.subdtype:
@@ -111,7 +97,7 @@ def lanes_of(dtype: np.dtype[Any], offset: int = 0, length: int = 1) -> Iterator
         for index in range(length):
             for field, at, *_ in map(dtype.fields.__getitem__, dtype.names):
                 yield from lanes_of(field, offset + index * dtype.itemsize + at)
-    elif is_bfloat(dtype):
+    elif dtype == BFLOAT16:
         yield Lane(offset, length, Kind.BFLOAT, 2)
     elif dtype.kind in _KINDS and dtype.itemsize <= (16 if dtype.kind == "c" else 8):
         yield Lane(offset, length, _KINDS[dtype.kind], dtype.itemsize)

@@ -14,8 +14,11 @@ import numpy as np
 from workbench.devices.array_owners import storages_of
 from workbench.errors import ArgumentTypeError, WorkbenchError
 from workbench.model.launch.buffer import Buffer, View
+from workbench.model.launch.types import BFLOAT16
 
 _DLPACK_HOST, _DLPACK_CUDA = (1, 3), (2, 13)
+# The CUDA array interface has no other name for bfloat16.
+_TWO_BYTES = np.dtype("V2")
 
 
 class Origin(NamedTuple):
@@ -61,6 +64,8 @@ class Origin(NamedTuple):
 def describe(value: Any, what: str) -> Buffer | None:
     """Return where `value` lies, or None if it is not an array. `what` starts any error."""
     buffer = _located(value, what)
+    if buffer and buffer.dtype == _TWO_BYTES:
+        buffer = buffer._replace(dtype=BFLOAT16)
     storages = storages_of(buffer.owner) if buffer else ()
     return buffer._replace(storages=storages) if buffer and storages else buffer
 
@@ -126,7 +131,9 @@ def _of_tensor(tensor: Any) -> Buffer:
     if tensor.device.type not in ("cpu", "cuda") or tensor.is_conj() or tensor.is_neg():
         raise BufferError("it is on neither the host nor a GPU, or is a lazy conjugate or negation")
     name, size = _dtype_name(tensor), tensor.element_size()
-    dtype = np.dtype(name if name in np.sctypeDict else f"V{size}")
+    # float8 and the like are raw bytes here, though ml_dtypes has given NumPy their names.
+    known = name == "bfloat16" or (name in np.sctypeDict and np.dtype(name).isbuiltin == 1)
+    dtype = np.dtype(name if known else f"V{size}")
     address, shape = tensor.data_ptr(), tuple(tensor.shape)
     whole = Buffer(tensor, str(tensor.device), address, prod(shape) * size, dtype, shape)
     return _with_strides(whole, [step * size for step in tensor.stride()])
@@ -137,7 +144,7 @@ def warp_element(kind: Any) -> tuple[np.dtype[Any], tuple[int, ...]]:
     if hasattr(kind, "numpy_dtype"):
         return np.dtype(kind.numpy_dtype()), ()
     name = getattr(kind, "_wp_scalar_type_", kind).__name__
-    return np.dtype("V2" if name == "bfloat16" else name), tuple(getattr(kind, "_shape_", ()))
+    return np.dtype(name), tuple(getattr(kind, "_shape_", ()))
 
 
 def _of_warp(array: Any) -> Buffer:

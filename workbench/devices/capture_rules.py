@@ -17,7 +17,7 @@ from workbench.support.fork_safety import in_each_child, new_lock
 
 
 @dataclass(eq=False)
-class Status:
+class CaptureStatus:
     """One capture. `failure` is the first thing that invalidated it."""
 
     device: str
@@ -26,7 +26,7 @@ class Status:
     failure: str | None = None
 
 
-_active: list[Status] = []
+_active: list[CaptureStatus] = []
 _tool_running = new_lock()
 _deferred: deque[Callable[[], object]] = deque()
 
@@ -38,14 +38,14 @@ def _forget_other_threads() -> None:
 in_each_child(_forget_other_threads)
 
 
-def begin(device: str, mode: CaptureMode) -> Status:
-    status = Status(device, mode)
+def begin(device: str, mode: CaptureMode) -> CaptureStatus:
+    status = CaptureStatus(device, mode)
     with _tool_running:
         _active.append(status)
     return status
 
 
-def end(status: Status) -> None:
+def end(status: CaptureStatus) -> None:
     _active.remove(status)
     _release_deferred()
 
@@ -103,7 +103,7 @@ def before_allocation(device: str) -> None:
             )
 
 
-def _invalidate(victims: list[Status], reason: str) -> None:
+def _invalidate(victims: list[CaptureStatus], reason: str) -> None:
     for status in victims:
         status.failure = status.failure or reason
     if victims:

@@ -29,7 +29,7 @@ _MARK = "workbench inventory: "
 _PATIENCE = 120
 
 
-class Facts(NamedTuple):
+class DeviceInfo(NamedTuple):
     """`identity` is the same for one GPU in every process, and None for the CPU device."""
 
     name: str
@@ -41,7 +41,7 @@ class Facts(NamedTuple):
     versions: dict[str, str]
 
     @classmethod
-    def of(cls, device: Device) -> Facts:
+    def of(cls, device: Device) -> DeviceInfo:
         ours = {"workbench": VERSION, "python": platform.python_version(), "numpy": np.__version__}
         about = device.description, device.arch, device.emulated, device.timer.method
         return cls(
@@ -52,7 +52,7 @@ class Facts(NamedTuple):
 class Inventory(NamedTuple):
     """`faults` says why each other device could not be opened."""
 
-    devices: list[Facts]
+    devices: list[DeviceInfo]
     faults: list[str]
 
 
@@ -87,7 +87,7 @@ def inventory(names: Sequence[str] = ()) -> Inventory:
         last = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
         return Inventory([], [f"Its devices could not be opened ({last})."])
     devices, faults = json.loads(rest.partition("\n")[0])
-    return Inventory([Facts(*each) for each in devices], faults)
+    return Inventory([DeviceInfo(*each) for each in devices], faults)
 
 
 def report(names: Sequence[str]) -> None:
@@ -98,13 +98,13 @@ def _opened(names: Sequence[str]) -> Inventory:
     found = Inventory([], [])
     for name in names:
         try:
-            found.devices.append(Facts.of(get_device(name)))
+            found.devices.append(DeviceInfo.of(get_device(name)))
         except WorkbenchError as error:
             found.faults.append(str(error))
     return found
 
 
-def compiler_for(facts: Facts) -> Compiler:
+def compiler_for(facts: DeviceInfo) -> Compiler:
     """Return that device's compiler, without opening it."""
     if facts.emulated:
         from workbench.devices.cpu.device import CpuCompiler

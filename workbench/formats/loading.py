@@ -28,7 +28,7 @@ from workbench.formats.importers import (
     table,
     triton_cache,
 )
-from workbench.formats.importers.options import Found, Options, alone
+from workbench.formats.importers.options import Found, LoadOptions, alone
 from workbench.formats.importers.values import reading
 from workbench.formats.launch import launch_file
 from workbench.formats.measurement_file import Measurement
@@ -80,13 +80,13 @@ def load(
 
         sweep = wb.load("results.csv", time="gpu", unit="us")
     """
-    options = Options(device, benchmark, time, unit, parameters, decimal, status, ok)
+    options = LoadOptions(device, benchmark, time, unit, parameters, decimal, status, ok)
     if launch := _launch_path(path):
         options.allow(str(launch), "a launch or a graph", "device")
         with accessing("read", launch):
             return live_objects.note(launch_file.load(launch, options.device))
     found = _contents(path, options)
-    if isinstance(found, Measurement) and options == Options():
+    if isinstance(found, Measurement) and options == LoadOptions():
         return found.result
     return live_objects.note(_sweeps(found, str(path), options).first())
 
@@ -97,13 +97,13 @@ def load_all(path: str | os.PathLike[str], **options: Any) -> Found:
     A label does not depend on the options.
     Raises as `load` does, and `FormatError` for a launch or a graph.
     """
-    checked = Options(**options)
+    checked = LoadOptions(**options)
     if launch := _launch_path(path):
         raise FormatError(f"'{launch}' holds a launch or a graph, and no sweep.")
     return _sweeps(_contents(path, checked), str(path), checked)
 
 
-def _sweeps(found: Found | Measurement, name: str, options: Options) -> Found:
+def _sweeps(found: Found | Measurement, name: str, options: LoadOptions) -> Found:
     """Read a measurement's table as any other table."""
     if isinstance(found, Found):
         return found
@@ -148,7 +148,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def _contents(source: Any, options: Options) -> Found | Measurement:
+def _contents(source: Any, options: LoadOptions) -> Found | Measurement:
     """A `Measurement` holds a table."""
     if _is_frame(source):
         return _in_table(columns.of_frame(source), options)
@@ -165,20 +165,20 @@ def _followed(sweep: Sweep, path: Path, stamp: Stamp) -> Found:
     if not sweep.ended_early or sweep.start:
         return alone(sweep)
     path = path.absolute()
-    return alone(replace(sweep, _newer=Growing(path, stamp, partial(_again, path))))
+    return alone(replace(sweep, reload=Growing(path, stamp, partial(_again, path))))
 
 
 def _again(path: Path) -> Sweep:
     return load_all(path).first()
 
 
-def _in_table(found: columns.Table, options: Options) -> Found:
+def _in_table(found: columns.ParsedTable, options: LoadOptions) -> Found:
     return nvbench_csv.read(found, options) or alone(
         own_table.read(found, options) or nsight.read(found, options) or table.read(found, options)
     )
 
 
-def _in_text(text: str, name: str, options: Options) -> Found:
+def _in_text(text: str, name: str, options: LoadOptions) -> Found:
     """Read a file that is not JSON."""
     if not text.strip():
         raise FormatError(f"'{name}' is empty.")
@@ -194,7 +194,7 @@ def _in_text(text: str, name: str, options: Options) -> Found:
     raise unpacking.unknown_format(name)
 
 
-def _in_file(path: Path, name: str, options: Options) -> Found | Measurement:
+def _in_file(path: Path, name: str, options: LoadOptions) -> Found | Measurement:
     stamp = stamp_of(path)
     # Our own sweep is read a line at a time, and may be larger than the others.
     if re.match(_OURS.pattern.encode(), _head(path)):

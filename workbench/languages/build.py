@@ -11,7 +11,7 @@ from workbench.languages.variables.uses import Uses
 from workbench.model.launch.signature import Signature
 
 
-class Shaping(NamedTuple):
+class CompiledSizes(NamedTuple):
     """Sizes that are settled with the code, in a language whose compiler needs to know them.
 
     With `programs`, a grid counts clusters, and there are no work items. With `tiled`, a launch has
@@ -57,7 +57,7 @@ class Build:
     consumed: frozenset[str]
     ignored: Mapping[str, str]
     pending: bool = False
-    shaping: Shaping | None = None
+    compiled_sizes: CompiledSizes | None = None
     specialized: frozenset[str] = frozenset()
     assumed: Assumptions | None = None
     untimed: Mapping[str, str] = field(default_factory=dict)

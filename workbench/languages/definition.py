@@ -68,6 +68,8 @@ class Definition(ABC):
     specializes: ClassVar[bool] = False
     # Whether the kernel is told its arrays' strides, and leaves gradients to their library.
     takes_views: ClassVar[bool] = False
+    # Whether its configs can be pasted into Triton's autotuner.
+    takes_triton_configs: ClassVar[bool] = False
     # Threads a block, where neither the launch nor its config says.
     default_block: ClassVar[int] = 256
     # The state of L2 in which the language's own tuner times a kernel.

@@ -13,6 +13,7 @@ from workbench.devices import capture_rules
 from workbench.devices.interfaces.timer import Restore
 from workbench.errors import ArgumentValueError
 from workbench.model.launch.config import Meta
+from workbench.model.results.diagnostics import Diagnostic, DiagnosticKind
 from workbench.model.results.timing import EMULATION_NOTE, NO_CACHE, Timing
 from workbench.runtime.kernel import Kernel
 from workbench.runtime.launch.state import LaunchState
@@ -64,9 +65,14 @@ def _measure(work: Work, cache: str, restore: bool) -> Timing:
     if device.emulated:
         work.keep_times(nodes, ())
         notes = [] if cache == "hot" else [NO_CACHE]
-        return replace(timing, warnings=(f"This is {EMULATION_NOTE}.", *notes))
+        emulated = Diagnostic(DiagnosticKind.EMULATED, f"This is {EMULATION_NOTE}.")
+        return replace(timing, warnings=(emulated, *notes))
     precision = precision_of(work)
-    warnings = (*sampling.troubles(seen), *stopping_rule.doubts(samples), *untimed)
+    warnings = (
+        *sampling.condition_warnings(seen),
+        *stopping_rule.sample_warnings(samples),
+        *untimed,
+    )
     work.keep_times(nodes, warnings)
     return replace(
         timing,

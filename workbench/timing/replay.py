@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.devices import capture_rules
-from workbench.devices.array_comparison import Comparison, Kind, Lane
+from workbench.devices.array_comparison import ArrayComparison, Kind, Lane
 from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.timer import Restore
 from workbench.errors import ArgumentValueError, DeviceError, KernelFaultError
@@ -124,7 +124,7 @@ class Replayer:
             result.notes.append(f"Outputs and direct launches are not compared. {error}")
             return None
         keys = list(self._left)
-        found = device.memory.compare([Comparison.exact(*self._left[key]) for key in keys])
+        found = device.memory.compare([ArrayComparison.exact(*self._left[key]) for key in keys])
         for key, mismatch in zip(keys, found, strict=True):
             if mismatch.wrong:
                 del self._origins[key], self._left[key]
@@ -165,7 +165,7 @@ def _change(device: Device, name: str, live: Buffer, saved: Buffer) -> Change | 
     size = live.dtype.itemsize
     word = gcd(8, size)
     lane = Lane(0, size // word, Kind.BITS, word)
-    changed, first = device.memory.compare([Comparison(live, saved, size, lane)])[0]
+    changed, first = device.memory.compare([ArrayComparison(live, saved, size, lane)])[0]
     if not changed:
         return None
     first, length = first // lane.length, live.nbytes // size

@@ -47,7 +47,7 @@ def _share(difference: float, samples: Sequence[float]) -> float:
     return difference / max(statistics.median(samples), _RESOLUTION)
 
 
-def doubts(samples: Sequence[float]) -> list[str]:
+def sample_warnings(samples: Sequence[float]) -> list[str]:
     found = []
     if change := drift(samples):
         found.append(

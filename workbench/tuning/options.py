@@ -28,7 +28,7 @@ def names(what: str, given: Any) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Options:
+class TuneOptions:
     """The trials' copies of the `zeroed` arrays start as zeros."""
 
     expected: Mapping[str, Any] | None = None

@@ -12,7 +12,7 @@ from workbench.model.launch.config import Config
 from workbench.model.results.sweep import Sweep
 from workbench.runtime.launch.launch import Launch
 from workbench.support.text import brief
-from workbench.tuning.options import Options, names
+from workbench.tuning.options import TuneOptions, names
 from workbench.tuning.search.space import Space
 from workbench.tuning.sweep.driver import run
 
@@ -64,7 +64,7 @@ def tune(
             f"wb.tune needs a Launch, but got {brief(cmd)}. "
             "Record one with wb.launch(..., record_cmd=True)."
         )
-    options = Options(
+    options = TuneOptions(
         *(expected, rtol, atol, budget, timeout, save, seed, prune, isolate, progress, cache),
         executor=executor,
         devices=devices,

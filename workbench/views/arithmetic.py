@@ -72,7 +72,7 @@ def _ranked(index: str, sizes: str, at: Sequence[int], extent: Sequence[int]) ->
 
 def _first_items(thread: Thread) -> list[str]:
     bounds, lines = thread.bounds, []
-    axes = bounds._axes()
+    axes = bounds.axis_sizes()
     used = _rank([max(axis) for axis in axes])
     for axis, (items, stride) in enumerate(axes[:used]):
         a, first, passes = "xyz"[axis], thread.first[axis], thread.passes[axis]

@@ -39,14 +39,14 @@ class State(NamedTuple):
 
 
 def _changed(field: Field, old: Packet, new: Packet) -> Iterator[str]:
-    if field.opens and not (field.label in old._arrays and field.label in new._arrays):
+    if field.opens and not (field.label in old.arrays and field.label in new.arrays):
         if bytes(old)[field.offset : field.end] != bytes(new)[field.offset : field.end]:
             for child in field.children():
                 yield from _changed(child, old, new)
         return
     was, now = field.text(old), field.text(new)
-    if field.label in old._arrays and field.label in new._arrays:
-        arrays = old._arrays[field.label], new._arrays[field.label]
+    if field.label in old.arrays and field.label in new.arrays:
+        arrays = old.arrays[field.label], new.arrays[field.label]
         if arrays[0] != arrays[1]:
             yield f"{field.label}: {arrays[0]} → {arrays[1]}"
         elif was != now:
@@ -56,7 +56,7 @@ def _changed(field: Field, old: Packet, new: Packet) -> Iterator[str]:
 
 
 def _spelt(field: Field, packet: Packet) -> str:
-    return packet._arrays.get(field.label) or field.text(packet)
+    return packet.arrays.get(field.label) or field.text(packet)
 
 
 def differences(old: State, new: State) -> Iterator[str]:
@@ -101,5 +101,5 @@ def since_previous(launches: Sequence[Launch]) -> list[int | None]:
 
 def changed_since(old: Launch, new: Launch) -> str:
     was, now = ((*each.state.call[:5], each.config) for each in (old, new))
-    same = was == now and old.packet._arrays == new.packet._arrays
+    same = was == now and old.packet.arrays == new.packet.arrays
     return "" if same else summary(differences(State.of(old), State.of(new)))

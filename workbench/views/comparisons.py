@@ -55,7 +55,7 @@ def _lead(comparison: Comparison) -> str:
 
 
 def _early(comparison: Comparison, side: str) -> str:
-    if comparison._subjects["AB".index(side)].ended_early:
+    if comparison.subjects["AB".index(side)].ended_early:
         return f"{side} ended early, or is still running."
     return f"{side} has only a part of A's configs, and its file does not say that it is finished."
 
@@ -96,7 +96,7 @@ def difference_table(comparison: Comparison) -> Table[Difference]:
         Column[Difference]("b", lambda each: each.b, duration, True, "B"),
         Column[Difference]("reason", lambda each: each.reason, hidden=True),
     ]
-    names = list(comparison.portability._varied) if comparison.portability else []
+    names = list(comparison.portability.varied_settings) if comparison.portability else []
     taken = [*(each.name for each in results), "ratio_low", "ratio_high", "broke"]
     columns = zip(apart(names, taken, "param_"), names, strict=True)
     settings = [Column(column, partial(_setting, name), heading=name) for column, name in columns]
@@ -126,7 +126,7 @@ def portability_table(table: Portability) -> Table[Candidate]:
         return Column(name, lambda row: row.slowdowns[place], _TIMES, True, f"on {name}", cell)
 
     def label(row: Candidate) -> str | None:
-        return config_label(row.config, list(table._varied)) if row.config else None
+        return config_label(row.config, list(table.varied_settings)) if row.config else None
 
     names = apart(list(table.names), ["choice", "config"], "on ")
     return Table(

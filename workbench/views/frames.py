@@ -120,7 +120,7 @@ def _report(report: Report) -> pd.DataFrame:
 
 @frame_of.register
 def _trace(trace: Trace) -> pd.DataFrame:
-    frame = pd.DataFrame(trace._patterns, columns=Pattern._fields)
+    frame = pd.DataFrame(trace.patterns, columns=Pattern._fields)
     return frame[[*Pattern._fields[1:], "file"]].assign(modelled=True)
 
 
@@ -130,7 +130,7 @@ def accesses_of(trace: Trace, events: np.ndarray[Any, Any]) -> pd.DataFrame:
     def looked_up(values: Iterable[Any], positions: np.ndarray[Any, Any]) -> Any:
         return pd.Series(list(values)).to_numpy()[positions]
 
-    (blocks, ranks), memories = trace._positions(events), trace._memories
+    (blocks, ranks), memories = trace.positions(events), trace.memories
     name, space, itemsize = (
         looked_up((each[n] for each in memories), events["memory"]) for n in range(3)
     )
@@ -140,7 +140,7 @@ def accesses_of(trace: Trace, events: np.ndarray[Any, Any]) -> pd.DataFrame:
             "thread": ranks,
             "warp": ranks // WARP_SIZE,
             "lane": ranks % WARP_SIZE,
-            "line": looked_up((line for _, line in trace._sites), events["site"]),
+            "line": looked_up((line for _, line in trace.sites), events["site"]),
             "array": name,
             "space": space,
             "access": looked_up(ACCESSES, events["access"]),

@@ -43,7 +43,7 @@ def finding_remarks(report: Report, picked: Finding) -> dict[int, Remark]:
     """The picked finding's lines name its threads. The others' name their kinds."""
     remarks = {}
     for finding in sorted(report.findings, key=lambda each: each is picked):
-        own = [place for place in finding.places if place.file == report._filename and place.line]
+        own = [place for place in finding.places if place.file == report.filename and place.line]
         for line in {place.line for place in own}:
             threads = (badge(str(place), "red") for place in own if place.line == line)
             remarks[line] = (
@@ -75,14 +75,14 @@ def _conflicts(pattern: Pattern) -> str:
 
 
 def pattern_table(trace: Trace) -> Table[Pattern]:
-    own = trace._launch.kernel.definition.filename
+    own = trace.launch.kernel.definition.filename
 
     def number(name: str, cell: Callable[[Pattern], object] | None = None) -> Column[Pattern]:
         return Column(name, attrgetter(name), _mean, numeric=True, cell=cell)
 
     return Table(
         "patterns",
-        trace._patterns,
+        trace.patterns,
         [
             number("line", lambda p: p.line if p.file == own else f"{p.file}:{p.line}"),
             Column("array", attrgetter("array"), cell=lambda each: code(each.array)),
@@ -98,10 +98,10 @@ def pattern_table(trace: Trace) -> Table[Pattern]:
 
 
 def pattern_remarks(trace: Trace, picked: Pattern | None) -> dict[int, Remark]:
-    own, words = trace._launch.kernel.definition.filename, dict[int, list[Html]]()
+    own, words = trace.launch.kernel.definition.filename, dict[int, list[Html]]()
     for line, lanes in trace.active_lanes.items():
         words[line] = [badge(f"{_mean(lanes)} of {WARP_SIZE} lanes", "pink")] * (lanes < WARP_SIZE)
-    for each in trace._patterns:
+    for each in trace.patterns:
         if each.file == own and each.space != "constant":
             if each.space == "global":
                 text, bad = (

@@ -80,5 +80,5 @@ def annotated(text: str, language: str, remarks: Mapping[int, Remark]) -> Html:
 
 def config_code(config: Config) -> str:
     kwargs = ", ".join(f"{name!r}: {literal(value)}" for name, value in config.kwargs.items())
-    fields = "".join(f", {name}={literal(value)}" for name, value in config._given.items())
+    fields = "".join(f", {name}={literal(value)}" for name, value in config.given_fields.items())
     return f"wb.Config({{{kwargs}}}{fields})"

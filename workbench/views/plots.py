@@ -65,7 +65,7 @@ def plots_of(obj: object, x: str | None = None, y: str | None = None) -> Plots:
         case Timing():
             return {"samples": lambda: [timing.samples(obj)]}
         case Trace():
-            return {"elements": lambda: elements(obj._memories, obj._chosen(None, None, 0))}
+            return {"elements": lambda: elements(obj.memories, obj.chosen_events(None, None, 0))}
         case Packet():
             return {"packet": lambda: [packet.byte_map(obj)]}
         case Bounds():

@@ -8,7 +8,8 @@ from functools import partial
 from operator import attrgetter, itemgetter
 from typing import Any
 
-from workbench.model.results.sweep import RIGHT, Trial, as_number, clearly_slower, config_label
+from workbench.model.results.sweep import RIGHT, Trial, clearly_slower, config_label
+from workbench.model.results.trial_columns import as_number
 from workbench.runtime.graph.graph import Graph
 from workbench.runtime.graph.nodes import ForeignKernel
 from workbench.runtime.kernel import Kernel

@@ -20,19 +20,19 @@ from workbench.views.tables import sort_key
 _LOOKED_AT = 500
 
 
-class Parameter(NamedTuple):
+class SettingColumn(NamedTuple):
     """`codes` has, for each trial, the position of its value in `labels`."""
 
     labels: list[str]
     codes: Array
 
-    def binned(self, most: int) -> Parameter:
+    def binned(self, most: int) -> SettingColumn:
         """Merge neighbouring values until there are at most `most`."""
         step = ceil_div(len(self.labels), most)
         if step <= 1:
             return self
         bins = (self.labels[at : at + step] for at in range(0, len(self.labels), step))
-        return Parameter([f"{each[0]}–{each[-1]}" for each in bins], self.codes // step)
+        return SettingColumn([f"{each[0]}–{each[-1]}" for each in bins], self.codes // step)
 
 
 class _Reordered(Sequence[Trial]):
@@ -57,12 +57,12 @@ class Study:
     """
 
     def __init__(self, sweep: Sweep) -> None:
-        self.sweep, self.names = sweep, sweep._varied
-        self.trials: Sequence[Trial] = _Reordered(sweep.trials, sweep._order)
+        self.sweep, self.names = sweep, sweep.columns.varied
+        self.trials: Sequence[Trial] = _Reordered(sweep.trials, sweep.columns.order)
         # `turns` says when each trial ran, from 1.
-        self.scores, self.turns = sweep._scores[sweep._order], sweep._order + 1
+        self.scores, self.turns = sweep.columns.scores[sweep.columns.order], sweep.columns.order + 1
         self.by_time = sweep.objective == "time"
-        self._parameters: dict[str, Parameter] = {}
+        self._parameters: dict[str, SettingColumn] = {}
 
     @cached_property
     def ties(self) -> set[int]:
@@ -70,7 +70,7 @@ class Study:
 
     @cached_property
     def costs(self) -> Array:
-        costs: Array = self.sweep._costs[self.sweep._order].clip(1e-12)
+        costs: Array = self.sweep.columns.costs[self.sweep.columns.order].clip(1e-12)
         return costs
 
     @cached_property
@@ -84,7 +84,7 @@ class Study:
         return sorted(found, key=lambda name: name.endswith("_time"))
 
     def metric(self, name: str) -> Array:
-        return np.take(self.sweep._metric(name), self.sweep._order)
+        return np.take(self.sweep.columns.metric(name), self.sweep.columns.order)
 
     def name_of(self, metric: str) -> str:
         return (
@@ -104,7 +104,7 @@ class Study:
 
     def column(self, name: str) -> Array:
         """Return a number of each trial, which is NaN where it has none."""
-        return np.take(self.sweep._column(name), self.sweep._order)
+        return np.take(self.sweep.columns.of(name), self.sweep.columns.order)
 
     @cached_property
     def rates(self) -> Rates:
@@ -116,7 +116,7 @@ class Study:
         timed: Array = chosen[np.isfinite(self.scores[chosen])]
         return timed
 
-    def parameter(self, name: str) -> Parameter:
+    def parameter(self, name: str) -> SettingColumn:
         if name not in self._parameters:
             values = [value_of(trial, name) for trial in self.sweep.trials]
             # 1, 1.0 and True are three different macros.
@@ -125,7 +125,7 @@ class Study:
             places = {each: place for place, each in enumerate(distinct)}
             labels = ["unset" if value is None else setting(value) for _, value in distinct]
             codes = np.fromiter(map(places.__getitem__, typed), int, len(typed))
-            self._parameters[name] = Parameter(labels, codes[self.sweep._order])
+            self._parameters[name] = SettingColumn(labels, codes[self.sweep.columns.order])
         return self._parameters[name]
 
     def standing(self, trial: Trial) -> str:
@@ -152,4 +152,4 @@ class Study:
 def value_of(trial: Trial, name: str) -> Any:
     """Return a trial's setting, or None if it does not have it."""
     config = trial.config
-    return (config._given if name in FIELDS else config.kwargs).get(name)
+    return (config.given_fields if name in FIELDS else config.kwargs).get(name)

@@ -35,7 +35,7 @@ def bounds_facts(bounds: Bounds) -> Facts:
         *[("cluster", _of(bounds.cluster, "block"))] * (bounds.cluster != NO_CLUSTER),
         ("block", _of(bounds.block, "thread")),
     ]
-    if bounds._knows_work:
+    if bounds.knows_work:
         idle = f"{bounds.idle_threads:,} of {count(bounds.threads, 'thread')}"
         shown = [("work", _of(bounds.shape, "item")), *shown, ("idle", idle)]
     if lanes := prod(bounds.block) % WARP_SIZE:
@@ -74,7 +74,7 @@ def comparison_text(comparison: Comparison, rows: int = 10, hint: str = " See to
     lines += [*comparisons.sentences(comparison), *comparison.warnings]
     if comparison.portability and rows:
         lines.append(comparisons.difference_table(comparison).text(rows, hint))
-    if comparison.portability and (comparison._spans_devices or len(comparison.names) > 2):
+    if comparison.portability and (comparison.spans_devices or len(comparison.names) > 2):
         lines += ["", text_of(comparison.portability)]
     return "\n".join(lines)
 

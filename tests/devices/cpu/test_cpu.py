@@ -209,7 +209,7 @@ def test_a_kernel_links_for_every_host(system, magic, machine):
     source = """__global__ void k(float* x, int n) {
         float local[4000] = {}; local[n] = expf(x[0]); __syncthreads(); atomicAdd(x, local[3]);
     }"""
-    library = function.build(Program(source, "k.cu", "k"), toolchain.Target(system, machine))[
+    library = function.build(Program(source, "k.cu", "k"), toolchain.HostPlatform(system, machine))[
         "library"
     ]
     assert library.startswith(magic)

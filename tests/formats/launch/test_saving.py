@@ -330,7 +330,7 @@ def test_loaded_arguments_can_be_set_again(xp, path):
     loaded = wb.load(path)
     before = bytes(loaded.packet)
     loaded.set_params_from_ctypes([before])
-    assert loaded.packet._arrays == {"s.u.p": "float32[2]"}
+    assert loaded.packet.arrays == {"s.u.p": "float32[2]"}
     loaded = wb.load(path)
     before = bytes(loaded.packet)
     loaded.set_params(dict(loaded.args))

@@ -46,7 +46,7 @@ def test_all_configs_slower_by_a_tenth_are_a_regression(noise):
             True,
         )
         assert each.interval == pytest.approx((1.1, 1.1), abs=0.035)
-        assert wb.compare(*each._subjects[::-1]).verdict == "faster"
+        assert wb.compare(*each.subjects[::-1]).verdict == "faster"
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,8 @@ from sources import cpu_only, factor, gpu_only, listed, marked
 
 import workbench as wb
 from workbench import errors
-from workbench.devices.inventory import Facts, inventory, parallel_compiler
-from workbench.tuning.distributed.device_selection import Roster
+from workbench.devices.inventory import DeviceInfo, inventory, parallel_compiler
+from workbench.tuning.distributed.device_selection import DeviceSelection
 from workbench.tuning.sweep import driver
 from workbench.tuning.worker.supervisor import Supervisor
 
@@ -124,11 +124,11 @@ def test_what_stops_one_worker_stops_them_all(xp):
 
 
 def gpu(index, identity, model="A", driver="1"):
-    return Facts(f"cuda:{index}", identity, model, "sm_80", False, "clock", {"driver": driver})
+    return DeviceInfo(f"cuda:{index}", identity, model, "sm_80", False, "clock", {"driver": driver})
 
 
 def roster_of(own, *offers):
-    roster, made = Roster(), []
+    roster, made = DeviceSelection(), []
     for number, devices in enumerate(offers):
         made.append(mock.Mock(devices=devices, faults=[], gone=threading.Event()))
         made[-1].name = f"w{number}"
@@ -145,7 +145,7 @@ def test_a_slot_is_a_physical_gpu_and_passes_to_another_worker_that_sees_it():
 
 
 def test_one_model_takes_part():
-    cpu = [Facts.of(wb.get_device("cpu"))]
+    cpu = [DeviceInfo.of(wb.get_device("cpu"))]
     seen_thrice, pair = [[gpu(0, "x")]] * 3, [gpu(0, "y", "B"), gpu(1, "z", "B")]
     for own, model in [("A", "A"), ("C", "B"), ("CPU emulator", "B")]:
         roster, _ = roster_of(own, *seen_thrice, pair, cpu, cpu, cpu)
@@ -196,4 +196,4 @@ def test_a_list_of_one_gpu(device, cmd, xp):
     assert "Trials ran on 1 device (cuda:0 of" in said(sweep)
     assert wb.tune(cmd, wb.Space(num_warps=[1, 2]), devices="all").best
     assert factor(cmd) == 0
-    assert inventory(["cuda:0"]) == ([Facts.of(device)], [])
+    assert inventory(["cuda:0"]) == ([DeviceInfo.of(device)], [])

@@ -10,7 +10,7 @@ from workbench import errors
 from workbench.model.launch.config import Config
 from workbench.tuning.search import budgeted_search as module
 from workbench.tuning.search import candidates
-from workbench.tuning.search.budgeted_search import Search
+from workbench.tuning.search.budgeted_search import BudgetedSearch
 from workbench.tuning.search.space import Space
 
 TWELVE = dict.fromkeys("ABCDEFGHIJKL", range(10))
@@ -67,8 +67,8 @@ def test_a_large_budget_covers_any_space_exactly(either_way, seed):
     values |= rng.choice([{"pre_hook": [hook, None, other_hook]}, {"num_warps": [4, None]}])
     where = rng.choice([None, lambda p: random.Random(repr([p["A"], p["B"]])).random() < 0.8])
     space, base = Space(where, **values), Config({"A": 5, "Z": 1}, num_warps=2)
-    wanted = {base.replace(**row) for row in space._rows()}
-    search = Search(space, 10**6, seed, base)
+    wanted = {base.replace(**row) for row in space.rows()}
+    search = BudgetedSearch(space, 10**6, seed, base)
     tried = run(search)
     assert (len(tried), search.total, set(tried)) == (len(wanted), len(wanted), wanted)
     assert all(map(search.holds, tried))
@@ -77,19 +77,19 @@ def test_a_large_budget_covers_any_space_exactly(either_way, seed):
 def test_a_list_is_used_as_it_is_and_may_mix_keys():
     configs = [Config({"A": n}) for n in range(20)] + [Config({"B": n, "A": None}) for n in (1, 2)]
     configs += [Config(), Config(num_warps=4), Config(pre_hook=hook)]
-    search = Search(configs * 2, 99, 0, base=Config({"Z": 1}))
+    search = BudgetedSearch(configs * 2, 99, 0, base=Config({"Z": 1}))
     assert search.total == len(configs)
     assert sorted(map(repr, run(search))) == sorted(map(repr, configs))
 
 
 @pytest.mark.parametrize("configs", [Space(), [Config()]])
 def test_a_lone_config_without_settings(configs):
-    assert run(Search(configs, 5)) == [Config()]
+    assert run(BudgetedSearch(configs, 5)) == [Config()]
 
 
 def test_holds(either_way):
     space = Space(A=[1, 2, 3], B=[1, 2], where=lambda p: p["A"] != 3)
-    search = Search(space, 5, base=Config({"Z": 0}))
+    search = BudgetedSearch(space, 5, base=Config({"Z": 0}))
     held = Config({"A": 1, "B": 2, "Z": 0})
     others = [held.replace(**change) for change in ({"A": 3}, {"A": 1.0}, {"Z": 1}, {"Y": 1})]
     assert search.holds(held)
@@ -100,7 +100,7 @@ def test_holds(either_way):
 
 def test_a_seed_fixes_the_sequence_whatever_the_order_of_values(either_way):
     def sequence(values, seed):
-        return run(Search(Space(A=values, B=values, C=values), 40, seed))
+        return run(BudgetedSearch(Space(A=values, B=values, C=values), 40, seed))
 
     assert sequence(range(9), 1) == sequence(range(8, -1, -1), 1) != sequence(range(9), 2)
 
@@ -108,7 +108,7 @@ def test_a_seed_fixes_the_sequence_whatever_the_order_of_values(either_way):
 @pytest.mark.parametrize("saved", [3, 30, 60])
 def test_saved_trials_count_and_are_not_asked_again(either_way, saved):
     space = Space(A=range(10), B=range(10))
-    before, search = run(Search(space, saved, 0)), Search(space, 50, 0)
+    before, search = run(BudgetedSearch(space, saved, 0)), BudgetedSearch(space, 50, 0)
     for config in before * 2:
         search.tell(config, noise(config))
     after = run(search)
@@ -116,7 +116,7 @@ def test_saved_trials_count_and_are_not_asked_again(either_way, saved):
 
 
 def test_results_may_come_in_any_order():
-    search, rng = Search(Space(**TWELVE), 150, 0), random.Random(0)
+    search, rng = BudgetedSearch(Space(**TWELVE), 150, 0), random.Random(0)
     tried, waiting = set(), []
     while waiting := [*waiting, *iter(search.ask, None)]:
         tried.add(config := waiting.pop(rng.randrange(len(waiting))))
@@ -126,7 +126,7 @@ def test_results_may_come_in_any_order():
 
 
 def test_several_configs_are_outstanding_and_the_model_stays_small():
-    search, outstanding, waiting = Search(Space(**TWELVE), 700, 0), [], deque()
+    search, outstanding, waiting = BudgetedSearch(Space(**TWELVE), 700, 0), [], deque()
     for _ in range(700):
         waiting.extend(iter(search.ask, None))
         outstanding.append(len(waiting))
@@ -137,7 +137,7 @@ def test_several_configs_are_outstanding_and_the_model_stays_small():
 
 @pytest.mark.parametrize("time", [math.nan, math.inf, 0.0, 1.0])
 def test_results_that_teach_nothing_do_not_stop_it(time):
-    assert len(set(run(Search(Space(**TWELVE), 40, 0), lambda config: time))) == 40
+    assert len(set(run(BudgetedSearch(Space(**TWELVE), 40, 0), lambda config: time))) == 40
 
 
 def test_it_learns_to_avoid_failures(either_way):
@@ -150,7 +150,9 @@ def test_it_learns_to_avoid_failures(either_way):
 
     space = Space(A=range(10), B=range(10), C=range(10), D=range(10), T=["x", "y", "z"])
     times = [
-        cost(config) for seed in range(3) for config in run(Search(space, 60, seed), cost)[30:]
+        cost(config)
+        for seed in range(3)
+        for config in run(BudgetedSearch(space, 60, seed), cost)[30:]
     ]
     # Four in five of the space fail.
     assert statistics.fmean(map(math.isnan, times)) < 0.4
@@ -158,7 +160,7 @@ def test_it_learns_to_avoid_failures(either_way):
 
 def test_it_climbs_in_a_space_too_large_to_list():
     space = Space(**TWELVE, where=lambda p: p["A"] <= p["B"])
-    tried = run(Search(space, 200, 0), bowl)
+    tried = run(BudgetedSearch(space, 200, 0), bowl)
     # Of 200 random rows, the best is near 17.
     assert min(map(bowl, tried)) <= 6
     assert all(config.kwargs["A"] <= config.kwargs["B"] for config in tried)
@@ -168,7 +170,10 @@ def test_it_closes_in_along_long_axes():
     def cost(config):
         return 1 + abs(config.kwargs["A"] - 12_345) + abs(config.kwargs["B"] - 777)
 
-    assert min(map(cost, run(Search(Space(A=range(20_000), B=range(20_000)), 150, 0), cost))) < 200
+    assert (
+        min(map(cost, run(BudgetedSearch(Space(A=range(20_000), B=range(20_000)), 150, 0), cost)))
+        < 200
+    )
 
 
 @pytest.mark.parametrize(
@@ -180,7 +185,7 @@ def test_it_closes_in_along_long_axes():
 )
 def test_a_where_that_accepts_under_one_row_in_a_million(where, monkeypatch):
     monkeypatch.setattr(candidates, "PATIENCE", 3000)
-    tried = run(Search(Space(**TWELVE, where=where), 60, 0))
+    tried = run(BudgetedSearch(Space(**TWELVE, where=where), 60, 0))
     assert len(set(tried)) == 60
     assert all(where(config.kwargs) for config in tried)
 
@@ -210,7 +215,7 @@ def test_a_where_that_accepts_under_one_row_in_a_million(where, monkeypatch):
 )
 def test_bad_input_is_named(arguments, error, message):
     with pytest.raises(error, match=message):
-        Search(*arguments)
+        BudgetedSearch(*arguments)
 
 
 def test_the_docstring_example():

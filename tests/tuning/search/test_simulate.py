@@ -10,7 +10,7 @@ from workbench.formats.loading import load
 from workbench.model.launch.config import Config
 from workbench.model.results.sweep import Sweep, Trial
 from workbench.tuning.search import simulate as module
-from workbench.tuning.search.budgeted_search import Search
+from workbench.tuning.search.budgeted_search import BudgetedSearch
 from workbench.tuning.search.simulate import simulate
 from workbench.tuning.search.space import Space
 
@@ -39,7 +39,7 @@ def test_it_gives_recorded_trials_and_says_that_it_is_a_simulation():
 
 
 def test_it_is_the_search_that_the_space_would_get():
-    search, tried = Search(SPACE, 60, seed=5), []
+    search, tried = BudgetedSearch(SPACE, 60, seed=5), []
     waiting = deque(iter(search.ask, None))
     while waiting:
         tried.append(outcome(waiting.popleft()))

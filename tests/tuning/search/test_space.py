@@ -10,8 +10,8 @@ from workbench.tuning.search.space import Space
 
 def test_rows_are_the_accepted_combinations_in_order():
     space = Space(A=[2, 1], num_warps=[4, 8], where=lambda p: p["A"] * p["num_warps"] > 4)
-    assert [tuple(row.values()) for row in space._rows()] == [(2, 4), (2, 8), (1, 8)]
-    assert (len(space), space._unfiltered_size) == (3, 4)
+    assert [tuple(row.values()) for row in space.rows()] == [(2, 4), (2, 8), (1, 8)]
+    assert (len(space), space.unfiltered_size) == (3, 4)
     assert next(iter(space)) == Config({"A": 2}, num_warps=4)
 
 
@@ -22,7 +22,7 @@ def test_values_are_distinct_by_type_and_a_lone_one_is_a_list_of_one():
 
 
 def test_where_cannot_change_a_row():
-    assert list(Space(A=[1], where=lambda p: p.pop("A"))._rows()) == [{"A": 1}]
+    assert list(Space(A=[1], where=lambda p: p.pop("A")).rows()) == [{"A": 1}]
 
 
 @pytest.mark.parametrize(

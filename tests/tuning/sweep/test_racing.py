@@ -89,13 +89,18 @@ def test_noisier_work_gets_more_samples_and_a_warning_if_they_do_not_help():
     quiet, noisy, hopeless = taken(0.001), taken(0.03), taken(0.5)
     assert len(quiet) == stopping_rule.ENOUGH_SAMPLES
     assert len(quiet) < len(noisy) < len(hopeless) == stopping_rule.MAX_SAMPLES
-    assert stopping_rule.doubts(quiet) == stopping_rule.doubts(noisy) == []
-    assert "noisy" in stopping_rule.doubts(hopeless)[-1]
+    assert stopping_rule.sample_warnings(quiet) == stopping_rule.sample_warnings(noisy) == []
+    assert "noisy" in stopping_rule.sample_warnings(hopeless)[-1]
 
 
 def test_drift_and_a_moving_clock_are_reported():
-    assert "10% longer" in stopping_rule.doubts([1e-4] * 10 + [1.05e-4] * 10 + [1.1e-4] * 10)[0]
-    assert sampling.troubles([Conditions(1.98e9), Conditions(1.97e9)]) == []
-    hot, moved = sampling.troubles([Conditions(1.98e9, ("hot",)), Conditions(1.4e9, ("hot",))])
+    assert (
+        "10% longer"
+        in stopping_rule.sample_warnings([1e-4] * 10 + [1.05e-4] * 10 + [1.1e-4] * 10)[0]
+    )
+    assert sampling.condition_warnings([Conditions(1.98e9), Conditions(1.97e9)]) == []
+    hot, moved = sampling.condition_warnings(
+        [Conditions(1.98e9, ("hot",)), Conditions(1.4e9, ("hot",))]
+    )
     assert hot == "hot"
     assert "between 1,400 and 1,980 MHz" in moved

@@ -16,7 +16,7 @@ LOCAL_SPACING = 0x3F100
 MAX_LOCAL_BYTES = 512 * 1024
 
 
-class Status(IntEnum):
+class RunStatus(IntEnum):
     FINISHED = 0
     PAUSED = auto()
     PRINT = auto()
@@ -78,7 +78,7 @@ class Gap(IntFlag):
     CLOCK_RAN_OUT = auto()
 
 
-class Page(IntEnum):
+class PageEntry(IntEnum):
     ARGUMENTS = 1
     GLOBALS = 2
     SHARED = 3
@@ -86,7 +86,7 @@ class Page(IntEnum):
     CLUSTER = 16
 
 
-def origin(page: Page, slot: int) -> int:
+def origin(page: PageEntry, slot: int) -> int:
     """Return a kernel's pointer to a region. It lies mid-range, so a wild index keeps its slot."""
     return page << 58 | slot << 48 | 1 << 47
 
@@ -130,7 +130,7 @@ class Watch(ctypes.Structure):
     ]
 
 
-class Launch(ctypes.Structure):
+class LaunchParameters(ctypes.Structure):
     _fields_ = [
         *_each(ctypes.c_uint32 * 3, "grid block cluster"),
         *_each(ctypes.c_uint64, "parameters arguments globals shared locals homes"),

@@ -20,7 +20,7 @@ from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.executor import Executor, Launcher
 from workbench.devices.interfaces.function import Call, Function, Linking
 from workbench.devices.interfaces.graph import Recording
-from workbench.devices.interfaces.sanitizer import Sanitizer, Scope
+from workbench.devices.interfaces.sanitizer import Sanitizer, SanitizerScope
 from workbench.errors import ArgumentTypeError
 from workbench.model.launch.capture_mode import CaptureMode
 from workbench.model.launch.limits import Limits
@@ -79,11 +79,11 @@ class CpuSanitizer(Sanitizer):
     def __init__(self, emulator: Emulator) -> None:
         self._emulator = emulator
 
-    def check(self, call: Call, scope: Scope) -> tuple[list[Finding], list[str]]:
+    def check(self, call: Call, scope: SanitizerScope) -> tuple[list[Finding], list[str]]:
         with self._emulator.lock:
             return sanitizer.check(self._emulator, call, scope)
 
-    def trace(self, call: Call, scope: Scope) -> Recorded:
+    def trace(self, call: Call, scope: SanitizerScope) -> Recorded:
         with self._emulator.lock:
             return sanitizer.trace(self._emulator, call, scope)
 

@@ -14,7 +14,7 @@ from typing import Any, cast
 import numpy as np
 
 from workbench.devices.cpu import abi
-from workbench.devices.cpu.abi import PAGE_SIZE, Page, Status
+from workbench.devices.cpu.abi import PAGE_SIZE, PageEntry, RunStatus
 from workbench.devices.cpu.fault_messages import Explainer
 from workbench.devices.cpu.function import CpuFunction, keep_real_addresses
 from workbench.devices.cpu.printf import Printer
@@ -31,7 +31,7 @@ _RECURSION_BYTES = 64 * 1024
 _PRIVATE = getattr(mmap, "MAP_PRIVATE", 0) | 0x4000 * (sys.platform == "linux")
 
 
-class Arena:
+class ScratchMemory:
     """Address space that costs memory only where it is touched, and starts as zeros."""
 
     def __init__(self, purpose: str, advice: str) -> None:
@@ -64,7 +64,7 @@ class Watched:
     watch: abi.Watch
     homes: Mapping[int, int]
     clusters: Sequence[int] | None
-    marks: Arena | None = None
+    marks: ScratchMemory | None = None
     max_slices: float = inf
     slices: int = 0
     stop: abi.Event = field(default_factory=abi.Event)
@@ -86,7 +86,7 @@ class Emulator:
 
     def __init__(self) -> None:
         about = "threads' stacks", "Use a smaller block, cluster or local arrays."
-        self._stacks, self._locals, self._copies = (Arena(*about) for _ in range(3))
+        self._stacks, self._locals, self._copies = (ScratchMemory(*about) for _ in range(3))
         self.lock = new_lock(self._locals.forget)
 
     def wait(self) -> None:
@@ -121,7 +121,7 @@ class Emulator:
         margin = round_up(4 * function.frame_bytes + 16 * 1024, 4096)
         stack_size = 2 * margin + _RECURSION_BYTES + 320
         threads = prod(bounds.block) * prod(bounds.cluster)
-        state = abi.Launch(
+        state = abi.LaunchParameters(
             grid=bounds.grid,
             block=bounds.block,
             cluster=bounds.cluster,
@@ -149,12 +149,12 @@ class Emulator:
                 watched.watch.shared = span_of(*place, function.granule, watched.marks)
             if chosen.size:
                 state.chosen, state.runs = chosen.ctypes.data, chosen.size
-        printer, status = Printer(function.library), Status.PAUSED
+        printer, status = Printer(function.library), RunStatus.PAUSED
         explainer = partial(Explainer, call, arrays, clusters)
         function.library.wb_start(state)
         try:
-            while (status := function.library.wb_resume()) in (Status.PRINT, Status.PAUSED):
-                if status == Status.PRINT:
+            while (status := function.library.wb_resume()) in (RunStatus.PRINT, RunStatus.PAUSED):
+                if status == RunStatus.PRINT:
                     printer.print(state.stop.pointer, state.stop.size)
                 interrupts.check()
                 if watched:
@@ -166,14 +166,14 @@ class Emulator:
         if watched:
             watched.stop = abi.Event.from_buffer_copy(state.stop)
             watched.stop.status = status
-        elif status != Status.FINISHED:
+        elif status != RunStatus.FINISHED:
             raise KernelFaultError(explainer().fault(state.stop))
         else:
             keep_real_addresses(function, arguments[0])
-        return bool(status == Status.FINISHED)
+        return bool(status == RunStatus.FINISHED)
 
 
-def span_of(address: int, size: int, granule: int, arena: Arena) -> abi.Span:
+def span_of(address: int, size: int, granule: int, arena: ScratchMemory) -> abi.Span:
     """Give a stretch of memory new marks, in which races are looked for."""
     # The odd size spreads the planes over cache sets.
     plane = round_up((size // granule + 1) * abi.MARK_BYTES, 4096) + 832
@@ -201,7 +201,7 @@ def _virtual_packet(call: Call, arrays: list[Reference]) -> tuple[Any, Any]:
         buffer = reference.buffer
         assert buffer
         # The low bits are kept, so that the kernel sees the array's real alignment.
-        origin = abi.origin(Page.ARGUMENTS, slot) + buffer.address % 256
+        origin = abi.origin(PageEntry.ARGUMENTS, slot) + buffer.address % 256
         page[0, slot] = (
             origin,
             buffer.address,
@@ -221,7 +221,7 @@ def _global_page(function: CpuFunction) -> Any:
     for slot, each in enumerate(function.slots):
         if each.kind in ("global", "constant"):
             writable = each.size if each.kind == "global" else 0
-            page[0, slot] = abi.origin(Page.GLOBALS, slot), each.address, each.size, writable
+            page[0, slot] = abi.origin(PageEntry.GLOBALS, slot), each.address, each.size, writable
     return page
 
 
@@ -239,5 +239,5 @@ def _shared_pages(call: Call, function: CpuFunction) -> tuple[Any, Any]:
     for rank in range(blocks):
         for slot, (offset, size) in places.items():
             base = memory.ctypes.data + rank * end + offset
-            pages[rank, slot] = abi.origin(Page.SHARED, slot), base, size, size
+            pages[rank, slot] = abi.origin(PageEntry.SHARED, slot), base, size, size
     return memory, pages

@@ -8,36 +8,36 @@ from dataclasses import dataclass
 from typing import cast
 
 from workbench.devices.cpu import abi
-from workbench.devices.cpu.abi import LOCAL_SPACING, Distance, Flag, Page, Status
-from workbench.devices.cpu.compiling.instrument import Site
+from workbench.devices.cpu.abi import LOCAL_SPACING, Distance, Flag, PageEntry, RunStatus
+from workbench.devices.cpu.compiling.instrument import AccessSite
 from workbench.devices.cpu.function import CpuFunction, quote
 from workbench.devices.interfaces.function import Call
 from workbench.model.launch.buffer import Reference
 from workbench.model.launch.threads import locate
-from workbench.model.results.findings import Finding, Place
+from workbench.model.results.findings import Finding, SourceLocation
 from workbench.support.text import count
 
 _KINDS = {
     "out_of_bounds": (
-        Status.BAD_READ,
-        Status.BAD_WRITE,
-        Status.BAD_LOCAL,
-        Status.BAD_RANK,
-        Status.BAD_COLUMN,
-        Status.BAD_LOCAL_COLUMN,
+        RunStatus.BAD_READ,
+        RunStatus.BAD_WRITE,
+        RunStatus.BAD_LOCAL,
+        RunStatus.BAD_RANK,
+        RunStatus.BAD_COLUMN,
+        RunStatus.BAD_LOCAL_COLUMN,
     ),
-    "misaligned": (Status.MISALIGNED, Status.MISALIGNED_LOCAL),
-    "race": (Status.RACE, Status.EARLY_READ, Status.EARLY_VISIT, Status.LATE_VISIT),
-    "uninitialized": (Status.UNINITIALIZED, Status.UNWRITTEN_MEMBER),
-    "divergent_barrier": (Status.DEADLOCK, Status.SPLIT_BARRIER, Status.SKIPPED_BARRIER),
+    "misaligned": (RunStatus.MISALIGNED, RunStatus.MISALIGNED_LOCAL),
+    "race": (RunStatus.RACE, RunStatus.EARLY_READ, RunStatus.EARLY_VISIT, RunStatus.LATE_VISIT),
+    "uninitialized": (RunStatus.UNINITIALIZED, RunStatus.UNWRITTEN_MEMBER),
+    "divergent_barrier": (RunStatus.DEADLOCK, RunStatus.SPLIT_BARRIER, RunStatus.SKIPPED_BARRIER),
     "bad_mask": (
-        Status.BAD_MASK,
-        Status.STUCK_WARP,
-        Status.ABSENT_LANE,
-        Status.ABSENT_SOURCE,
-        Status.BAD_WIDTH,
+        RunStatus.BAD_MASK,
+        RunStatus.STUCK_WARP,
+        RunStatus.ABSENT_LANE,
+        RunStatus.ABSENT_SOURCE,
+        RunStatus.BAD_WIDTH,
     ),
-    "assertion": (Status.ASSERTION,),
+    "assertion": (RunStatus.ASSERTION,),
 }
 _EVERY_THREAD = (
     "Every thread of a block must reach the same barrier. Guard the work, not the barrier."
@@ -45,20 +45,20 @@ _EVERY_THREAD = (
 _THE_MASK = "A mask must name exactly the lanes that make the call. __ballot_sync can work it out."
 _ADVICE = {
     **dict.fromkeys(_KINDS["misaligned"], "An access must start at a multiple of its size."),
-    Status.LOCAL_ATOMIC: "Atomics work only in global and shared memory.",
-    Status.BAD_WIDTH: "A width must be 1, 2, 4, 8, 16 or 32.",
+    RunStatus.LOCAL_ATOMIC: "Atomics work only in global and shared memory.",
+    RunStatus.BAD_WIDTH: "A width must be 1, 2, 4, 8, 16 or 32.",
     **dict.fromkeys(_KINDS["uninitialized"], "Shared memory does not start as zeros."),
-    Status.EARLY_READ: "Wait for the copy, then synchronize with the thread that made it.",
-    Status.EARLY_VISIT: "Call cluster.sync() first.",
-    Status.LATE_VISIT: "Call cluster.sync() before any block returns.",
-    Status.ABSENT_SOURCE: "Let every lane take part, with a neutral value if it has no work.",
+    RunStatus.EARLY_READ: "Wait for the copy, then synchronize with the thread that made it.",
+    RunStatus.EARLY_VISIT: "Call cluster.sync() first.",
+    RunStatus.LATE_VISIT: "Call cluster.sync() before any block returns.",
+    RunStatus.ABSENT_SOURCE: "Let every lane take part, with a neutral value if it has no work.",
     **dict.fromkeys(_KINDS["divergent_barrier"], _EVERY_THREAD),
-    **dict.fromkeys((Status.BAD_MASK, Status.STUCK_WARP, Status.ABSENT_LANE), _THE_MASK),
+    **dict.fromkeys((RunStatus.BAD_MASK, RunStatus.STUCK_WARP, RunStatus.ABSENT_LANE), _THE_MASK),
 }
 
 
 @dataclass(frozen=True)
-class Target:
+class Pointee:
     """Where an access went. `offset` and `extent` are bytes, and an element has `step` of them."""
 
     space: str
@@ -111,33 +111,33 @@ class Explainer:
         return f"Kernel '{self._call.name}' {self._what(event)}, {self._where(event.self)}"
 
     def finding(self, event: abi.Event) -> Finding:
-        status, own = Status(event.status), self._place(event.self)
+        status, own = RunStatus(event.status), self._place(event.self)
         places = (own, self._place(event.other)) if event.other.run else (own,)
         target = self._target(event)
         return Finding(
             kind=next((kind for kind, each in _KINDS.items() if status in each), "fault"),
             message=f"{str(own).capitalize()}, at {self._line(own)}, {self._what(event)}.",
-            advice=_remedy(event) if status == Status.RACE else _ADVICE.get(status, ""),
-            places=places[:1] if status == Status.STUCK_WARP else places,
+            advice=_remedy(event) if status == RunStatus.RACE else _ADVICE.get(status, ""),
+            places=places[:1] if status == RunStatus.STUCK_WARP else places,
             space=target.space if target else None,
             name=target.name if target else None,
             index=target.index if target else None,
             count=event.count,
         )
 
-    def _place(self, party: abi.Party) -> Place:
+    def _place(self, party: abi.Party) -> SourceLocation:
         cluster = self._clusters[party.run - 1] if self._clusters else party.run - 1
         file, line, _ = self._function.sites[party.site]
-        return Place(
+        return SourceLocation(
             *locate(self._call.bounds, cluster, party.thread), file, line * bool(party.site)
         )
 
-    def _line(self, place: Place) -> str:
+    def _line(self, place: SourceLocation) -> str:
         elsewhere = place.file != self._function.program.filename
         return f"line {place.line}" + f" of {place.file}" * elsewhere
 
     def _where(self, party: abi.Party) -> str:
-        site: Site = self._function.sites[party.site]
+        site: AccessSite = self._function.sites[party.site]
         return f"in {self._place(party)}, at {quote(self._function.program, site)}"
 
     def _other(self, event: abi.Event) -> tuple[str, str]:
@@ -146,10 +146,10 @@ class Explainer:
         return who, self._line(other)
 
     def _what(self, event: abi.Event) -> str:
-        status, target = Status(event.status), self._target(event)
-        if status in (Status.BAD_READ, Status.BAD_WRITE, *_KINDS["misaligned"]):
+        status, target = RunStatus(event.status), self._target(event)
+        if status in (RunStatus.BAD_READ, RunStatus.BAD_WRITE, *_KINDS["misaligned"]):
             return _bad_access(event, target)
-        if status in (Status.BAD_COLUMN, Status.BAD_LOCAL_COLUMN):
+        if status in (RunStatus.BAD_COLUMN, RunStatus.BAD_LOCAL_COLUMN):
             column, length = ctypes.c_int32(event.extent).value, event.extent >> 32
             return (
                 f"went to column {column} of a row of {length}, and so to another row, at {target}"
@@ -162,54 +162,58 @@ class Explainer:
         if event.self.flags & Flag.SAME:
             rival = f"to which {who} wrote the same value"
         return {
-            Status.BAD_LOCAL: f"went out of bounds, to {target and target.outside()}",
-            Status.LOCAL_ATOMIC: f"used an atomic on {target or 'local memory'}",
-            Status.BAD_WIDTH: f"shuffled with a width of {_signed(event.size)}",
-            Status.DEADLOCK: f"is deadlocked at a barrier, since {who} waits at {line}",
-            Status.STUCK_WARP: f"is deadlocked in a warp operation, since its {mask} names {who}, "
+            RunStatus.BAD_LOCAL: f"went out of bounds, to {target and target.outside()}",
+            RunStatus.LOCAL_ATOMIC: f"used an atomic on {target or 'local memory'}",
+            RunStatus.BAD_WIDTH: f"shuffled with a width of {_signed(event.size)}",
+            RunStatus.DEADLOCK: f"is deadlocked at a barrier, since {who} waits at {line}",
+            RunStatus.STUCK_WARP: f"is deadlocked in a warp operation, since its {mask} names {who}, "
             f"which waits {'with another mask' if same else 'elsewhere'} at {line}",
-            Status.STACK_OVERFLOW: "recursed too deeply",
-            Status.ASSERTION: "failed an assertion",
-            Status.TRAP: "trapped, or ran off the end of a function that returns a value",
-            Status.BAD_MASK: f"called a warp operation from lane {event.size}, "
+            RunStatus.STACK_OVERFLOW: "recursed too deeply",
+            RunStatus.ASSERTION: "failed an assertion",
+            RunStatus.TRAP: "trapped, or ran off the end of a function that returns a value",
+            RunStatus.BAD_MASK: f"called a warp operation from lane {event.size}, "
             f"which is not in its {mask}",
-            Status.BAD_RANK: f"mapped to block rank {event.size} in a cluster of {event.extent}, "
+            RunStatus.BAD_RANK: f"mapped to block rank {event.size} in a cluster of {event.extent}, "
             "or mapped a pointer that is not to shared memory",
-            Status.TOO_MANY_LOCALS: f"took the address of more than {event.extent:,} local "
+            RunStatus.TOO_MANY_LOCALS: f"took the address of more than {event.extent:,} local "
             "variables at once, which is the CPU device's limit (is it recursing too deeply?)",
-            Status.RACE: f"{did}, {rival} at {line}, and nothing orders the two",
-            Status.UNWRITTEN_MEMBER: f"copied {target}, which no thread had written, "
+            RunStatus.RACE: f"{did}, {rival} at {line}, and nothing orders the two",
+            RunStatus.UNWRITTEN_MEMBER: f"copied {target}, which no thread had written, "
             "and the undefined value reached the results",
-            Status.UNINITIALIZED: f"{did}, which no thread had written",
-            Status.EARLY_READ: f"{did} while the copy that {who} began at {line} was under way",
-            Status.EARLY_VISIT: f"{did} in another block, which may not have started",
-            Status.LATE_VISIT: f"{did} in another block, which may have ended",
-            Status.SPLIT_BARRIER: f"waited at a barrier, while {who} waited at "
+            RunStatus.UNINITIALIZED: f"{did}, which no thread had written",
+            RunStatus.EARLY_READ: f"{did} while the copy that {who} began at {line} was under way",
+            RunStatus.EARLY_VISIT: f"{did} in another block, which may not have started",
+            RunStatus.LATE_VISIT: f"{did} in another block, which may have ended",
+            RunStatus.SPLIT_BARRIER: f"waited at a barrier, while {who} waited at "
             + ("the same line in another call or round" if same else f"the one at {line}"),
-            Status.SKIPPED_BARRIER: f"waited at a barrier, but {who} {gone}",
-            Status.ABSENT_LANE: f"called a warp operation whose {mask} names {who}, which {gone}",
-            Status.ABSENT_SOURCE: f"shuffled from lane {event.size}, which took no part ({mask}), "
+            RunStatus.SKIPPED_BARRIER: f"waited at a barrier, but {who} {gone}",
+            RunStatus.ABSENT_LANE: f"called a warp operation whose {mask} names {who}, which {gone}",
+            RunStatus.ABSENT_SOURCE: f"shuffled from lane {event.size}, which took no part ({mask}), "
             "and the undefined value reached the results",
         }[status]
 
-    def _target(self, event: abi.Event) -> Target | None:
+    def _target(self, event: abi.Event) -> Pointee | None:
         sites, region = self._function.sites, event.region
-        if event.status in (Status.BAD_LOCAL, Status.MISALIGNED_LOCAL, Status.BAD_LOCAL_COLUMN):
+        if event.status in (
+            RunStatus.BAD_LOCAL,
+            RunStatus.MISALIGNED_LOCAL,
+            RunStatus.BAD_LOCAL_COLUMN,
+        ):
             name = sites[event.self.site].variable
-            extent = event.extent if event.status == Status.BAD_LOCAL else 0
+            extent = event.extent if event.status == RunStatus.BAD_LOCAL else 0
             return _local(name, _signed(event.pointer), extent, event.size)
         if not region.origin:
             return None
         # The page is left out, since a block sees a neighbour's shared memory through another.
         offset, step = event.pointer % 2**48 - region.origin % 2**48, event.size
         page, slot = abi.page_and_slot(event.pointer)
-        if page == Page.LOCALS:
+        if page == PageEntry.LOCALS:
             # Is it far from this variable, and near where another call or thread would have one?
             if abs(offset) > LOCAL_SPACING // 2 and event.pointer % 2**32 % LOCAL_SPACING < 8192:
                 return None
             name = sites[region.origin >> 32 & 0x3FFF].variable
             return _local(name, offset, region.readable, step)
-        if page == Page.ARGUMENTS:
+        if page == PageEntry.ARGUMENTS:
             name, _, _, buffer, _ = self._arrays[slot]
             assert buffer
             space, label, size = "global", f"argument '{name}'", buffer.dtype.itemsize
@@ -220,7 +224,7 @@ class Explainer:
         # Of a wide access, name the first element that is outside.
         if 0 <= offset < region.readable < offset + event.size and step < event.size:
             offset = region.readable
-        return Target(space, name, label, offset, region.readable, step)
+        return Pointee(space, name, label, offset, region.readable, step)
 
 
 def _remedy(event: abi.Event) -> str:
@@ -245,17 +249,17 @@ def _remedy(event: abi.Event) -> str:
     return "Put a __syncthreads() between them, or use an atomic for a shared total."
 
 
-def _local(name: str, offset: int, extent: int, step: int) -> Target:
+def _local(name: str, offset: int, extent: int, step: int) -> Pointee:
     label = f"local variable '{name}'" if name else "a local variable"
-    return Target("local", name, label, offset, extent, step)
+    return Pointee("local", name, label, offset, extent, step)
 
 
-def _bad_access(event: abi.Event, target: Target | None) -> str:
-    verb = "wrote" if event.status == Status.BAD_WRITE else "read"
+def _bad_access(event: abi.Event, target: Pointee | None) -> str:
+    verb = "wrote" if event.status == RunStatus.BAD_WRITE else "read"
     if target is None:
         if abs(_signed(event.pointer)) < 2**32:
             return f"{verb} through a null pointer"
-        local = event.pointer >> 58 == Page.LOCALS
+        local = event.pointer >> 58 == PageEntry.LOCALS
         cause = (
             "dangling, or is to another thread's local variable"
             if local

@@ -22,10 +22,10 @@ from workbench.devices.compiling.program import Program
 from workbench.devices.compiling.symbols import is_local
 from workbench.devices.cpu import abi
 from workbench.devices.cpu.compiling import ir, toolchain
-from workbench.devices.cpu.compiling.instrument import Site, Unsupported
+from workbench.devices.cpu.compiling.instrument import AccessSite, Unsupported
 from workbench.devices.cpu.compiling.sanitizer_hooks import Purpose, Watching
 from workbench.devices.cpu.compiling.translate import debug_stub, translate
-from workbench.devices.interfaces.function import Declaration, Function, Linking
+from workbench.devices.interfaces.function import Function, Linking, VariableDeclaration
 from workbench.errors import CompileError, DeviceError
 from workbench.model.launch.bounds import dim3
 from workbench.model.launch.buffer import Buffer
@@ -34,7 +34,7 @@ from workbench.model.launch.types import Array, CType, Pointer, Scalar, pointer_
 from workbench.support.numbers import round_up
 
 
-class Variable(NamedTuple):
+class CpuVariable(NamedTuple):
     """A variable outside any thread. `kind` is global, constant, shared or dynamic shared.
 
     `key` is its name for Python, if it has one. `owner` keeps its memory alive.
@@ -54,8 +54,8 @@ class Variable(NamedTuple):
 class CpuFunction(Function):
     library: ctypes.CDLL
     program: Program
-    sites: list[Site]
-    slots: list[Variable]
+    sites: list[AccessSite]
+    slots: list[CpuVariable]
     frame_bytes: int
     granule: int
     watched: dict[Purpose, CpuFunction] = field(default_factory=dict)
@@ -75,7 +75,7 @@ def keep_real_addresses(function: CpuFunction, arguments: np.ndarray[Any, Any]) 
                 words[inside] = words[inside] - origin + address
 
 
-def quote(program: Program, site: Site) -> str:
+def quote(program: Program, site: AccessSite) -> str:
     """Say where a site is, with the line itself when it is in the user's source."""
     lines = program.source.split("\n")
     if site.file == program.filename and 0 < site.line <= len(lines):
@@ -92,7 +92,7 @@ def kernel_symbols(program: Program) -> list[str]:
     return cached(key, find)["symbols"].decode().split()
 
 
-def build(program: Program, target: toolchain.Target, purpose: Purpose = "run") -> Entry:
+def build(program: Program, target: toolchain.HostPlatform, purpose: Purpose = "run") -> Entry:
     module = ir.parse(toolchain.front_end(program))
     entry = ir.GLOBAL.search(module.variables[toolchain.ENTRY_VARIABLE].initializer or "")
     kernel = module.functions.get(entry[1]) if entry else None
@@ -124,7 +124,7 @@ def load(program: Program, built: Entry, linking: Linking | None = None) -> CpuF
 
     table = (ctypes.c_uint64 * (1 + 2 * len(facts["variables"]))).in_dll(library, "wb_table")
     variables = [
-        Variable._make([*each, table[1 + 2 * n], table[2 + 2 * n], library])
+        CpuVariable._make([*each, table[1 + 2 * n], table[2 + 2 * n], library])
         for n, each in enumerate(facts["variables"])
     ]
     for slot, each in enumerate(variables):
@@ -162,7 +162,7 @@ def load(program: Program, built: Entry, linking: Linking | None = None) -> CpuF
         declarations=declarations,
         library=library,
         program=program,
-        sites=[Site(*site) for site in facts["sites"]],
+        sites=[AccessSite(*site) for site in facts["sites"]],
         slots=variables,
         granule=facts["granule"],
         frame_bytes=table[0] + 16 * facts["frame_count"],
@@ -170,8 +170,8 @@ def load(program: Program, built: Entry, linking: Linking | None = None) -> CpuF
 
 
 def _declarations(
-    variables: list[Variable], facts: dict[str, Any], debug: bytes
-) -> dict[str, Declaration]:
+    variables: list[CpuVariable], facts: dict[str, Any], debug: bytes
+) -> dict[str, VariableDeclaration]:
     """`const` variables are left out, since they are part of the code."""
     described, found = read_variables(debug, relocate=True) if facts else {}, {}
     for slot, each in enumerate(variables):
@@ -182,12 +182,12 @@ def _declarations(
         if local and each.kind == "constant":
             continue
         if ctype := described.get(symbol, _type_of(kind, each)):
-            address = abi.origin(abi.Page.GLOBALS, slot)
-            found[each.key] = Declaration(ctype, local, initialized, read, written, address)
+            address = abi.origin(abi.PageEntry.GLOBALS, slot)
+            found[each.key] = VariableDeclaration(ctype, local, initialized, read, written, address)
     return found
 
 
-def _type_of(kind: str, variable: Variable) -> CType:
+def _type_of(kind: str, variable: CpuVariable) -> CType:
     """Describe a variable by its type in the IR, which does not know signs or members' names."""
     kind, size = re.sub(r"\[\d+ x |\]", "", kind), variable.size // prod(variable.shape)
     ctype: CType
@@ -232,7 +232,7 @@ def _open(image: bytes, suffix: str) -> ctypes.CDLL:
         shutil.rmtree(folder)
     # At exit, another thread may still be running the kernel.
     weakref.finalize(library, _close, library._handle, folder).atexit = suffix == ".dll"
-    library.wb_start.argtypes = [ctypes.POINTER(abi.Launch)]
+    library.wb_start.argtypes = [ctypes.POINTER(abi.LaunchParameters)]
     library.wb_region.argtypes = [ctypes.c_uint64]
     library.wb_region.restype = ctypes.POINTER(abi.Region)
     return library

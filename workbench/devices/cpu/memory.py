@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.devices.array_comparison import Comparison, Mismatch, wrong_values
+from workbench.devices.array_comparison import ArrayComparison, Mismatch, wrong_values
 from workbench.devices.arrays import strided
 from workbench.devices.cpu.emulator import Emulator
 from workbench.devices.interfaces.memory import Memory
@@ -48,7 +48,7 @@ class CpuMemory(Memory):
     def upload(self, buffer: Buffer, data: np.ndarray[Any, Any]) -> None:
         self.as_bytes(buffer)[:] = data
 
-    def compare(self, comparisons: Sequence[Comparison]) -> list[Mismatch]:
+    def compare(self, comparisons: Sequence[ArrayComparison]) -> list[Mismatch]:
         marks = (
             wrong_values(
                 self.as_bytes(got), self.as_bytes(right), stride, lane, own and self.as_bytes(own)

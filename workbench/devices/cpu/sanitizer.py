@@ -10,13 +10,19 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from workbench.devices.cpu import abi, function
-from workbench.devices.cpu.abi import Flag, Gap, Page, Status
+from workbench.devices.cpu.abi import Flag, Gap, PageEntry, RunStatus
 from workbench.devices.cpu.compiling.sanitizer_hooks import Purpose
-from workbench.devices.cpu.emulator import Arena, Emulator, Watched, distinct_arrays, span_of
+from workbench.devices.cpu.emulator import (
+    Emulator,
+    ScratchMemory,
+    Watched,
+    distinct_arrays,
+    span_of,
+)
 from workbench.devices.cpu.fault_messages import Explainer
 from workbench.devices.cpu.function import CpuFunction
 from workbench.devices.interfaces.function import Call
-from workbench.devices.interfaces.sanitizer import Scope
+from workbench.devices.interfaces.sanitizer import SanitizerScope
 from workbench.errors import ArgumentValueError, KernelFaultError
 from workbench.model.results import trace as model
 from workbench.model.results.findings import Finding
@@ -27,11 +33,11 @@ Array = np.ndarray[Any, Any]
 MAX_RECORDS, MAX_GRANULES, MAX_CLUSTERS = 4_000_000, 2**27, 2**32 - 1
 _MAX_BAD_ACCESSES = 100_000
 _NO_ROOM = "Pass races='shared', or choose a few blocks=."
-_UNDEFINED = Status.ABSENT_SOURCE, Status.UNWRITTEN_MEMBER
+_UNDEFINED = RunStatus.ABSENT_SOURCE, RunStatus.UNWRITTEN_MEMBER
 # An undefined value is first made from 0. Do the results change if it is made from these?
 _UNDEFINED_VALUES = 0x5A5A5A5A5A5A5A5A, 2**64 - 1
 # What the order of threads can hide.
-_BY_ORDER = Status.RACE, Status.UNINITIALIZED, Status.EARLY_READ
+_BY_ORDER = RunStatus.RACE, RunStatus.UNINITIALIZED, RunStatus.EARLY_READ
 _SPARE_SLICES = 8
 
 _Found = tuple[abi.Event, Finding]
@@ -64,18 +70,18 @@ class _Run(NamedTuple):
     explainer: Explainer
 
 
-def _cluster_count(call: Call, scope: Scope) -> int:
+def _cluster_count(call: Call, scope: SanitizerScope) -> int:
     return len(scope.clusters or ()) or call.bounds.blocks // prod(call.bounds.cluster)
 
 
 def _run(
-    emulator: Emulator, plain: Call, scope: Scope, max_slices: float = inf, **settings: int
+    emulator: Emulator, plain: Call, scope: SanitizerScope, max_slices: float = inf, **settings: int
 ) -> _Run:
     """Check a call once. `settings` are fields of `Watch`."""
     call = _watched_copy(plain, "check")
     granule = cast(CpuFunction, call.function).granule
     found = (abi.Event * abi.MAX_FINDINGS)()
-    arenas = [Arena("finding races", _NO_ROOM) for _ in range(4)]
+    arenas = [ScratchMemory("finding races", _NO_ROOM) for _ in range(4)]
     watch = abi.Watch(
         granule_shift=granule.bit_length() - 1,
         findings=ctypes.addressof(found),
@@ -109,14 +115,14 @@ def _run(
     )
 
 
-def _with_const_arrays(call: Call, scope: Scope) -> Scope:
+def _with_const_arrays(call: Call, scope: SanitizerScope) -> SanitizerScope:
     assert scope.written
     end = max(each.buffer.end for each in call.references if each.buffer and each.buffer.nbytes)
     return scope._replace(written=scope.written.part(0, end - scope.written.address))
 
 
 def _without_dropped_values(
-    emulator: Emulator, plain: Call, scope: Scope, first: _Run
+    emulator: Emulator, plain: Call, scope: SanitizerScope, first: _Run
 ) -> list[abi.Event]:
     """Reductions often shuffle from absent lanes, or copy unwritten members, and then drop them."""
     if not any(each.status in _UNDEFINED for each in first.events):
@@ -124,7 +130,7 @@ def _without_dropped_values(
     results = first.results, scope.rewind()
 
     def matters(event: abi.Event) -> bool:
-        quick = scope._replace(shared=event.status == Status.UNWRITTEN_MEMBER, written=None)
+        quick = scope._replace(shared=event.status == RunStatus.UNWRITTEN_MEMBER, written=None)
         runs = (
             _run(emulator, plain, quick, undefined_site=event.self.site, undefined_value=each)
             for each in _UNDEFINED_VALUES
@@ -135,7 +141,7 @@ def _without_dropped_values(
 
 
 def _backwards(
-    emulator: Emulator, plain: Call, scope: Scope, first: _Run
+    emulator: Emulator, plain: Call, scope: SanitizerScope, first: _Run
 ) -> tuple[list[_Found], list[str]]:
     """Run the last block and thread first. Code that waits for an earlier block then never ends."""
     clusters = scope.clusters or range(_cluster_count(plain, scope))
@@ -146,7 +152,7 @@ def _backwards(
         limit = 3 * first.slices + _SPARE_SLICES
         run = _run(emulator, plain, scope._replace(clusters=order), limit, backwards=True)
         found += [(e, run.explainer.finding(e)) for e in run.events if e.status in _BY_ORDER]
-        if run.stop.status == Status.FINISHED:
+        if run.stop.status == RunStatus.FINISHED:
             break
         notes = [
             f"The kernel does not finish when later {who} go first, so a race that only "
@@ -155,7 +161,9 @@ def _backwards(
     return found, notes
 
 
-def check(emulator: Emulator, plain: Call, scope: Scope) -> tuple[list[Finding], list[str]]:
+def check(
+    emulator: Emulator, plain: Call, scope: SanitizerScope
+) -> tuple[list[Finding], list[str]]:
     run, notes = _run(emulator, plain, scope), []
     if Gap.WROTE_CONST in run.gaps:
         scope.rewind()
@@ -165,14 +173,14 @@ def check(emulator: Emulator, plain: Call, scope: Scope) -> tuple[list[Finding],
     if Gap.CLOCK_RAN_OUT in run.gaps:
         notes.append("Races after a block's 67 millionth barrier or fence were not looked for.")
     events = _without_dropped_values(emulator, plain, scope, run)
-    if run.stop.status != Status.FINISHED:
+    if run.stop.status != RunStatus.FINISHED:
         events.append(run.stop)
         notes.append(
             "The kernel could not go on, so what follows its last mistake was not checked."
         )
     found = [(each, run.explainer.finding(each)) for each in events]
     again: list[_Found] = []
-    if Gap.ORDER_MATTERS in run.gaps and run.stop.status == Status.FINISHED:
+    if Gap.ORDER_MATTERS in run.gaps and run.stop.status == RunStatus.FINISHED:
         again, more = _backwards(emulator, plain, scope, run)
         notes += more
     return _distinct(found, again), notes
@@ -187,7 +195,10 @@ def _distinct(first: list[_Found], again: list[_Found]) -> list[Finding]:
     def gravity(found: _Found) -> tuple[bool, int]:
         """The remedy for different values, and for the furthest threads, covers the others."""
         event = found[0]
-        return not event.self.flags & Flag.SAME, event.extent if event.status == Status.RACE else 0
+        return (
+            not event.self.flags & Flag.SAME,
+            event.extent if event.status == RunStatus.RACE else 0,
+        )
 
     groups: dict[object, list[_Found]] = {}
     for each in (*first, *again):
@@ -205,7 +216,7 @@ def _distinct(first: list[_Found], again: list[_Found]) -> list[Finding]:
     ]
 
 
-def trace(emulator: Emulator, plain: Call, scope: Scope) -> model.Recorded:
+def trace(emulator: Emulator, plain: Call, scope: SanitizerScope) -> model.Recorded:
     call, found = _watched_copy(plain, "trace"), (abi.Event * abi.MAX_FINDINGS)()
     records = np.empty(MAX_RECORDS, abi.RECORD)
     watch = abi.Watch(
@@ -216,13 +227,13 @@ def trace(emulator: Emulator, plain: Call, scope: Scope) -> model.Recorded:
     )
     emulator.run(call, watched := Watched(watch, scope.homes, scope.clusters))
     records, notes = records[: watch.record_count], []
-    if watched.stop.status == Status.FULL:
+    if watched.stop.status == RunStatus.FULL:
         raise ArgumentValueError(
             f"A trace holds up to {MAX_RECORDS:,} accesses and lines reached, but '{call.name}' "
             "has more. Trace fewer blocks, or a smaller problem."
         )
     explainer = Explainer(call, distinct_arrays(call), scope.clusters)
-    if watched.stop.status != Status.FINISHED:
+    if watched.stop.status != RunStatus.FINISHED:
         raise KernelFaultError(
             f"{explainer.fault(watched.stop)}\nIt cannot be traced to its end. wb.check lists its "
             "mistakes."
@@ -245,19 +256,23 @@ def trace(emulator: Emulator, plain: Call, scope: Scope) -> model.Recorded:
     return model.Recorded(events, memories, sites, notes)
 
 
-def _memories(call: Call, records: Array) -> tuple[list[model.Memory], Array]:
+def _memories(call: Call, records: Array) -> tuple[list[model.TracedMemory], Array]:
     """Return all that a kernel can point to, and each one's position by page and slot."""
-    memories, numbers = list[model.Memory](), np.full((64, abi.PAGE_SIZE), -1, np.int16)
+    memories, numbers = list[model.TracedMemory](), np.full((64, abi.PAGE_SIZE), -1, np.int16)
     for slot, (_, _, _, buffer, _) in enumerate(distinct_arrays(call)):
         assert buffer
-        numbers[Page.ARGUMENTS, slot] = len(memories)
+        numbers[PageEntry.ARGUMENTS, slot] = len(memories)
         same = (r.label for r in call.references if r.buffer and r.buffer[2:4] == buffer[2:4])
         layout = buffer.dtype.itemsize, buffer.shape or (1,), buffer.address % 256
-        memories.append(model.Memory(" = ".join(same), "global", *layout))
+        memories.append(model.TracedMemory(" = ".join(same), "global", *layout))
     pages, slots = abi.page_and_slot(records["pointer"])
     for slot, each in enumerate(cast(CpuFunction, call.function).slots):
         space = each.kind.split()[-1]
-        own = [Page.SHARED, *range(Page.CLUSTER, 64)] if space == "shared" else [Page.GLOBALS]
+        own = (
+            [PageEntry.SHARED, *range(PageEntry.CLUSTER, 64)]
+            if space == "shared"
+            else [PageEntry.GLOBALS]
+        )
         numbers[own, slot] = len(memories)
         if each.shape and each.size:
             layout = each.size // prod(each.shape), tuple(each.shape), 0
@@ -266,5 +281,5 @@ def _memories(call: Call, records: Array) -> tuple[list[model.Memory], Array]:
             nbytes = call.shared_mem if each.kind == "dynamic shared" else each.size
             item = int(records["size"][np.isin(pages, own) & (slots == slot)].min(initial=16))
             layout = item, (max(nbytes // item, 1),), 0
-        memories.append(model.Memory(each.name, space, *layout))
+        memories.append(model.TracedMemory(each.name, space, *layout))
     return memories, numbers

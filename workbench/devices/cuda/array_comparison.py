@@ -8,7 +8,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from workbench.devices.array_comparison import Comparison, Mismatch
+from workbench.devices.array_comparison import ArrayComparison, Mismatch
 from workbench.devices.cuda.builtin_kernels import BuiltinKernels
 from workbench.devices.cuda.context import Context
 from workbench.model.launch.buffer import Buffer
@@ -18,7 +18,7 @@ class Checker:
     def __init__(self, context: Context, arch: str) -> None:
         self._context, self._tools = context, BuiltinKernels(context, arch, "array_comparison.cu")
 
-    def compare(self, comparisons: Sequence[Comparison]) -> list[Mismatch]:
+    def compare(self, comparisons: Sequence[ArrayComparison]) -> list[Mismatch]:
         with self._context.current():
             results: Any = cupy.zeros((len(comparisons), 2), np.uint64)
             for row, (got, right, stride, lane, allowed) in enumerate(comparisons):

@@ -41,7 +41,7 @@ class Context:
         cause = f"{text} ({status.name})"
         if code in STICKY_ERRORS:
             fault = KernelFaultError(f"The GPU faulted: {cause}. {self.fault_advice()}")
-            fault._cause = f"The GPU faulted: {cause}. The CPU device can name the line."
+            fault.short_cause = f"The GPU faulted: {cause}. The CPU device can name the line."
             return fault
         kind = CaptureError if code in _CAPTURE_ERRORS else DeviceError
         return kind(f"Could not {action} on cuda:{self.index}: {cause}.")

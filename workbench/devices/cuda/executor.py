@@ -48,7 +48,9 @@ class CudaExecutor(Executor):
         with self._context.current():
             return cupy.cuda.Stream(non_blocking=True)
 
-    def load(self, program: Program, code: nvrtc.Compiled, linking: Linking | None) -> Function:
+    def load(
+        self, program: Program, code: nvrtc.CompiledKernel, linking: Linking | None
+    ) -> Function:
         return function.load(self._context, program, code, linking)
 
     def load_binary(self, binary: Binary, signature: Signature) -> Function:

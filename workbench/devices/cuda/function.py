@@ -13,7 +13,7 @@ from cuda.bindings import driver
 
 from workbench.devices.compiling.program import Program
 from workbench.devices.cuda.compiling import cubin, nvrtc
-from workbench.devices.cuda.compiling.ptx import Variable, variables
+from workbench.devices.cuda.compiling.ptx import PtxVariable, variables
 from workbench.devices.cuda.context import STICKY_ERRORS, Context
 from workbench.devices.interfaces.function import Binary, Function, Linking
 from workbench.errors import CompileError, InvalidLaunchError
@@ -27,7 +27,7 @@ Slots = list[tuple[int, int]]
 
 
 @dataclass(eq=False)
-class Module:
+class CudaModule:
     """It is unloaded with the last of its functions and variables.
 
     `homes` has the memory of the variables that lie outside it, by linker name.
@@ -41,7 +41,7 @@ class Module:
 class CudaFunction(Function):
     """`offsets` are those of the parameters that the driver sends."""
 
-    module: Module
+    module: CudaModule
     handle: Any
     offsets: list[int]
     dynamic_shared_allowed: int
@@ -61,7 +61,7 @@ def parameter_layout(handle: Any) -> Slots:
 
 
 def load(
-    context: Context, program: Program, compiled: nvrtc.Compiled, linking: Linking | None
+    context: Context, program: Program, compiled: nvrtc.CompiledKernel, linking: Linking | None
 ) -> CudaFunction:
     image, ptx, origin = compiled.cubin, compiled.ptx, f"The code of '{program.entry}'"
     from_ptx = False
@@ -207,15 +207,15 @@ def _module(
     origin: str,
     max_registers: int | None = None,
     homes: Mapping[str, Buffer] | None = None,
-) -> Module:
+) -> CudaModule:
     with context.relaxed():
         handle = load_module(context, image, origin, max_registers, _addresses(homes or {}))
-    module = Module(handle, homes or {})
+    module = CudaModule(handle, homes or {})
     context.on_release(module, lambda: driver.cuModuleUnload(handle))
     return module
 
 
-def _has_kernel(context: Context, module: Module, symbol: str) -> bool:
+def _has_kernel(context: Context, module: CudaModule, symbol: str) -> bool:
     with context.relaxed():
         return not driver.cuModuleGetFunction(module.handle, symbol.encode())[0]
 
@@ -225,7 +225,10 @@ def _addresses(homes: Mapping[str, Buffer]) -> dict[str, int]:
 
 
 def _add_variables(
-    context: Context, function: CudaFunction, declared: dict[str, Variable], code: nvrtc.Compiled
+    context: Context,
+    function: CudaFunction,
+    declared: dict[str, PtxVariable],
+    code: nvrtc.CompiledKernel,
 ) -> None:
     module = function.module
     for name, each in declared.items():
@@ -257,7 +260,7 @@ def required_cluster(context: Context, handle: Any) -> Dim3 | None:
 
 def _open(
     context: Context,
-    module: Module,
+    module: CudaModule,
     symbol: str,
     origin: str,
     signature_for: Callable[[Slots], Signature],

@@ -11,7 +11,7 @@ import cupy
 import numpy as np
 from cuda.bindings import driver
 
-from workbench.devices.array_comparison import Comparison, Mismatch
+from workbench.devices.array_comparison import ArrayComparison, Mismatch
 from workbench.devices.arrays import strided
 from workbench.devices.cuda import allocations
 from workbench.devices.cuda.array_comparison import Checker
@@ -101,7 +101,7 @@ class CudaMemory(Memory):
     def _checker(self) -> Checker:
         return Checker(self._context, self._arch)
 
-    def compare(self, comparisons: Sequence[Comparison]) -> list[Mismatch]:
+    def compare(self, comparisons: Sequence[ArrayComparison]) -> list[Mismatch]:
         return self._checker.compare(comparisons) if comparisons else []
 
     def checksum(self, buffers: Sequence[Buffer]) -> int:

@@ -14,7 +14,7 @@ OPENING = ("if", "ifdef", "ifndef")
 
 
 @dataclass
-class Reading:
+class ConditionValue:
     """`tokens` and `live` have what may be compiled, and `directives` every preprocessor line."""
 
     tokens: list[Token] = field(default_factory=list)
@@ -23,7 +23,7 @@ class Reading:
 
 
 @dataclass
-class _Group:
+class _Conditional:
     """An open #if. `settled` means that no later branch can be taken."""
 
     outer_live: bool
@@ -32,15 +32,15 @@ class _Group:
     folded: list[Token] | None = None
 
 
-def read(text: str) -> Reading:
+def read(text: str) -> ConditionValue:
     """Drop the branches that are never taken, and put the others one after another.
 
     Where a branch leaves a bracket open, the later ones would open it again. So they are folded
     into one token, which keeps their words.
     """
-    reading, live, depth = Reading(), True, 0
-    groups: list[_Group] = []
-    folding: _Group | None = None
+    reading, live, depth = ConditionValue(), True, 0
+    groups: list[_Conditional] = []
+    folding: _Conditional | None = None
     for item in tokenize(text):
         if isinstance(item, Token):
             if live and folding and folding.folded is not None:
@@ -53,7 +53,7 @@ def read(text: str) -> Reading:
         if live or (item.name == "elif" and groups[-1].outer_live):
             reading.live.append(item)
         if item.name in OPENING:
-            groups.append(_Group(live, depth))
+            groups.append(_Conditional(live, depth))
         elif item.name not in ("elif", "else", "endif") or not groups:
             continue
         group = groups[-1]

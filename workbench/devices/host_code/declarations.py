@@ -18,7 +18,7 @@ _SPECIFIERS = {"static", "inline", "extern", "const", "template", "virtual", "ex
 _MISSPELLED = re.compile(r"_+(?:global|device)_*")
 
 
-class Role(Enum):
+class ExecutionSpace(Enum):
     DEVICE = auto()  # Stays, as does what cannot be understood.
     SHARED = auto()  # Stays if device code uses it.
     HOST = auto()
@@ -34,7 +34,7 @@ class Declaration:
     """
 
     kind: str
-    role: Role
+    role: ExecutionSpace
     start: int
     end: int
     names: list[str] = field(default_factory=list)
@@ -86,9 +86,9 @@ class Splitter:
                 if text == "}":
                     # One brace too many ended some device code early, and its rest is no host code.
                     for earlier in reversed(found[looked_back:]):
-                        if earlier.role is Role.DEVICE:
+                        if earlier.role is ExecutionSpace.DEVICE:
                             break
-                        earlier.role = Role.DEVICE
+                        earlier.role = ExecutionSpace.DEVICE
                     looked_back = len(found)
                 declaration, index = self._one(index, limit, owner, depth)
                 found.append(declaration)
@@ -109,7 +109,7 @@ class Splitter:
         self.namespaces |= words(self._tokens[start:index])
         return index
 
-    def _made(self, kind: str, role: Role, start: int, stop: int) -> Declaration:
+    def _made(self, kind: str, role: ExecutionSpace, start: int, stop: int) -> Declaration:
         tokens = self._tokens[start:stop]
         return Declaration(
             kind, role, tokens[0].start, tokens[-1].end, [], words(tokens), [], tokens
@@ -125,16 +125,19 @@ class Splitter:
         unknown = called and first != owner and first not in macros.named
         if unknown and (first.isupper() or first == "_Pragma") and is_word(self._text(stop)):
             return self._made(
-                "other", Role.DEVICE if first[0] == "_" else Role.SHARED, start, stop
+                "other",
+                ExecutionSpace.DEVICE if first[0] == "_" else ExecutionSpace.SHARED,
+                start,
+                stop,
             ), stop
         head = scan(self._tokens, self._pairs, start, limit, macros.with_arguments)
-        made = self._made("other", Role.DEVICE, start, head.stop)
+        made = self._made("other", ExecutionSpace.DEVICE, start, head.stop)
         if head.closed and depth < _DEEPEST:
             self._classify(made, head, owner, depth)
         return made, head.stop
 
     def _expansion(self, start: int, stop: int, owner: str, depth: int) -> Declaration:
-        made = self._made("macro", Role.DEVICE, start, stop)
+        made = self._made("macro", ExecutionSpace.DEVICE, start, stop)
         parts: list[Declaration] = []
         for macro in self._macros.named[self._text(start)]:
             inside = self._tokens[start + 2 : stop - 1]
@@ -148,14 +151,16 @@ class Splitter:
             if texts.count("{") != texts.count("}") or "typedef" in texts[-1:]:
                 return made
         roles = {part.role for part in parts}
-        if roles == {Role.HOST}:
-            made.role = Role.HOST
+        if roles == {ExecutionSpace.HOST}:
+            made.role = ExecutionSpace.HOST
         else:
-            parts = [part for part in parts if part.role is not Role.HOST]
+            parts = [part for part in parts if part.role is not ExecutionSpace.HOST]
             inner_parts = [each for part in parts for each in part.with_members()]
-            made.uses.update(*(each.uses for each in inner_parts if each.role is not Role.HOST))
-            if parts and all(part.role is Role.SHARED and part.names for part in parts):
-                made.role = Role.SHARED
+            made.uses.update(
+                *(each.uses for each in inner_parts if each.role is not ExecutionSpace.HOST)
+            )
+            if parts and all(part.role is ExecutionSpace.SHARED and part.names for part in parts):
+                made.role = ExecutionSpace.SHARED
         made.names = [name for part in parts for name in part.names]
         return made
 
@@ -164,33 +169,44 @@ class Splitter:
         said = words(self._tokens[index] for index in head.outer)
         on_device = bool(said & self._macros.device) or any(map(_MISSPELLED.fullmatch, said))
         if "static_assert" in said:
-            made.kind, made.role = "assertion", Role.SHARED
+            made.kind, made.role = "assertion", ExecutionSpace.SHARED
         elif outer[:2] == ["using", "namespace"]:
-            made.kind, made.role = "namespace", Role.SHARED
+            made.kind, made.role = "namespace", ExecutionSpace.SHARED
         elif "using" in said or outer[:1] == ["namespace"]:
-            made.kind, made.role = "using", Role.DEVICE if head.operator else Role.SHARED
+            made.kind, made.role = (
+                "using",
+                ExecutionSpace.DEVICE if head.operator else ExecutionSpace.SHARED,
+            )
             made.names = self._declared(head.outer)
         elif head.body is not None and head.parameters is None:
             self._class(made, head, on_device, owner, depth)
         elif "typedef" in said:
-            made.kind, made.role, made.names = "type", Role.SHARED, self._declared(head.outer)
+            made.kind, made.role, made.names = (
+                "type",
+                ExecutionSpace.SHARED,
+                self._declared(head.outer),
+            )
         elif head.parameters is not None and not self._is_variable(head, owner):
             self._function(made, head, said, on_device, owner)
         elif said.intersection(CLASS_KEYS) and outer[-2:-1] and outer[-2] in CLASS_KEYS:
-            made.kind, made.role, made.names = "type", Role.SHARED, outer[-1:]
+            made.kind, made.role, made.names = "type", ExecutionSpace.SHARED, outer[-1:]
         elif outer[:1] not in (["asm"], ["concept"]):
             made.kind, made.names = "variable", self._declared(head.outer)
             pointer = max((i for i, text in enumerate(outer) if text == "*"), default=0)
             constant = said & self._macros.constexpr or self._macros.constant & set(outer[pointer:])
             if not on_device and (not owner or "static" in said):
                 hidden = "," not in outer and self._may_hide_space(outer, 1)
-                made.role = Role.SHARED if constant or hidden or "concept" in said else Role.HOST
+                made.role = (
+                    ExecutionSpace.SHARED
+                    if constant or hidden or "concept" in said
+                    else ExecutionSpace.HOST
+                )
         # A name that a macro makes cannot be looked for.
         pasted = made.kind != "function" and said & self._macros.with_arguments and not made.members
-        if pasted and made.role is Role.SHARED:
-            made.role = Role.DEVICE
+        if pasted and made.role is ExecutionSpace.SHARED:
+            made.role = ExecutionSpace.DEVICE
         if "__global__" in made.uses and made.kind == "variable":
-            made.role = Role.DEVICE
+            made.role = ExecutionSpace.DEVICE
 
     def _declared(self, outer: list[int]) -> list[str]:
         """Return the names in a list of declarators."""
@@ -235,14 +251,14 @@ class Splitter:
         ]
         after = [index for index in head.outer if index > closing]
         made.kind, made.names = "type", named[-1:] + self._declared(after)
-        made.role = Role.DEVICE if on_device else Role.SHARED
+        made.role = ExecutionSpace.DEVICE if on_device else ExecutionSpace.SHARED
         if any(self._text(index) in self._macros.device for index in after):
             return
         if before[key] == "enum":
             inside = range(opening + 1, closing)
             made.names += [self._text(i) for i in inside if self._text(i - 1) in ("{", ",")]
             if self._lists_by_macro(inside):
-                made.role = Role.DEVICE
+                made.role = ExecutionSpace.DEVICE
             return
         made.members = self._between(opening + 1, closing, named[-1] if named else "?", depth + 1)
         tail = self._tokens[closing + 1 : head.stop - 1]
@@ -250,7 +266,7 @@ class Splitter:
         qualifiers = (text == "typedef" or text in self._macros.constant for text in before)
         plain = named and not on_device and not any(qualifiers)
         if plain and not owner and self._declared(after):
-            variable = self._made("variable", Role.HOST, closing + 1, head.stop - 1)
+            variable = self._made("variable", ExecutionSpace.HOST, closing + 1, head.stop - 1)
             variable.names, made.names = made.names[1:], made.names[:1]
             made.members.append(variable)
 
@@ -269,20 +285,20 @@ class Splitter:
         made.owner = scope[0] if scope[1:2] == ["::"] else owner
         if on_device:
             return
-        made.role = Role.HOST
+        made.role = ExecutionSpace.HOST
         if "__host__" in said or any(token.text == "<<<" for token in made.tokens):
             return
         if head.assigned and self._text(head.assigned + 1) == "default":
-            made.role = Role.SHARED
+            made.role = ExecutionSpace.SHARED
         elif said & self._macros.constexpr or "consteval" in said:
-            made.role = Role.DEVICE if head.operator else Role.SHARED
+            made.role = ExecutionSpace.DEVICE if head.operator else ExecutionSpace.SHARED
             made.constexpr = next((token for token in front if token.text == "constexpr"), None)
         elif "->" in [self._text(i) for i in head.outer] and set(texts[:-1]) <= {"template"}:
-            made.role = Role.SHARED  # A deduction guide.
+            made.role = ExecutionSpace.SHARED  # A deduction guide.
         elif made.uses & {"threadIdx", "blockIdx"} and self._may_hide_space(texts, 0):
-            made.role = Role.DEVICE
+            made.role = ExecutionSpace.DEVICE
         elif self._may_hide_space(texts, int(made.names != [owner])):
-            made.role = Role.DEVICE if head.operator else Role.SHARED
+            made.role = ExecutionSpace.DEVICE if head.operator else ExecutionSpace.SHARED
 
     def _may_hide_space(self, front: list[str], type_words: int) -> bool:
         """A macro from a config or a library, ahead of the type, may stand for `__device__`."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workbench.devices.compiling.headers import STANDARD_HEADERS, Headers
-from workbench.devices.host_code.declarations import Declaration, Role
+from workbench.devices.host_code.declarations import Declaration, ExecutionSpace
 from workbench.devices.host_code.includes import Include, implied_headers
 from workbench.devices.host_code.missing import Stake, stakes
 from workbench.devices.host_code.reach import Reach
@@ -108,7 +108,12 @@ def code_for_configs(found: Survey, headers: Headers) -> tuple[str, dict[Path, s
     source, texts = found.files[0].text, dict(headers.files)
     for file in found.files if found.whole else ():
         used = _reach(found).used
-        host = (m for each in file.declarations for m in each.with_members() if m.role is Role.HOST)
+        host = (
+            m
+            for each in file.declarations
+            for m in each.with_members()
+            if m.role is ExecutionSpace.HOST
+        )
         edits = [edit for each in host for edit in _blanked(file, each)]
         edits += [_Edit(*m.name[1:]) for m in file.macros if m.name.text not in used]
         if file.path:

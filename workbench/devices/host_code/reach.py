@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from workbench.devices.host_code.declarations import Declaration, Role
+from workbench.devices.host_code.declarations import Declaration, ExecutionSpace
 from workbench.devices.host_code.includes import LIBRARY_NAMESPACES
 from workbench.devices.host_code.survey import Survey
 from workbench.devices.host_code.tokens import is_word
@@ -22,9 +22,9 @@ class Reach:
         self.kept: set[Declaration] = set()
         self.used: set[str] = set()
         top = [each for file in survey.files for each in file.declarations]
-        self._host = {name for each in top if each.role is Role.HOST for name in each.names} - {
-            name for each in top if each.role is not Role.HOST for name in each.names
-        }
+        self._host = {
+            name for each in top if each.role is ExecutionSpace.HOST for name in each.names
+        } - {name for each in top if each.role is not ExecutionSpace.HOST for name in each.names}
         self._follow(wanted)
         for each in top:
             if self._is_root(each):
@@ -40,18 +40,22 @@ class Reach:
 
     def _is_root(self, declaration: Declaration) -> bool:
         """Device code that no kernel uses stays too, so that its mistakes are reported."""
-        parts = [each for each in declaration.with_members() if each.role is not Role.HOST]
+        parts = [
+            each for each in declaration.with_members() if each.role is not ExecutionSpace.HOST
+        ]
         uses = set().union(*(each.uses for each in parts))
         if "thrust" in uses and "__global__" not in uses and declaration.names:
             return False
         methods = (each for each in parts[1:] if each.kind == "function" and not each.constexpr)
-        return declaration.role is Role.DEVICE or any(each.role is Role.DEVICE for each in methods)
+        return declaration.role is ExecutionSpace.DEVICE or any(
+            each.role is ExecutionSpace.DEVICE for each in methods
+        )
 
     def _keep(self, declaration: Declaration) -> list[str]:
         self.kept.add(declaration)
         names = list(declaration.uses)
         for member in declaration.members:
-            if member.role is not Role.HOST:
+            if member.role is not ExecutionSpace.HOST:
                 names += self._keep(member)
         return names
 
@@ -67,8 +71,8 @@ class Reach:
                     pending += self._keep(each)
 
     def _for_host(self, declaration: Declaration) -> bool:
-        if declaration.kind != "variable" or declaration.role is not Role.SHARED:
-            return declaration.role is Role.HOST
+        if declaration.kind != "variable" or declaration.role is not ExecutionSpace.SHARED:
+            return declaration.role is ExecutionSpace.HOST
         if "constexpr" in declaration.uses:
             return False
         others = declaration.uses.difference(declaration.names)
@@ -104,6 +108,8 @@ class Reach:
         )
         return not strange and all(
             each in self.kept
-            or not (self._for_host(each) or any(m.role is Role.HOST for m in each.members))
+            or not (
+                self._for_host(each) or any(m.role is ExecutionSpace.HOST for m in each.members)
+            )
             for each in named
         )

@@ -11,8 +11,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from workbench.devices.compiling.headers import STANDARD_HEADERS, Headers, display_name
-from workbench.devices.host_code.conditions import Reading, read
-from workbench.devices.host_code.declarations import Declaration, Role, Splitter
+from workbench.devices.host_code.conditions import ConditionValue, read
+from workbench.devices.host_code.declarations import Declaration, ExecutionSpace, Splitter
 from workbench.devices.host_code.includes import Include
 from workbench.devices.host_code.macros import Macro, Macros
 from workbench.devices.host_code.tokens import words
@@ -30,7 +30,7 @@ class File:
     path: Path | None
     name: str
     text: str
-    reading: Reading
+    reading: ConditionValue
     macros: list[Macro]
     inside: list[tuple[int, Path]] = field(default_factory=list)
     outside: list[Include] = field(default_factory=list)
@@ -62,7 +62,9 @@ def survey(source: str, filename: str, headers: Headers, spaces: frozenset[str])
         if file.path in fragments:
             # It is included in the middle of a declaration, so it is not a list of them.
             uses = words(file.reading.tokens)
-            file.declarations = [Declaration("other", Role.DEVICE, 0, len(file.text), [], uses)]
+            file.declarations = [
+                Declaration("other", ExecutionSpace.DEVICE, 0, len(file.text), [], uses)
+            ]
         else:
             file.declarations = splitter.split()
         namespaces |= splitter.namespaces
@@ -75,12 +77,12 @@ def survey(source: str, filename: str, headers: Headers, spaces: frozenset[str])
     _inherit_device(everything)
     declared = defaultdict(list)
     for each in top:
-        for name in [each.owner] if each.owner and each.role is Role.SHARED else []:
+        for name in [each.owner] if each.owner and each.role is ExecutionSpace.SHARED else []:
             declared[name].append(each)
         for name in each.names:
             declared[name].append(each)
     macro_uses = _macro_uses(files, macros)
-    whole = any(each.role is Role.HOST or each.constexpr for each in everything) or any(
+    whole = any(each.role is ExecutionSpace.HOST or each.constexpr for each in everything) or any(
         file.in_macros or any(each.for_host or each.unknown for each in file.outside)
         for file in files
     )
@@ -141,13 +143,13 @@ def _inherit_device(declarations: list[Declaration]) -> None:
         if each.kind == "function":
             functions[each.owner, *each.names].append(each)
     for group in functions.values():
-        device = [each for each in group if each.role is Role.DEVICE]
-        host = [each for each in group if each.role is Role.HOST]
+        device = [each for each in group if each.role is ExecutionSpace.DEVICE]
+        host = [each for each in group if each.role is ExecutionSpace.HOST]
         undefined = not any(each.has_body for each in device)
         if device and all(_is_instance(each) or (undefined and each.has_body) for each in host):
             for each in host:
                 if "__host__" not in each.uses and all(t.text != "<<<" for t in each.tokens):
-                    each.role = Role.DEVICE
+                    each.role = ExecutionSpace.DEVICE
 
 
 def _is_instance(function: Declaration) -> bool:
@@ -166,7 +168,7 @@ def _macro_uses(files: list[File], macros: Macros) -> dict[str, set[str]]:
                 host = {
                     part: None
                     for part in parts
-                    if part.role is Role.HOST
+                    if part.role is ExecutionSpace.HOST
                     and part.has_body
                     and part.tokens[0].text not in (macro.parameters or ())
                 }

@@ -14,7 +14,7 @@ from workbench.model.launch.types import CType
 from workbench.support.text import extents
 
 
-class Declaration(NamedTuple):
+class VariableDeclaration(NamedTuple):
     """What a kernel's code says of one of the source's variables.
 
     A `local` one is static inside a function. Unless it is `initialized`, it starts as zeros.
@@ -48,7 +48,7 @@ class Function:
     ptx: str | None
     ignored: dict[str, str]
     variables: dict[str, Buffer]
-    declarations: dict[str, Declaration] = field(default_factory=dict)
+    declarations: dict[str, VariableDeclaration] = field(default_factory=dict)
 
     @property
     def state(self) -> list[Buffer]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.devices.array_comparison import Comparison, Mismatch
+from workbench.devices.array_comparison import ArrayComparison, Mismatch
 from workbench.devices.arrays import host_arrays
 from workbench.model.launch.buffer import Buffer
 
@@ -71,7 +71,7 @@ class Memory(ABC):
         """Overwrite a buffer with as many bytes from the host, on the current stream."""
 
     @abstractmethod
-    def compare(self, comparisons: Sequence[Comparison]) -> list[Mismatch]:
+    def compare(self, comparisons: Sequence[ArrayComparison]) -> list[Mismatch]:
         """Make each comparison where the data lies, after the current stream's work."""
 
     @abstractmethod

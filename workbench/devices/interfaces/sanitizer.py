@@ -12,7 +12,7 @@ from workbench.model.results.findings import Finding
 from workbench.model.results.trace import Recorded
 
 
-class Scope(NamedTuple):
+class SanitizerScope(NamedTuple):
     """What to watch of a call.
 
     `clusters` are the flat indices of those to run, if not all. Races are looked for in `shared`
@@ -30,9 +30,9 @@ class Scope(NamedTuple):
 
 class Sanitizer(ABC):
     @abstractmethod
-    def check(self, call: Call, scope: Scope) -> tuple[list[Finding], list[str]]:
+    def check(self, call: Call, scope: SanitizerScope) -> tuple[list[Finding], list[str]]:
         """Run a call, and return its mistakes, and the reasons why there may be more."""
 
     @abstractmethod
-    def trace(self, call: Call, scope: Scope) -> Recorded:
+    def trace(self, call: Call, scope: SanitizerScope) -> Recorded:
         """Run a call, and return its accesses."""

@@ -21,10 +21,10 @@ class Restore(NamedTuple):
 
 
 class Conditions(NamedTuple):
-    """`clock` is in Hz, or None if unknown. Each of `troubles` is a warning for the user."""
+    """`clock` is in Hz, or None if unknown. Each of `warnings` is for the user."""
 
     clock: float | None = None
-    troubles: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 class Timer(ABC):

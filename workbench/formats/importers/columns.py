@@ -21,7 +21,7 @@ _HEAD_ROWS, _HEAD_CHARACTERS = 200, 100_000
 _AS_TEXT: Any = {"engine": "python", "dtype": object, "na_filter": False, "skip_blank_lines": False}
 
 
-class Table(NamedTuple):
+class ParsedTable(NamedTuple):
     """An empty cell is None. `rows` numbers the rows as a spreadsheet or the DataFrame does."""
 
     name: str
@@ -48,13 +48,15 @@ class Table(NamedTuple):
         return found
 
 
-def of_frame(frame: Any, name: str = "DataFrame") -> Table:
+def of_frame(frame: Any, name: str = "DataFrame") -> ParsedTable:
     _check_size(name, *frame.shape)
     numbered = frame.index.names == [None] and frame.index.dtype.kind in "iu"
     frame = frame.reset_index(drop=numbered or frame.index.name in frame).dropna(how="all")
     with reading(name, "table"):
         rows = [[*map(_plain, r)] for r in frame.astype(object).where(frame.notna(), None).values]
-    return Table(name, _named([str(n).strip() for n in frame.columns], rows), frame.index.tolist())
+    return ParsedTable(
+        name, _named([str(n).strip() for n in frame.columns], rows), frame.index.tolist()
+    )
 
 
 def _plain(cell: Any) -> Any:
@@ -65,7 +67,7 @@ def _plain(cell: Any) -> Any:
     return cell if isinstance(cell, int | float | tuple | None) else str(cell)
 
 
-def of_text(text: str, name: str, time: str | None) -> Table | None:
+def of_text(text: str, name: str, time: str | None) -> ParsedTable | None:
     """Return the table in a file's text, or None if it has no header. `time` is the option."""
     import pandas as pd
 
@@ -86,7 +88,7 @@ def of_text(text: str, name: str, time: str | None) -> Table | None:
             )
         if row and row[:width] != names:
             rows[number] = [cell or None for cell in row]
-    return Table(name, _named(names, [*rows.values()]), [*rows], mark, text[-1] in '\n\r"')
+    return ParsedTable(name, _named(names, [*rows.values()]), [*rows], mark, text[-1] in '\n\r"')
 
 
 def _trimmed(record: list[Any]) -> list[str]:

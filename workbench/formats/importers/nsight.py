@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from workbench.errors import FormatError
 from workbench.formats.importers import cells, headings
-from workbench.formats.importers.columns import Table
-from workbench.formats.importers.options import Options
+from workbench.formats.importers.columns import ParsedTable
+from workbench.formats.importers.options import LoadOptions
 from workbench.formats.importers.table import decimal_of, sweep_of, time_column, times_of
 from workbench.model.results.sweep import Sweep
 
@@ -26,7 +26,7 @@ def refuse_compute(head: str, name: str) -> None:
         )
 
 
-def read(table: Table, options: Options) -> Sweep | None:
+def read(table: ParsedTable, options: LoadOptions) -> Sweep | None:
     """Return a sweep with a trial for each kernel, or None for another table."""
     means = [name for name in table.columns if re.match(r"(avg|average)\b", name, re.I)]
     totals = [name for name in table.columns if headings.words(name).startswith("total time")]

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from workbench.errors import ArgumentValueError, FormatError
-from workbench.formats.importers.options import Choice, Found, Options, chosen
+from workbench.formats.importers.options import Choice, Found, LoadOptions, chosen
 from workbench.formats.importers.settings import Row, configs_of
 from workbench.formats.importers.values import (
     expect,
@@ -39,7 +39,7 @@ def recognises(document: Record) -> bool:
     return "benchmarks" in document and "devices" in document
 
 
-def read(document: Record, name: str, options: Options) -> Found:
+def read(document: Record, name: str, options: LoadOptions) -> Found:
     options.allow(name, "an NVBench file", "benchmark", "device")
     with reading(name, "NVBench file"):
         runs = _runs(document)

@@ -6,8 +6,8 @@ import re
 from typing import Any
 
 from workbench.formats.importers import cells, nvbench
-from workbench.formats.importers.columns import Table
-from workbench.formats.importers.options import Found, Options
+from workbench.formats.importers.columns import ParsedTable
+from workbench.formats.importers.options import Found, LoadOptions
 from workbench.formats.importers.settings import Row
 from workbench.formats.importers.table import decimal_of
 
@@ -23,7 +23,7 @@ _HEADING = re.compile(r"(.*?)(?: \((sec|bytes|\w+/sec|%)\))?(?: #\d+)?", re.I | 
 _FRACTIONS = ("noise", "bwutil")
 
 
-def read(table: Table, options: Options) -> Found | None:
+def read(table: ParsedTable, options: LoadOptions) -> Found | None:
     """Return None for another table."""
     names, skipped = list(table.columns), table.find("Skipped")
     if [name.casefold() for name in names[:3]] != _FIRST or not skipped:
@@ -64,7 +64,7 @@ def read(table: Table, options: Options) -> Found | None:
 
     records = [{"name": name, "states": [*map(state, rows)]} for name, rows in benchmarks.items()]
     document = {"benchmarks": records, "devices": list(devices.values())}
-    return nvbench.read(document, table.name, Options(options.device, options.benchmark))
+    return nvbench.read(document, table.name, LoadOptions(options.device, options.benchmark))
 
 
 def _axes(names: list[str], skipped: int, benchmarks: list[list[Row]]) -> list[str]:

@@ -36,7 +36,7 @@ class UnusedOptionError(ArgumentValueError):
 
 
 @dataclass
-class Options:
+class LoadOptions:
     device: Any = None
     benchmark: str | int | None = None
     time: str | None = None

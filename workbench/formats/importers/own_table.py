@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.formats.importers import cells, statuses
-from workbench.formats.importers.columns import Table
-from workbench.formats.importers.options import TABLE_OPTIONS, Options
+from workbench.formats.importers.columns import ParsedTable
+from workbench.formats.importers.options import TABLE_OPTIONS, LoadOptions
 from workbench.formats.importers.table import FLAGS, as_whole, decimal_of, sweep_of, times_of
 from workbench.formats.importers.values import seconds, spread_of
 from workbench.model.launch.config import FIELDS
@@ -20,7 +20,7 @@ FRAME_FACTS = ("grid", "block", "registers", "spills", "shared_mem", "occupancy"
 CSV_OUTCOME = ("status", "time (ms)", "reason")
 
 
-def read(table: Table, options: Options) -> Sweep | None:
+def read(table: ParsedTable, options: LoadOptions) -> Sweep | None:
     """Return None for a table that is not ours."""
     names = list(table.columns)
     folded = tuple(name.casefold() for name in names)

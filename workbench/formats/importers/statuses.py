@@ -6,8 +6,8 @@ import re
 from typing import Any
 
 from workbench.formats.importers import cells, headings
-from workbench.formats.importers.columns import Table
-from workbench.formats.importers.options import Options, listed
+from workbench.formats.importers.columns import ParsedTable
+from workbench.formats.importers.options import LoadOptions, listed
 from workbench.model.results.sweep import RIGHT
 
 # What true and false mean under each name. Under "status", they are not plain.
@@ -38,7 +38,11 @@ def is_check(name: str, values: set[Any], hints: bool) -> bool:
 
 
 def outcomes(
-    table: Table, checks: list[str], time: str, times: list[float | None], options: Options
+    table: ParsedTable,
+    checks: list[str],
+    time: str,
+    times: list[float | None],
+    options: LoadOptions,
 ) -> list[tuple[str, str]]:
     """Return each row's status and reason. A row that has not plainly failed must plainly pass."""
     said = {name: _statuses(table, name, options) for name in checks}
@@ -64,7 +68,7 @@ def outcomes(
     return found
 
 
-def _statuses(table: Table, name: str, options: Options) -> dict[Any, str | None]:
+def _statuses(table: ParsedTable, name: str, options: LoadOptions) -> dict[Any, str | None]:
     """Return the status for each of a check's values, or None where that is not plain."""
     values, truths = dict.fromkeys(table.columns[name]), meanings(name) or {}
     if options.ok is None or name != table.find(str(options.status)):

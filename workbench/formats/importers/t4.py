@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.errors import ArgumentValueError, FormatError
 from workbench.formats.importers import headings, kernel_tuner
-from workbench.formats.importers.options import UNITS, Found, Options, alone, listed
+from workbench.formats.importers.options import UNITS, Found, LoadOptions, alone, listed
 from workbench.formats.importers.settings import Row, configs_of
 from workbench.formats.importers.values import (
     expect,
@@ -43,7 +43,7 @@ def recognises(document: dict[str, Any]) -> bool:
     )
 
 
-def read(document: dict[str, Any], name: str, options: Options) -> Found:
+def read(document: dict[str, Any], name: str, options: LoadOptions) -> Found:
     options.allow(name, "a T4 file", "unit", "time")
     with reading(name, "T4 file"):
         metadata = optional(document, "metadata", dict)
@@ -100,7 +100,7 @@ def _clock(
     results: list[dict[str, Any]],
     measured: list[dict[str, tuple[Any, str]]],
     name: str,
-    options: Options,
+    options: LoadOptions,
 ) -> str:
     """Return the name of the measurement that is the time, which the format leaves open."""
     if any("time" in each for each in measured):
@@ -139,7 +139,7 @@ def _unit(
     metadata: dict[str, Any],
     measured: list[dict[str, tuple[Any, str]]],
     name: str,
-    options: Options,
+    options: LoadOptions,
 ) -> float:
     """Return the unit of every time that has none of its own."""
     words = [metadata.get("timeunit"), *(each["time"][1] for each in measured if "time" in each)]

@@ -10,8 +10,8 @@ from typing import Any
 
 from workbench.errors import FormatError
 from workbench.formats.importers import cells, headings, statuses
-from workbench.formats.importers.columns import Table
-from workbench.formats.importers.options import TABLE_OPTIONS, UNITS, Options, listed
+from workbench.formats.importers.columns import ParsedTable
+from workbench.formats.importers.options import TABLE_OPTIONS, UNITS, LoadOptions, listed
 from workbench.formats.importers.settings import configs_of
 from workbench.formats.importers.values import reported, seconds, unit_named
 from workbench.model.results.sweep import RIGHT, Sweep, Trial
@@ -27,7 +27,7 @@ _TOTAL = re.compile(r"((grand |sub)?totals?|average|stdd?ev):?", re.I)
 _MANTISSA = re.compile(r"[1-9]([.,]\d*)?(e.\d?)?", re.I)
 
 
-def read(table: Table, options: Options) -> Sweep:
+def read(table: ParsedTable, options: LoadOptions) -> Sweep:
     options.allow(table.name, "a table", *TABLE_OPTIONS)
     time = time_column(table, options.time)
     decimal = options.decimal or decimal_of(table, time)
@@ -49,7 +49,12 @@ def read(table: Table, options: Options) -> Sweep:
 
 
 def sweep_of(
-    table: Table, settings: Columns, metrics: Columns, outcomes: list[Any], time: str, times: Times
+    table: ParsedTable,
+    settings: Columns,
+    metrics: Columns,
+    outcomes: list[Any],
+    time: str,
+    times: Times,
 ) -> Sweep:
     def row(columns: Columns, n: int) -> dict[str, Any]:
         return {name: column[n] for name, column in columns.items() if column[n] is not None}
@@ -70,7 +75,7 @@ def as_whole(values: list[Any]) -> list[Any]:
     return [None if v is None else int(v) for v in values] if whole else values
 
 
-def time_column(table: Table, wanted: str | None) -> str:
+def time_column(table: ParsedTable, wanted: str | None) -> str:
     likely = [table.find(wanted, "time")] if wanted else [*filter(headings.is_time, table.columns)]
     if len(likely) == 1 and not headings.is_rate(likely[0]):
         return likely[0]
@@ -81,7 +86,7 @@ def time_column(table: Table, wanted: str | None) -> str:
     raise FormatError(f"'{table.name}' has {problem}. Pass time= with one of {others}.")
 
 
-def decimal_of(table: Table, time: str) -> str:
+def decimal_of(table: ParsedTable, time: str) -> str:
     """The first number that allows only one mark settles it. Among commas, only a time can."""
     others = table.columns.values() if table.separator not in (",", None) else ()
     for cell in dict.fromkeys(chain(table.columns[time], *others)):
@@ -96,7 +101,7 @@ def decimal_of(table: Table, time: str) -> str:
     return "."
 
 
-def times_of(table: Table, time: str, given: str | None, decimal: str) -> Times:
+def times_of(table: ParsedTable, time: str, given: str | None, decimal: str) -> Times:
     """Return each row's seconds: None for a plain failure, and 0 for a zero or for other text."""
     stated = headings.unit_word(time)
     named = (table.find(f"{each} unit{s}") for each in (time, "time", "") for s in ("", "s"))
@@ -113,7 +118,9 @@ def times_of(table: Table, time: str, given: str | None, decimal: str) -> Times:
     return times
 
 
-def _roles(table: Table, time: str, times: Times, options: Options) -> tuple[list[str], list[str]]:
+def _roles(
+    table: ParsedTable, time: str, times: Times, options: LoadOptions
+) -> tuple[list[str], list[str]]:
     """Return the columns that are settings, and those that are checks."""
     checks = [table.find(options.status, "status")] if options.status else []
     settings = [table.find(name, "parameters") for name in options.parameters or ()]
@@ -134,7 +141,7 @@ def _roles(table: Table, time: str, times: Times, options: Options) -> tuple[lis
     return settings, checks
 
 
-def _leading(table: Table, time: str, names: list[str]) -> list[str]:
+def _leading(table: ParsedTable, time: str, names: list[str]) -> list[str]:
     """Return those before the time, unless a later one is named or needed as a setting."""
     names = [n for n in names if not (headings.is_rate(n) or _LABEL.fullmatch(headings.words(n)))]
     before = [name for name in takewhile(lambda name: name != time, table.columns) if name in names]
@@ -145,11 +152,11 @@ def _leading(table: Table, time: str, names: list[str]) -> list[str]:
     return before
 
 
-def _distinct(table: Table, names: list[str]) -> int:
+def _distinct(table: ParsedTable, names: list[str]) -> int:
     return len(set(zip(*(table.columns[name] for name in names), strict=True))) or 1
 
 
-def _require_configs(table: Table, setting: str, mixed: bool) -> None:
+def _require_configs(table: ParsedTable, setting: str, mixed: bool) -> None:
     """Refuse a total and, unless they may be `mixed`, blanks, text and numbers in one column."""
     kinds = [(cell is None, isinstance(cell, str)) for cell in table.columns[setting]]
     usual = mode(kinds)

@@ -6,12 +6,13 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from workbench.errors import FileAccessError, FormatError
 from workbench.formats import unpacking
-from workbench.formats.importers.options import Choice, Found, Options, chosen
+from workbench.formats.importers.options import Choice, Found, LoadOptions, chosen
 from workbench.formats.importers.settings import Row, configs_of
 from workbench.formats.importers.values import (
     MILLISECOND,
@@ -42,14 +43,14 @@ def recognises(document: dict[str, Any]) -> bool:
     return "configs_timings" in document
 
 
-def read(document: dict[str, Any], name: str, options: Options) -> Found:
+def read(document: dict[str, Any], name: str, options: LoadOptions) -> Found:
     options.allow(name, f"one {_KIND}")
     with reading(name, _KIND):
         sweep = _sweep(document, Path(name))
         return Found({_subject(sweep, document): sweep})
 
 
-def read_folder(folder: Path, options: Options) -> Found:
+def read_folder(folder: Path, options: LoadOptions) -> Found:
     """A damaged file is left out with a warning, since the others do not depend on it."""
     name = str(folder)
     options.allow(name, "a folder", "benchmark")
@@ -134,7 +135,7 @@ def _sweep(document: dict[str, Any], path: Path) -> Sweep:
     trials = map(_trial, configs, (timings for _, timings in pairs))
     kernel, named, _ = path.name.partition(".autotune")
     method = f"reported by Triton's autotuner, for the key {_key(document)}"
-    return reported(trials, method, warnings, kernel if named else None)
+    return replace(reported(trials, method, warnings, kernel if named else None), for_triton=True)
 
 
 def _settings(config: Any) -> Row:

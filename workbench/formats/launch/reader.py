@@ -35,7 +35,7 @@ from workbench.runtime.graph.nodes import Node
 from workbench.runtime.launch.binder import Argument
 from workbench.runtime.launch.geometry import NAMED_SIZES
 from workbench.runtime.launch.launch import Launch
-from workbench.runtime.launch.specialization import Fit
+from workbench.runtime.launch.specialization import Specialization
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.memory.pointers import remember
 from workbench.runtime.work import Runnable
@@ -156,7 +156,7 @@ def _launch(
     ]
     possible = [p.name for p, value, *_ in arguments if is_old and not isinstance(value, float)]
     given = built.config, request_from(record, built.config, possible), arguments, built.adjoint
-    return LaunchState.of(Fit(built.kernel, built.build), device, *given)
+    return LaunchState.of(Specialization(built.kernel, built.build), device, *given)
 
 
 def _shown(part: Field, packet: Packet, references: dict[str, Reference]) -> Any:

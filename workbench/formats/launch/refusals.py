@@ -19,7 +19,7 @@ from workbench.runtime.graph.state import Step
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.memory import moved_arrays
 from workbench.runtime.memory.pointers import known_array
-from workbench.runtime.memory.reachable import Search
+from workbench.runtime.memory.reachable import PointerSearch
 from workbench.support.text import brief
 
 
@@ -61,7 +61,7 @@ def refuse_integer_addresses(device: Device, steps: Sequence[Step]) -> None:
     """An integer that points into live memory would be loaded as it is, and point nowhere."""
     # Memory that was never written often holds old addresses, which only a cast makes matter.
     kernels = {step.definition for step in steps if isinstance(step, LaunchState)}
-    casts, search = any(each.may_make_pointers() for each in kernels), Search(device)
+    casts, search = any(each.may_make_pointers() for each in kernels), PointerSearch(device)
     device.synchronize()
     with device.executor.use_stream(None):
         for step in steps:

@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.errors import InvalidLaunchError
 from workbench.model.launch.config import Config, Meta
-from workbench.runtime.launch.geometry import Request, checked_size
+from workbench.runtime.launch.geometry import SizeRequest, checked_size
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.memory.relocation import map_values
 from workbench.support.json_fields import Record, field, optional
@@ -76,13 +76,13 @@ def sizes_record(launch: LaunchState) -> Record:
     return sizes | {"read": read} if any(read.values()) else sizes
 
 
-def request_from(record: Record, config: Config, possible: Collection[str]) -> Request:
+def request_from(record: Record, config: Config, possible: Collection[str]) -> SizeRequest:
     """`possible` are the arguments that any size may have come from, though the record omits it."""
     sizes: Record = {
         n: optional(record, n, list) for n in ("dim", "grid", "block_dim", "cluster_dim")
     }
     sizes |= {name: field(record, name, int) for name in ("shared_mem", "max_blocks")}
-    request = Request(**sizes)
+    request = SizeRequest(**sizes)
     read = field(record, "read", dict) if "read" in record else {}
     for name in ("dim", "grid", "block_dim", "shared_mem"):
         names = list(map(str, field(read, name, list))) if name in read else []
@@ -92,4 +92,4 @@ def request_from(record: Record, config: Config, possible: Collection[str]) -> R
             if names == [name] and name in config.kwargs:
                 # The config's own value comes first, so loading would not call it.
                 saved(dict(config.kwargs))
-    return Request(**sizes)
+    return SizeRequest(**sizes)

@@ -32,7 +32,9 @@ def manifest_of(work: Work) -> tuple[Record, list[Buffer]]:
     steps, mode = work.steps(), work.capture_mode
     # A language that cannot be saved says so first.
     records = {each: each.to_record() for each in {s.definition: 0 for s in work.launches()}}
-    writer = _Writer(Regions([b for step in steps for b in storable_buffers(step) if b.address]))
+    writer = _ManifestWriter(
+        Regions([b for step in steps for b in storable_buffers(step) if b.address])
+    )
     refuse_integer_addresses(work.device, steps)
     nodes = [writer.launch(s) if isinstance(s, LaunchState) else writer.transfer(s) for s in steps]
     families: dict[VariableSet, list[LaunchState]] = {}
@@ -88,7 +90,7 @@ def _region_record(region: Buffer, needed: list[tuple[int, int]]) -> Record:
     return record | {"gaps": gaps} if gaps else record
 
 
-class _Writer:
+class _ManifestWriter:
     """What several nodes share is written once, and referred to by its position."""
 
     def __init__(self, regions: Regions) -> None:

@@ -134,7 +134,7 @@ def _comment(text: str) -> str:
 def triton_list(sweep: Sweep, trials: Iterable[Trial]) -> str:
     lines = []
     for trial in trials:
-        kwargs, fields = trial.config.kwargs.items(), dict(trial.config._given)
+        kwargs, fields = trial.config.kwargs.items(), dict(trial.config.given_fields)
         hook = fields.pop("pre_hook", None)
         given = [f"{{{', '.join(f'{name!r}: {_argument(value)}' for name, value in kwargs)}}}"]
         given += [f"{name}={literal(value)}" for name, value in fields.items()]

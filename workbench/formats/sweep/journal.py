@@ -17,7 +17,7 @@ from workbench.formats.names import require_name
 from workbench.formats.paths import accessing, regular_path
 from workbench.formats.sweep import sweep_file
 from workbench.formats.sweep.records import config_key, config_record, trial_record
-from workbench.formats.sweep.sweep_file import Contents, Finals
+from workbench.formats.sweep.sweep_file import Finals, SweepContents
 from workbench.model.launch.config import Config, Hook
 from workbench.model.results.sweep import Trial
 from workbench.support.json_fields import Record
@@ -55,14 +55,14 @@ class Journal:
         for number, saved in enumerate(self._earlier.saved):
             self._unclaimed[saved.key].append(number)
 
-    def _read(self) -> Contents:
+    def _read(self) -> SweepContents:
         with self._path.open("rb") as file:
             first = file.readline(sweep_file.MAX_BYTES)
         # A kill can leave nothing, or the start of a header.
         opening = sweep_file.OPENING
         alone = not first.endswith(b"\n") and b'"config"' not in first
         cut_short = alone and first[: len(opening)] == opening[: len(first)]
-        return Contents({}) if cut_short else sweep_file.read(self._path)
+        return SweepContents({}) if cut_short else sweep_file.read(self._path)
 
     def _lock(self) -> None:
         if sys.platform == "win32":
@@ -136,7 +136,7 @@ class Journal:
         kept = next(name for name in names if not name.exists())
         with accessing("write", kept), self._path.open("rb") as old, kept.open("xb") as new:
             shutil.copyfileobj(old, new)
-        self._earlier = Contents({})
+        self._earlier = SweepContents({})
         self._index()
         self.begin(self._header, self._data)
         return (

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from workbench.errors import FormatError, WorkbenchError
 from workbench.formats.sweep.records import config_key, samples_from, trial_from, trial_record
+from workbench.model.results.diagnostics import Diagnostic, DiagnosticKind
 from workbench.model.results.sweep import RIGHT, Sweep, Trial, as_finalist
 from workbench.support.json_fields import Record
 from workbench.support.text import brief
@@ -21,7 +22,9 @@ from workbench.support.text import brief
 FORMAT, VERSION = "kernel-workbench-sweep", 2
 MAX_BYTES = 1 << 30
 NO_FINALS = "The file holds no finals, so its leaders were not timed side by side."
-HOOK_NOTE = "Some trials ran with a pre_hook, which a file cannot hold."
+HOOK_NOTE = Diagnostic(
+    DiagnosticKind.HOOK_NOT_STORED, "Some trials ran with a pre_hook, which a file cannot hold."
+)
 
 _HEADER = {"kernel": str, "device": str, "emulated": bool, "method": str, "checked_against": str}
 _SINCE_2 = {"source": str, "versions": dict}
@@ -52,7 +55,7 @@ class Finals(NamedTuple):
 
 
 @dataclass
-class Contents:
+class SweepContents:
     """`length` counts the bytes up to the end of the last whole record."""
 
     header: Record
@@ -91,6 +94,7 @@ def dumps(sweep: Sweep) -> bytes:
         "emulated": sweep.emulated,
         "method": sweep.method,
         "checked_against": sweep.checked_against,
+        **({"for_triton": True} if sweep.for_triton else {}),
     }
     finalists = {n: trial.samples for n, trial in enumerate(sweep.trials) if trial.finalist}
     trials = (line(trial_record(trial)) for trial in sweep.trials)
@@ -116,7 +120,7 @@ def parse(data: bytes, name: str) -> Sweep:
     return _sweep(_contents(io.BytesIO(data), name))
 
 
-def read(path: Path) -> Contents:
+def read(path: Path) -> SweepContents:
     """Raises `FormatError`, with the line, for a damaged file. A last line cut short is skipped."""
     if path.stat().st_size > MAX_BYTES:
         raise FormatError(f"'{path}' is over the limit of 1 GiB for a sweep.")
@@ -124,7 +128,7 @@ def read(path: Path) -> Contents:
         return _contents(file, str(path))
 
 
-def _sweep(contents: Contents) -> Sweep:
+def _sweep(contents: SweepContents) -> Sweep:
     header, finals = contents.header, contents.finals
     trials = [saved.trial for saved in contents.saved]
     for number, samples in finals.samples.items() if finals else ():
@@ -149,12 +153,13 @@ def _sweep(contents: Contents) -> Sweep:
         # Version 1 had only a hash under this name.
         source=header["source"] if recent else None,
         versions={k: str(v) for k, v in header["versions"].items()} if recent else {},
+        for_triton=header.get("for_triton") is True,
         ended_early=not finished if recent else None,
     )
 
 
-def _contents(lines: Iterable[bytes], name: str) -> Contents:
-    contents: Contents | None = None
+def _contents(lines: Iterable[bytes], name: str) -> SweepContents:
+    contents: SweepContents | None = None
     position = 0
     for number, raw in enumerate(lines, start=1):
         text = raw.removeprefix(b"\xef\xbb\xbf").strip()
@@ -163,7 +168,7 @@ def _contents(lines: Iterable[bytes], name: str) -> Contents:
             continue
         record = _record(text)
         if contents is None:
-            contents = Contents(_header(name, record))
+            contents = SweepContents(_header(name, record))
         elif record is None and not raw.endswith(b"\n"):
             break
         else:
@@ -173,7 +178,7 @@ def _contents(lines: Iterable[bytes], name: str) -> Contents:
                 cause = f"it lacks {error}" if type(error) is KeyError else error
                 raise FormatError(f"Line {number} of '{name}' is damaged: {cause}") from None
         contents.length = position - (len(raw) - len(raw.rstrip()))
-    return contents or Contents(_header(name, None))
+    return contents or SweepContents(_header(name, None))
 
 
 def _record(text: bytes) -> Record | None:
@@ -203,7 +208,7 @@ def _header(name: str, record: Record | None) -> Record:
     return record
 
 
-def _add(contents: Contents, record: Record | None) -> None:
+def _add(contents: SweepContents, record: Record | None) -> None:
     if record is None:
         raise ValueError("it is not a JSON object")
     if "finals" in record:
@@ -219,7 +224,7 @@ def _add(contents: Contents, record: Record | None) -> None:
     contents.finals = None
 
 
-def _finals(contents: Contents, record: Record) -> Finals:
+def _finals(contents: SweepContents, record: Record) -> Finals:
     samples = {_number(contents, f["trial"]): samples_from(f["samples"]) for f in record["finals"]}
     if not all(each and contents.saved[n].trial.status in RIGHT for n, each in samples.items()):
         raise ValueError("a finalist has no samples, or had failed")
@@ -230,7 +235,7 @@ def _finals(contents: Contents, record: Record) -> Finals:
     return Finals(samples, trial, config_key(start["config"]), tuple(warnings))
 
 
-def _number(contents: Contents, value: Any) -> int:
+def _number(contents: SweepContents, value: Any) -> int:
     if type(value) is not int or not 0 <= value < len(contents.saved):
         raise ValueError(f"it refers to trial {brief(value)}, which the file does not have")
     return value

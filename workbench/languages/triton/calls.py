@@ -16,7 +16,7 @@ from workbench.interop.patches import patched
 from workbench.interop.versions import untested
 from workbench.languages.build_cache import BuildCache
 from workbench.languages.foreign_launches import ForeignCall, Listener
-from workbench.languages.triton.compiling import Compiled
+from workbench.languages.triton.compiling import TritonBinary
 from workbench.languages.triton.definition import TritonCode, TritonDefinition, adopt
 from workbench.languages.triton.forms import form_of_code
 from workbench.model.launch.config import Config, Meta, as_config
@@ -85,7 +85,7 @@ def _wrappers(listener: Listener) -> list[tuple[Any, str, Method]]:
     from triton.runtime.interpreter import InterpretedFunction
     from triton.runtime.jit import JITFunction
 
-    watch = _Watch(listener)
+    watch = _TritonWrappers(listener)
     return [
         *((kind, "run", watch.run) for kind in (Autotuner, Heuristics, JITFunction)),
         (InterpretedFunction, "run", watch.run),
@@ -94,7 +94,7 @@ def _wrappers(listener: Listener) -> list[tuple[Any, str, Method]]:
     ]
 
 
-class _Watch:
+class _TritonWrappers:
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
 
@@ -214,7 +214,7 @@ class _Watch:
             kernel = self._kernel(source)
             values, config = _call_of(kernel, compiled, args, named, hooked=not capturing)
             variant = kernel.variant_for_form(form_of_code(compiled.src, kernel.declared.arguments))
-            code = variant.builds.get(compiled.hash, lambda: TritonCode(Compiled.of(compiled)))
+            code = variant.builds.get(compiled.hash, lambda: TritonCode(TritonBinary.of(compiled)))
             sizes = {"grid": _as_at_the_call(grid)}
             launch = listener.prepare(
                 ForeignCall(variant, device, values, config, sizes, stream, code=code)

@@ -30,7 +30,7 @@ _PROGRAM = (
 )
 
 
-class Order(NamedTuple):
+class CompileRequest(NamedTuple):
     """`script` holds the function, and `call` its form, its constexprs and the options."""
 
     script: bytes
@@ -40,7 +40,7 @@ class Order(NamedTuple):
     override: Override | None
 
 
-class Compiled(NamedTuple):
+class TritonBinary(NamedTuple):
     """`shared_mem` and `scratch` are bytes a block. `key` is Triton's hash of all its inputs."""
 
     key: str
@@ -58,7 +58,7 @@ class Compiled(NamedTuple):
     stages: tuple[tuple[str, str], ...] = ()
 
     @classmethod
-    def of(cls, kernel: Any) -> Compiled:
+    def of(cls, kernel: Any) -> TritonBinary:
         """Describe one of Triton's `CompiledKernel`s."""
         from workbench.devices.cuda.compiling.cubin import resources
 
@@ -118,7 +118,9 @@ def start() -> _Server:
         return _server
 
 
-def compile_order(name: str, order: Order, cancelled: threading.Event | None = None) -> Compiled:
+def compile_order(
+    name: str, order: CompileRequest, cancelled: threading.Event | None = None
+) -> TritonBinary:
     """Closing the socket, as an interrupt or `cancelled` does, ends the compile."""
     server, (ours, theirs), chunks = start(), socket.socketpair(), list[bytes]()
     # A child that is killed cannot clear up, so its temporary files go in a folder of ours.
@@ -137,7 +139,7 @@ def compile_order(name: str, order: Order, cancelled: threading.Event | None = N
             answer = pickle.loads(b"".join(chunks))
         except (EOFError, pickle.UnpicklingError):
             answer = "Triton's compiler stopped."
-        if isinstance(answer, Compiled):
+        if isinstance(answer, TritonBinary):
             return answer
         words = _text(log) or (_text(server.log) if server.process.poll() is not None else "")
     report = shortened(f"{answer}\n\n{words}")

@@ -27,7 +27,7 @@ def layers_of(source: Any) -> list[Any]:
     return [source, *layers_of(source.fn)] if wraps else [source]
 
 
-class Declaration:
+class TritonDeclaration:
     """`arguments` go into the packet, and `constexprs` into the config."""
 
     def __init__(self, source: Any) -> None:

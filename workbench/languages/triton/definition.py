@@ -24,18 +24,18 @@ from workbench.errors import (
     NoEffectWarning,
     warn,
 )
-from workbench.languages.build import Assumptions, Build, Shaping
+from workbench.languages.build import Assumptions, Build, CompiledSizes
 from workbench.languages.build_cache import BuildCache
 from workbench.languages.definition import CompleteArguments, Definition, LatestLaunch
 from workbench.languages.triton import compiling
-from workbench.languages.triton.compiling import Compiled, Order
+from workbench.languages.triton.compiling import CompileRequest, TritonBinary
 from workbench.languages.triton.forms import Form, signature_of
 from workbench.model.launch.bounds import WARP_SIZE
 from workbench.model.launch.config import FIELDS, Config, Meta
 from workbench.model.launch.types import CType, Pointer, Scalar
 
 if TYPE_CHECKING:
-    from workbench.languages.triton.declarations import Declaration
+    from workbench.languages.triton.declarations import TritonDeclaration
     from workbench.languages.triton.scripts import Script
 
 _OVERRIDES = (".ttir", ".ttgir", ".llir", ".ptx")
@@ -48,14 +48,14 @@ _UNTIMED = dict.fromkeys(
 class TritonCode(NamedTuple):
     """The CPU device interprets `order`, and takes only the sizes from what was compiled."""
 
-    compiled: Compiled
-    order: Order | None = None
+    compiled: TritonBinary
+    order: CompileRequest | None = None
 
 
 def adopt(source: Any, name: str | None = None) -> TritonDefinition:
-    from workbench.languages.triton.declarations import Declaration
+    from workbench.languages.triton.declarations import TritonDeclaration
 
-    declared = Declaration(source)
+    declared = TritonDeclaration(source)
     return TritonDefinition(
         name=name or declared.name,
         source=declared.text,
@@ -78,10 +78,11 @@ class TritonDefinition(Definition):
     lexer = "python"
     specializes = True
     takes_views = True
+    takes_triton_configs = True
     usual_cache = "dirty"
     default_block = 4 * WARP_SIZE
 
-    declared: Declaration
+    declared: TritonDeclaration
     _takes: frozenset[str]
     _reads_values: bool
     _form: Form | None = None
@@ -205,7 +206,7 @@ class TritonDefinition(Definition):
 
     def compile_request(
         self, arch: str, config: Config, overridden: bool
-    ) -> tuple[Hashable, Order]:
+    ) -> tuple[Hashable, CompileRequest]:
         from workbench.languages.triton.scripts import script_of
 
         assert self._script
@@ -216,11 +217,13 @@ class TritonDefinition(Definition):
             override = Override(config.ir_override, read_file(path, "ir_override"))
         call = script_of((self._form, constexprs, options), self.name)
         key = arch, call.digest, repr(sorted((constexprs | options).items())), override
-        return key, Order(self._script.pickled, self._script.digest, call.pickled, arch, override)
+        return key, CompileRequest(
+            self._script.pickled, self._script.digest, call.pickled, arch, override
+        )
 
     def compiled(
-        self, key: Hashable, order: Order, cancelled: threading.Event | None = None
-    ) -> Compiled:
+        self, key: Hashable, order: CompileRequest, cancelled: threading.Event | None = None
+    ) -> TritonBinary:
         return self.builds.get(key, partial(compiling.compile_order, self.name, order, cancelled))
 
     def code_for(
@@ -262,7 +265,7 @@ class TritonDefinition(Definition):
             return variant.build(
                 device, config, adjoint, variant.code_for(device.compiler, None, config)
             )
-        compiled: Compiled = code.compiled
+        compiled: TritonBinary = code.compiled
         function = self.builds.get((device.name, compiled.key), partial(self._load, device, code))
         if self.origin:
             self.origin.known_signature = function.signature
@@ -280,7 +283,7 @@ class TritonDefinition(Definition):
             function.signature,
             (self._takes | frozenset(FIELDS)) - ignored.keys(),
             ignored,
-            shaping=Shaping(*sizes, programs=True, scratch=compiled.scratch),
+            compiled_sizes=CompiledSizes(*sizes, programs=True, scratch=compiled.scratch),
             specialized=frozenset(
                 each.name
                 for each in function.signature

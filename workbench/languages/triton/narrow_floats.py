@@ -15,8 +15,8 @@ import numpy as np
 import triton.language as tl
 from triton.runtime import interpreter
 
-from workbench.devices.array_comparison import from_bfloat, to_bfloat
 from workbench.interop.patches import patched
+from workbench.model.launch.types import BFLOAT16
 
 Array = np.ndarray[Any, Any]
 
@@ -53,6 +53,17 @@ def numbers_of(value: Any) -> Array:
 def _toward_zero(numbers: Array, dtype: Any) -> Array:
     nearest = numbers.astype(dtype)
     return np.where(abs(nearest) > abs(numbers), np.nextafter(nearest, dtype(0)), nearest)
+
+
+def from_bfloat(bits: Array) -> Array:
+    return bits.view(BFLOAT16).astype(np.float32)
+
+
+def to_bfloat(numbers: Array) -> Array:
+    """Return the bits of the nearest bfloat16, with a GPU's NaN."""
+    with np.errstate(invalid="ignore"):
+        bits = np.asarray(numbers, np.float32).astype(BFLOAT16).view(np.uint16)
+    return np.asarray(np.where(np.isnan(numbers), 0x7FFF, bits), np.uint16)
 
 
 def _nearest_bfloat(numbers: Array) -> Array:

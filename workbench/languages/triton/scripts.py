@@ -71,7 +71,7 @@ def as_jit(function: Any) -> Any:
 
 def script_of(value: object, name: str) -> Script:
     file = io.BytesIO()
-    packer = _Packer(file)
+    packer = _ScriptPickler(file)
     try:
         packer.dump(value)
     except Exception as error:
@@ -112,7 +112,7 @@ def _is_standard(module: ModuleType) -> bool:
     return module.__name__.partition(".")[0] in {"triton", *sys.stdlib_module_names}
 
 
-class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+class _ScriptPickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
         self.contents: list[object] = []

@@ -21,7 +21,7 @@ from triton.compiler import ASTSource, CompilationError, make_backend
 from triton.runtime.cache import triton_key
 
 from workbench.languages.triton import scripts
-from workbench.languages.triton.compiling import Compiled, Order
+from workbench.languages.triton.compiling import CompileRequest, TritonBinary
 from workbench.languages.triton.forms import map_leaves
 
 STAGES = ("ttir", "ttgir", "llir", "ptx")
@@ -83,14 +83,14 @@ def _end_when_closed(channel: socket.socket) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _outcome(order: Order) -> Compiled | str:
+def _outcome(order: CompileRequest) -> TritonBinary | str:
     try:
         return _compile(order, Path(os.environ["TMPDIR"]))
     except Exception as error:
         return _explained(error)
 
 
-def _compile(order: Order, folder: Path) -> Compiled:
+def _compile(order: CompileRequest, folder: Path) -> TritonBinary:
     function, (form, constexprs, options) = pickle.loads(order.script), pickle.loads(order.call)
     # Triton's own key for its cache misses a constant that is read from a module.
     function.hash = function.cache_key + order.digest
@@ -109,7 +109,7 @@ def _compile(order: Order, folder: Path) -> Compiled:
     parsed, *about = function._pack_args(make_backend(target), options, facts, specialization, {})
     kernel = triton.compile(ASTSource(function, *about), target, vars(parsed))
     stages = tuple((name, kernel.asm[name]) for name in STAGES if name in kernel.asm)
-    return Compiled.of(kernel)._replace(stages=stages)
+    return TritonBinary.of(kernel)._replace(stages=stages)
 
 
 def _explained(error: BaseException) -> str:

@@ -9,7 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.model.launch.types import Array, CType, Enum, Pointer, Scalar, Struct, pointer_depth
+from workbench.model.launch.types import (
+    BFLOAT16,
+    Array,
+    CType,
+    Enum,
+    Pointer,
+    Scalar,
+    Struct,
+    pointer_depth,
+)
 
 Bytes = np.ndarray[Any, np.dtype[np.uint8]]
 
@@ -21,7 +30,7 @@ class ConversionError(ValueError):
     """A value has no equal in another config's variable. The message says what it holds."""
 
 
-class Place(NamedTuple):
+class VariableLocation(NamedTuple):
     """Where one build's pointers find a variable. `step` is the size of its elements."""
 
     name: str
@@ -179,7 +188,7 @@ def _pointers(ctype: CType, data: Bytes) -> Iterator[np.ndarray[Any, Any]]:
     return (each.of(data).view("u8") for each in fields if isinstance(each.type, Pointer))
 
 
-def relative(value: Value, places: Sequence[Place]) -> Value:
+def relative(value: Value, places: Sequence[VariableLocation]) -> Value:
     """Turn each address in a variable into that variable's name and an offset."""
     if not pointer_depth(value.type):
         return value
@@ -219,7 +228,7 @@ def leads_to_code(ctype: CType) -> bool:
     return leads_to_code(ctype.element) if isinstance(ctype, Array) else ctype.name == "function"
 
 
-def overlaid(value: Value, ctype: CType, data: bytes, places: Sequence[Place]) -> bytes:
+def overlaid(value: Value, ctype: CType, data: bytes, places: Sequence[VariableLocation]) -> bytes:
     """Return a variable's bytes with the value's elements in them, or raise `ConversionError`."""
     if value.type == ctype and not (value.targets or value.uncertain or b"\0" in value.written):
         return value.data
@@ -240,7 +249,9 @@ def overlaid(value: Value, ctype: CType, data: bytes, places: Sequence[Place]) -
     return result.tobytes()
 
 
-def _absolute(pointers: np.ndarray[Any, Any], value: Value, places: Sequence[Place]) -> Any:
+def _absolute(
+    pointers: np.ndarray[Any, Any], value: Value, places: Sequence[VariableLocation]
+) -> Any:
     numbers = _target(pointers)
     for number, (name, step) in enumerate(value.targets):
         offsets = pointers[numbers == number] & np.uint64(2**_OFFSET_BITS - 1)
@@ -255,7 +266,7 @@ def _absolute(pointers: np.ndarray[Any, Any], value: Value, places: Sequence[Pla
 
 def _dtype(ctype: CType) -> np.dtype[Any] | None:
     if isinstance(ctype, Scalar) and ctype.size <= 8:
-        return np.dtype("float32" if ctype.kind == "bfloat" else ctype.dtype_name)
+        return np.dtype(ctype.dtype_name)
     return np.dtype(f"i{ctype.size}") if isinstance(ctype, Enum) and ctype.size <= 8 else None
 
 
@@ -266,14 +277,11 @@ def _converted(elements: Bytes, source: CType, target: CType) -> Bytes:
         if elements.any():
             raise ConversionError(f"it was written as {source.name}, and is {target.name} here")
         return np.zeros((len(elements), target.size), np.uint8)
-    # A bfloat16 is the upper half of a float32.
-    numbers = np.pad(elements, ((0, 0), (old.itemsize - source.size, 0))).view(old)
+    numbers = np.ascontiguousarray(elements).view(old)
     with np.errstate(over="ignore", invalid="ignore"):
         converted = numbers.astype(new)
-    lost = np.isinf(converted) != np.isinf(numbers) if new.kind == "f" else converted != numbers
+    rounds = new.kind == "f" or new == BFLOAT16
+    lost = np.isinf(converted) != np.isinf(numbers) if rounds else converted != numbers
     if lost.any():
         raise ConversionError(f"it holds {numbers[lost][0]}, which {target.name} cannot")
-    if new.itemsize > target.size:
-        bits = converted.view(np.uint32)
-        bits += np.where(np.isnan(converted), 0, 0x7FFF + (bits >> 16 & 1)).astype(np.uint32)
-    return converted.view(np.uint8)[:, new.itemsize - target.size :]
+    return converted.view(np.uint8)

@@ -1,6 +1,6 @@
 """One variable on one device, and the memory that holds it.
 
-Builds share one `Memory` wherever they can, and then nothing is ever copied. They cannot if a macro
+Builds share one `VariableMemory` wherever they can, and then nothing is ever copied. They cannot if a macro
 changes the variable's type or initial value, or if it is `__constant__`. What was written is then
 carried from one memory to the next, when a launch needs it.
 """
@@ -14,13 +14,13 @@ from dataclasses import dataclass, field
 from workbench.devices import capture_rules
 from workbench.devices.interfaces.device import Device
 from workbench.languages.variables import contents
-from workbench.languages.variables.contents import ConversionError, Place, Value
+from workbench.languages.variables.contents import ConversionError, Value, VariableLocation
 from workbench.model.launch.buffer import Buffer
 from workbench.model.launch.types import Array, CType
 
 
 @dataclass(eq=False)
-class Memory:
+class VariableMemory:
     """`room` may be longer than `type`, which is the longest that any of its builds gives it.
 
     Unless it is `shared`, it is part of a module. `initial` has relative pointers. `known` is what
@@ -36,8 +36,8 @@ class Memory:
     initial: Value
     shared: bool = False
     known: bytes = b""
-    places: list[Place] = field(default_factory=list)
-    beside: dict[Memory, tuple[str, int | None]] = field(default_factory=dict)
+    places: list[VariableLocation] = field(default_factory=list)
+    beside: dict[VariableMemory, tuple[str, int | None]] = field(default_factory=dict)
     version: int = 0
     problem: str | None = None
     stored: bool = False
@@ -65,11 +65,11 @@ class Variable:
 
     def __init__(self, name: str, device: Device, values: Iterable[Value]) -> None:
         self.name, self.device, self.values = name, device, list(values)
-        self.memories: weakref.WeakKeyDictionary[Memory, None] = weakref.WeakKeyDictionary()
-        self.writer: Memory | None = None
+        self.memories: weakref.WeakKeyDictionary[VariableMemory, None] = weakref.WeakKeyDictionary()
+        self.writer: VariableMemory | None = None
         self.version, self.changeable = 0, False
 
-    def start(self, memory: Memory, initial: Value, data: bytes) -> None:
+    def start(self, memory: VariableMemory, initial: Value, data: bytes) -> None:
         """Fill a new memory, or the new end of a longer one. This is safe during a capture."""
         kept, problem = len(memory.known), memory.problem
         self.values = [contents.typed(each, initial.type) for each in self.values]
@@ -81,7 +81,7 @@ class Variable:
             memory.version = self.version
             self.memories[memory] = None
 
-    def _with_values(self, memory: Memory, data: bytes) -> bytes:
+    def _with_values(self, memory: VariableMemory, data: bytes) -> bytes:
         memory.problem = None
         for value in self.values:
             try:
@@ -92,10 +92,10 @@ class Variable:
                 memory.problem = str(error)
         return data
 
-    def is_current(self, memory: Memory) -> bool:
+    def is_current(self, memory: VariableMemory) -> bool:
         return self.writer in (None, memory) and memory.version == self.version
 
-    def update(self, memory: Memory) -> None:
+    def update(self, memory: VariableMemory) -> None:
         """Give a memory all that was written to the others."""
         if self.is_current(memory):
             return
@@ -106,12 +106,12 @@ class Variable:
             self.collect(memory)
             self.spread(memory)
 
-    def spread(self, memory: Memory) -> None:
+    def spread(self, memory: VariableMemory) -> None:
         """Write the values to a memory. No queued work may be using it."""
         memory.known, memory.version = self._with_values(memory, memory.known), self.version
         self.device.memory.poke(memory.buffer, memory.known)
 
-    def collect(self, memory: Memory) -> None:
+    def collect(self, memory: VariableMemory) -> None:
         """Add what kernels wrote to a memory to the values, once queued work is done."""
         if memory.room.readonly:
             self.device.synchronize()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from workbench.devices import capture_rules
 from workbench.errors import InvalidLaunchError
-from workbench.languages.variables.memory import Memory, Variable
+from workbench.languages.variables.memory import Variable, VariableMemory
 from workbench.model.launch.types import pointer_depth
 
 
@@ -19,7 +19,7 @@ class Use(NamedTuple):
 
     kernel: str
     variable: Variable
-    memory: Memory
+    memory: VariableMemory
     reads: bool
     writes: bool
     indirect: bool

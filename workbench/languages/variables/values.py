@@ -10,12 +10,12 @@ import numpy as np
 from workbench.devices.arrays import describe
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, ArgumentValueError, RangeError
-from workbench.model.launch.types import Array, CType, Enum, Pointer, Scalar, Struct
+from workbench.model.launch.types import BFLOAT16, Array, CType, Enum, Pointer, Scalar, Struct
 from workbench.support.text import brief
 
 
 def dtype_of(ctype: CType) -> np.dtype[Any]:
-    """A vector's members are an axis. Bit-fields are left out, and bfloat16 is its bits."""
+    """A vector's members are an axis. Bit-fields are left out."""
     if isinstance(ctype, Array):
         inner = dtype_of(ctype.element)
         return np.dtype((inner.base, (ctype.length, *inner.shape)))
@@ -29,7 +29,7 @@ def dtype_of(ctype: CType) -> np.dtype[Any]:
             {"names": names, "formats": formats, "offsets": offsets, "itemsize": ctype.size}
         )
     if isinstance(ctype, Scalar) and ctype.size <= 8:
-        return np.dtype("uint16" if ctype.kind == "bfloat" else ctype.dtype_name)
+        return np.dtype(ctype.dtype_name)
     if isinstance(ctype, Enum | Pointer):
         return np.dtype(f"{'i' if isinstance(ctype, Enum) else 'u'}{ctype.size}")
     return np.dtype(f"V{ctype.size}")
@@ -51,11 +51,12 @@ def _fill(what: str, target: np.ndarray[Any, Any], value: Any) -> None:
         given = np.asarray(value)
     except ValueError:
         raise ArgumentValueError(f"{what} needs rows of one length.") from None
-    if given.dtype.kind not in {"f": "biuf", "b": "b"}.get(target.dtype.kind, "biu"):
+    given = given.astype(np.float32) if given.dtype == BFLOAT16 else given
+    floats = target.dtype.kind == "f" or target.dtype == BFLOAT16
+    if given.dtype.kind not in ("biuf" if floats else "b" if target.dtype.kind == "b" else "biu"):
         raise ArgumentTypeError(f"{what} needs {target.dtype} values, but got {brief(value)}.")
     with np.errstate(over="ignore"):
         converted = given.astype(target.dtype)
-    floats = target.dtype.kind == "f"
     if np.any(np.isinf(converted) != np.isinf(given) if floats else converted != given):
         raise RangeError(f"{what} cannot hold {brief(value)}.")
     _part(what, target, given.shape)[...] = converted

@@ -14,8 +14,8 @@ from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.function import Function, Linking
 from workbench.errors import ArgumentValueError
 from workbench.languages.variables import contents
-from workbench.languages.variables.contents import Place, Value
-from workbench.languages.variables.memory import Memory, Variable
+from workbench.languages.variables.contents import Value, VariableLocation
+from workbench.languages.variables.memory import Variable, VariableMemory
 from workbench.languages.variables.uses import Use, Uses
 from workbench.model.launch.types import Array, pointer_depth
 from workbench.support.fork_safety import new_lock
@@ -32,7 +32,7 @@ class _Loaded(NamedTuple):
 
     device: Device
     key: Hashable
-    memories: dict[str, Memory]
+    memories: dict[str, VariableMemory]
 
 
 class VariableSet:
@@ -71,7 +71,7 @@ class VariableSet:
         with self._lock:
             known = list(self._loaded.items())
             beside = next((f for f, its in known if (its.device, its.key) == (device, key)), None)
-            chosen: dict[str, Memory] = {}
+            chosen: dict[str, VariableMemory] = {}
             initials: dict[str, Value] = {}
             # Pointers come second, since their initial values are where the others now lie.
             for pointers in (False, True):
@@ -110,8 +110,8 @@ class VariableSet:
         function: Function,
         name: str,
         initial: Value,
-        chosen: dict[str, Memory],
-    ) -> Memory:
+        chosen: dict[str, VariableMemory],
+    ) -> VariableMemory:
         targets = {
             other: memory
             for other, memory in chosen.items()
@@ -125,19 +125,24 @@ class VariableSet:
         block = describe(array, "A variable")
         assert block
         room = block.part(-block.address % _ALIGNMENT, size)
-        return Memory(initial.type, room, initial, shared=True)
+        return VariableMemory(initial.type, room, initial, shared=True)
 
-    def _own(self, device: Device, function: Function, name: str) -> Memory:
+    def _own(self, device: Device, function: Function, name: str) -> VariableMemory:
         """Describe memory that belongs to the code's module, which a sibling may have too."""
         buffer = function.variables[name]
         for memory in self._variable(device, name).memories:
             if memory.room.address == buffer.address:
                 return memory
         initial = _initial(device, function, name)
-        return Memory(initial.type, buffer, initial)
+        return VariableMemory(initial.type, buffer, initial)
 
     def _start(
-        self, device: Device, function: Function, name: str, all_: dict[str, Memory], initial: Value
+        self,
+        device: Device,
+        function: Function,
+        name: str,
+        all_: dict[str, VariableMemory],
+        initial: Value,
     ) -> None:
         memory, places = all_[name], _places(function)
         if pointer_depth(memory.type):
@@ -220,9 +225,9 @@ class VariableSet:
         return {name: values for name, values in found.items() if values}
 
 
-def _places(function: Function) -> list[Place]:
+def _places(function: Function) -> list[VariableLocation]:
     return [
-        Place(
+        VariableLocation(
             name,
             each.virtual_address or function.variables[name].address,
             each.type.size,
@@ -255,7 +260,7 @@ def _can_move(function: Function, name: str, initial: Value) -> bool:
     )
 
 
-def _agrees(memory: Memory, function: Function, targets: dict[str, Memory]) -> bool:
+def _agrees(memory: VariableMemory, function: Function, targets: dict[str, VariableMemory]) -> bool:
     """Tell whether a memory's pointers mean the same to code whose own may lead to `targets`."""
     names = {each.virtual_address: name for name, each in function.declarations.items()}
     for other, (name, address) in memory.beside.items():

@@ -42,7 +42,7 @@ def watched(listener: Listener) -> Iterator[None]:
             warn(f"Warp's launches run, but are not logged. {reason}")
             yield
             return
-        context, watch = warp._src.context, _Watch(listener)
+        context, watch = warp._src.context, _WarpWrappers(listener)
 
         def wrap(owner: Any, name: str) -> None:
             stack.enter_context(patched(owner, name, partial(watch.run, getattr(owner, name))))
@@ -65,7 +65,7 @@ def watched(listener: Listener) -> Iterator[None]:
         yield
 
 
-class _Watch:
+class _WarpWrappers:
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
         self._kernels: dict[Any, WarpDefinition] = {}

@@ -21,7 +21,7 @@ from workbench.errors import (
     CompileError,
     InvalidLaunchError,
 )
-from workbench.languages.build import Build, Shaping
+from workbench.languages.build import Build, CompiledSizes
 from workbench.languages.build_cache import BuildCache
 from workbench.languages.definition import Definition
 from workbench.languages.warp import layouts
@@ -253,7 +253,9 @@ class WarpDefinition(Definition):
             function.signature,
             _TAKEN - ignored.keys(),
             ignored,
-            shaping=Shaping(block, cluster, made.shared_mem[adjoint], cap, tiled=self._tiled),
+            compiled_sizes=CompiledSizes(
+                block, cluster, made.shared_mem[adjoint], cap, tiled=self._tiled
+            ),
             specialized=frozenset(p.name for p in function.signature if layouts.is_id(p.type)),
             untimed=_UNTIMED if device.emulated else {},
         )

@@ -45,7 +45,7 @@ class Bounds(Displayable):
     block: Dim3
     cluster: Dim3 = NO_CLUSTER
     flat: bool = False
-    _knows_work: bool = field(default=True, compare=False, repr=False)
+    knows_work: bool = field(default=True, compare=False, repr=False)
 
     @property
     def size(self) -> int:
@@ -63,20 +63,20 @@ class Bounds(Displayable):
     @property
     def idle_threads(self) -> int:
         """The threads that start but have no work item."""
-        return self.threads - prod(min(items, threads) for items, threads in self._axes())
+        return self.threads - prod(min(items, threads) for items, threads in self.axis_sizes())
 
     @property
     def passes(self) -> int:
         """The most items that one thread handles: above 1 only for a grid-stride loop."""
         if not self.threads:
             return 0
-        return prod(ceil_div(items, threads) for items, threads in self._axes())
+        return prod(ceil_div(items, threads) for items, threads in self.axis_sizes())
 
     @property
-    def _cluster_size(self) -> int:
+    def cluster_size(self) -> int:
         return prod(self.cluster)
 
-    def _axes(self) -> list[tuple[int, int]]:
+    def axis_sizes(self) -> list[tuple[int, int]]:
         if self.flat:
             return [(self.size, self.threads)]
         items = dim3(self.shape)

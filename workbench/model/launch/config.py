@@ -43,7 +43,7 @@ class Config:
     {'TILE': 16, 'num_warps': 8, 'num_stages': 3, 'num_ctas': 1}
     """
 
-    __slots__ = ("_given", "_key", "_names", "kwargs", *FIELDS)
+    __slots__ = ("given_fields", "_key", "names_key", "kwargs", *FIELDS)
 
     kwargs: Mapping[str, Any]
     num_warps: int
@@ -52,9 +52,9 @@ class Config:
     maxnreg: int | None
     pre_hook: Hook | None
     ir_override: str | None
-    _given: dict[str, Any]
+    given_fields: dict[str, Any]
     _key: object
-    _names: str
+    names_key: str
 
     def __init__(
         self,
@@ -81,9 +81,9 @@ class Config:
             "num_ctas": int(_CTAS),
             **given,
             "kwargs": MappingProxyType(values),
-            "_given": given,
+            "given_fields": given,
             "_key": (typed, tuple(given.items())),
-            "_names": sys.intern(" ".join([*values, *given])),
+            "names_key": sys.intern(" ".join([*values, *given])),
         }
         for name, value in attributes.items():
             object.__setattr__(self, name, value)
@@ -95,7 +95,7 @@ class Config:
 
     def settings(self) -> dict[str, Any]:
         """Return `kwargs` and only the fields that were passed."""
-        return {**self.kwargs, **self._given}
+        return {**self.kwargs, **self.given_fields}
 
     def replace(self, **settings: Any) -> Config:
         """Return a copy with these fields set. Names that are not fields go to `kwargs`."""
@@ -113,10 +113,10 @@ class Config:
         return hash(self._key)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Config, (dict(self.kwargs), *(self._given.get(name) for name in FIELDS))
+        return Config, (dict(self.kwargs), *(self.given_fields.get(name) for name in FIELDS))
 
     def __repr__(self) -> str:
-        fields = "".join(f", {name}={value!r}" for name, value in self._given.items())
+        fields = "".join(f", {name}={value!r}" for name, value in self.given_fields.items())
         return f"Config({dict(self.kwargs)!r}{fields})"
 
 
@@ -150,7 +150,7 @@ def varied(configs: Sequence[Config]) -> list[str]:
     if not configs:
         return []
     # Each pass runs in C, since a sweep's first page waits for this.
-    names = dict.fromkeys(" ".join(dict.fromkeys(map(attrgetter("_names"), configs))).split())
+    names = dict.fromkeys(" ".join(dict.fromkeys(map(attrgetter("names_key"), configs))).split())
     keys = list(map(attrgetter("_key"), configs))
     given = map(frozenset, set(map(itemgetter(1), keys)))
     same = frozenset.intersection(*map(itemgetter(0), keys)) | frozenset.intersection(*given)

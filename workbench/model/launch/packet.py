@@ -16,7 +16,7 @@ class Packet(Tabular):
 
     signature: Signature
     _data: bytes
-    _arrays: Mapping[str, str] = field(compare=False)
+    arrays: Mapping[str, str] = field(compare=False)
 
     def __bytes__(self) -> bytes:
         return self._data
@@ -27,7 +27,7 @@ class Packet(Tabular):
     def __repr__(self) -> str:
         rows = [f"Packet of {len(self)} bytes"]
         for each in fields(self):
-            array = f" → {self._arrays[each.label]}" if each.label in self._arrays else ""
+            array = f" → {self.arrays[each.label]}" if each.label in self.arrays else ""
             rows.append(
                 f"{each.offset:>5}  {each.type.name} {each.label} = {each.text(self)}{array}"
             )

@@ -51,7 +51,7 @@ class Thread:
     @classmethod
     def last_busy(cls, bounds: Bounds) -> Thread:
         """Return the thread after which the work runs out. The launch must have some."""
-        last = [min(items, threads) - 1 for items, threads in bounds._axes()]
+        last = [min(items, threads) - 1 for items, threads in bounds.axis_sizes()]
         if bounds.flat:
             block, index = divmod(last[0], prod(bounds.block))
             return cls(bounds, index_of(block, bounds.grid), index_of(index, bounds.block))
@@ -85,7 +85,7 @@ class Thread:
     def passes(self) -> tuple[int, ...]:
         """How many items it takes along each axis of `first`."""
         return tuple(
-            _items(at, *axis) for at, axis in zip(self.first, self.bounds._axes(), strict=True)
+            _items(at, *axis) for at, axis in zip(self.first, self.bounds.axis_sizes(), strict=True)
         )
 
     @property
@@ -100,7 +100,7 @@ def _block_sizes(bounds: Bounds) -> Sequence[int]:
 def items_in_block(bounds: Bounds, block: Dim3) -> list[int]:
     """Return how many items each thread of a block takes, in order of rank."""
     corner, counts = Thread(bounds, block, (0, 0, 0)).first, [1]
-    for start, size, axis in zip(corner, _block_sizes(bounds), bounds._axes(), strict=True):
+    for start, size, axis in zip(corner, _block_sizes(bounds), bounds.axis_sizes(), strict=True):
         counts = [n * _items(start + at, *axis) for at in range(size) for n in counts]
     return counts
 
@@ -118,7 +118,7 @@ def loads(bounds: Bounds, axis: int, spans: Sequence[range]) -> list[Load]:
     """Judge each span of blocks along an axis. Flat bounds have one axis, of blocks by rank."""
     if bounds.flat and axis:
         return [Load.BUSY] * len(spans)
-    size, (items, stride) = _block_sizes(bounds)[axis], bounds._axes()[axis]
+    size, (items, stride) = _block_sizes(bounds)[axis], bounds.axis_sizes()[axis]
     in_last_pass = (items - 1) % stride + 1
 
     def load(span: range) -> Load:
@@ -131,5 +131,5 @@ def loads(bounds: Bounds, axis: int, spans: Sequence[range]) -> list[Load]:
 
 def busy_threads(bounds: Bounds, spans: Sequence[range]) -> int:
     """Count the threads with work in a box of blocks, whose axes are as for `loads`."""
-    axes = zip(spans, _block_sizes(bounds), bounds._axes(), strict=False)
+    axes = zip(spans, _block_sizes(bounds), bounds.axis_sizes(), strict=False)
     return prod(max(min(s.stop * n, items) - s.start * n, 0) for s, n, (items, _) in axes)

@@ -9,6 +9,10 @@ import struct
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import ml_dtypes
+import numpy as np
+
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 ScalarKind = Literal["int", "uint", "float", "bfloat", "bool"]
 FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
 
@@ -37,7 +41,7 @@ class Scalar(CType):
         if self.kind == "float":
             return struct.unpack(FLOAT_FORMATS[self.size], data)[0]
         if self.kind == "bfloat":
-            return struct.unpack("<f", b"\0\0" + data)[0]
+            return float(np.frombuffer(data, BFLOAT16)[0])
         number = int.from_bytes(data, "little", signed=self.kind == "int")
         return bool(number) if self.kind == "bool" else number
 

@@ -13,10 +13,11 @@ from typing import Any
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.model.display import Tabular
 from workbench.model.launch.config import Config
+from workbench.model.results.diagnostics import DiagnosticKind, without
 from workbench.model.results.portability import Portability, portability
 from workbench.model.results.sweep import RIGHT, UNKNOWN_DEVICE, UNKNOWN_KERNEL, Sweep, Trial
 from workbench.model.results.timing import EMULATION_NOTE, Timing
-from workbench.model.stats.differences import VERDICTS, Difference, Judge, Reading
+from workbench.model.stats.differences import VERDICTS, Difference, Estimate, Judge
 from workbench.model.stats.pooling import allowing_for_scatter, typical_interval
 from workbench.support.text import brief, count, rounded, setting
 
@@ -43,7 +44,7 @@ class Comparison(Tabular):
     margin: float
     warnings: tuple[str, ...]
     portability: Portability | None
-    _subjects: tuple[Any, ...]
+    subjects: tuple[Any, ...]
     interval: tuple[float, float]
     overall: str
     missing: tuple[Config, ...] = ()
@@ -85,9 +86,9 @@ class Comparison(Tabular):
         return statistics.geometric_mean(ratios) if ratios else math.nan
 
     @property
-    def _spans_devices(self) -> bool:
+    def spans_devices(self) -> bool:
         """Where a file names no device, winners that differ are the only sign."""
-        devices = {getattr(each, "device_name", "") for each in self._subjects}
+        devices = {getattr(each, "device_name", "") for each in self.subjects}
         if UNKNOWN_DEVICE in devices and self.portability:
             return any(each != 1 for row in self.portability.slowdowns for each in row)
         return len(devices) > 1
@@ -137,7 +138,7 @@ def compare(
         return _of_sweeps(sweeps, tuple(names or _names(sweeps)), judge, notes)
     assert isinstance(a, Timing)
     assert isinstance(b, Timing)
-    difference = judge.readings(None, *(Reading.of(x.median, x.samples) for x in (a, b)))
+    difference = judge.readings(None, *(Estimate.of(x.median, x.samples) for x in (a, b)))
     notes += _cautions(subjects)
     overall = difference.interval, difference.verdict
     return Comparison(
@@ -164,17 +165,18 @@ def _cautions(subjects: Sequence[Sweep | Timing]) -> list[str]:
     notes = [f"The stated methods differ. A: {a}. B: {b}."] * (a != b)
     sides: dict[str, list[str]] = {}
     for n, each in enumerate(subjects):
-        for said in dict.fromkeys(each.warnings):
-            if EMULATION_NOTE not in said:
-                sides.setdefault(said, []).append(letter(n))
+        for said in dict.fromkeys(without(DiagnosticKind.EMULATED, each.warnings)):
+            sides.setdefault(said, []).append(letter(n))
     return notes + [f"{' and '.join(letters)}: {said}" for said, letters in sides.items()]
 
 
 def _shared_settings(sweeps: Sequence[Sweep]) -> list[str]:
     """One that a sweep holds fixed, and another does not record, tells no configs apart."""
-    own = [dict.fromkeys(" ".join({t.config._names for t in s.trials}).split()) for s in sweeps]
-    varied = {name for each in sweeps for name in each._varied}
-    every = dict.fromkeys(name for each in (*(s._varied for s in sweeps), *own) for name in each)
+    own = [dict.fromkeys(" ".join({t.config.names_key for t in s.trials}).split()) for s in sweeps]
+    varied = {name for each in sweeps for name in each.columns.varied}
+    every = dict.fromkeys(
+        name for each in (*(s.columns.varied for s in sweeps), *own) for name in each
+    )
     return [name for name in every if name in varied or all(name in each for each in own)]
 
 
@@ -219,7 +221,7 @@ def _of_sweeps(
     timed = [t for pair in pairs if all(x.status in RIGHT for x in pair) for t in pair]
     if not timed:
         notes.append("No config has a time in both A and B.")
-    if any(Reading.of_trial(t).range is None for t in timed):
+    if any(Estimate.of_trial(t).range is None for t in timed):
         notes.append(f"Where there are too few samples, noise is taken to be {judge.noise:.0%}.")
     notes += _mismatches(sweeps) + _cautions(sweeps)
     varied = [n for at, n in enumerate(settings) if len({k[at] for t in tables for k in t}) > 1]

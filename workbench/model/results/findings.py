@@ -10,7 +10,7 @@ from workbench.support.text import count
 
 
 @dataclass(frozen=True)
-class Place:
+class SourceLocation:
     """A thread at a line of a file. The line is 0 for one that has reached the kernel's end."""
 
     block: Dim3
@@ -35,7 +35,7 @@ class Finding:
     kind: str
     message: str
     advice: str
-    places: tuple[Place, ...]
+    places: tuple[SourceLocation, ...]
     space: str | None = None
     name: str | None = None
     index: int | None = None
@@ -58,8 +58,8 @@ class Report(Tabular):
     kernel_name: str
     findings: tuple[Finding, ...]
     warnings: tuple[str, ...]
-    _source: str = field(compare=False)
-    _filename: str = field(compare=False)
+    source: str = field(compare=False)
+    filename: str = field(compare=False)
 
     def __repr__(self) -> str:
         found = count(len(self.findings), "finding") if self.findings else "no findings"

@@ -25,7 +25,7 @@ class Portability(Tabular):
     slowdowns: tuple[tuple[float, ...], ...]
     compromise: Config | None
     compromise_slowdowns: tuple[float, ...]
-    _varied: tuple[str, ...]
+    varied_settings: tuple[str, ...]
 
     def __repr__(self) -> str:
         return f"<Portability across {', '.join(self.names)}>"

@@ -5,11 +5,9 @@ from __future__ import annotations
 import math
 import re
 import statistics
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -17,8 +15,9 @@ import numpy as np
 from workbench.errors import ArgumentValueError, UnknownNameError
 from workbench.model.display import Tabular, triton_text
 from workbench.model.launch.bounds import Dim3
-from workbench.model.launch.config import Config, varied
+from workbench.model.launch.config import Config
 from workbench.model.results.timing import EMULATION_NOTE
+from workbench.model.results.trial_columns import TrialColumns
 from workbench.model.stats.intervals import TIE_MARGIN, median_interval, ratio_interval
 from workbench.support.numbers import whole_number
 from workbench.support.text import count, duration, figure, setting, suggestion
@@ -118,8 +117,10 @@ class Sweep(Tabular):
     objective: str = "time"
     maximize: bool = False
     ended_early: bool | None = False
+    # Whether its configs are for a Triton kernel, and so can be pasted into its autotuner.
+    for_triton: bool = False
     # For a file that is still being written: gives its sweep, if that has changed.
-    _newer: Callable[[], Sweep | None] | None = None
+    reload: Callable[[], Sweep | None] | None = None
 
     @cached_property
     def metrics(self) -> tuple[str, ...]:
@@ -147,7 +148,9 @@ class Sweep(Tabular):
         return triton_text(self, self._leaders(whole_number("top", top, least=1)))
 
     def _leaders(self, most: int) -> list[Trial]:
-        return [self.trials[n] for n in self._order[:most] if np.isfinite(self._scores[n])]
+        return [
+            self.trials[n] for n in self.columns.order[:most] if np.isfinite(self.columns.scores[n])
+        ]
 
     @property
     def best(self) -> Trial | None:
@@ -157,65 +160,21 @@ class Sweep(Tabular):
     @cached_property
     def ties(self) -> tuple[Trial, ...]:
         """The best trial and then those that cannot be told from it, fastest first."""
-        order, timed = self._order, np.isfinite(self._scores)
+        order, timed = self.columns.order, np.isfinite(self.columns.scores)
         if not timed.any():
             return ()
         best = self.trials[order[0]]
         if self.objective != "time":
             return (best,)
         reach = max(best.time, best.interval[1]) * (1 + TIE_MARGIN)
-        near = timed & ((self._column("_floor") <= reach) | self._finalists)
+        near = timed & ((self.columns.of("_floor") <= reach) | self.columns.finalists)
         rivals = (self.trials[n] for n in order[1:][near[order[1:]]])
         return (best, *(t for t in rivals if t.status == "ok" and not clearly_slower(t, best)))
 
-    def _column(self, name: str, dtype: type = float) -> Array:
-        return np.fromiter(map(attrgetter(name), self.trials), dtype, len(self.trials))
-
     @cached_property
-    def _times(self) -> Array:
-        return self._column("time")
-
-    def _metric(self, name: str) -> Array:
-        """Return its value in each trial, or NaN where there is none or the trial failed."""
-        if name == "time":
-            return self._times
-        values = np.array([as_number(trial.metrics.get(name)) for trial in self.trials], float)
-        return np.where(np.isfinite(values) & np.isfinite(self._times), values, np.nan)
-
-    @cached_property
-    def _scores(self) -> Array:
-        return self._metric(self.objective)
-
-    @cached_property
-    def _costs(self) -> Array:
-        """The scores as positive numbers of which less is better, as times are."""
-        scores, sign = self._scores, -1 if self.maximize else 1
-        known = scores[np.isfinite(scores)]
-        if self.objective == "time" or (known > 0).all():
-            return scores**sign
-        costs: Array = np.exp(sign * (scores - known.min()) / (np.ptp(known) or 1))
-        return costs
-
-    @cached_property
-    def _finalists(self) -> Array:
-        return self._column("finalist", bool) & np.isfinite(self._times)
-
-    @cached_property
-    def _order(self) -> Array:
-        """The trials' positions, fastest first and failures last. A finalist comes first."""
-        order = np.argsort(-self._scores if self.maximize else self._scores, kind="stable")
-        if self.objective != "time":
-            return order
-        lead = int(self._finalists[order].argmax()) if len(order) else 0
-        return np.concatenate([order[lead : lead + 1], order[:lead], order[lead + 1 :]])
-
-    @cached_property
-    def _varied(self) -> list[str]:
-        return varied(list(map(attrgetter("config"), self.trials)))
-
-    @cached_property
-    def _statuses(self) -> Counter[str]:
-        return Counter(map(attrgetter("status"), self.trials))
+    def columns(self) -> TrialColumns:
+        """The trials as arrays, for the tables and plots of this package."""
+        return TrialColumns(self.trials, self.objective, self.maximize)
 
     @property
     def gain(self) -> float | None:
@@ -239,10 +198,6 @@ def _more_is_better(name: str) -> bool:
     if _GAINS.search(above):
         return True
     return bool(below and _COSTS.match(below[0].strip()) and not _COSTS.search(above))
-
-
-def as_number(value: Any) -> float:
-    return float(value) if type(value) in _NUMBERS and abs(value) < 1e300 else math.nan
 
 
 def as_finalist(trial: Trial, samples: tuple[float, ...]) -> Trial:
@@ -277,20 +232,20 @@ def verdict(sweep: Sweep) -> list[str]:
         lines = [f"None of {total} gave a right answer."]
     elif sweep.objective != "time":
         end, score = "Highest" if sweep.maximize else "Lowest", best.metrics[sweep.objective]
-        label = config_label(best.config, sweep._varied)
+        label = config_label(best.config, sweep.columns.varied)
         lines = [f"{end} {sweep.objective} of {total}: {label}, at {figure(score)}."]
         lines.append(
             f"It takes {duration(best.time)}. Ties are unknown, as a metric has no samples."
         )
     else:
-        label = config_label(best.config, sweep._varied)
+        label = config_label(best.config, sweep.columns.varied)
         lines = [f"Fastest of {total}: {label}, at {duration(best.time)}."]
         lines += _against_the_start(sweep, best)
         if not best.samples:
             lines.append("Ties are unknown, as there are no samples.")
         elif others := len(sweep.ties) - 1:
             lines.append(f"{count(others, 'other')} cannot be told from the fastest.")
-    statuses = sweep._statuses
+    statuses = sweep.columns.statuses
     if pruned := statuses["pruned"]:
         lines.append(f"{count(pruned, 'clear loser')} had few samples taken.")
     if failures := [f"{n} {kind}" for kind, n in statuses.items() if kind not in RIGHT]:

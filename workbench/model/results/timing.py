@@ -6,6 +6,7 @@ import statistics
 from dataclasses import dataclass
 
 from workbench.model.display import Displayable
+from workbench.model.results.diagnostics import DiagnosticKind, without
 from workbench.model.stats.intervals import median_interval
 from workbench.support.text import duration, rate
 
@@ -67,7 +68,7 @@ class Timing(Displayable):
         parts = [f"{duration(self.median)}, {low} to {high}, n={len(self.samples)}"]
         parts += [", ".join(filter(None, each)) for each in rates(self)]
         parts += [EMULATION_NOTE] * self.emulated
-        others = [warning for warning in self.warnings if EMULATION_NOTE not in warning]
+        others = without(DiagnosticKind.EMULATED, self.warnings)
         return "\n".join([f"Timing({'; '.join(parts)})", *others])
 
 

@@ -26,7 +26,7 @@ EVENT = np.dtype(
 )
 
 
-class Memory(NamedTuple):
+class TracedMemory(NamedTuple):
     """An argument's array or a variable. It starts `skew` bytes past a multiple of 256."""
 
     name: str
@@ -40,6 +40,6 @@ class Recorded(NamedTuple):
     """`sites` are files and lines."""
 
     events: np.ndarray[Any, Any]
-    memories: list[Memory]
+    memories: list[TracedMemory]
     sites: list[tuple[str, int]]
     warnings: list[str]

@@ -17,7 +17,7 @@ _FEWEST_SAMPLES = 3
 RESOLUTION = 0.2e-6
 
 
-class Reading(NamedTuple):
+class Estimate(NamedTuple):
     """A time in seconds. `range` holds the true one, and is None where the noise is not known."""
 
     time: float
@@ -26,17 +26,17 @@ class Reading(NamedTuple):
     @classmethod
     def of(
         cls, time: float, samples: tuple[float, ...], spread: tuple[float, float] | None = None
-    ) -> Reading:
+    ) -> Estimate:
         known = median_interval(samples) if len(samples) >= _FEWEST_SAMPLES else spread
         # Another tuner's time may be a mean, and lie outside the interval for the median.
         return cls(time, known and (min(known[0], time), max(known[1], time)))
 
     @classmethod
-    def of_trial(cls, trial: Trial) -> Reading:
+    def of_trial(cls, trial: Trial) -> Estimate:
         """A pruned trial's few samples were taken back to back, and understate its noise."""
         return cls.of(trial.time, trial.samples if trial.status == "ok" else (), trial.spread)
 
-    def is_copy_of(self, other: Reading) -> bool:
+    def is_copy_of(self, other: Estimate) -> bool:
         """An export rounds its times."""
         mine, theirs = ((each.time, *(each.range or ())) for each in (self, other))
         return len(mine) == len(theirs) and all(map(math.isclose, mine, theirs))
@@ -73,7 +73,7 @@ class Judge(NamedTuple):
     margin: float
     noise: float
 
-    def readings(self, config: Config | None, a: Reading, b: Reading) -> Difference:
+    def readings(self, config: Config | None, a: Estimate, b: Estimate) -> Difference:
         assumed = math.sqrt(1 + self.noise)
         (a_low, a_high), (b_low, b_high) = (
             each.range or (each.time / assumed, each.time * assumed) for each in (a, b)
@@ -97,7 +97,7 @@ class Judge(NamedTuple):
 
     def trials(self, a: Trial, b: Trial) -> Difference:
         if a.status in RIGHT and b.status in RIGHT:
-            return self.readings(a.config, Reading.of_trial(a), Reading.of_trial(b))
+            return self.readings(a.config, Estimate.of_trial(a), Estimate.of_trial(b))
         failed = [
             (name, each)
             for name, each in zip("AB", (a, b), strict=True)

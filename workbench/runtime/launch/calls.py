@@ -14,8 +14,8 @@ from workbench.model.launch.config import as_config
 from workbench.runtime import listeners
 from workbench.runtime.launch import parameters, unused_settings
 from workbench.runtime.launch.binder import bind_all
-from workbench.runtime.launch.geometry import Request, Sized
-from workbench.runtime.launch.specialization import Needs, fitted
+from workbench.runtime.launch.geometry import Sized, SizeRequest
+from workbench.runtime.launch.specialization import Needs, specialize
 from workbench.runtime.launch.state import LaunchState
 
 OPTIONS = (
@@ -48,7 +48,7 @@ def launch_state(
 
     With `code`, the kernel is the variant that it was compiled for.
     """
-    target, request = device_for(device), Request(**sizes)
+    target, request = device_for(device), SizeRequest(**sizes)
     queue = None if stream is None else target.executor.as_stream(stream)
     values = parameters.joined(inputs, outputs)
     adjoints = parameters.as_list("adj_inputs", adj_inputs)
@@ -57,7 +57,7 @@ def launch_state(
     values, settings = kernel.complete_arguments(values, as_config(config))
     named = dict(zip(kernel.declared_names or (), values, strict=False))
     variant = kernel if code else kernel.variant(named)
-    fit = fitted(variant, Needs(target, named, settings, {}, request), adjoint, code)
+    fit = specialize(variant, Needs(target, named, settings, {}, request), adjoint, code)
     pairs = parameters.in_order(kernel.name, fit.build.signature, values, adjoint=False)
     if adjoint or adjoints:
         pairs += parameters.in_order(kernel.name, fit.build.signature, adjoints, adjoint=True)

@@ -16,7 +16,7 @@ from workbench.languages.build import Build
 from workbench.languages.definition import Definition
 from workbench.model.launch.bounds import NO_CLUSTER, WARP_SIZE, Bounds, Dim3, axes, dim3
 from workbench.model.launch.config import Config, Meta
-from workbench.runtime.launch.size_functions import Outcome, SizeFunctions
+from workbench.runtime.launch.size_functions import SizeFunctions, SizeResult
 from workbench.support.numbers import ceil_div, round_up, whole_number
 from workbench.support.text import count, extents
 
@@ -30,7 +30,7 @@ Sized = Sizes | Callable[[Meta], Sizes]
 
 
 @dataclass(frozen=True)
-class Request:
+class SizeRequest:
     """The user's own words, kept so that they can be worked out again."""
 
     dim: Sized | None = None
@@ -62,13 +62,13 @@ class Geometry(NamedTuple):
     cluster_dim: tuple[int, ...]
     max_blocks: int
     used: frozenset[str]
-    outcomes: Mapping[str, Outcome]
+    outcomes: Mapping[str, SizeResult]
     implied: Meta
 
 
 def worked_out(
-    kernel: Definition, request: Request, config: Config, values: Meta
-) -> tuple[Request, frozenset[str]]:
+    kernel: Definition, request: SizeRequest, config: Config, values: Meta
+) -> tuple[SizeRequest, frozenset[str]]:
     """Return the request with numbers in place of its functions, and the names that those read."""
     functions, plain = SizeFunctions(kernel, vars(request), config, values), dict[str, Any]()
     for name, size in vars(request).items():
@@ -84,12 +84,17 @@ def checked_size(kernel: Definition, name: str, value: Any) -> int | tuple[int, 
 
 def sizes_in(config: Config, build: Build) -> dict[str, Any]:
     """Return the launch's sizes that a config sets by name, unless the language does that."""
-    named = () if build.shaping else config.kwargs.keys() & NAMED_SIZES - build.consumed
+    named = () if build.compiled_sizes else config.kwargs.keys() & NAMED_SIZES - build.consumed
     return {name: config.kwargs[name] for name in named}
 
 
 def plan(
-    kernel: Definition, build: Build, device: Device, request: Request, config: Config, values: Meta
+    kernel: Definition,
+    build: Build,
+    device: Device,
+    request: SizeRequest,
+    config: Config,
+    values: Meta,
 ) -> Geometry:
     return _Planner(kernel, build, device, request, config, values).plan()
 
@@ -100,14 +105,18 @@ class _Planner:
         kernel: Definition,
         build: Build,
         device: Device,
-        request: Request,
+        request: SizeRequest,
         config: Config,
         values: Meta,
     ) -> None:
         named = sizes_in(config, build)
         request = replace(request, **named) if named else request
         self.kernel, self.build, self.device, self.request = kernel, build, device, request
-        self.limits, self.settings, self.shaping = device.limits, config.settings(), build.shaping
+        self.limits, self.settings, self.compiled_sizes = (
+            device.limits,
+            config.settings(),
+            build.compiled_sizes,
+        )
         self.config, self.used = config, set(named)
         self.functions = SizeFunctions(kernel, vars(request), config, values)
         self._given = self.functions.given
@@ -115,7 +124,7 @@ class _Planner:
     def plan(self) -> Geometry:
         if reason := self.build.ignored.get("ir_override"):
             self._refuse(f"the ir_override would not run, since {reason}. Use a config without it.")
-        if self.shaping and self.shaping.programs and self.request.dim is not None:
+        if self.compiled_sizes and self.compiled_sizes.programs and self.request.dim is not None:
             self._refuse(
                 f"dim counts work items, but a {self.kernel.language} program takes as many as it "
                 "likes. Give the number of programs as grid=, or to set_grid."
@@ -145,7 +154,12 @@ class _Planner:
         """A function must not size the launch by a setting that the kernel does not run with."""
         read, config = self.functions.read, self.config
         # A function that takes all of meta, as with **meta, need not look at any of it.
-        if not read or self.shaping or self.build.pending or read >= config.all_kwargs().keys():
+        if (
+            not read
+            or self.compiled_sizes
+            or self.build.pending
+            or read >= config.all_kwargs().keys()
+        ):
             return
         if "num_ctas" in read and config.num_ctas != cluster_size:
             self._refuse(
@@ -161,8 +175,8 @@ class _Planner:
 
     def _block(self) -> tuple[int, ...]:
         sizes: tuple[int, ...] = (self.kernel.default_block,)
-        if self.shaping:
-            sizes = (self.shaping.block,)
+        if self.compiled_sizes:
+            sizes = (self.compiled_sizes.block,)
         elif self.request.block_dim is not None:
             sizes = axes(self._what("block_dim"), self._given("block_dim"), least=1)
         elif "num_warps" in self.settings:
@@ -182,8 +196,8 @@ class _Planner:
 
     def _cluster(self) -> tuple[int, ...]:
         fixed, wanted = self.build.function.cluster, self.request.cluster_dim
-        if self.shaping:
-            wanted = self.shaping.cluster
+        if self.compiled_sizes:
+            wanted = self.compiled_sizes.cluster
         if wanted is None and "num_ctas" in self.settings:
             self.used.add("num_ctas")
             wanted = self.settings["num_ctas"]
@@ -208,8 +222,8 @@ class _Planner:
 
     def _cap(self, cluster_size: int) -> int:
         cap = whole_number(self._what("max_blocks"), self.request.max_blocks)
-        if self.shaping and "max_blocks" in self.build.consumed & self.settings.keys():
-            cap = self.shaping.max_blocks
+        if self.compiled_sizes and "max_blocks" in self.build.consumed & self.settings.keys():
+            cap = self.compiled_sizes.max_blocks
         if cap and not self.kernel.grid_stride:
             self._refuse(
                 "max_blocks would leave work undone, since the kernel has no grid-stride loop. "
@@ -223,10 +237,10 @@ class _Planner:
         dynamic = whole_number(self._what("shared_mem"), self._given("shared_mem"))
         static, limit = self.build.function.static_shared_mem, self.limits.max_shared_mem
         advice = f"shared_mem can be at most {limit - static:,}."
-        if self.shaping:
+        if self.compiled_sizes:
             if dynamic:
                 self._refuse(f"shared_mem cannot be given, since {self.kernel.language} sets it.")
-            dynamic, advice = self.shaping.shared_mem, "Use smaller tiles or fewer stages."
+            dynamic, advice = self.compiled_sizes.shared_mem, "Use smaller tiles or fewer stages."
         if static + dynamic > limit:
             self._refuse(
                 f"{dynamic:,} bytes of dynamic and {static:,} of static shared memory are over "
@@ -241,7 +255,7 @@ class _Planner:
         else:
             given = axes(self._what("grid"), self._given("grid"))
             grid = list(dim3(given))
-            if self.shaping and self.shaping.programs:
+            if self.compiled_sizes and self.compiled_sizes.programs:
                 grid[0] *= cluster[0]
             rank = max(len(given), *(axis + 1 for axis in range(3) if block[axis] > 1 or not axis))
             shape = tuple(grid[axis] * block[axis] for axis in range(rank))
@@ -269,7 +283,7 @@ class _Planner:
                     f"the cluster ({extents(cluster)}) must divide the grid ({extents(grid)} "
                     f"blocks). Make it {round_up(blocks, size):,} blocks along {name}."
                 )
-        return Bounds(shape, dim3(grid), block, cluster, _knows_work=self.request.dim is not None)
+        return Bounds(shape, dim3(grid), block, cluster, knows_work=self.request.dim is not None)
 
     def _flat(self, block: Dim3, cluster: Dim3, cap: int) -> Bounds:
         if block[1:] != (1, 1) or cluster[1:] != NO_CLUSTER[1:]:
@@ -285,7 +299,7 @@ class _Planner:
         needed = ceil_div(prod(shape), threads)
         # Our header's loop skips threads with no item, so whole clusters are always safe there.
         blocks = round_up(needed, size)
-        if self.shaping and blocks != needed:
+        if self.compiled_sizes and blocks != needed:
             self._refuse(
                 f"the cluster of {size} must divide the grid of {count(needed, 'block')}. "
                 f"Make it {blocks * threads:,} items, and guard those past the end."
@@ -309,15 +323,15 @@ class _Planner:
 
     def _flat_shape(self, threads: int) -> tuple[int, ...]:
         parameter = self.build.signature.layout[0]
-        rank = 1 if self.shaping else parameter.size // 8 - 1
+        rank = 1 if self.compiled_sizes else parameter.size // 8 - 1
         if self.request.dim is None:
             blocks = prod(axes(self._what("grid"), self._given("grid")))
             if rank > 1:
                 self._refuse(f"a grid does not say what shape {parameter.type.name} has. Give dim.")
             return (blocks * threads,)
         shape = axes(self._what("dim"), self._given("dim"), most_axes=4)
-        if self.shaping:
-            return (*shape, threads) if self.shaping.tiled else shape
+        if self.compiled_sizes:
+            return (*shape, threads) if self.compiled_sizes.tiled else shape
         if len(shape) != rank:
             self._refuse(
                 f"{parameter.type.name} needs a dim of {count(rank, 'axis', 'axes')}, "

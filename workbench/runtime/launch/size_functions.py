@@ -14,7 +14,7 @@ from workbench.support.numbers import ceil_div
 from workbench.support.text import suggestion
 
 
-class Outcome(NamedTuple):
+class SizeResult(NamedTuple):
     """What a function gave, and the names in meta that it asked for."""
 
     result: Any
@@ -66,7 +66,7 @@ class SizeFunctions:
     def __init__(
         self, kernel: Definition, sizes: Mapping[str, Any], config: Config, values: Meta
     ) -> None:
-        self._sizes, self.outcomes, self.implied = sizes, dict[str, Outcome](), Meta()
+        self._sizes, self.outcomes, self.implied = sizes, dict[str, SizeResult](), Meta()
         self._meta: Meta = {}
         if config.pre_hook or any(map(callable, sizes.values())):
             self._meta = {**values, **config.all_kwargs()}
@@ -92,7 +92,7 @@ class SizeFunctions:
             return size
         if name not in self.outcomes:
             meta = _WatchedMeta(self._meta)
-            self.outcomes[name] = Outcome(size(meta), frozenset(meta.read))
+            self.outcomes[name] = SizeResult(size(meta), frozenset(meta.read))
         return self.outcomes[name].result
 
     @property

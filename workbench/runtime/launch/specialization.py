@@ -19,7 +19,7 @@ from workbench.model.launch.buffer import Buffer
 from workbench.model.launch.config import Config, Meta
 from workbench.model.launch.signature import Signature
 from workbench.runtime.launch.binder import Argument
-from workbench.runtime.launch.geometry import Geometry, Request
+from workbench.runtime.launch.geometry import Geometry, SizeRequest
 
 
 class Needs(NamedTuple):
@@ -29,10 +29,10 @@ class Needs(NamedTuple):
     values: Meta
     config: Config
     lasting: Meta
-    request: Request
+    request: SizeRequest
 
 
-class Fit(NamedTuple):
+class Specialization(NamedTuple):
     """`kernel` may be a variant. The build is for the config with `derived` laid over it."""
 
     kernel: Definition
@@ -45,7 +45,7 @@ def settled(config: Config, derived: Mapping[str, Any]) -> Config:
 
 
 def derive(
-    kernel: Definition, values: Meta, config: Config, lasting: Meta, request: Request
+    kernel: Definition, values: Meta, config: Config, lasting: Meta, request: SizeRequest
 ) -> Meta:
     given = config.settings() if lasting else {}
     kept = {name: value for name, value in lasting.items() if name not in given}
@@ -53,13 +53,15 @@ def derive(
     return kept | kernel.derived_settings(values, settled(config, kept), *sizes)
 
 
-def fitted(variant: Definition, needs: Needs, adjoint: bool, code: Code = None) -> Fit:
+def specialize(
+    variant: Definition, needs: Needs, adjoint: bool, code: Code = None
+) -> Specialization:
     derived = derive(variant, *needs[1:])
     build = variant.build(needs.device, settled(needs.config, derived), adjoint, code)
-    return Fit(variant, build, derived)
+    return Specialization(variant, build, derived)
 
 
-def refit(old: Fit, needs: Needs, adjoint: bool, rebuild: bool) -> Fit:
+def respecialize(old: Specialization, needs: Needs, adjoint: bool, rebuild: bool) -> Specialization:
     """Return `old` if it still serves. Only new arguments may change the signature."""
     kernel, config = old.kernel.variant(needs.values), needs.config
     if kernel is old.kernel and not rebuild and derive(kernel, *needs[1:]) == old.derived:
@@ -70,7 +72,7 @@ def refit(old: Fit, needs: Needs, adjoint: bool, rebuild: bool) -> Fit:
             "was made for, by their types, their alignment, or being 1 or a multiple of 16. "
             "Record a new launch for them, and save its IR."
         )
-    new = fitted(kernel, needs, adjoint)
+    new = specialize(kernel, needs, adjoint)
     if kernel is old.kernel:
         require_signature(kernel, config, new.build.signature, old.build.signature)
     return new
@@ -87,7 +89,7 @@ def require_signature(
 
 
 def call_of(
-    fit: Fit,
+    fit: Specialization,
     device: Device,
     adjoint: bool,
     geometry: Geometry,
@@ -101,7 +103,11 @@ def call_of(
         packet[parameter.offset : parameter.end] = data
     if leading := build.signature.bounds:
         packet[: leading.size] = kernel.bounds_bytes(bounds.shape, bounds.size)
-    size = build.shaping.scratch * bounds.blocks if build.shaping and not device.emulated else 0
+    size = (
+        build.compiled_sizes.scratch * bounds.blocks
+        if build.compiled_sizes and not device.emulated
+        else 0
+    )
     if size > (scratch.nbytes if scratch else 0):
         scratch = describe(device.memory.allocate((size,), np.dtype(np.uint8)), "Scratch memory")
     if size and scratch:

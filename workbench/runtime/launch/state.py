@@ -19,8 +19,15 @@ from workbench.model.launch.packet import Packet
 from workbench.model.launch.signature import Parameter
 from workbench.runtime.launch import parameters, scalars, unused_settings
 from workbench.runtime.launch.binder import Argument, bind_all, bind_raw
-from workbench.runtime.launch.geometry import Geometry, Request, plan, sizes_in
-from workbench.runtime.launch.specialization import Fit, Needs, call_of, derive, refit, settled
+from workbench.runtime.launch.geometry import Geometry, SizeRequest, plan, sizes_in
+from workbench.runtime.launch.specialization import (
+    Needs,
+    Specialization,
+    call_of,
+    derive,
+    respecialize,
+    settled,
+)
 from workbench.runtime.memory import moved_arrays
 
 
@@ -41,7 +48,7 @@ class LaunchState:
     config: Config
     derived: Mapping[str, Any]
     lasting: Meta
-    request: Request
+    request: SizeRequest
     geometry: Geometry
     values: Meta
     call: Call
@@ -49,10 +56,10 @@ class LaunchState:
     @classmethod
     def of(
         cls,
-        fit: Fit,
+        fit: Specialization,
         device: Device,
         config: Config,
-        request: Request,
+        request: SizeRequest,
         arguments: Sequence[Argument],
         adjoint: bool,
         stream: Stream | None = None,
@@ -151,7 +158,9 @@ class LaunchState:
 
     def with_sizes(self, **sizes: Any) -> LaunchState:
         """Where the config sets one of the sizes by its name too, that setting is dropped."""
-        named = self.config.kwargs if self.build.shaping else sizes_in(self.config, self.build)
+        named = (
+            self.config.kwargs if self.build.compiled_sizes else sizes_in(self.config, self.build)
+        )
         rivals = sizes.keys() & named.keys()
         kept = {name: value for name, value in self.config.settings().items() if name not in rivals}
         config = config_of(kept) if rivals else None
@@ -162,16 +171,16 @@ class LaunchState:
         *,
         values: Meta | None = None,
         arguments: Sequence[Argument] = (),
-        request: Request | None = None,
+        request: SizeRequest | None = None,
         config: Config | None = None,
     ) -> LaunchState:
         """Take new `values`, or `arguments` that are bound already. Giving a config builds anew."""
         fresh, request = values or {}, request or self.request
         given = {each.parameter.name: each for each in arguments}
         every = self.values | {name: each.value for name, each in given.items()} | fresh
-        old = Fit(self.definition, self.build, self.derived)
+        old = Specialization(self.definition, self.build, self.derived)
         needs = Needs(self.device, every, config or self.config, self.lasting, request)
-        fit = refit(old, needs, self.adjoint, rebuild=config is not None)
+        fit = respecialize(old, needs, self.adjoint, rebuild=config is not None)
         places = list(zip(old.build.signature, fit.build.signature, strict=True))
         anew = [(p, every[p.name]) for was, p in places if p.name in fresh or p.type != was.type]
         given |= {each.parameter.name: each for each in bind_all(fit.kernel, self.device, anew)}
@@ -194,10 +203,16 @@ class LaunchState:
                 f"it compiles to {build.signature}, or to other sizes."
             )
         bound = [self._argument(was, now) for was, now in zip(saved, build.signature, strict=True)]
-        return self._followed_by(Fit(self.definition, build), self.config, self.request, bound)
+        return self._followed_by(
+            Specialization(self.definition, build), self.config, self.request, bound
+        )
 
     def _followed_by(
-        self, fit: Fit, config: Config, request: Request, arguments: Sequence[Argument]
+        self,
+        fit: Specialization,
+        config: Config,
+        request: SizeRequest,
+        arguments: Sequence[Argument],
     ) -> LaunchState:
         given = config, request, arguments, self.adjoint, self.stream
         return LaunchState.of(fit, self.device, *given, previous=self)

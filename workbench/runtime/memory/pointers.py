@@ -13,7 +13,15 @@ from workbench.devices.arrays import describe
 from workbench.devices.interfaces.device import Device
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.model.launch.buffer import Buffer
-from workbench.model.launch.types import Array, CType, Enum, Pointer, Scalar, Struct, alignment_of
+from workbench.model.launch.types import (
+    Array,
+    CType,
+    Enum,
+    Pointer,
+    Scalar,
+    Struct,
+    alignment_of,
+)
 from workbench.support.text import brief
 
 # By id. It is a plain dict, since every cached launch looks its arrays up.
@@ -146,9 +154,6 @@ def _holds(dtype: np.dtype[Any], ctype: CType) -> bool:
         return dtype.kind in "iu" and dtype.itemsize == lane.size
     if not isinstance(lane, Scalar):
         return True
-    if lane.kind == "bfloat":
-        # The CUDA array interface can only call bfloat16 two raw bytes.
-        return dtype.kind == "V" and dtype.itemsize == 2 and not dtype.fields
     if lane.name.removeprefix("const ") == "char":
         return dtype.kind == "S" or dtype.name in ("int8", "uint8")
     return dtype.name == lane.dtype_name

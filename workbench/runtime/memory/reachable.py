@@ -38,7 +38,7 @@ class Reached(NamedTuple):
     buffer: Buffer
 
 
-class Search:
+class PointerSearch:
     """`found` grows as launches and buffers are searched. Nothing is searched twice."""
 
     def __init__(self, device: Device) -> None:

@@ -21,13 +21,13 @@ from workbench.languages.definition import Definition
 from workbench.model.launch.buffer import Buffer, Reference, View
 from workbench.model.launch.config import Config, Meta
 from workbench.runtime.launch.binder import Argument
-from workbench.runtime.launch.geometry import Request
+from workbench.runtime.launch.geometry import SizeRequest
 from workbench.runtime.launch.launch import Launch
-from workbench.runtime.launch.specialization import Fit
+from workbench.runtime.launch.specialization import Specialization
 from workbench.runtime.launch.state import LaunchState
 
 
-class Place(NamedTuple):
+class ArrayLocation(NamedTuple):
     """Where an array lies. `origin` is its library, if that is not the device's own."""
 
     region: int
@@ -51,12 +51,12 @@ class Place(NamedTuple):
         return arrays.strided(elements, self.view) if self.view else elements.reshape(self.shape)
 
 
-class Pointer(NamedTuple):
+class PacketPointer(NamedTuple):
     """A pointer at `offset` in the packet, `shift` bytes into its array."""
 
     label: str
     offset: int
-    place: Place
+    place: ArrayLocation
     shift: int
     writable: bool
 
@@ -83,7 +83,7 @@ class Regions:
         here = (region for region in self.buffers if region.device == buffer.device)
         return any(each.address < buffer.end and buffer.address < each.end for each in here)
 
-    def place_of(self, buffer: Buffer, array: object) -> Place | None:
+    def place_of(self, buffer: Buffer, array: object) -> ArrayLocation | None:
         if buffer.nbytes:
             index = bisect_right(self._starts, buffer.address) - 1
         else:
@@ -99,7 +99,7 @@ class Regions:
         ):
             return None
         offset, origin = buffer.address - region.address, arrays.Origin.of(array)
-        return Place(index, offset, buffer.dtype, buffer.shape, origin, buffer.view)
+        return ArrayLocation(index, offset, buffer.dtype, buffer.shape, origin, buffer.view)
 
 
 def _spanning(buffers: list[Buffer]) -> Buffer:
@@ -122,17 +122,17 @@ def map_values(values: Meta, change: Callable[[str, Any], Any]) -> Meta:
     return {name: visit(name, value) for name, value in values.items()}
 
 
-class Portable(NamedTuple):
+class PortableLaunch(NamedTuple):
     """`values` has None for each pointer. `kernel` has no functions of `meta`."""
 
     kernel: Definition
     adjoint: bool
     packet: bytes
     values: Meta
-    pointers: tuple[Pointer, ...]
+    pointers: tuple[PacketPointer, ...]
 
     @classmethod
-    def of(cls, launch: Launch) -> tuple[Portable, Regions]:
+    def of(cls, launch: Launch) -> tuple[PortableLaunch, Regions]:
         """Every pointer must be in a known array, as `buffers_of` checks."""
         found = {
             r.label: (r, r.buffer) for r in launch.state.call.references if r.buffer and r.address
@@ -149,7 +149,9 @@ class Portable(NamedTuple):
             place = regions.place_of(buffer, given.get(label))
             assert place
             shift = reference.address - buffer.address
-            pointers.append(Pointer(label, reference.offset, place, shift, reference.writable))
+            pointers.append(
+                PacketPointer(label, reference.offset, place, shift, reference.writable)
+            )
         kernel = launch.state.with_own_variables("Tuning cannot copy").portable()
         return cls(
             kernel, launch.adjoint, launch.state.call.packet, values, tuple(pointers)
@@ -170,7 +172,7 @@ class Portable(NamedTuple):
         regions: Sequence[Buffer],
         build: Build,
         config: Config,
-        request: Request,
+        request: SizeRequest,
     ) -> Launch:
         packet, references = bytearray(self.packet), []
         for label, offset, place, shift, writable in self.pointers:
@@ -182,5 +184,5 @@ class Portable(NamedTuple):
         arguments = [
             Argument.within(bytes(packet), references, p, values[p.name]) for p in build.signature
         ]
-        fit = Fit(self.kernel, build)
+        fit = Specialization(self.kernel, build)
         return Launch(LaunchState.of(fit, device, config, request, arguments, self.adjoint))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from workbench.devices import capture_rules
-from workbench.devices.array_comparison import Array, Comparison
+from workbench.devices.array_comparison import Array, ArrayComparison
 from workbench.devices.arrays import Origin, describe
 from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.timer import Restore
@@ -17,7 +17,7 @@ from workbench.errors import ArgumentValueError, DeviceError
 from workbench.model.launch.buffer import Buffer, Handle
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.memory import moved_arrays
-from workbench.runtime.memory.reachable import Reached, Search
+from workbench.runtime.memory.reachable import PointerSearch, Reached
 from workbench.runtime.memory.relocation import map_values
 from workbench.runtime.work import Work
 
@@ -67,14 +67,14 @@ def reached_through_pointers(launch: LaunchState) -> list[Reached]:
 
 
 @contextmanager
-def _searching(device: Device) -> Iterator[Search]:
+def _searching(device: Device) -> Iterator[PointerSearch]:
     with (
         capture_rules.outside_captures("Looking for pointers in arrays"),
         device.executor.use_stream(None),
     ):
         # Work on other streams may still be writing them.
         device.synchronize()
-        yield Search(device)
+        yield PointerSearch(device)
 
 
 def _given_to(launch: LaunchState, tool: str) -> list[Buffer]:
@@ -152,7 +152,9 @@ class Snapshot:
 
     def changed(self) -> list[Restore]:
         """Return the restores that would now make a difference."""
-        found = self._device.memory.compare([Comparison.exact(*each) for each in self.restores])
+        found = self._device.memory.compare(
+            [ArrayComparison.exact(*each) for each in self.restores]
+        )
         return [each for each, mismatch in zip(self.restores, found, strict=True) if mismatch.wrong]
 
 

@@ -41,9 +41,9 @@ from workbench.runtime.launch.state import LaunchState
 from workbench.support.fork_safety import new_lock
 from workbench.support.text import brief, count, suggestion
 from workbench.tuning.autotune import winner_cache
-from workbench.tuning.autotune.config_pruning import Shortlist
+from workbench.tuning.autotune.config_pruning import ConfigPruning
 from workbench.tuning.autotune.deferred_choice import Hold
-from workbench.tuning.options import Options, names
+from workbench.tuning.options import TuneOptions, names
 from workbench.tuning.search.config_source import listed, refuse_arguments
 from workbench.tuning.search.space import Space
 from workbench.tuning.sweep.driver import Result, run
@@ -92,7 +92,7 @@ def autotune(
         names("reset_to_zero", reset_to_zero),
         names("restore_value", restore_value),
     )
-    options = Options(
+    options = TuneOptions(
         rtol=rtol,
         atol=atol,
         budget=budget,
@@ -107,7 +107,7 @@ def autotune(
         Autotuned,
         configs=listed(configs, Config(), "Give fewer values, or search with wb.tune(budget=)."),
         key=names("key", key),
-        shortlist=Shortlist(prune_configs_by),
+        shortlist=ConfigPruning(prune_configs_by),
         restored=restored,
         hook=hook,
         cache=cache,
@@ -124,11 +124,11 @@ class Autotuned(Launchable):
         *,
         configs: list[Config],
         key: tuple[str, ...],
-        shortlist: Shortlist,
+        shortlist: ConfigPruning,
         restored: tuple[str, ...],
         hook: Hook | None,
         cache: bool,
-        options: Options,
+        options: TuneOptions,
         declared: Autotuning | None = None,
     ) -> None:
         if not isinstance(kernel, Kernel):

@@ -14,7 +14,7 @@ from workbench.tuning.search.config_source import listed
 _RULES = ("early_config_prune", "perf_model", "top_k")
 
 
-class Shortlist:
+class ConfigPruning:
     """The functions are called as Triton calls them."""
 
     def __init__(self, rules: Mapping[str, Any] | None) -> None:

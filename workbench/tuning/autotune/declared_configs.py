@@ -10,7 +10,7 @@ from workbench.languages.language import KernelOptions, LibraryLanguage, find_la
 from workbench.model.launch.config import as_config
 from workbench.runtime.launch.launch import Launch
 from workbench.support.text import count
-from workbench.tuning.autotune.config_pruning import Shortlist
+from workbench.tuning.autotune.config_pruning import ConfigPruning
 
 
 def as_declared(start: Launch, configs: Any) -> tuple[Any, tuple[str, ...], list[str]]:
@@ -31,7 +31,7 @@ def as_declared(start: Launch, configs: Any) -> tuple[Any, tuple[str, ...], list
     every = list(declared.configs)
     tuned = {name for config in every for name in config.settings()}
     fixed = {name: value for name, value in start.state.lasting.items() if name not in tuned}
-    kept = Shortlist(declared.prune_configs_by).of(
+    kept = ConfigPruning(declared.prune_configs_by).of(
         every, start.state.values | declared.implied(start.state.values | fixed), fixed
     )
     pruned = f"prune_configs_by kept {len(kept):,} of the kernel's {count(len(every), 'config')}."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from workbench.devices.array_comparison import Comparison
+from workbench.devices.array_comparison import ArrayComparison
 from workbench.errors import VerificationError
 from workbench.model.launch.config import Config
 from workbench.runtime.launch.launch import Launch
@@ -62,7 +62,8 @@ def _constants(launch: Launch, names: Collection[str]) -> list[bytes | None]:
             head, tail = (buffer.part(at, buffer.nbytes - size) for at in (0, size))
             with device.executor.use_stream(None):
                 varies = (
-                    head.nbytes and device.memory.compare([Comparison.exact(head, tail)])[0].wrong
+                    head.nbytes
+                    and device.memory.compare([ArrayComparison.exact(head, tail)])[0].wrong
                 )
                 found.append(None if varies else read_bytes(device, buffer.part(0, size)).tobytes())
     return found

@@ -15,6 +15,7 @@ from workbench.formats.sweep import sweep_file
 from workbench.formats.sweep.records import config_key, config_record
 from workbench.languages.definition import Definition
 from workbench.model.launch.config import Config
+from workbench.model.results.diagnostics import DiagnosticKind, without
 from workbench.runtime.memory.transfers import to_numpy
 from workbench.support import user_functions
 from workbench.tuning.sweep.driver import Result
@@ -68,7 +69,7 @@ def remembered(
     assert sweep.start
     stored = zip((sweep.start, *sweep.trials), json.loads(found["configs"]), strict=True)
     start, *trials = (replace(trial, config=configs[place]) for trial, place in stored)
-    warnings = tuple(each for each in sweep.warnings if each != sweep_file.HOOK_NOTE)
+    warnings = without(DiagnosticKind.HOOK_NOT_STORED, sweep.warnings)
     return Result(replace(sweep, start=start, trials=tuple(trials), warnings=warnings), None, True)
 
 

@@ -18,7 +18,7 @@ from workbench.support import interrupts
 from workbench.support.text import brief, duration
 from workbench.tuning.distributed import device_selection as rosters
 from workbench.tuning.distributed.dask_host import SILENCE, DaskWorker, awaited, started
-from workbench.tuning.distributed.device_selection import Roster
+from workbench.tuning.distributed.device_selection import DeviceSelection
 from workbench.tuning.distributed.hosts import Lost
 
 # Seconds between looks at the scheduler's list, between signs of life to a worker, before a lost
@@ -44,7 +44,7 @@ def check_executor(executor: Any) -> None:
 
 
 @contextmanager
-def following(executor: Any, roster: Roster) -> Iterator[None]:
+def following(executor: Any, roster: DeviceSelection) -> Iterator[None]:
     """On entry, the roster has heard of every worker that is there."""
     from distributed import Client
 
@@ -61,7 +61,7 @@ def following(executor: Any, roster: Roster) -> Iterator[None]:
 class _Follower:
     """One thread reads the scheduler's list, and each worker has one that stays in touch."""
 
-    def __init__(self, client: Any, roster: Roster) -> None:
+    def __init__(self, client: Any, roster: DeviceSelection) -> None:
         self._client, self._roster, self._token = client, roster, uuid.uuid4().hex
         self._lock, self._stop = threading.Lock(), threading.Event()
         self._sites: dict[str, DaskWorker] = {}

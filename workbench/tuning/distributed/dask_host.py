@@ -18,12 +18,12 @@ from typing import Any
 
 from workbench.devices.compiling.program import Program
 from workbench.devices.interfaces.compiler import Code
-from workbench.devices.inventory import Facts
+from workbench.devices.inventory import DeviceInfo
 from workbench.errors import DeviceError
 from workbench.runtime.memory.relocation import Regions
 from workbench.support import interrupts
 from workbench.tuning.distributed import dask_worker
-from workbench.tuning.distributed.hosts import Lost, Site
+from workbench.tuning.distributed.hosts import Host, Lost
 from workbench.tuning.worker import pickling
 from workbench.tuning.worker.channels import Channel, Shipped
 from workbench.tuning.worker.trial_runner import Job, TrialError
@@ -67,7 +67,7 @@ def awaited(future: Future[Any], gone: threading.Event, seconds: float = math.in
             future.cancel()
 
 
-class DaskWorker(Site):
+class DaskWorker(Host):
     """`token` names the sweep on the worker."""
 
     def __init__(self, client: Any, address: str, token: str) -> None:
@@ -99,7 +99,7 @@ class DaskWorker(Site):
     def connect(self, device: str) -> Channel:
         return _Remote(self, device)
 
-    def compile(self, facts: Facts, program: Program) -> Code:
+    def compile(self, facts: DeviceInfo, program: Program) -> Code:
         return self.call("compile", facts, program)
 
     def ping(self) -> None:

@@ -19,14 +19,14 @@ from typing import Any
 
 from workbench.devices.compiling.program import Program
 from workbench.devices.interfaces.compiler import Code
-from workbench.devices.inventory import Facts, Inventory, inventory
+from workbench.devices.inventory import DeviceInfo, Inventory, inventory
 from workbench.errors import DeviceError, WorkbenchError
 from workbench.support import interrupts
 from workbench.tuning.distributed.hosts import Compilers, Lost
 from workbench.tuning.sweep.compile_pipeline import cores
 from workbench.tuning.worker.channels import Worker
 from workbench.tuning.worker.pickling import Parcel
-from workbench.tuning.worker.trial_runner import Status, TrialError
+from workbench.tuning.worker.trial_runner import StepStatus, TrialError
 
 # Seconds without a request after which a sweep's process is taken to have died.
 LEASE = 120.0
@@ -56,7 +56,7 @@ class Guest:
     def ping(self) -> None:
         pass
 
-    def compile(self, facts: Facts, program: Program) -> Code:
+    def compile(self, facts: DeviceInfo, program: Program) -> Code:
         """A compiler has a process for each thread that calls it, so the threads are kept."""
         return self._threads.submit(self._compilers.compile, facts, program).result()
 
@@ -67,7 +67,7 @@ class Guest:
     def store(self, part: int, offset: int, data: bytes) -> None:
         self._job[part][offset : offset + len(data)] = data
 
-    def start(self, device: str) -> tuple[Status, Any]:
+    def start(self, device: str) -> tuple[StepStatus, Any]:
         self.stop(device)
         with self._lock:
             if self._closed.is_set():
@@ -75,7 +75,7 @@ class Guest:
             self._workers[device] = Worker(device)
         return self.exchange(device, Parcel(bytes(self._job[0]), self._job[1:]))
 
-    def exchange(self, device: str, parcel: Parcel) -> tuple[Status, Any]:
+    def exchange(self, device: str, parcel: Parcel) -> tuple[StepStatus, Any]:
         """Return the bench's last status, with its result or its `TrialError`."""
         worker = self._workers[device]
         with self._turn(device):

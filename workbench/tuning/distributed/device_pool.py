@@ -16,11 +16,11 @@ from workbench.model.results.sweep import Trial
 from workbench.runtime.memory.relocation import Regions
 from workbench.support import interrupts
 from workbench.support.text import count
-from workbench.tuning.distributed.device_selection import Deserted, Roster, Slot
+from workbench.tuning.distributed.device_selection import Deserted, DeviceSelection, Slot
 from workbench.tuning.distributed.hosts import Lost
 from workbench.tuning.verify.reference_config import Baselines
 from workbench.tuning.worker.supervisor import Supervisor
-from workbench.tuning.worker.trial_runner import Blame, Entry, Job, Outcome
+from workbench.tuning.worker.trial_runner import Blame, CompiledConfig, Job, TrialOutcome
 
 # Work is given up once this many workers were lost while they did it.
 MOST_LOSSES = 3
@@ -39,16 +39,18 @@ class _Work:
     future: Future[Any] = field(default_factory=Future)
 
 
-class Crew:
+class DevicePool:
     """It does a `Supervisor`'s job on many devices. Each piece of work has exactly one result."""
 
-    def __init__(self, roster: Roster, timeout: float | None, baselines: Baselines) -> None:
+    def __init__(
+        self, roster: DeviceSelection, timeout: float | None, baselines: Baselines
+    ) -> None:
         self._roster, self._timeout, self._baselines = roster, timeout, baselines
         self._changed, self._stop = threading.Condition(), threading.Event()
         self._queue: list[_Work] = []
         self._doing: dict[Slot, _Work] = {}
         self._threads: list[threading.Thread] = []
-        self._given: tuple[Job, Regions, Entry] | None = None
+        self._given: tuple[Job, Regions, CompiledConfig] | None = None
         self._took_part: dict[Slot, None] = {}
         self._finals_on: Slot | None = None
         # Slots lost while they set up since any work was done, and the most slots at one time.
@@ -60,23 +62,25 @@ class Crew:
     def width(self) -> int:
         return len(self._roster.slots())
 
-    def begin(self, job: Job, regions: Regions, start: Entry) -> Trial:
+    def begin(self, job: Job, regions: Regions, start: CompiledConfig) -> Trial:
         with self._changed:
             self._given = job, regions, start
             self._changed.notify_all()
         return self.trial(start, best=None).trial
 
-    def submit(self, entry: Entry, best: Callable[[], float | None]) -> Future[Outcome]:
+    def submit(
+        self, entry: CompiledConfig, best: Callable[[], float | None]
+    ) -> Future[TrialOutcome]:
         """`best` is asked when the trial starts."""
         reason = f"{MOST_LOSSES} workers in turn were lost while they ran it."
-        failed = Outcome(Trial(Config(), "crashed", reason), {}, Blame.MACHINE)
+        failed = TrialOutcome(Trial(Config(), "crashed", reason), {}, Blame.MACHINE)
         return self._put(_Work(lambda each: each.trial(entry, best()), lambda: failed))
 
-    def trial(self, entry: Entry, best: float | None = math.inf) -> Outcome:
+    def trial(self, entry: CompiledConfig, best: float | None = math.inf) -> TrialOutcome:
         self.wait([future := self.submit(entry, lambda: best)])
         return future.result()
 
-    def finals(self, entries: Sequence[Entry], rivals: int) -> list[list[float]]:
+    def finals(self, entries: Sequence[CompiledConfig], rivals: int) -> list[list[float]]:
         """They run on one device. If that is lost, they start again on another."""
 
         def give_up() -> None:

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from workbench.devices.interfaces.device import Device
-from workbench.devices.inventory import Facts
+from workbench.devices.inventory import DeviceInfo
 from workbench.errors import DeviceError
 from workbench.support.text import duration
-from workbench.tuning.distributed.hosts import Site
+from workbench.tuning.distributed.hosts import Host
 
 # Seconds to wait for a worker while there is none.
 PATIENCE = 60.0
@@ -29,8 +29,8 @@ class Deserted(Exception):
 class Slot:
     """One device. A `dismissed` one could not set up a bench."""
 
-    site: Site
-    facts: Facts
+    site: Host
+    facts: DeviceInfo
     dismissed: bool = False
 
     @property
@@ -41,19 +41,19 @@ class Slot:
         return f"{self.facts.name} of {self.site.name}"
 
 
-def _kind(facts: Facts) -> str:
+def _kind(facts: DeviceInfo) -> str:
     versions = (f"{name} {facts.versions[name]}" for name in _VERSIONS if name in facts.versions)
     return f"{facts.description} ({', '.join([facts.arch, *versions])})"
 
 
-class Roster:
+class DeviceSelection:
     """Safe in any thread. `facts` is known once `choose` has returned."""
 
-    facts: Facts
+    facts: DeviceInfo
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._sites: list[Site] = []
+        self._sites: list[Host] = []
         self._slots: list[Slot] = []
         self._notes: dict[str, None] = {}
         self._kind: str | None = None
@@ -70,7 +70,7 @@ class Roster:
         with self._lock:
             self._notes[text] = None
 
-    def offer(self, site: Site) -> None:
+    def offer(self, site: Host) -> None:
         with self._lock:
             self._sites.append(site)
             for fault in site.faults:
@@ -78,7 +78,7 @@ class Roster:
             if self._kind:
                 self._admit(site)
 
-    def withdraw(self, site: Site) -> None:
+    def withdraw(self, site: Host) -> None:
         """Another site that sees the same GPU takes it over."""
         with self._lock:
             if self._ended or site not in self._sites:
@@ -97,7 +97,7 @@ class Roster:
             distinct = {each.identity or n: each for n, each in enumerate(offered)}.values()
             counts = Counter(map(_kind, distinct))
 
-            def merit(facts: Facts) -> tuple[bool, bool, int, str]:
+            def merit(facts: DeviceInfo) -> tuple[bool, bool, int, str]:
                 same = facts.description == own.description
                 return not facts.emulated, same, counts[_kind(facts)], _kind(facts)
 
@@ -114,7 +114,7 @@ class Roster:
             for site in self._sites:
                 self._admit(site)
 
-    def _admit(self, site: Site) -> None:
+    def _admit(self, site: Host) -> None:
         mine = [slot.facts for slot in self._slots if slot.site is site]
         for facts in site.devices:
             taken = {slot.facts.identity for slot in self._slots}
@@ -139,7 +139,7 @@ class Roster:
         with self._lock:
             return [slot for slot in self._slots if slot.usable]
 
-    def compilers(self) -> list[Site]:
+    def compilers(self) -> list[Host]:
         """Return the sites whose compiler is that of the sweep."""
         with self._lock:
             here = (site for site in self._sites if not site.gone.is_set())

@@ -12,7 +12,7 @@ from typing import Any
 from workbench.devices.compiling.program import Program
 from workbench.devices.interfaces.compiler import Code
 from workbench.devices.interfaces.device import Device
-from workbench.devices.inventory import Facts, compiler_for, every_device, inventory
+from workbench.devices.inventory import DeviceInfo, compiler_for, every_device, inventory
 from workbench.devices.selection import full_name
 from workbench.errors import ArgumentTypeError, ArgumentValueError, DeviceError
 from workbench.support.text import brief
@@ -24,12 +24,12 @@ class Lost(Exception):
     """A site stopped answering. That says nothing of the config that it was running."""
 
 
-class Site(ABC):
+class Host(ABC):
     """Sites with the same `host` share its `cores`. Once `gone` is set, calls raise `Lost`."""
 
     def __init__(self, name: str) -> None:
         self.name, self.host, self.cores = name, name, 1
-        self.devices: list[Facts] = []
+        self.devices: list[DeviceInfo] = []
         self.faults: list[str] = []
         self.gone = threading.Event()
 
@@ -37,7 +37,7 @@ class Site(ABC):
     def connect(self, device: str) -> Channel: ...
 
     @abstractmethod
-    def compile(self, facts: Facts, program: Program) -> Code:
+    def compile(self, facts: DeviceInfo, program: Program) -> Code:
         """Safe to call from a thread a core."""
 
     @abstractmethod
@@ -51,7 +51,7 @@ class Compilers:
         self._lock, self._stack, self._closed = threading.Lock(), ExitStack(), False
         self._compile: Callable[[Program], Code] | None = None
 
-    def compile(self, facts: Facts, program: Program) -> Code:
+    def compile(self, facts: DeviceInfo, program: Program) -> Code:
         with self._lock:
             if self._closed:
                 raise Lost
@@ -66,12 +66,12 @@ class Compilers:
             self._stack.close()
 
 
-class ThisMachine(Site):
+class ThisMachine(Host):
     def __init__(self, names: Sequence[str] | str, own: Device) -> None:
         super().__init__(socket.gethostname())
         self.cores, self._compilers = cores(), Compilers()
         wanted = every_device() if isinstance(names, str) else names
-        known = {own.name: Facts.of(own)}
+        known = {own.name: DeviceInfo.of(own)}
         if others := sorted(set(wanted) - {own.name}):
             found, self.faults = inventory(others)
             if self.faults and names != "all":
@@ -82,7 +82,7 @@ class ThisMachine(Site):
     def connect(self, device: str) -> Channel:
         return Worker(device)
 
-    def compile(self, facts: Facts, program: Program) -> Code:
+    def compile(self, facts: DeviceInfo, program: Program) -> Code:
         return self._compilers.compile(facts, program)
 
     def ping(self) -> None:

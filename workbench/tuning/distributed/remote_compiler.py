@@ -12,8 +12,8 @@ from workbench.devices.compiling.program import Program
 from workbench.devices.interfaces.compiler import Code, Compiler
 from workbench.errors import CompileError, DeviceError
 from workbench.support import interrupts
-from workbench.tuning.distributed.device_selection import Roster
-from workbench.tuning.distributed.hosts import Lost, Site
+from workbench.tuning.distributed.device_selection import DeviceSelection
+from workbench.tuning.distributed.hosts import Host, Lost
 from workbench.tuning.sweep.compile_pipeline import MOST_COMPILERS, cores
 
 # Compiles share a worker with trials and with each other, so most losses are not their doing.
@@ -27,10 +27,10 @@ class RemoteCompiler(Compiler):
     compiles in this process, for `arch`.
     """
 
-    def __init__(self, roster: Roster) -> None:
+    def __init__(self, roster: DeviceSelection) -> None:
         self.arch, self.emulated = roster.facts.arch, roster.facts.emulated
         self._roster, self._lock, self._used = roster, threading.Lock(), False
-        self._busy: Counter[Site] = Counter()
+        self._busy: Counter[Host] = Counter()
 
     def threads(self) -> int:
         """Return how many compiles can run at once, after the language has picked its compiler."""
@@ -60,7 +60,7 @@ class RemoteCompiler(Compiler):
                     self._busy[site] -= 1
         raise CompileError(f"{losses} workers in turn were lost while they compiled it.")
 
-    def _least_busy(self) -> Site:
+    def _least_busy(self) -> Host:
         while True:
             self._roster.check()
             if sites := self._roster.compilers():

@@ -8,12 +8,12 @@ from typing import Any
 
 from workbench.formats.sweep.journal import Journal
 from workbench.model.results.sweep import Trial
-from workbench.tuning.distributed.device_pool import Crew
-from workbench.tuning.search.config_source import Supply
-from workbench.tuning.sweep.compile_pipeline import Pipeline, Prepared
+from workbench.tuning.distributed.device_pool import DevicePool
+from workbench.tuning.search.config_source import ConfigSource
+from workbench.tuning.sweep.compile_pipeline import CompilePipeline, PreparedConfig
 from workbench.tuning.sweep.scheduler import Sweeper, Turn
 from workbench.tuning.verify.reference_config import Baselines
-from workbench.tuning.worker.trial_runner import Outcome
+from workbench.tuning.worker.trial_runner import TrialOutcome
 
 
 class SpreadSweeper(Sweeper):
@@ -21,15 +21,15 @@ class SpreadSweeper(Sweeper):
 
     def __init__(
         self,
-        supply: Supply,
-        pipeline: Pipeline,
-        crew: Crew,
+        supply: ConfigSource,
+        pipeline: CompilePipeline,
+        crew: DevicePool,
         baselines: Baselines,
         journal: Journal | None,
     ) -> None:
         super().__init__(supply, pipeline, crew, baselines, journal)
         self._crew = crew
-        self._flying: dict[Future[Outcome], tuple[Turn, Prepared]] = {}
+        self._flying: dict[Future[TrialOutcome], tuple[Turn, PreparedConfig]] = {}
 
     def run(self, prune: bool, advance: Callable[[Trial], None]) -> None:
         try:
@@ -56,12 +56,12 @@ class SpreadSweeper(Sweeper):
     def _try(self, turn: Turn) -> None:
         prepared = self._pipeline.prepared(turn.config)
         if isinstance(prepared, Trial):
-            self._record(turn, Outcome(prepared, {}))
+            self._record(turn, TrialOutcome(prepared, {}))
             self._finish(turn)
         else:
             self._flying[self._crew.submit(prepared.entry, self._to_beat)] = turn, prepared
 
-    def _land(self, future: Future[Outcome]) -> None:
+    def _land(self, future: Future[TrialOutcome]) -> None:
         (turn, prepared), outcome = self._flying.pop(future), future.result()
         self._record(turn, self._completed(turn.config, prepared, outcome))
         self._check_again()

@@ -17,7 +17,7 @@ Rows = NDArray[np.int32]
 _OTHER_ODDS = 1 / 8
 
 
-class Axis:
+class SettingAxis:
     """The distinct values of a setting. A value's code is its place among them, once sorted.
 
     `odds` has each value's weight in a random draw. `features` has a column for each value. Two

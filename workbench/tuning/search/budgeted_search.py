@@ -30,7 +30,7 @@ def _window(told: int) -> int:
     return max(RANDOM_STARTS - told, min(max(told // 10, 4), 16))
 
 
-class Search:
+class BudgetedSearch:
     """Hands out up to `budget` configs, each once, and learns from the times that it is told.
 
     A Space's rows are laid over `base`, and a list is used as it is. `total` is the most trials

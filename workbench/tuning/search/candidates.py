@@ -13,7 +13,7 @@ import numpy as np
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.model.launch.config import FIELDS, Config, as_config, config_of
 from workbench.support.text import brief
-from workbench.tuning.search.axis import Axis, Row, Rows
+from workbench.tuning.search.axis import Row, Rows, SettingAxis
 from workbench.tuning.search.space import Space
 
 # A product up to the first size is listed at the start. One up to the second is walked through
@@ -28,7 +28,7 @@ _REJECTED = "`where` rejects every config"
 class Candidates(ABC):
     """`size` is None if it is not known. No row can be taken twice."""
 
-    axes: list[Axis]
+    axes: list[SettingAxis]
     size: int | None
 
     @abstractmethod
@@ -54,13 +54,13 @@ class Candidates(ABC):
 def candidates(configs: Any, base: Config, rng: np.random.Generator) -> Candidates:
     """Return a Space's rows laid over `base`, or a list's distinct configs."""
     if isinstance(configs, Space):
-        if configs._unfiltered_size > MAX_LISTED:
+        if configs.unfiltered_size > MAX_LISTED:
             return _Sampled(configs, base, rng)
         # This is base.replace(**row).settings(), without the cost of a Config for every row.
         start = base.settings()
         rows = [
             {k: v for k, v in (start | row).items() if v is not None or k not in FIELDS}
-            for row in configs._rows()
+            for row in configs.rows()
         ]
         if not rows:
             raise ArgumentValueError(f"{_REJECTED}.")
@@ -81,7 +81,9 @@ class _Absent:
 class _Listed(Candidates):
     def __init__(self, settings: list[dict[str, Any]], rng: np.random.Generator) -> None:
         self._names = list(dict.fromkeys(chain.from_iterable(settings)))
-        self.axes = [Axis(each.get(name, _Absent) for each in settings) for name in self._names]
+        self.axes = [
+            SettingAxis(each.get(name, _Absent) for each in settings) for name in self._names
+        ]
         # Sorted, so that the order of a recorded sweep tells the search nothing.
         rows = sorted(set(map(self._encode, settings)))
         self.size = len(rows)
@@ -144,9 +146,9 @@ class _Given(_Listed):
 class _Sampled(Candidates):
     def __init__(self, space: Space, base: Config, rng: np.random.Generator) -> None:
         self._space, self._base, self._rng = space, base, rng
-        self._names = list(space._values)
-        self.axes = [Axis(values) for values in space._values.values()]
-        self.size = None if space._where else space._unfiltered_size
+        self._names = list(space.choices)
+        self.axes = [SettingAxis(values) for values in space.choices.values()]
+        self.size = None if space.where else space.unfiltered_size
         self._sizes = np.array([len(axis.values) for axis in self.axes])
         self._shares = [np.cumsum(axis.odds) / axis.odds.sum() for axis in self.axes]
         self._taken: set[Row] = set()
@@ -164,14 +166,14 @@ class _Sampled(Candidates):
         return {name: axis.values[code] for name, axis, code in cells}
 
     def _open(self, row: Row) -> bool:
-        return row not in self._taken and self._space._accepts(self._values(row))
+        return row not in self._taken and self._space.accepts(self._values(row))
 
     def row(self, config: Config) -> Row | None:
         settings = config.settings()
         pairs = zip(self._names, self.axes, strict=True)
         row = tuple(axis.code(settings.get(name)) for name, axis in pairs)
         held = -1 not in row and self.config(row) == config
-        return row if held and self._space._accepts(self._values(row)) else None
+        return row if held and self._space.accepts(self._values(row)) else None
 
     def config(self, row: Row) -> Config:
         return self._base.replace(**self._values(row))
@@ -223,7 +225,7 @@ class _Sampled(Candidates):
             changed = row
             for _ in range(300):
                 misses += 1
-                rejection = self._space._rejection(self._values(changed))
+                rejection = self._space.rejection(self._values(changed))
                 if rejection is None and tuple(changed) not in self._taken:
                     misses = 0
                     yield tuple(changed)
@@ -248,5 +250,5 @@ class _Sampled(Candidates):
 
     def _walked(self) -> Iterator[Row]:
         # A `where` that has accepted nothing is most likely a mistake, not worth a long wait.
-        if self._space._unfiltered_size <= (MAX_WALKED if self._taken else MAX_WALKED // 20):
+        if self._space.unfiltered_size <= (MAX_WALKED if self._taken else MAX_WALKED // 20):
             yield from filter(self._open, product(*map(range, self._sizes)))

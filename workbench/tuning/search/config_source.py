@@ -13,7 +13,7 @@ from workbench.model.results.sweep import Trial
 from workbench.runtime.launch.launch import Launch
 from workbench.support.numbers import whole_number
 from workbench.support.text import brief, suggestion
-from workbench.tuning.search.budgeted_search import Search
+from workbench.tuning.search.budgeted_search import BudgetedSearch
 from workbench.tuning.search.space import Space
 
 MAX_CONFIGS = 100_000
@@ -21,7 +21,7 @@ MAX_COMBINATIONS = 5_000_000
 _USE_A_BUDGET = "Pass budget= to search it, or give fewer values."
 
 
-class Supply(ABC):
+class ConfigSource(ABC):
     """`total` is the most configs that there will be. `hooks` are those that `resume` needs."""
 
     total: int
@@ -39,7 +39,7 @@ class Supply(ABC):
         """Return the configs of those saved trials that come first, and need no telling."""
 
 
-class _InOrder(Supply):
+class _InOrder(ConfigSource):
     def __init__(self, configs: list[Config]) -> None:
         self.total, self._rest = len(configs), iter(configs)
 
@@ -53,8 +53,8 @@ class _InOrder(Supply):
         return []
 
 
-class _Searched(Supply):
-    def __init__(self, search: Search, hooks: Collection[Hook | None]) -> None:
+class _Searched(ConfigSource):
+    def __init__(self, search: BudgetedSearch, hooks: Collection[Hook | None]) -> None:
         self.total, self._search, self.hooks = search.total, search, hooks
 
     def take(self, most: int) -> list[Config]:
@@ -75,7 +75,7 @@ class _Searched(Supply):
 
 def supply_of(
     start: Launch, configs: Any, budget: int | None, seed: int | None, trusted: Collection[str] = ()
-) -> Supply:
+) -> ConfigSource:
     """Raises for configs that are not worth trying, before any is tried.
 
     The `trusted` settings are taken to have an effect.
@@ -85,31 +85,31 @@ def supply_of(
     if budget is not None and whole_number("budget", budget, least=1) > MAX_CONFIGS:
         raise ArgumentValueError(f"budget can be at most {MAX_CONFIGS:,}, but got {budget:,}.")
     if budget is not None and isinstance(configs, Space):
-        search = Search(configs, budget, seed, start.config)
+        search = BudgetedSearch(configs, budget, seed, start.config)
         _refuse_pointless(start, _samples_of(configs, start.config), trusted)
-        return _Searched(search, configs._values.get("pre_hook", [start.config.pre_hook]))
+        return _Searched(search, configs.choices.get("pre_hook", [start.config.pre_hook]))
     found = listed(configs, start.config)
     _refuse_pointless(start, found, trusted)
     if budget is None:
         return _InOrder(found)
-    return _Searched(Search(found, budget, seed), {config.pre_hook for config in found})
+    return _Searched(BudgetedSearch(found, budget, seed), {config.pre_hook for config in found})
 
 
 def _samples_of(space: Space, base: Config) -> list[Config]:
     """Return a few configs among which each of the space's settings varies, if it does."""
-    rows = ({name: values[end] for name, values in space._values.items()} for end in (0, -1))
+    rows = ({name: values[end] for name, values in space.choices.items()} for end in (0, -1))
     return [base.replace(**row) for row in rows]
 
 
 def listed(configs: Any, base: Config, advice: str = _USE_A_BUDGET) -> list[Config]:
     """Return every config. A space's rows are laid over `base`. `advice` is for one too large."""
     if isinstance(configs, Space):
-        if configs._unfiltered_size > MAX_COMBINATIONS:
+        if configs.unfiltered_size > MAX_COMBINATIONS:
             raise ArgumentValueError(
-                f"The space has {configs._unfiltered_size:,} combinations, but a sweep can walk "
+                f"The space has {configs.unfiltered_size:,} combinations, but a sweep can walk "
                 f"at most {MAX_COMBINATIONS:,}. {advice}"
             )
-        made = (base.replace(**row) for row in configs._rows())
+        made = (base.replace(**row) for row in configs.rows())
     elif isinstance(configs, Iterable) and not isinstance(configs, str | Mapping):
         made = (as_config(config) for config in configs)
     else:

@@ -10,7 +10,7 @@ from workbench.model import live_objects
 from workbench.model.launch.config import Config
 from workbench.model.results.sweep import Sweep, Trial
 from workbench.support.text import brief, count
-from workbench.tuning.search.budgeted_search import Search
+from workbench.tuning.search.budgeted_search import BudgetedSearch
 
 
 def simulate(sweep: Sweep, budget: int, seed: int | None = None) -> Sweep:
@@ -31,9 +31,9 @@ def simulate(sweep: Sweep, budget: int, seed: int | None = None) -> Sweep:
     if not sweep.trials:
         raise ArgumentValueError(f"The sweep of {sweep.kernel_name} has no trials to search.")
     recorded: dict[Config, tuple[Trial, float]] = {}
-    for trial, cost in zip(sweep.trials, sweep._costs.tolist(), strict=True):
+    for trial, cost in zip(sweep.trials, sweep.columns.costs.tolist(), strict=True):
         recorded.setdefault(trial.config, (trial, cost))
-    search = Search(list(recorded), budget, seed)
+    search = BudgetedSearch(list(recorded), budget, seed)
     waiting = deque(iter(search.ask, None))
     tried = []
     while waiting:
@@ -50,6 +50,6 @@ def simulate(sweep: Sweep, budget: int, seed: int | None = None) -> Sweep:
         trials=tuple(tried),
         method=f"simulated search over recorded times ({sweep.method})",
         warnings=(*sweep.warnings, note),
-        _newer=None,
+        reload=None,
     )
     return live_objects.note(simulated)

@@ -47,39 +47,39 @@ class Space:
     ) -> None:
         if where is not None and not callable(where):
             raise ArgumentTypeError(f"where must be a function of a dict, but got {brief(where)}.")
-        self._where = where
-        self._values = {name: _choices(name, given) for name, given in values.items()}
+        self.where = where
+        self.choices = {name: _choices(name, given) for name, given in values.items()}
 
-    def _rows(self) -> Iterator[dict[str, Any]]:
-        for combination in product(*self._values.values()):
-            row = dict(zip(self._values, combination, strict=True))
-            if self._accepts(row):
+    def rows(self) -> Iterator[dict[str, Any]]:
+        for combination in product(*self.choices.values()):
+            row = dict(zip(self.choices, combination, strict=True))
+            if self.accepts(row):
                 yield row
 
-    def _accepts(self, row: dict[str, Any]) -> bool:
-        return self._where is None or bool(self._where(_Row(row)))
+    def accepts(self, row: dict[str, Any]) -> bool:
+        return self.where is None or bool(self.where(_Row(row)))
 
-    def _rejection(self, row: dict[str, Any]) -> list[str] | None:
+    def rejection(self, row: dict[str, Any]) -> list[str] | None:
         """Return None if `where` accepts the row, else the names that it read, in order."""
         watched = _WatchedRow(row)
-        if self._where is None or self._where(watched):
+        if self.where is None or self.where(watched):
             return None
         return [name for name in watched.read if name in row]
 
     @property
-    def _unfiltered_size(self) -> int:
-        return prod(map(len, self._values.values()))
+    def unfiltered_size(self) -> int:
+        return prod(map(len, self.choices.values()))
 
     def __iter__(self) -> Iterator[Config]:
-        return (Config().replace(**row) for row in self._rows())
+        return (Config().replace(**row) for row in self.rows())
 
     def __len__(self) -> int:
         """The number of configs. With `where`, this walks the whole product."""
-        return sum(1 for _ in self._rows()) if self._where else self._unfiltered_size
+        return sum(1 for _ in self.rows()) if self.where else self.unfiltered_size
 
     def __repr__(self) -> str:
-        parts = [f"{name}={list(values)!r}" for name, values in self._values.items()]
-        return f"Space({', '.join([*parts, 'where=...'] if self._where else parts)})"
+        parts = [f"{name}={list(values)!r}" for name, values in self.choices.items()]
+        return f"Space({', '.join([*parts, 'where=...'] if self.where else parts)})"
 
 
 def _choices(name: str, given: Any) -> tuple[Any, ...]:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.tuning.search.axis import Axis, Rows
+from workbench.tuning.search.axis import Rows, SettingAxis
 
 # Rows correlate by exp(-DECAY × their mean gap over the features).
 DECAY = 3.0
@@ -40,7 +40,7 @@ class Surrogate:
     the rows that are chosen while others are still being compiled.
     """
 
-    def __init__(self, axes: Sequence[Axis], rows: Rows, capacity: int) -> None:
+    def __init__(self, axes: Sequence[SettingAxis], rows: Rows, capacity: int) -> None:
         self._features = np.concatenate(
             [axis.features[:, codes] for axis, codes in zip(axes, rows.T, strict=True)]
         ).copy(order="C")

@@ -19,7 +19,7 @@ from workbench.model.results.sweep import Trial
 from workbench.runtime.launch.geometry import worked_out
 from workbench.runtime.launch.launch import Launch
 from workbench.support import interrupts
-from workbench.tuning.worker.trial_runner import Entry
+from workbench.tuning.worker.trial_runner import CompiledConfig
 
 if TYPE_CHECKING:
     from workbench.tuning.distributed.remote_compiler import RemoteCompiler
@@ -35,15 +35,15 @@ def cores() -> int:
     return min(len(usable) or os.cpu_count() or 1, MOST_COMPILERS)
 
 
-class Prepared(NamedTuple):
+class PreparedConfig(NamedTuple):
     """`read` names what the launch's functions of `meta` read."""
 
-    entry: Entry
+    entry: CompiledConfig
     read: frozenset[str]
     compile_time: float
 
 
-class Pipeline:
+class CompilePipeline:
     """The code is for `target` if there is one, and else for the launch's own device."""
 
     def __init__(self, start: Launch, target: RemoteCompiler | None = None) -> None:
@@ -83,7 +83,7 @@ class Pipeline:
             return None
         return None if job.done() else job
 
-    def prepared(self, config: Config) -> Prepared | Trial:
+    def prepared(self, config: Config) -> PreparedConfig | Trial:
         """Wait for a config's code. Return a failed trial if it cannot be launched."""
         start, seconds = self._start, None
         try:
@@ -107,8 +107,8 @@ class Pipeline:
             ours = isinstance(error, WorkbenchError)
             reason = str(error) if ours else f"A function of meta raised {error!r}."
             return Trial(config, "invalid", reason, compile_time=seconds)
-        return Prepared(
-            Entry(start.state.definition.sendable(settled), request, code), read, seconds
+        return PreparedConfig(
+            CompiledConfig(start.state.definition.sendable(settled), request, code), read, seconds
         )
 
     def _job(self, config: Config) -> Future[tuple[Code | Exception, float]]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from workbench.devices import capture_rules
 from workbench.devices.interfaces.device import Device
-from workbench.devices.inventory import Facts
+from workbench.devices.inventory import DeviceInfo
 from workbench.errors import (
     ArgumentValueError,
     CompileError,
@@ -36,15 +36,15 @@ from workbench.runtime.memory.snapshot import (
 from workbench.runtime.work import as_work
 from workbench.support.text import count
 from workbench.tuning.autotune.declared_configs import as_declared
-from workbench.tuning.distributed.device_pool import Crew
-from workbench.tuning.distributed.device_selection import Deserted, Roster
+from workbench.tuning.distributed.device_pool import DevicePool
+from workbench.tuning.distributed.device_selection import Deserted, DeviceSelection
 from workbench.tuning.distributed.hosts import ThisMachine, device_names
 from workbench.tuning.distributed.remote_compiler import RemoteCompiler
 from workbench.tuning.distributed.scheduler import SpreadSweeper
-from workbench.tuning.options import Options
+from workbench.tuning.options import TuneOptions
 from workbench.tuning.search.config_source import listed, supply_of
 from workbench.tuning.search.space import Space
-from workbench.tuning.sweep.compile_pipeline import Pipeline
+from workbench.tuning.sweep.compile_pipeline import CompilePipeline
 from workbench.tuning.sweep.file_header import data_checksum, header_of, launch_record, method_of
 from workbench.tuning.sweep.inconclusive import Doubts
 from workbench.tuning.sweep.progress import progress_bar
@@ -66,7 +66,7 @@ class Recipe(NamedTuple):
 
     origin: weakref.ref[Launch]
     configs: Space | list[Config]
-    options: Options
+    options: TuneOptions
 
 
 recipes: weakref.WeakKeyDictionary[Sweep, Recipe] = weakref.WeakKeyDictionary()
@@ -89,7 +89,7 @@ class Result(NamedTuple):
 def run(
     cmd: Launch,
     configs: Any,
-    options: Options,
+    options: TuneOptions,
     watcher: Watcher | None = None,
     autotuning: bool = False,
 ) -> Result:
@@ -126,7 +126,9 @@ def run(
         baselines = Baselines(partial(reference_on, start))
         benches: Benches
         if roster:
-            benches = crew = stack.enter_context(closing(Crew(roster, options.timeout, baselines)))
+            benches = crew = stack.enter_context(
+                closing(DevicePool(roster, options.timeout, baselines))
+            )
         else:
             connect: Callable[[], Channel] = partial(Worker, device.name)
             if not options.isolate:
@@ -135,7 +137,7 @@ def run(
                 connect = partial(InProcess, device, start.state.values)
             benches = stack.enter_context(closing(Supervisor(connect, options.timeout, baselines)))
         pipeline = stack.enter_context(
-            closing(Pipeline(start, RemoteCompiler(roster) if roster else None))
+            closing(CompilePipeline(start, RemoteCompiler(roster) if roster else None))
         )
         pipeline.submit([start.config])
         sweeper = (
@@ -146,7 +148,7 @@ def run(
         sweeper.notes.update(dict.fromkeys(remarks))
 
         job, regions, checked = job_of(start, reached, options, emulated, trusted=not autotuning)
-        facts = roster.facts if roster else Facts.of(device)
+        facts = roster.facts if roster else DeviceInfo.of(device)
         if options.isolate:
             guard.close()
         if journal:
@@ -191,9 +193,9 @@ def run(
     return Result(sweep, blind_spot, final=not sweeper.blame)
 
 
-def _roster(stack: ExitStack, own: Device, options: Options) -> Roster | None:
+def _roster(stack: ExitStack, own: Device, options: TuneOptions) -> DeviceSelection | None:
     """Find the devices of a sweep that is spread."""
-    roster = Roster()
+    roster = DeviceSelection()
     if options.executor is not None:
         from workbench.tuning.distributed.cluster import following
 
@@ -232,10 +234,11 @@ def _require_copyable(start: Launch, reached: list[Reached]) -> None:
         )
 
 
-def _sweep(start: Launch, sweeper: Sweeper, checked: str, method: str, facts: Facts) -> Sweep:
+def _sweep(start: Launch, sweeper: Sweeper, checked: str, method: str, facts: DeviceInfo) -> Sweep:
     return Sweep(
         trials=tuple(sweeper.trials),
         kernel_name=start.kernel.name,
+        for_triton=start.state.definition.takes_triton_configs,
         device_name=facts.description,
         emulated=facts.emulated,
         method=method,
@@ -249,7 +252,7 @@ def _sweep(start: Launch, sweeper: Sweeper, checked: str, method: str, facts: Fa
 
 
 def _begin(
-    start: Launch, pipeline: Pipeline, benches: Benches, job: Job, regions: Regions
+    start: Launch, pipeline: CompilePipeline, benches: Benches, job: Job, regions: Regions
 ) -> Trial:
     prepared = pipeline.prepared(start.config)
     if isinstance(prepared, Trial):

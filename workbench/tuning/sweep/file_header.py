@@ -6,7 +6,7 @@ import zlib
 from dataclasses import asdict
 from typing import Any
 
-from workbench.devices.inventory import Facts
+from workbench.devices.inventory import DeviceInfo
 from workbench.model.launch.config import Config
 from workbench.runtime.launch.geometry import worked_out
 from workbench.runtime.launch.launch import Launch
@@ -14,7 +14,7 @@ from workbench.tuning.verify.plan import CHECKS_VERSION
 from workbench.tuning.worker.trial_runner import Job
 
 
-def method_of(facts: Facts, job: Job) -> str:
+def method_of(facts: DeviceInfo, job: Job) -> str:
     return facts.method + f", with {job.cache} L2" * (job.cache != "hot")
 
 
@@ -41,7 +41,7 @@ def data_checksum(job: Job) -> int:
     return total
 
 
-def header_of(start: Launch, facts: Facts, job: Job, checked: str) -> dict[str, Any]:
+def header_of(start: Launch, facts: DeviceInfo, job: Job, checked: str) -> dict[str, Any]:
     """Say what was tuned. A file is resumed only if this is the same."""
     packet, references = start.state.call.packet_without_addresses(), start.state.call.references
     # Bounds may follow from the starting config, and each trial keeps its own.

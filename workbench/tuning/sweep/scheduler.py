@@ -11,12 +11,12 @@ from typing import NamedTuple
 from workbench.formats.sweep.journal import Journal
 from workbench.model.launch.config import Config
 from workbench.model.results.sweep import RIGHT, Trial, as_finalist
-from workbench.tuning.search.config_source import Supply
-from workbench.tuning.sweep.compile_pipeline import Pipeline, Prepared
+from workbench.tuning.search.config_source import ConfigSource
+from workbench.tuning.sweep.compile_pipeline import CompilePipeline, PreparedConfig
 from workbench.tuning.sweep.racing import Pace
 from workbench.tuning.verify.reference_config import Baselines
 from workbench.tuning.worker.supervisor import Benches, Failure
-from workbench.tuning.worker.trial_runner import Blame, Entry, Outcome
+from workbench.tuning.worker.trial_runner import Blame, CompiledConfig, TrialOutcome
 
 _SPOT_CHECKS = 3
 
@@ -37,8 +37,8 @@ class Sweeper:
 
     def __init__(
         self,
-        supply: Supply,
-        pipeline: Pipeline,
+        supply: ConfigSource,
+        pipeline: CompilePipeline,
         supervisor: Benches,
         baselines: Baselines,
         journal: Journal | None,
@@ -78,7 +78,9 @@ class Sweeper:
             if not (claimed and settled):
                 self._try(turn._replace(replaces=claimed[0] if claimed else None))
                 continue
-            self._add(claimed[0], Outcome(claimed[1], {}, generation=self._baselines.generation))
+            self._add(
+                claimed[0], TrialOutcome(claimed[1], {}, generation=self._baselines.generation)
+            )
             if turn.config in overturned:
                 self._overturn(len(self.trials) - 1, overturned[turn.config])
             self._finish(turn)
@@ -96,12 +98,12 @@ class Sweeper:
             self._supply.tell(turn.config, self.trials[-1].time)
             self._ask()
 
-    def _add(self, number: int, outcome: Outcome) -> None:
+    def _add(self, number: int, outcome: TrialOutcome) -> None:
         self._numbers.append(number)
         self.trials.append(outcome.trial)
         self._note(len(self.trials) - 1, outcome)
 
-    def _note(self, place: int, outcome: Outcome) -> None:
+    def _note(self, place: int, outcome: TrialOutcome) -> None:
         self.blame.pop(place, None)
         if outcome.blame is not Blame.CONFIG:
             self.blame[place] = outcome.blame
@@ -110,7 +112,7 @@ class Sweeper:
         if outcome.trial.status in RIGHT or outcome.blame is Blame.UNKNOWN:
             self._judged[outcome.generation].append(place)
 
-    def _record(self, turn: Turn, outcome: Outcome) -> None:
+    def _record(self, turn: Turn, outcome: TrialOutcome) -> None:
         number, trial = 0, outcome.trial
         if self._journal:
             retry = outcome.blame is not Blame.CONFIG
@@ -133,20 +135,22 @@ class Sweeper:
                 else:
                     self._overturn(place, again)
 
-    def _outcome(self, config: Config, best: float | None) -> Outcome:
+    def _outcome(self, config: Config, best: float | None) -> TrialOutcome:
         prepared = self._pipeline.prepared(config)
         if isinstance(prepared, Trial):
-            return Outcome(prepared, {})
+            return TrialOutcome(prepared, {})
         return self._completed(config, prepared, self._supervisor.trial(prepared.entry, best))
 
-    def _completed(self, config: Config, prepared: Prepared, outcome: Outcome) -> Outcome:
+    def _completed(
+        self, config: Config, prepared: PreparedConfig, outcome: TrialOutcome
+    ) -> TrialOutcome:
         for name, reason in outcome.ineffective.items():
             if name not in prepared.read:
                 self.notes[f"{name} has no effect in some trials: {reason}."] = None
         trial = replace(outcome.trial, config=config, compile_time=prepared.compile_time)
         return outcome._replace(trial=trial)
 
-    def _overturn(self, place: int, outcome: Outcome) -> None:
+    def _overturn(self, place: int, outcome: TrialOutcome) -> None:
         was, now = self.trials[place], outcome.trial
         self.trials[place] = replace(was, status=now.status, reason=now.reason, samples=now.samples)
         self._note(place, outcome)
@@ -162,9 +166,9 @@ class Sweeper:
         for place, trial in enumerate(self.trials):
             if trial.status in RIGHT:
                 failed = replace(trial, status="wrong", reason=reason, samples=())
-                self._overturn(place, Outcome(failed, {}, Blame.UNKNOWN))
+                self._overturn(place, TrialOutcome(failed, {}, Blame.UNKNOWN))
 
-    def _spot_check(self) -> dict[Config, Outcome]:
+    def _spot_check(self) -> dict[Config, TrialOutcome]:
         """Check the fastest saved trials again, and return those that now fail.
 
         If several all fail, the right answer has changed, and the file is of another sweep.
@@ -221,7 +225,7 @@ class Sweeper:
         except Failure as failure:
             failed = replace(failure.trial, reason=f"In the finals: {failure.trial.reason}")
             if failure.number < len(places):
-                self._overturn(places[failure.number], Outcome(failed, {}, failure.blame))
+                self._overturn(places[failure.number], TrialOutcome(failed, {}, failure.blame))
             if configs[failure.number] == self.start.config:
                 self.start = replace(failed, config=self.start.config)
             return None
@@ -229,8 +233,8 @@ class Sweeper:
             self.start = as_finalist(self.start, samples[configs.index(self.start.config)])
         return dict(zip(places, samples, strict=False))
 
-    def _entry(self, number: int, config: Config) -> Entry:
+    def _entry(self, number: int, config: Config) -> CompiledConfig:
         prepared = self._pipeline.prepared(config)
-        if not isinstance(prepared, Prepared):
+        if not isinstance(prepared, PreparedConfig):
             raise Failure(number, prepared, fatal=False)
         return prepared.entry

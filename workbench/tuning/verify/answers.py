@@ -10,11 +10,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from workbench.devices.array_comparison import Array, Comparison, Lane
+from workbench.devices.array_comparison import Array, ArrayComparison, Lane
 from workbench.errors import KernelFaultError
 from workbench.model.launch.buffer import Buffer
 from workbench.tuning.verify import inputs, reasons, sensitivity, tolerance
-from workbench.tuning.verify.guarded_buffers import Arena
+from workbench.tuning.verify.guarded_buffers import GuardedBuffers
 from workbench.tuning.verify.plan import Plan
 
 Images = dict[str, Buffer]
@@ -66,18 +66,18 @@ class Output:
     must_change: dict[Lane, Array] = field(default_factory=dict)
     loose: list[Lane] | None = None
 
-    def comparison(self, lane: Lane, other: Buffer | None = None) -> Comparison:
+    def comparison(self, lane: Lane, other: Buffer | None = None) -> ArrayComparison:
         """With `other`, count the values that are not equal to those."""
         stride = self.live.dtype.itemsize
         if other:
-            return Comparison(self.live, other, stride, lane._replace(rtol=0.0, atol=0.0))
-        return Comparison(self.live, self.right, stride, lane)
+            return ArrayComparison(self.live, other, stride, lane._replace(rtol=0.0, atol=0.0))
+        return ArrayComparison(self.live, self.right, stride, lane)
 
-    def own_comparison(self, lane: Lane) -> Comparison:
+    def own_comparison(self, lane: Lane) -> ArrayComparison:
         return self.comparison(lane)._replace(allowed=self.allowed.get(lane))
 
 
-class Finding(NamedTuple):
+class WrongOutput(NamedTuple):
     """`stray` describes a write outside the arrays, and `wrong` each wrong output's first mistake.
 
     `changed` names the arrays that changed. An `exact` run met the strict tolerance everywhere.
@@ -92,7 +92,7 @@ class Finding(NamedTuple):
     def right(self) -> bool:
         return not (self.stray or self.wrong)
 
-    def without(self, names: Collection[str]) -> Finding:
+    def without(self, names: Collection[str]) -> WrongOutput:
         return self._replace(wrong={k: v for k, v in self.wrong.items() if k not in names})
 
 
@@ -104,7 +104,7 @@ class Answers:
 
     def __init__(
         self,
-        arena: Arena,
+        arena: GuardedBuffers,
         plan: Plan,
         baseline: Runner,
         given: Mapping[str, Array] | None,
@@ -112,8 +112,8 @@ class Answers:
     ) -> None:
         self.arena, self.plan, self.baseline = arena, plan, baseline
         self.data = [varied.get(n, each.data) for n, each in enumerate(arena.contents)]
-        self._varied = {region: arena.keep(data) for region, data in varied.items()}
-        saved = [self._varied.get(n, each) for n, each in enumerate(arena.saved)]
+        self.varied_settings = {region: arena.keep(data) for region, data in varied.items()}
+        saved = [self.varied_settings.get(n, each) for n, each in enumerate(arena.saved)]
         places = {name: each.place for name, each in plan.operands.items()}
         self.live = {name: place.within(arena.regions) for name, place in places.items()}
         self.before = {name: place.within(saved) for name, place in places.items()}
@@ -175,13 +175,15 @@ class Answers:
                 device.memory.copy(self.live[name], self.before[name])
         else:
             self.arena.restore()
-            for region, data in self._varied.items():
+            for region, data in self.varied_settings.items():
                 device.memory.copy(self.arena.regions[region], data)
         for name, image in poison.items():
             if name not in but:
                 device.memory.copy(self.live[name], image)
 
-    def judge(self, poison: Images, but: Collection[str] = (), roughly: bool = False) -> Finding:
+    def judge(
+        self, poison: Images, but: Collection[str] = (), roughly: bool = False
+    ) -> WrongOutput:
         """Look at what a run left. `poison` is what outputs held before it, if not their data.
 
         Judging `roughly` never runs the baseline, and lets small mistakes pass.
@@ -201,7 +203,9 @@ class Answers:
         breached = [(guard, m) for guard, m in zip(guards, found, strict=False) if m.wrong]
         changed = frozenset(name for name, m in zip(self.live, found, strict=False) if m.wrong)
         if breached:
-            return Finding(reasons.stray(self.plan, self.live, *breached[0]), {}, changed, False)
+            return WrongOutput(
+                reasons.stray(self.plan, self.live, *breached[0]), {}, changed, False
+            )
         missed = [(*look, m) for look, m in zip(looks, found, strict=False) if m.wrong]
         wrong: dict[str, str] = {}
         for name, lane, comparison, mismatch in missed:
@@ -215,7 +219,7 @@ class Answers:
             too_few = made.wrong < (1 - _SKIPPED_SHARE) * outputs[name].updates[lane]
             if too_few and name not in wrong and (reason := self._skipped_updates(name, lane)):
                 wrong[name] = reason
-        return Finding(None, wrong, changed, not missed)
+        return WrongOutput(None, wrong, changed, not missed)
 
     def changed(self) -> set[str]:
         found = self.arena.device.memory.compare(self._with_before())
@@ -230,10 +234,10 @@ class Answers:
             output.loose = [tolerance.loose(e, e.numbers(right, stride)) for e in output.lanes]
         return output.loose
 
-    def _with_before(self) -> list[Comparison]:
-        return [Comparison.exact(self.live[name], self.before[name]) for name in self.live]
+    def _with_before(self) -> list[ArrayComparison]:
+        return [ArrayComparison.exact(self.live[name], self.before[name]) for name in self.live]
 
-    def _first_looks(self, name: str, roughly: bool) -> dict[Lane, Comparison]:
+    def _first_looks(self, name: str, roughly: bool) -> dict[Lane, ArrayComparison]:
         output = self.outputs[name]
         if roughly and output.allowed:
             return {lane: output.own_comparison(lane) for lane in output.lanes}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.devices.array_comparison import Array, Comparison
+from workbench.devices.array_comparison import Array, ArrayComparison
 from workbench.tuning.verify.answers import Answers
 from workbench.tuning.verify.inputs import float_lanes, is_constant
 from workbench.tuning.verify.reasons import names
@@ -22,7 +22,7 @@ class BlindSpot(NamedTuple):
 
 
 def written(answers: Answers, overwritten: Collection[str]) -> list[str]:
-    pairs = [Comparison.exact(each.right, each.before) for each in answers.outputs.values()]
+    pairs = [ArrayComparison.exact(each.right, each.before) for each in answers.outputs.values()]
     changes = zip(answers.outputs, answers.arena.device.memory.compare(pairs), strict=True)
     return [name for name, each in changes if each.wrong or name in overwritten]
 

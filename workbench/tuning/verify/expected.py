@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from workbench.devices.array_comparison import Array, from_bfloat, is_bfloat, to_bfloat
+from workbench.devices.array_comparison import Array
 from workbench.devices.arrays import strided
 from workbench.errors import ArgumentTypeError, ArgumentValueError, UnknownNameError
+from workbench.model.launch.types import BFLOAT16
 from workbench.runtime.launch.launch import Launch
-from workbench.runtime.memory.relocation import Place, Portable, map_values
+from workbench.runtime.memory.relocation import ArrayLocation, PortableLaunch, map_values
 from workbench.runtime.memory.snapshot import new_buffer
 from workbench.runtime.memory.transfers import to_numpy
 from workbench.support.text import brief, suggestion
@@ -21,7 +22,7 @@ from workbench.tuning.verify.plan import Operand
 
 def right_outputs(
     start: Launch,
-    portable: Portable,
+    portable: PortableLaunch,
     operands: Mapping[str, Operand],
     names: Sequence[str],
     data: Sequence[Array],
@@ -55,7 +56,7 @@ def right_outputs(
 
 
 def _spans(
-    right: dict[str, Array], places: dict[str, Place], data: Sequence[Array]
+    right: dict[str, Array], places: dict[str, ArrayLocation], data: Sequence[Array]
 ) -> dict[str, Array]:
     """Lay each strided output into all that it spans. Its gaps keep their data, or others'."""
     views = {name: view for name in right if (view := places[name].view)}
@@ -68,7 +69,7 @@ def _spans(
     return spans
 
 
-def _meta_on_copies(start: Launch, portable: Portable, regions: Sequence[Array]) -> Any:
+def _meta_on_copies(start: Launch, portable: PortableLaunch, regions: Sequence[Array]) -> Any:
     device, copies = start.device, []
     for data in regions:
         copies.append(new_buffer(device, data.size))
@@ -77,20 +78,20 @@ def _meta_on_copies(start: Launch, portable: Portable, regions: Sequence[Array])
     return map_values(start.state.meta(), arrays.get)
 
 
-def _as_bytes(what: str, name: str, array: Array, place: Place) -> Array:
+def _as_bytes(what: str, name: str, array: Array, place: ArrayLocation) -> Array:
     dtype, shape = place.dtype, (place.view or place).shape
     if array.size != prod(shape):
         raise ArgumentValueError(f"{what} has shape {array.shape} for '{name}', which has {shape}.")
     array = array.reshape(-1)
     if array.dtype != dtype:
         refusal = f"{what} has {array.dtype} for '{name}', which holds {dtype}."
-        if is_bfloat(array.dtype):
-            array = from_bfloat(array)
+        if array.dtype == BFLOAT16:
+            array = array.astype(np.float32)
         numbers = array.dtype.kind in ("biufc" if dtype.kind == "c" else "biuf")
         if not (array.dtype.names == dtype.names if dtype.names else numbers):
             raise ArgumentTypeError(refusal)
         with np.errstate(all="ignore"):
-            converted = to_bfloat(array) if is_bfloat(dtype) else array.astype(dtype)
+            converted = array.astype(dtype)
             if dtype.kind in "biu" and (converted != array).any():
                 raise ArgumentValueError(f"{refusal} Some of its values do not fit that type.")
         array = converted

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.devices.array_comparison import Array, Comparison, Kind, Lane
+from workbench.devices.array_comparison import Array, ArrayComparison, Kind, Lane
 from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.timer import Restore
 from workbench.model.launch.buffer import Buffer
@@ -18,7 +18,7 @@ from workbench.support.numbers import round_up
 GUARD_BYTES = 1 << 16
 
 
-class Contents(NamedTuple):
+class RegionContents(NamedTuple):
     """A region's bytes, and the address that they had, which decides the copy's alignment."""
 
     data: Array
@@ -28,7 +28,7 @@ class Contents(NamedTuple):
 class Guard(NamedTuple):
     region: int
     past_the_end: bool
-    comparison: Comparison
+    comparison: ArrayComparison
 
 
 def _guard_bytes(size: int, seed: int) -> Array:
@@ -42,10 +42,10 @@ def _guard_bytes(size: int, seed: int) -> Array:
     return noise
 
 
-class Arena:
+class GuardedBuffers:
     """Kernels run on `regions`. `restore` puts those and their guards back as they were."""
 
-    def __init__(self, device: Device, contents: Sequence[Contents]) -> None:
+    def __init__(self, device: Device, contents: Sequence[RegionContents]) -> None:
         self.device, self.contents = device, contents
         self.regions: list[Buffer] = []
         self.saved: list[Buffer] = []
@@ -62,7 +62,7 @@ class Arena:
                 noise = _guard_bytes(length + 1, 2 * index + after)[at % 2 :][:length]
                 device.memory.upload(saved.part(at, length), noise)
                 pair = live.part(at, length), saved.part(at, length)
-                bytewise = Comparison(*pair, 1, Lane(0, 1, Kind.BITS, 1))
+                bytewise = ArrayComparison(*pair, 1, Lane(0, 1, Kind.BITS, 1))
                 self.guards.append(Guard(index, bool(after), bytewise))
             self.regions.append(live.part(begin, data.size))
             self.saved.append(saved.part(begin, data.size))

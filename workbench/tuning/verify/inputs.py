@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from workbench.devices.array_comparison import Array, Kind, Lane, lanes_of, to_bfloat
+from workbench.devices.array_comparison import Array, Kind, Lane, lanes_of
+from workbench.model.launch.types import BFLOAT16
 from workbench.tuning.verify.tolerance import precision_of
 
 # Random numbers repeat after this many. It is prime, so no row length or tile lines up with it.
@@ -71,7 +72,7 @@ def vary(data: Array, result: Array, dtype: np.dtype[np.generic], seed: int) -> 
         for model in (lane.numbers(result, dtype.itemsize), values):
             np.copyto(fresh, model, where=np.isfinite(model) & (model != 0))
         fresh *= np.resize(rng.uniform(0.25, 1, _PERIOD).astype(values.dtype), values.shape)
-        stored = to_bfloat(fresh) if lane.kind == Kind.BFLOAT else fresh
+        stored = fresh.astype(BFLOAT16).view(np.uint16) if lane.kind == Kind.BFLOAT else fresh
         np.copyto(lane.raw(data, dtype.itemsize), stored, where=marks)
 
 

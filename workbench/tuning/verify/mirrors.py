@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from workbench.devices.array_comparison import Comparison
+from workbench.devices.array_comparison import ArrayComparison
 from workbench.devices.interfaces.timer import Restore
 from workbench.model.launch.buffer import Buffer
 from workbench.runtime.memory.snapshot import Snapshot
-from workbench.tuning.verify.guarded_buffers import Arena
+from workbench.tuning.verify.guarded_buffers import GuardedBuffers
 from workbench.tuning.verify.plan import Plan
 
 
@@ -22,7 +22,7 @@ class Mirrors:
 
     def __init__(
         self,
-        arena: Arena,
+        arena: GuardedBuffers,
         plan: Plan,
         variables: Mapping[str, Buffer],
         unmoved: Mapping[int, Buffer],
@@ -38,15 +38,15 @@ class Mirrors:
         # Each is the memory that the kernel uses, and its copy in the arena.
         self._inputs = [(own, arena.regions[n]) for n, own in unmoved.items()]
         self._outputs = self._inputs.copy()
-        self._outputs_if_changed: list[tuple[tuple[Buffer, Buffer], Comparison]] = []
+        self._outputs_if_changed: list[tuple[tuple[Buffer, Buffer], ArrayComparison]] = []
         for operand in plan.operands.values():
             if not (operand.variable and (own := variables.get(operand.variable))):
                 continue
             copy, original = (operand.place.within(each) for each in (arena.regions, arena.saved))
             size = min(own.nbytes, copy.nbytes)
             pair, initial = (own.part(0, size), copy.part(0, size)), saved[own.address]
-            if self._differ(Comparison.exact(initial.part(0, size), original.part(0, size))):
-                self._outputs_if_changed.append((pair, Comparison.exact(own, initial)))
+            if self._differ(ArrayComparison.exact(initial.part(0, size), original.part(0, size))):
+                self._outputs_if_changed.append((pair, ArrayComparison.exact(own, initial)))
                 continue
             self._inputs.append(pair)
             if operand.writable:
@@ -56,7 +56,7 @@ class Mirrors:
             (b.address, b.nbytes) not in mirrored for b, _ in self.restores
         )
 
-    def _differ(self, comparison: Comparison) -> bool:
+    def _differ(self, comparison: ArrayComparison) -> bool:
         return bool(self._device.memory.compare([comparison])[0].wrong)
 
     def reset(self) -> None:

@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 from workbench.devices.array_comparison import Array
-from workbench.runtime.memory.relocation import Place
+from workbench.runtime.memory.relocation import ArrayLocation
 from workbench.tuning.verify.tolerance import Tolerances
 
 # Raise it when a check gets stricter, so that no saved verdict of a weaker one is reused.
@@ -20,7 +20,7 @@ class Operand(NamedTuple):
     The launch's own config does not touch an `unused` one. A `gap` lies between two views.
     """
 
-    place: Place
+    place: ArrayLocation
     writable: bool
     variable: str | None = None
     unused: bool = False

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.devices.array_comparison import Array, Comparison, Lane, wrong_values
+from workbench.devices.array_comparison import Array, ArrayComparison, Lane, wrong_values
 from workbench.model.launch.buffer import Buffer
 from workbench.support.text import count
 from workbench.tuning.verify.answers import Answers, Images
@@ -65,7 +65,7 @@ class Poison:
         for byte in _FLOAT_BYTES if any(lane.is_float for lane in lanes) else _FLOAT_BYTES[-1:]:
             poison = _unlike(lanes, right, stride, byte)
             if not is_harmless(image := arena.keep(poison, image), roughly=True):
-                untouched = Comparison.exact(output.live, image)
+                untouched = ArrayComparison.exact(output.live, image)
                 if not (is_result or arena.device.memory.compare([untouched])[0].wrong):
                     return
                 # It may be read first, for another output, and only then overwritten.

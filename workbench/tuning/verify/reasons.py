@@ -6,10 +6,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from workbench.devices.array_comparison import Array, Comparison, Mismatch
+from workbench.devices.array_comparison import Array, ArrayComparison, Mismatch
 from workbench.model.launch.buffer import Buffer
 from workbench.support.text import count
-from workbench.tuning.verify.guarded_buffers import Arena, Guard
+from workbench.tuning.verify.guarded_buffers import Guard, GuardedBuffers
 from workbench.tuning.verify.plan import Plan
 
 
@@ -30,9 +30,9 @@ def stray(plan: Plan, live: Mapping[str, Buffer], guard: Guard, mismatch: Mismat
 
 
 def mistake(
-    arena: Arena,
+    arena: GuardedBuffers,
     name: str,
-    comparison: Comparison,
+    comparison: ArrayComparison,
     mismatch: Mismatch,
     before: Buffer,
     poison: Buffer | None,

@@ -10,7 +10,7 @@ from workbench.devices.array_comparison import Array
 from workbench.tuning.verify.blind_spots import BlindSpot
 from workbench.tuning.verify.varied import Variation
 from workbench.tuning.verify.verifier import Role
-from workbench.tuning.worker.trial_runner import Entry, Job
+from workbench.tuning.worker.trial_runner import CompiledConfig, Job
 
 # Each replacement makes the check stricter, unless a kernel's results vary from run to run.
 MOST_REPLACEMENTS = 8
@@ -26,7 +26,7 @@ class Baseline:
     It `misses_reference` if it gives other outputs than the reference does on varied data.
     """
 
-    entry: Entry
+    entry: CompiledConfig
     role: Role
     generation: int
     failed: set[tuple[str, str]] = field(default_factory=set)
@@ -45,7 +45,7 @@ class Baselines:
         """How often the baseline was replaced."""
         return self.current.generation if self.current else 0
 
-    def candidate(self, entry: Entry, old: Baseline | None) -> Baseline:
+    def candidate(self, entry: CompiledConfig, old: Baseline | None) -> Baseline:
         if old:
             return Baseline(entry, Role.REPLACEMENT, old.generation + 1)
         self._candidates += 1

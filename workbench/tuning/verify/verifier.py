@@ -16,12 +16,12 @@ from enum import Enum, auto
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from workbench.devices.array_comparison import Array, Comparison
+from workbench.devices.array_comparison import Array, ArrayComparison
 from workbench.errors import KernelFaultError
 from workbench.tuning.verify import blind_spots, reasons
-from workbench.tuning.verify.answers import Answers, Finding, Images, Runner
+from workbench.tuning.verify.answers import Answers, Images, Runner, WrongOutput
 from workbench.tuning.verify.blind_spots import BlindSpot
-from workbench.tuning.verify.guarded_buffers import Arena
+from workbench.tuning.verify.guarded_buffers import GuardedBuffers
 from workbench.tuning.verify.plan import Plan
 from workbench.tuning.verify.poison import Poison
 from workbench.tuning.verify.varied import VariedData
@@ -58,7 +58,7 @@ class Verifier:
     Its `role` says how it came to be the baseline.
     """
 
-    def __init__(self, arena: Arena, plan: Plan, baseline: Runner, role: Role) -> None:
+    def __init__(self, arena: GuardedBuffers, plan: Plan, baseline: Runner, role: Role) -> None:
         self._arena, self._plan, self._baseline = arena, plan, baseline
         self._answers = answers = Answers(arena, plan, baseline, plan.given, {})
         self.seconds = answers.run(baseline, {})
@@ -156,7 +156,7 @@ class Verifier:
         self._poison.note_updated(changed)
         return seconds
 
-    def _twice(self, kept: Collection[str]) -> Finding:
+    def _twice(self, kept: Collection[str]) -> WrongOutput:
         self._answers.run(self._baseline, {})
         return self._second_launch(self._baseline, kept)
 
@@ -167,7 +167,9 @@ class Verifier:
             self._poison.images,
             self._answers.outputs,
         )
-        pairs = [Comparison.exact(outputs[n].live, images.get(n, outputs[n].before)) for n in wrong]
+        pairs = [
+            ArrayComparison.exact(outputs[n].live, images.get(n, outputs[n].before)) for n in wrong
+        ]
         return bool(wrong) and not any(
             each.wrong for each in self._arena.device.memory.compare(pairs)
         )
@@ -198,7 +200,7 @@ class Verifier:
         )
         return Checked(times, first.changed, better and may_replace)
 
-    def _check_second_launch(self, runner: Runner, first: Finding) -> bool:
+    def _check_second_launch(self, runner: Runner, first: WrongOutput) -> bool:
         """Tell whether it repeats its answer. If not, it must at least do as the baseline does."""
         if self._repeats is not None and self._leaves_state(runner, first.changed):
             second = self._second_launch(runner, self._plan.state)
@@ -241,14 +243,14 @@ class Verifier:
     def _leaves_state(self, runner: Runner, changed: frozenset[str]) -> bool:
         return bool(changed & self._plan.state or runner.has_own_variables)
 
-    def _second_launch(self, runner: Runner, kept: Collection[str]) -> Finding:
+    def _second_launch(self, runner: Runner, kept: Collection[str]) -> WrongOutput:
         images = self._poison.images
         self._answers.load(images, but=kept)
         runner.run(fresh=False)
         return self._answers.judge(images, but=self._plan.state)
 
     def _require(
-        self, finding: Finding, preface: str = "", disputed: Collection[str] | None = None
+        self, finding: WrongOutput, preface: str = "", disputed: Collection[str] | None = None
     ) -> None:
         """Raise for the mistake that is surest. Those in the `disputed` outputs are not sure."""
         plan, given = self._plan, self._plan.given or ()
@@ -262,7 +264,7 @@ class Verifier:
                 reason += f" If configs may leave different values there, pass scratch=['{name}']."
             raise WrongAnswerError(reason, name in disputed)
 
-    def _require_const(self, runner: Runner, finding: Finding) -> None:
+    def _require_const(self, runner: Runner, finding: WrongOutput) -> None:
         """A hook may write to anything, and with no answers given, so may the baseline."""
         strict = self._plan.given is not None and not runner.hooked
         changed = finding.changed if strict else finding.changed - self._changes

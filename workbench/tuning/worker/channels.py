@@ -28,12 +28,12 @@ from workbench.tuning.worker import pickling
 from workbench.tuning.worker.main import GREETING
 from workbench.tuning.worker.trial_runner import (
     PATIENCE,
-    Bench,
     Blame,
-    Entry,
+    CompiledConfig,
     Job,
-    Status,
+    StepStatus,
     TrialError,
+    TrialRunner,
     too_slow,
 )
 
@@ -49,14 +49,14 @@ _PROGRAM = (
 class Channel(ABC):
     """`status` is the bench's latest, which says whom to blame for a `TrialError`."""
 
-    status = Status(PATIENCE, 0, None)
+    status = StepStatus(PATIENCE, 0, None)
 
     @abstractmethod
     def begin(self, job: Job, regions: Regions) -> None: ...
 
     @abstractmethod
     def call(self, method: str, *arguments: Any) -> Any:
-        """Call one of `Bench`'s public methods."""
+        """Call one of `TrialRunner`'s public methods."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -67,17 +67,19 @@ class InProcess(Channel):
 
     def __init__(self, device: Device, values: Meta) -> None:
         self._device, self._values = device, values
-        self._bench: Bench | None = None
+        self._bench: TrialRunner | None = None
 
     def begin(self, job: Job, regions: Regions) -> None:
         self._regions = regions
         with self._device.executor.use_stream(None):
-            self._bench = Bench(self._device, job, lambda status: setattr(self, "status", status))
+            self._bench = TrialRunner(
+                self._device, job, lambda status: setattr(self, "status", status)
+            )
 
     def _local(self, value: Any) -> Any:
         if isinstance(value, list):
             return list(map(self._local, value))
-        if not (isinstance(value, Entry) and value.config.pre_hook):
+        if not (isinstance(value, CompiledConfig) and value.config.pre_hook):
             return value
         hook = partial(self._on_own_arrays, value.config)
         return value._replace(config=value.config.replace(pre_hook=hook))
@@ -117,7 +119,13 @@ class Shipped(Channel):
 
     def call(self, method: str, *arguments: Any) -> Any:
         first = arguments[0] if arguments else None
-        entries = [first] if isinstance(first, Entry) else first if isinstance(first, list) else []
+        entries = (
+            [first]
+            if isinstance(first, CompiledConfig)
+            else first
+            if isinstance(first, list)
+            else []
+        )
         hooks = [entry.config.pre_hook for entry in entries if entry.config.pre_hook]
         regions = self._regions if hooks else None
         return self.exchange(pickling.pack((method, arguments), regions, hooks))

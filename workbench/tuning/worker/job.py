@@ -16,12 +16,12 @@ from workbench.model.launch.buffer import Buffer
 from workbench.model.launch.types import Pointer, Scalar, pointer_depth
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.memory.reachable import Reached
-from workbench.runtime.memory.relocation import Place, Portable, Regions
+from workbench.runtime.memory.relocation import ArrayLocation, PortableLaunch, Regions
 from workbench.runtime.memory.snapshot import read_bytes
 from workbench.support.text import suggestion
-from workbench.tuning.options import Options
+from workbench.tuning.options import TuneOptions
 from workbench.tuning.verify.expected import right_outputs
-from workbench.tuning.verify.guarded_buffers import Contents
+from workbench.tuning.verify.guarded_buffers import RegionContents
 from workbench.tuning.verify.plan import Operand, Plan
 from workbench.tuning.verify.tolerance import Tolerances
 from workbench.tuning.verify.varied import Variation
@@ -29,11 +29,11 @@ from workbench.tuning.worker.trial_runner import Job
 
 
 def job_of(
-    start: Launch, reached: list[Reached], options: Options, emulated: bool, trusted: bool
+    start: Launch, reached: list[Reached], options: TuneOptions, emulated: bool, trusted: bool
 ) -> tuple[Job, Regions, str]:
     """Also return the launch's own memory, and what answers are checked against."""
     device = start.device
-    portable, regions = Portable.of(start)
+    portable, regions = PortableLaunch.of(start)
     memory = _Memory(start, portable, regions, reached)
     operands, names = memory.operands, memory.names
     for name in options.scratch:
@@ -48,7 +48,9 @@ def job_of(
         return region.address if emulated == device.emulated else skew_of(region)
 
     with device.executor.use_stream(None):
-        contents = [Contents(read_bytes(device, each), address(each)) for each in memory.regions]
+        contents = [
+            RegionContents(read_bytes(device, each), address(each)) for each in memory.regions
+        ]
         data = [each.data for each in contents]
         for name in operands.keys() & options.zeroed:
             operands[name].within(data)[:] = 0
@@ -109,7 +111,7 @@ class _Memory:
     """
 
     def __init__(
-        self, start: Launch, portable: Portable, regions: Regions, reached: list[Reached]
+        self, start: Launch, portable: PortableLaunch, regions: Regions, reached: list[Reached]
     ) -> None:
         self._start, self.regions = start, list(regions.buffers)
         self.names = [reference.label for reference in start.state.call.references]
@@ -126,9 +128,9 @@ class _Memory:
 
     def _new_region(
         self, buffer: Buffer, dtype: np.dtype[np.generic], shape: tuple[int, ...]
-    ) -> Place:
+    ) -> ArrayLocation:
         self.regions.append(buffer)
-        return Place(len(self.regions) - 1, 0, dtype, shape)
+        return ArrayLocation(len(self.regions) - 1, 0, dtype, shape)
 
     def _add_gaps(self) -> None:
         """Views of one array share a region, with all that lies between them."""
@@ -138,7 +140,7 @@ class _Memory:
             end, before = ends.get(region, (offset, name))
             if offset > end:
                 dtype = np.dtype(np.uint8) if (offset - end) % dtype.itemsize else dtype
-                place = Place(region, end, dtype, ((offset - end) // dtype.itemsize,))
+                place = ArrayLocation(region, end, dtype, ((offset - end) // dtype.itemsize,))
                 self.operands[f"the gap after {before}"] = Operand(place, False, gap=True)
             ends[region] = max((end, before), (offset + operand.nbytes, name))
 

@@ -13,7 +13,7 @@ from typing import IO, Any
 from workbench.devices.selection import set_device
 from workbench.errors import DeviceError, WorkbenchError
 from workbench.tuning.worker.pickling import Parcel, unpack
-from workbench.tuning.worker.trial_runner import Bench, TrialError
+from workbench.tuning.worker.trial_runner import TrialError, TrialRunner
 
 # Python's start-up files may print, so replies begin after this.
 GREETING = b"workbench worker ready\n"
@@ -40,13 +40,13 @@ def serve(device_name: str) -> None:
         except Exception:
             send(("error", DeviceError(f"The worker process failed.\n{traceback.format_exc()}")))
 
-    bench: Bench
+    bench: TrialRunner
 
     def set_up() -> None:
         nonlocal bench
         device = set_device(device_name)
         job = unpack(inbox.get(), None)
-        bench = Bench(device, job, lambda status: send(("status", status)))
+        bench = TrialRunner(device, job, lambda status: send(("status", status)))
 
     def next_request() -> Any:
         method, arguments = unpack(inbox.get(), bench.array_at)

@@ -19,7 +19,7 @@ from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError
 from workbench.runtime.launch.launch import Launch
-from workbench.runtime.memory.relocation import Place, Regions
+from workbench.runtime.memory.relocation import ArrayLocation, Regions
 from workbench.support.fork_safety import new_lock
 
 ADVICE = (
@@ -37,14 +37,14 @@ class Parcel(NamedTuple):
     buffers: list[Any]
 
 
-class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+class _RequestPickler(cloudpickle.Pickler):  # type: ignore[misc]
     """A hook that names one of the launch's arrays gets the worker's copy of it."""
 
     def __init__(self, file: io.BytesIO, buffers: list[Any], regions: Regions | None) -> None:
         super().__init__(file, protocol=5, buffer_callback=buffers.append)
         self._regions = regions
 
-    def persistent_id(self, value: object) -> Place | None:
+    def persistent_id(self, value: object) -> ArrayLocation | None:
         if (
             self._regions is None
             or isinstance(value, type)
@@ -95,7 +95,7 @@ def _functions_in(hook: object) -> Iterator[object]:
 def _pack(request: object, regions: Regions | None) -> Parcel:
     file, buffers = io.BytesIO(), list[Any]()
     try:
-        _Packer(file, buffers, regions).dump(request)
+        _RequestPickler(file, buffers, regions).dump(request)
     except Exception as error:
         raise ArgumentTypeError(
             f"A config cannot be sent to the worker process: {error}. {ADVICE}"
@@ -120,9 +120,9 @@ def _by_value(modules: list[ModuleType]) -> Iterator[None]:
         yield
 
 
-def unpack(parcel: Parcel, array_at: Callable[[Place], Any] | None) -> Any:
+def unpack(parcel: Parcel, array_at: Callable[[ArrayLocation], Any] | None) -> Any:
     class Unpacker(pickle.Unpickler):
-        def persistent_load(self, place: Place) -> Any:
+        def persistent_load(self, place: ArrayLocation) -> Any:
             assert array_at
             return array_at(place)
 

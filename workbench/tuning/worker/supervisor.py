@@ -15,7 +15,13 @@ from workbench.model.results.sweep import Trial
 from workbench.runtime.memory.relocation import Regions
 from workbench.tuning.verify.reference_config import MOST_REPLACEMENTS, Baseline, Baselines
 from workbench.tuning.worker.channels import Channel
-from workbench.tuning.worker.trial_runner import Blame, Entry, Job, Outcome, TrialError
+from workbench.tuning.worker.trial_runner import (
+    Blame,
+    CompiledConfig,
+    Job,
+    TrialError,
+    TrialOutcome,
+)
 
 T = TypeVar("T")
 
@@ -48,11 +54,11 @@ class Failure(Exception):
 class Benches(Protocol):
     """What a sweep asks of its one `Supervisor`, or of a crew of them."""
 
-    def begin(self, job: Job, regions: Regions, start: Entry) -> Trial: ...
+    def begin(self, job: Job, regions: Regions, start: CompiledConfig) -> Trial: ...
 
-    def trial(self, entry: Entry, best: float | None = math.inf) -> Outcome: ...
+    def trial(self, entry: CompiledConfig, best: float | None = math.inf) -> TrialOutcome: ...
 
-    def finals(self, entries: Sequence[Entry], rivals: int) -> list[list[float]]: ...
+    def finals(self, entries: Sequence[CompiledConfig], rivals: int) -> list[list[float]]: ...
 
     def warnings(self) -> list[str]: ...
 
@@ -71,26 +77,26 @@ class Supervisor:
         self._baseline: Baseline | None = None
         self._outputs: list[str] = []
 
-    def assign(self, job: Job, regions: Regions, start: Entry) -> None:
+    def assign(self, job: Job, regions: Regions, start: CompiledConfig) -> None:
         self._job, self._regions = job, regions
         if job.plan.given is None:
             self._baselines.replace(None, self._baselines.candidate(start, None))
 
-    def begin(self, job: Job, regions: Regions, start: Entry) -> Trial:
+    def begin(self, job: Job, regions: Regions, start: CompiledConfig) -> Trial:
         """Return what becomes of the starting config. Raises if the answers depend on it."""
         self.assign(job, regions, start)
         return self.trial(start, best=None).trial
 
-    def trial(self, entry: Entry, best: float | None = math.inf) -> Outcome:
+    def trial(self, entry: CompiledConfig, best: float | None = math.inf) -> TrialOutcome:
         """Check and time a config. With None for the best time so far, only check it."""
         try:
             outcome = _retried(partial(self._trial, entry, best))
         except Failure as failure:
-            outcome = Outcome(failure.trial, {}, blame=failure.blame)
+            outcome = TrialOutcome(failure.trial, {}, blame=failure.blame)
         baseline = self._baseline or self._baselines.current
         return outcome._replace(generation=baseline.generation if baseline else 0)
 
-    def finals(self, entries: Sequence[Entry], rivals: int) -> list[list[float]]:
+    def finals(self, entries: Sequence[CompiledConfig], rivals: int) -> list[list[float]]:
         """Raises `Failure` if one of them fails this time."""
 
         def race() -> Any:
@@ -128,7 +134,7 @@ class Supervisor:
             return self._timeout
         return max(self._timeout, START_TIMEOUT)
 
-    def _trial(self, entry: Entry, best: float | None) -> Outcome:
+    def _trial(self, entry: CompiledConfig, best: float | None) -> TrialOutcome:
         while True:
             self.prepare()
             if (old := self._baseline) and (outcome := self._judged(entry, best, old)):
@@ -137,12 +143,14 @@ class Supervisor:
             self._introduce(new)
             self._baselines.replace(old, new)
 
-    def _judged(self, entry: Entry, best: float | None, baseline: Baseline) -> Outcome | None:
+    def _judged(
+        self, entry: CompiledConfig, best: float | None, baseline: Baseline
+    ) -> TrialOutcome | None:
         """Return None for a config that should replace the baseline."""
         rival = baseline.entry.config != entry.config and baseline.generation < MOST_REPLACEMENTS
         request = partial(self._request, "trial", entry, self._trial_timeout, best, rival)
         try:
-            outcome: Outcome | None = request()
+            outcome: TrialOutcome | None = request()
         except Failure as failure:
             if not (failure.blame is Blame.UNKNOWN and self._consult_reference()):
                 raise

@@ -20,16 +20,16 @@ from workbench.model.launch.buffer import Buffer
 from workbench.model.launch.config import Config, Meta
 from workbench.model.launch.signature import Signature
 from workbench.model.results.sweep import Trial
-from workbench.runtime.launch.geometry import Request
+from workbench.runtime.launch.geometry import SizeRequest
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.launch.specialization import require_signature
-from workbench.runtime.memory.relocation import Place, Portable
+from workbench.runtime.memory.relocation import ArrayLocation, PortableLaunch
 from workbench.runtime.work import as_work
 from workbench.support.text import duration
 from workbench.timing import sampling
 from workbench.tuning.sweep import racing
 from workbench.tuning.verify.blind_spots import BlindSpot
-from workbench.tuning.verify.guarded_buffers import Arena, Contents
+from workbench.tuning.verify.guarded_buffers import GuardedBuffers, RegionContents
 from workbench.tuning.verify.mirrors import Mirrors
 from workbench.tuning.verify.plan import Plan
 from workbench.tuning.verify.varied import Variation
@@ -49,19 +49,19 @@ class Job(NamedTuple):
     used where they lie, since stored addresses lead there. Such a job cannot go to a worker.
     """
 
-    portable: Portable
+    portable: PortableLaunch
     signature: Signature
-    contents: list[Contents]
+    contents: list[RegionContents]
     plan: Plan
     cache: str
     unmoved: dict[int, Buffer]
 
 
-class Entry(NamedTuple):
+class CompiledConfig(NamedTuple):
     """A compiled config, with its functions of `meta` worked out."""
 
     config: Config
-    request: Request
+    request: SizeRequest
     code: Code
 
 
@@ -75,7 +75,7 @@ class Blame(Enum):
     UNKNOWN = auto()
 
 
-class Outcome(NamedTuple):
+class TrialOutcome(NamedTuple):
     """`trial` has no config, since a hook cannot come back.
 
     `generation` is that of the baseline by which it was judged.
@@ -87,7 +87,7 @@ class Outcome(NamedTuple):
     generation: int = 0
 
 
-class Status(NamedTuple):
+class StepStatus(NamedTuple):
     """Sent before each step: how long it may take, which entry it is for, and what is known."""
 
     seconds: float
@@ -109,19 +109,23 @@ def too_slow(timeout: float) -> str:
     return f"It ran for over {duration(timeout)}. If it needs that long, raise timeout=."
 
 
-class Bench:
+class TrialRunner:
     """Each public method is a request. They raise `TrialError` for what a config did.
 
     `set_baseline` comes before any other.
     """
 
-    def __init__(self, device: Device, job: Job, report: Callable[[Status], None]) -> None:
+    def __init__(self, device: Device, job: Job, report: Callable[[StepStatus], None]) -> None:
         self._device, self._report, self._pace = device, report, racing.Pace.of(device.emulated)
         self._portable, self._signature = job.portable, job.signature
-        self._arena, self._plan, self._cache = Arena(device, job.contents), job.plan, job.cache
+        self._arena, self._plan, self._cache = (
+            GuardedBuffers(device, job.contents),
+            job.plan,
+            job.cache,
+        )
         self._unmoved = job.unmoved
         self._used = [job.unmoved.get(n, each) for n, each in enumerate(self._arena.regions)]
-        self._status, self._timeout = Status(PATIENCE, 0, None), PATIENCE
+        self._status, self._timeout = StepStatus(PATIENCE, 0, None), PATIENCE
         self._seen: list[Conditions] = []
         self._next_look = 0.0
         self._verifier: Verifier
@@ -130,10 +134,12 @@ class Bench:
     def regions(self) -> list[Buffer]:
         return self._arena.regions
 
-    def array_at(self, place: Place) -> Any:
+    def array_at(self, place: ArrayLocation) -> Any:
         return place.array(self._device, self._arena.regions, as_given=True)
 
-    def set_baseline(self, entry: Entry, timeout: float, role: Role) -> tuple[list[str], float]:
+    def set_baseline(
+        self, entry: CompiledConfig, timeout: float, role: Role
+    ) -> tuple[list[str], float]:
         """Start anew from this config's answers. Return the outputs to poison, and its time."""
         vars(self).pop("_verifier", None)
         self._arena.forget()
@@ -171,8 +177,8 @@ class Bench:
         return self._verifier.blind_spot()
 
     def trial(
-        self, entry: Entry, timeout: float, best: float | None, may_replace: bool
-    ) -> Outcome | None:
+        self, entry: CompiledConfig, timeout: float, best: float | None, may_replace: bool
+    ) -> TrialOutcome | None:
         """Check a config, and time it unless it loses clearly to `best`. With None, only check.
 
         Returns None for one that should replace the baseline.
@@ -186,9 +192,11 @@ class Bench:
             if best is not None:
                 runner.reset()
                 trial = self._first_pass(runner, times, changed, best)
-        return Outcome(trial, runner.launch.state.ineffective())
+        return TrialOutcome(trial, runner.launch.state.ineffective())
 
-    def finals(self, entries: Sequence[Entry], timeout: float, rivals: int) -> list[list[float]]:
+    def finals(
+        self, entries: Sequence[CompiledConfig], timeout: float, rivals: int
+    ) -> list[list[float]]:
         """Check each entry again, and time them in turns. Only the first `rivals` compete."""
         runners, times, changed = [], [], frozenset[str]()
         for number, entry in enumerate(entries):
@@ -213,7 +221,7 @@ class Bench:
         return samples
 
     def warnings(self) -> list[str]:
-        return [*sampling.troubles(self._seen), *self._verifier.notes()]
+        return [*sampling.condition_warnings(self._seen), *self._verifier.notes()]
 
     def _look(self, always: bool) -> None:
         if always or time.monotonic() > self._next_look:
@@ -229,7 +237,7 @@ class Bench:
         try:
             yield
         except KernelFaultError as error:
-            raise TrialError("crashed", error._cause or str(error), self._is_dead()) from error
+            raise TrialError("crashed", error.short_cause or str(error), self._is_dead()) from error
 
     def _is_dead(self) -> bool:
         try:
@@ -239,7 +247,7 @@ class Bench:
         return False
 
     @contextmanager
-    def _loaded(self, entry: Entry, timeout: float, number: int = 0) -> Iterator[Loaded]:
+    def _loaded(self, entry: CompiledConfig, timeout: float, number: int = 0) -> Iterator[Loaded]:
         self._allow(PATIENCE, entry=number, trial=None)
         with self._faults_explained():
             runner = self._load(entry)
@@ -265,7 +273,7 @@ class Bench:
                 if not self._arena.intact():
                     raise TrialError("wrong", "It wrote far outside its arrays.", fatal=True)
 
-    def _load(self, entry: Entry) -> Loaded:
+    def _load(self, entry: CompiledConfig) -> Loaded:
         device, portable, (config, request, code) = self._device, self._portable, entry
         try:
             build = portable.kernel.build(device, config, portable.adjoint, code)

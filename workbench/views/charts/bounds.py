@@ -162,7 +162,7 @@ def _lane(zoom: Zoom) -> Chart:
 
 
 def _used_axes(bounds: Bounds) -> list[tuple[int, int]]:
-    axes = bounds._axes()
+    axes = bounds.axis_sizes()
     return axes[: max(n for n, axis in enumerate(axes) if axis != (1, 1) or not n) + 1]
 
 

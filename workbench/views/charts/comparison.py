@@ -15,7 +15,7 @@ _MOST_DOTS, _MOST_SAMPLES, _CELLS = 1500, 120, 220
 
 
 def against(comparison: Comparison, rows: Sequence[int], picked: Sequence[int] = ()) -> list[Chart]:
-    every, emulated = comparison.differences, comparison._subjects[0].emulated
+    every, emulated = comparison.differences, comparison.subjects[0].emulated
     timed = [row for row in rows if every[row].a > 0 and every[row].b > 0]
     if not timed:
         raise ArgumentValueError("No config here has a time in both.")
@@ -32,7 +32,7 @@ def against(comparison: Comparison, rows: Sequence[int], picked: Sequence[int] =
         )
         first = dict(zip(reversed(list(places)), reversed(timed), strict=True))
         kept, cells = list(first.values()), cells / 1.3
-    names = list(comparison.portability._varied) if comparison.portability else []
+    names = list(comparison.portability.varied_settings) if comparison.portability else []
     for row in sorted({*kept, *set(picked).intersection(timed)}, reverse=True):
         each = every[row]
         label = shortened(config_label(each.config, names), 200) if each.config else ""
@@ -53,7 +53,7 @@ def against(comparison: Comparison, rows: Sequence[int], picked: Sequence[int] =
 
 
 def side_by_side(comparison: Comparison) -> list[Chart]:
-    timings = comparison._subjects
+    timings = comparison.subjects
     ends = [end(each.samples) for each in timings for end in (min, max)]
     names = categories("", [shortened(name, 30) for name in comparison.names], downward=True)
     chart = Chart("Samples", time_axis(min(ends), max(ends), timings[0].emulated), names, 64)

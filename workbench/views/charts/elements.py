@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.debug.requests import SECTOR
 from workbench.errors import ArgumentValueError
-from workbench.model.results.trace import Memory
+from workbench.model.results.trace import TracedMemory
 from workbench.support.numbers import ceil_div
 from workbench.support.text import count, extents
 from workbench.views.charts.chart import Chart, Lattice
@@ -37,7 +37,7 @@ def _runs(indices: Array) -> str:
     return ", ".join(shown) + f", … ({len(indices):,} in all)" * (len(runs) > _MOST_RUNS)
 
 
-def _window(memory: Memory, indices: Array) -> tuple[int, range]:
+def _window(memory: TracedMemory, indices: Array) -> tuple[int, range]:
     """Return the length of a row, and the columns to draw. Rows are the array's own if they fit."""
     width = memory.shape[-1]
     if len(memory.shape) > 1 and width <= _MOST_COLUMNS:
@@ -49,7 +49,7 @@ def _window(memory: Memory, indices: Array) -> tuple[int, range]:
     return _USUAL_COLUMNS, range(_USUAL_COLUMNS)
 
 
-def _chart(memory: Memory, events: Array) -> Chart:
+def _chart(memory: TracedMemory, events: Array) -> Chart:
     size, itemsize = prod(memory.shape), memory.itemsize or 1
     reads, writes, atomics = (touched(events[events["access"] == n], itemsize) for n in range(3))
     every = np.unique(np.concatenate([reads, writes, atomics]))
@@ -92,7 +92,7 @@ def _chart(memory: Memory, events: Array) -> Chart:
     return chart
 
 
-def elements(memories: Sequence[Memory], events: Array) -> list[Chart]:
+def elements(memories: Sequence[TracedMemory], events: Array) -> list[Chart]:
     numbers = np.unique(events["memory"]).tolist()
     if not numbers:
         raise ArgumentValueError("It reads and writes no array here.")

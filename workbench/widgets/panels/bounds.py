@@ -10,7 +10,7 @@ from math import prod
 
 from workbench.model.launch.bounds import WARP_SIZE, Bounds
 from workbench.model.launch.threads import Thread
-from workbench.runtime.launch.geometry import Request
+from workbench.runtime.launch.geometry import SizeRequest
 from workbench.runtime.launch.launch import Launch
 from workbench.support.text import count
 from workbench.views.arithmetic import explain_blocks, explain_thread
@@ -27,12 +27,12 @@ _MAX_MULTIPROCESSORS = 1024
 
 
 # For each launch and size: what its code had asked for, and what was typed in its place.
-_typed_over: weakref.WeakKeyDictionary[Launch, dict[str, tuple[Request, Request]]]
+_typed_over: weakref.WeakKeyDictionary[Launch, dict[str, tuple[SizeRequest, SizeRequest]]]
 _typed_over = weakref.WeakKeyDictionary()
 
 
 @contextmanager
-def _typing(launch: Launch, name: str) -> Iterator[Request]:
+def _typing(launch: Launch, name: str) -> Iterator[SizeRequest]:
     """Give the request as the user's code last left this size, and note the edit that follows."""
     edits, now = _typed_over.setdefault(launch, {}), launch.state.request
     coded, typed = edits.get(name, (now, now))
@@ -59,7 +59,7 @@ class BoundsView(Part):
     def __init__(self, subject: Launch | Bounds, indexed: bool = True) -> None:
         """Unless `indexed`, how threads map to work is not known, and so is not shown."""
         super().__init__()
-        shaping = subject.state.build.shaping if isinstance(subject, Launch) else None
+        shaping = subject.state.build.compiled_sizes if isinstance(subject, Launch) else None
         self._indexed = indexed and not (shaping and shaping.programs)
         self._subject, self._readout = subject, _Readout()
         self._zoom: Zoom | None = None
@@ -187,7 +187,11 @@ class BoundsView(Part):
 
     def _controls(self, page: Page) -> Html:
         launch = self._launch
-        geometry, shaping, bounds = launch.state.geometry, launch.state.build.shaping, launch.bounds
+        geometry, shaping, bounds = (
+            launch.state.geometry,
+            launch.state.build.compiled_sizes,
+            launch.bounds,
+        )
         name, sizes = "dim", bounds.shape[:-1] if shaping and shaping.tiled else bounds.shape
         if shaping and shaping.programs:
             name, sizes = (

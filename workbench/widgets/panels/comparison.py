@@ -52,7 +52,7 @@ class ComparisonView(Part):
             else f"A is {a.removeprefix('A: ')}, and B is {b.removeprefix('B: ')}"
         )
         top = [
-            title("Comparison", getattr(comparison._subjects[0], "kernel_name", ""), sides),
+            title("Comparison", getattr(comparison.subjects[0], "kernel_name", ""), sides),
             div("wb-verdict", first),
             div("wb-prose", " ".join(rest)),
             *map(warning, comparison.warnings),
@@ -63,4 +63,4 @@ class ComparisonView(Part):
             page.section("Config by config", "the worst first", partial(self._configs, page)),
             page.section("Portability", self._across.summary, partial(page.embed, self._across)),
         ]
-        return join([*top, *(sections[::-1] if comparison._spans_devices else sections)])
+        return join([*top, *(sections[::-1] if comparison.spans_devices else sections)])

@@ -49,7 +49,7 @@ class ReportView(Part):
                 *parts,
                 div("wb-verdict", count(len(report.findings), "mistake")),
                 page.embed(self._table),
-                annotated(report._source, "cuda", inspections.finding_remarks(report, picked)),
+                annotated(report.source, "cuda", inspections.finding_remarks(report, picked)),
                 div("wb-callout wb-blue", picked.advice) if picked.advice else "",
             ]
         )
@@ -104,13 +104,13 @@ class TraceView(Starter):
             self._show(first)
         if block in self._trace.blocks:
             return None
-        self._task = Task("trace", lambda: self._show(trace(first._launch, block)), self)
+        self._task = Task("trace", lambda: self._show(trace(first.launch, block)), self)
         return self._task
 
     def _show(self, made: Trace) -> None:
         before, self._table.picked = self._pattern, []
         self._table.show(inspections.pattern_table(made))
-        same = (n for n, each in enumerate(made._patterns) if before and each[:5] == before[:5])
+        same = (n for n, each in enumerate(made.patterns) if before and each[:5] == before[:5])
         self._trace, self._table.picked = made, list(same)
 
     @property
@@ -120,10 +120,12 @@ class TraceView(Starter):
     def _elements(self) -> list[Chart]:
         made, thread = self._trace, self._picker.zoom.thread
         rank = thread.rank if self._scope == "thread" else None
-        events = made._chosen(thread.block, rank, thread.warp if self._scope == "warp" else None)
+        events = made.chosen_events(
+            thread.block, rank, thread.warp if self._scope == "warp" else None
+        )
         if picked := self._pattern:
-            events = events[made._is_of(picked, events)]
-        return elements(made._memories, events)
+            events = events[made.matches(picked, events)]
+        return elements(made.memories, events)
 
     def _subject(self) -> str:
         thread, bounds, picked = self._picker.zoom.thread, self._trace.bounds, self._pattern
@@ -150,7 +152,7 @@ class TraceView(Starter):
         remarks = inspections.pattern_remarks(made, self._pattern)
         return join(
             [
-                annotated(made._launch.kernel.source, "cuda", remarks),
+                annotated(made.launch.kernel.source, "cuda", remarks),
                 page.embed(self._table),
                 note(f"Means over the warps of {which}. This is {MODEL_NOTE}."),
             ]

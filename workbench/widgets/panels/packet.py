@@ -97,7 +97,7 @@ class PacketView(Part):
     def _value(self, page: Page, field: Field) -> Html:
         launch, packet = self._subject, self._packet
         text = field.text(packet) if field.end - field.offset <= 256 else "{…}"
-        if array := packet._arrays.get(field.label):
+        if array := packet.arrays.get(field.label):
             glimpse = Html()
             if isinstance(launch, Launch):
                 buffer = next(

@@ -78,11 +78,11 @@ class SweepView(Part):
 
     @property
     def watching(self) -> bool:
-        return bool(self._first and self._first._newer)
+        return bool(self._first and self._first.reload)
 
     def look(self) -> bool:
         before = self._first
-        newer = before._newer() if before and before._newer else None
+        newer = before.reload() if before and before.reload else None
         if newer and self._first:
             ranking = self._first
             self._first = replace(newer, objective=ranking.objective, maximize=ranking.maximize)
@@ -166,10 +166,7 @@ class SweepView(Part):
                 page.choice("rank by", "objective", ["time", *study.metrics], sweep.objective),
                 "" if study.by_time else page.toggle("more is better", "maximize", sweep.maximize),
             ]
-        is_tritons = (
-            sweep.launch.kernel.language == "Triton" if sweep.launch else "Triton" in sweep.method
-        )
-        if is_tritons and sweep.best and not self._tuning:
+        if sweep.for_triton and sweep.best and not self._tuning:
             text = sweep.triton_configs()
             controls.append(
                 tag("button", "wb-button", "Copy Triton configs", type="button", data_copy=text)

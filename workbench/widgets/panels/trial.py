@@ -116,7 +116,7 @@ def _as_recorded(trial: Trial) -> dict[str, tuple[str, Part]]:
     if not (trial.grid and trial.block and 0 < prod(trial.block) <= 1024 and all(trial.grid)):
         return {}
     shape = tuple(map(mul, trial.grid, trial.block))
-    bounds = BoundsView(Bounds(shape, trial.grid, trial.block, _knows_work=False))
+    bounds = BoundsView(Bounds(shape, trial.grid, trial.block, knows_work=False))
     sections: dict[str, tuple[str, Part]] = {"Bounds": (bounds.summary, bounds)}
     if trial.occupancy is not None and trial.registers and trial.registers <= 255:
         threads, registers, shared = prod(trial.block), int(trial.registers), trial.shared_mem or 0

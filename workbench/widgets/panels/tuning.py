@@ -15,7 +15,7 @@ from workbench.model.launch.config import Config
 from workbench.model.results.sweep import Sweep
 from workbench.runtime.launch.launch import Launch
 from workbench.support.text import count, suggestion
-from workbench.tuning.options import Options
+from workbench.tuning.options import TuneOptions
 from workbench.tuning.search.config_source import MAX_CONFIGS, listed
 from workbench.tuning.search.space import Space
 from workbench.tuning.sweep.driver import Recipe, recipes, run
@@ -24,7 +24,7 @@ from workbench.widgets.core import entries
 from workbench.widgets.core.part import Page, Part
 from workbench.widgets.core.tasks import Starter, Task
 
-_OPTIONS = [each.name for each in fields(Options) if each.name not in ("progress", "zeroed")]
+_OPTIONS = [each.name for each in fields(TuneOptions) if each.name not in ("progress", "zeroed")]
 _MOST_LISTED, _MOST_RESULTS = 64, 16
 # Seconds after which the time left is guessed from a trial that has not ended.
 _PATIENCE = 1.5
@@ -55,18 +55,18 @@ def recipe_for(launch: Launch, configs: Any, options: Mapping[str, Any]) -> Reci
         configs = Space(None, **values)
     elif not isinstance(configs, Space):
         configs = listed(configs, launch.config)
-    return Recipe(weakref.ref(launch), configs, Options(**options))
+    return Recipe(weakref.ref(launch), configs, TuneOptions(**options))
 
 
 def _described(configs: Space | list[Config]) -> str:
     """Return text that reads back as this very space, or else nothing."""
     if not isinstance(configs, Space) or any(
-        len(v) > _MOST_LISTED for v in configs._values.values()
+        len(v) > _MOST_LISTED for v in configs.choices.values()
     ):
         return ""
-    text = entries.space_text(configs._values)
+    text = entries.space_text(configs.choices)
     try:
-        same = entries.space(text) == {name: list(v) for name, v in configs._values.items()}
+        same = entries.space(text) == {name: list(v) for name, v in configs.choices.items()}
     except ValueError:
         return ""
     return text if same else ""
@@ -89,9 +89,9 @@ class TuneBar(Starter):
 
     def _configs(self, text: str) -> Space | list[Config]:
         given = self._recipe.configs
-        if text.strip() in (self._given_text, "") and (isinstance(given, list) or given._values):
+        if text.strip() in (self._given_text, "") and (isinstance(given, list) or given.choices):
             return given
-        return Space(given._where if isinstance(given, Space) else None, **entries.space(text))
+        return Space(given.where if isinstance(given, Space) else None, **entries.space(text))
 
     def on_space(self, text: str) -> None:
         self._configs(text)
@@ -109,7 +109,7 @@ class TuneBar(Starter):
         self._began, self._first_seen, self._total = time.monotonic(), None, 0
         return self._task
 
-    def _tune(self, configs: Space | list[Config], options: Options) -> None:
+    def _tune(self, configs: Space | list[Config], options: TuneOptions) -> None:
         try:
             sweep = run(self._launch, configs, options, self._watch).sweep
             if not sweep.trials:
@@ -117,7 +117,7 @@ class TuneBar(Starter):
             recipes[sweep] = recipes[sweep]._replace(origin=self._recipe.origin)
             _results.setdefault(self._launch, deque(maxlen=_MOST_RESULTS)).append(sweep)
             self.result = sweep
-            if options.expected and sweep.best is None and sweep._statuses["wrong"]:
+            if options.expected and sweep.best is None and sweep.columns.statuses["wrong"]:
                 warn(
                     "Trials start from what the arrays hold now. If a Replay or your code has "
                     "changed them since expected= was worked out, it no longer fits."
@@ -132,8 +132,8 @@ class TuneBar(Starter):
         given, hint = self._recipe.configs, "TILE = 8, 16; num_warps = 4, 8"
         if isinstance(given, list):
             hint = f"the {count(len(given), 'config')} given"
-        elif given._values and not self._given_text:
-            hint = f"the space given, which has {', '.join(given._values)}"
+        elif given.choices and not self._given_text:
+            hint = f"the space given, which has {', '.join(given.choices)}"
         bar = page.bar(
             page.button(
                 "Tune",

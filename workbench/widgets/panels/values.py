@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from workbench.model.results.timing import EMULATION_NOTE, Timing, rates
+from workbench.model.results.diagnostics import DiagnosticKind, without
+from workbench.model.results.timing import Timing, rates
 from workbench.support.text import count, duration
 from workbench.views.charts.timing import samples
 from workbench.views.markup import Html, facts, join, note, timed_on, warning
@@ -51,7 +52,7 @@ class TimingView(Part):
                     "Timing", duration(timing.median), count(len(timing.samples), "sample"), where
                 ),
                 facts(shown),
-                *(warning(each) for each in timing.warnings if EMULATION_NOTE not in each),
+                *map(warning, without(DiagnosticKind.EMULATED, timing.warnings)),
                 page.plot("samples", [samples(timing)]),
                 note(f"Method: {timing.method}."),
             ]

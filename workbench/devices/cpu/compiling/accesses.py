@@ -84,7 +84,7 @@ def _indexing(text: str) -> tuple[str, list[str]]:
 class Pointers:
     """What a function's pointers were made from."""
 
-    def __init__(self, module: ir.Module, function: ir.Function) -> None:
+    def __init__(self, module: ir.IrModule, function: ir.IrFunction) -> None:
         self._module = module
         steps = (each for each in function.instructions if each.opcode == "getelementptr")
         self._steps = {each.result: _indexing(each.text) for each in steps}

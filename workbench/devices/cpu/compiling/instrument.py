@@ -12,7 +12,7 @@ from itertools import count
 from typing import NamedTuple, NoReturn
 
 from workbench.devices.compiling.symbols import plain_name
-from workbench.devices.cpu.abi import Status
+from workbench.devices.cpu.abi import RunStatus
 from workbench.devices.cpu.compiling import arithmetic, ir
 from workbench.devices.cpu.compiling.accesses import (
     Access,
@@ -48,7 +48,7 @@ _SPECIAL_REGISTERS = {
 }
 
 
-class Site(NamedTuple):
+class AccessSite(NamedTuple):
     """A place in the source, and the local variable accessed there, if any."""
 
     file: str
@@ -57,7 +57,7 @@ class Site(NamedTuple):
 
 
 class Unsupported(Exception):
-    def __init__(self, what: str, site: Site) -> None:
+    def __init__(self, what: str, site: AccessSite) -> None:
         super().__init__(what)
         self.site = site
 
@@ -71,15 +71,15 @@ class Instrumenter:
 
     def __init__(
         self,
-        module: ir.Module,
-        function: ir.Function,
+        module: ir.IrModule,
+        function: ir.IrFunction,
         rename: Callable[[str], str],
-        site: Callable[[Site], int],
+        site: Callable[[AccessSite], int],
     ) -> None:
         self.module, self.function, self.rename, self.number = module, function, rename, site
         self.lines: list[str] = []
         self.label, self.pointers = "", Pointers(module, function)
-        self.site = Site(*module.place(function.subprogram))
+        self.site = AccessSite(*module.place(function.subprogram))
         self._names = (f"%wb-{number}" for number in count())
         # Local variables: their types, and the variable that each derived pointer points into.
         self._by_value = {p.split()[-1]: t for p in function.parameters if (t := by_value_type(p))}
@@ -110,7 +110,7 @@ class Instrumenter:
     def _locate(self, instruction: ir.Instruction) -> None:
         file, line = self.module.place(instruction.location)
         if line:
-            self.site = Site(file, line)
+            self.site = AccessSite(file, line)
 
     def _refuse(self, what: str) -> NoReturn:
         raise Unsupported(what, self.site)
@@ -153,7 +153,7 @@ class Instrumenter:
                 uses += [text for index, text in enumerate(operands) if index not in safe]
         mentioned = set(ir.LOCAL.findall(" ".join(uses)))
         self.escaped = {self.roots[name] for name in mentioned & self.roots.keys()}
-        self.site = Site(*self.module.place(self.function.subprogram))
+        self.site = AccessSite(*self.module.place(self.function.subprogram))
 
     def _real_name(self, text: str) -> str:
         """If `text` ends in an escaped variable, rename it. Its checked pointer gets the name."""
@@ -179,7 +179,7 @@ class Instrumenter:
                 f"{name} = call ptr @wb_register_local({what}, i32 {site}, i32 {1 - common})"
             )
 
-    def _naming(self, local: str) -> Site:
+    def _naming(self, local: str) -> AccessSite:
         variable = self.function.variables.get(local, (None,))[0]
         return self.site._replace(variable=self.module.attribute(variable, "name") or "")
 
@@ -254,7 +254,7 @@ class Instrumenter:
 
     def _trap(self) -> None:
         self._mark_site()
-        self._emit(f"call void @wb_fault(i32 {Status.TRAP}, i64 0, i64 0, i64 0)")
+        self._emit(f"call void @wb_fault(i32 {RunStatus.TRAP}, i64 0, i64 0, i64 0)")
 
     def _memory(self, instruction: ir.Instruction, assign: str) -> None:
         operands, (access,) = dissect(instruction)

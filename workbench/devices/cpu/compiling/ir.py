@@ -35,7 +35,7 @@ class Instruction:
 
 
 @dataclass
-class Function:
+class IrFunction:
     """`variables` has the debug variable and location declared for each address."""
 
     name: str
@@ -59,7 +59,7 @@ class Function:
 
 
 @dataclass
-class Variable:
+class IrVariable:
     name: str
     space: int
     constant: bool
@@ -70,10 +70,10 @@ class Variable:
 
 
 @dataclass
-class Module:
+class IrModule:
     types: list[str] = field(default_factory=list)
-    variables: dict[str, Variable] = field(default_factory=dict)
-    functions: dict[str, Function] = field(default_factory=dict)
+    variables: dict[str, IrVariable] = field(default_factory=dict)
+    functions: dict[str, IrFunction] = field(default_factory=dict)
     declarations: dict[str, str] = field(default_factory=dict)
     attributes: dict[str, str] = field(default_factory=dict)
     metadata: dict[str, str] = field(default_factory=dict)
@@ -125,8 +125,8 @@ def typed(operand: str) -> tuple[str, str]:
     return operand[:end], operand[end:].strip()
 
 
-def parse(text: str) -> Module:
-    module, aliases = Module(), dict[str, str]()
+def parse(text: str) -> IrModule:
+    module, aliases = IrModule(), dict[str, str]()
 
     def unquote(match: re.Match[str]) -> str:
         """Leave no comma, bracket or sigil inside quotes, so that nothing else need mind them."""
@@ -134,7 +134,7 @@ def parse(text: str) -> Module:
             return 'c"' + re.sub(r"\\\\|[^\w\\]", lambda m: f"\\{ord(m[0][0]):02X}", match[2]) + '"'
         return match[1] + aliases.setdefault(match[2], f"quoted-{len(aliases)}")
 
-    function: Function | None = None
+    function: IrFunction | None = None
     block: list[Instruction] = []
     # A switch is the one instruction that spans lines.
     text = re.sub(r"(?m)^  switch .*\[\n(?:    .*\n)*  \]", lambda m: m[0].replace("\n", ""), text)
@@ -164,7 +164,7 @@ def parse(text: str) -> Module:
     return module
 
 
-def _read_top_level(module: Module, line: str) -> Function | None:
+def _read_top_level(module: IrModule, line: str) -> IrFunction | None:
     if line.startswith("%"):
         module.types.append(line)
     elif line.startswith("attributes"):
@@ -182,7 +182,7 @@ def _read_top_level(module: Module, line: str) -> Function | None:
     return None
 
 
-def _read_variable(line: str) -> Variable | None:
+def _read_variable(line: str) -> IrVariable | None:
     match = re.match(rf"@({NAME}) = (.*?)\b(global|constant) (.*)", line)
     if match is None:
         return None
@@ -190,7 +190,7 @@ def _read_variable(line: str) -> Variable | None:
     space = re.search(r"addrspace\((\d+)\)", match[2])
     alignment = next((int(part[6:]) for part in rest if part.startswith("align ")), 1)
     kind, initializer = typed(first)
-    return Variable(
+    return IrVariable(
         name=match[1],
         space=int(space[1]) if space else 0,
         constant=match[3] == "constant",
@@ -201,7 +201,7 @@ def _read_variable(line: str) -> Variable | None:
     )
 
 
-def _read_header(line: str) -> Function:
+def _read_header(line: str) -> IrFunction:
     name = GLOBAL.search(line)
     assert name, line
     end = closing(line, name.end())
@@ -209,7 +209,7 @@ def _read_header(line: str) -> Function:
     words += r"|available_externally|ptx_kernel|!dbg !\d+|align \d+"
     returns = re.sub(rf"(?<![^ ])(?:{words}) ", "", line[: name.start()]).strip()
     attributes, subprogram = re.search(r"#\d+", line[end:]), re.search(r"!dbg !(\d+)", line[end:])
-    return Function(
+    return IrFunction(
         name=name[1],
         returns=returns,
         parameters=split(line[name.end() + 1 : end - 1]),

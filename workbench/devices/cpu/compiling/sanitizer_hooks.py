@@ -13,7 +13,7 @@ from itertools import count, islice
 from typing import Literal
 
 from workbench.devices.compiling.program import Program
-from workbench.devices.cpu.abi import Flag, Status
+from workbench.devices.cpu.abi import Flag, RunStatus
 from workbench.devices.cpu.compiling import ir
 from workbench.devices.cpu.compiling.accesses import (
     Access,
@@ -22,7 +22,7 @@ from workbench.devices.cpu.compiling.accesses import (
     dissect,
     size_of,
 )
-from workbench.devices.cpu.compiling.instrument import Instrumenter, Site
+from workbench.devices.cpu.compiling.instrument import AccessSite, Instrumenter
 
 Purpose = Literal["run", "check", "trace"]
 
@@ -60,10 +60,10 @@ def _spread(names: set[str], flows: list[tuple[set[str], set[str]]]) -> set[str]
 class Watcher(Instrumenter):
     def __init__(
         self,
-        module: ir.Module,
-        function: ir.Function,
+        module: ir.IrModule,
+        function: ir.IrFunction,
         rename: Callable[[str], str],
-        site: Callable[[Site], int],
+        site: Callable[[AccessSite], int],
         watching: Watching,
     ) -> None:
         super().__init__(module, function, rename, site)
@@ -188,10 +188,10 @@ class Watcher(Instrumenter):
     def _check_column(self, access: Access, row: str) -> None:
         root = self.roots.get(access.pointer)
         if root and root not in self.escaped:
-            status, site = Status.BAD_LOCAL_COLUMN, self._naming(root)
+            status, site = RunStatus.BAD_LOCAL_COLUMN, self._naming(root)
             where = self._offset(access.pointer, root)
         else:
-            status, site = Status.BAD_COLUMN, self.site
+            status, site = RunStatus.BAD_COLUMN, self.site
             where = self._bits(self.rename(access.pointer))
         what = f"i32 {status}, i64 {where}, i64 {access.size}, {row}"
         self._emit(f"call void @wb.row({what}, i32 {self.number(site)})")

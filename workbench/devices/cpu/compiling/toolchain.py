@@ -50,7 +50,7 @@ _GAP_HINT = (
 )
 
 
-class Target(NamedTuple):
+class HostPlatform(NamedTuple):
     """`system` is "linux", "darwin" or "win32"; `machine` is "x86_64" or "aarch64"."""
 
     system: str
@@ -66,12 +66,12 @@ class Target(NamedTuple):
         return {"darwin": ".dylib", "win32": ".dll"}.get(self.system, ".so")
 
 
-def host() -> Target:
+def host() -> HostPlatform:
     machine = platform.machine().lower()
     names = {"amd64": "x86_64", "x86_64": "x86_64", "arm64": "aarch64", "aarch64": "aarch64"}
     if machine not in names or sys.maxsize < 2**32:
         raise DeviceError(f"The CPU device needs 64-bit Python on x86-64 or arm64, not {machine}.")
-    return Target(sys.platform, names[machine])
+    return HostPlatform(sys.platform, names[machine])
 
 
 @cache
@@ -161,13 +161,13 @@ def debug_object(ir: str) -> bytes:
         return (folder / "stub.o").read_bytes()
 
 
-def _compile(folder: Path, target: Target, source: str | Path, output: str) -> None:
+def _compile(folder: Path, target: HostPlatform, source: str | Path, output: str) -> None:
     flags = "-O2 -w -c -ffreestanding -fvisibility=hidden -fno-stack-protector -ffp-contract=off"
     flags += " -mno-stack-arg-probe -mno-ms-bitfields" if target.system == "win32" else " -fPIC"
     _must(folder, "clang", f"--target={target.triple}", *flags.split(), source, "-o", output)
 
 
-def _runtime(target: Target) -> Entry:
+def _runtime(target: HostPlatform) -> Entry:
     def build() -> Entry:
         with _scratch({}) as folder:
             with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -180,7 +180,7 @@ def _runtime(target: Target) -> Entry:
     return cached(("cpu runtime", fingerprint(), target.triple), build)
 
 
-def shared_library(ir: str, libm_names: Iterable[str], target: Target) -> bytes:
+def shared_library(ir: str, libm_names: Iterable[str], target: HostPlatform) -> bytes:
     """Compile host IR and link it with the scheduler.
 
     `zig cc -shared` would first spend minutes building C runtimes, so the linkers are run bare.

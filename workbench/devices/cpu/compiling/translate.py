@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from workbench.devices.compiling.symbols import is_local, plain_name, variable_names
-from workbench.devices.cpu.abi import MAX_LOCAL_BYTES, MAX_SITES, PAGE_SIZE, Page, origin
+from workbench.devices.cpu.abi import MAX_LOCAL_BYTES, MAX_SITES, PAGE_SIZE, PageEntry, origin
 from workbench.devices.cpu.compiling import ir
 from workbench.devices.cpu.compiling.accesses import by_value_type, size_of
 from workbench.devices.cpu.compiling.instrument import (
     BUILTINS,
     LIBM_PREFIX,
+    AccessSite,
     Instrumenter,
-    Site,
     Unsupported,
 )
 from workbench.devices.cpu.compiling.sanitizer_hooks import Watcher, Watching
@@ -44,7 +44,7 @@ class Translation(NamedTuple):
 
 
 def translate(
-    module: ir.Module, kernel: ir.Function, export: str, watching: Watching
+    module: ir.IrModule, kernel: ir.IrFunction, export: str, watching: Watching
 ) -> Translation:
     """`export` is the attribute that makes a symbol visible outside the library."""
     reached = _reach(module, [kernel.name])
@@ -61,11 +61,13 @@ def translate(
     reached = dict.fromkeys(data) | reached
     functions = [module.functions[name] for name in reached if name in module.functions]
     variables = [module.variables[name] for name in reached if name in module.variables]
-    start = Site(*module.place(kernel.subprogram))
+    start = AccessSite(*module.place(kernel.subprogram))
     if len(variables) > PAGE_SIZE:
         raise Unsupported(f"more than {PAGE_SIZE:,} variables and strings", start)
     addresses = {
-        each.name: origin(Page.SHARED if each.space == _SHARED_SPACE else Page.GLOBALS, slot)
+        each.name: origin(
+            PageEntry.SHARED if each.space == _SHARED_SPACE else PageEntry.GLOBALS, slot
+        )
         for slot, each in enumerate(variables)
     }
 
@@ -157,7 +159,7 @@ def translate(
     return Translation("\n".join(lines), [name.removeprefix(LIBM_PREFIX) for name in libm], facts)
 
 
-def debug_stub(module: ir.Module, kernel: ir.Function) -> str:
+def debug_stub(module: ir.IrModule, kernel: ir.IrFunction) -> str:
     """Return IR with the kernel's parameters and their debug information, but none of its code."""
     lines = [f"define void @{kernel.name}() !dbg !{kernel.subprogram} {{"]
     for number, (variable, location) in enumerate(kernel.variables.values()):
@@ -171,12 +173,12 @@ def debug_stub(module: ir.Module, kernel: ir.Function) -> str:
     return "\n".join(lines)
 
 
-def _is_the_users(variable: ir.Variable) -> bool:
+def _is_the_users(variable: ir.IrVariable) -> bool:
     in_memory = variable.space in (_GLOBAL_SPACE, _CONSTANT_SPACE) and variable.initializer
     return bool(in_memory and variable.debug and not variable.name.startswith("__wb_"))
 
 
-def _reach(module: ir.Module, names: list[str], through_code: bool = True) -> dict[str, None]:
+def _reach(module: ir.IrModule, names: list[str], through_code: bool = True) -> dict[str, None]:
     """Return the names, and all that they mention at any remove, in a fixed order."""
     reached, pending = dict[str, None](), list(reversed(names))
     while pending:
@@ -190,7 +192,7 @@ def _reach(module: ir.Module, names: list[str], through_code: bool = True) -> di
     return reached
 
 
-def _entry(kernel: ir.Function) -> list[str]:
+def _entry(kernel: ir.IrFunction) -> list[str]:
     """Define wb_entry, which takes a pointer to each parameter as cuLaunchKernel does."""
     lines, arguments = ["define hidden void @wb_entry(ptr %all) {"], []
     for n, parameter in enumerate(kernel.parameters):
@@ -214,12 +216,12 @@ def _alignment(parameter: str) -> int:
     return {"half": 2, "bfloat": 2, "float": 4}.get(kind, 8)
 
 
-def _max_threads(module: ir.Module, kernel: ir.Function) -> int:
+def _max_threads(module: ir.IrModule, kernel: ir.IrFunction) -> int:
     match = re.search(r'"nvvm.maxntid"="(\d+)', module.attributes.get(kernel.attributes or "", ""))
     return min(int(match[1]), 1024) if match else 1024
 
 
-def _cluster(module: ir.Module, kernel: ir.Function) -> tuple[int, int, int] | None:
+def _cluster(module: ir.IrModule, kernel: ir.IrFunction) -> tuple[int, int, int] | None:
     annotations = module.variables.get("llvm.global.annotations")
     for entry in ir.split((annotations.initializer or "")[1:-1]) if annotations else ():
         names = ir.GLOBAL.findall(entry)
@@ -230,7 +232,7 @@ def _cluster(module: ir.Module, kernel: ir.Function) -> tuple[int, int, int] | N
     return None
 
 
-def _kind(variable: ir.Variable) -> str:
+def _kind(variable: ir.IrVariable) -> str:
     if variable.space == _SHARED_SPACE:
         return "shared" if variable.initializer else "dynamic shared"
     fixed = variable.constant or variable.space == _CONSTANT_SPACE or variable.name in BUILTINS
@@ -242,6 +244,6 @@ def _shape(kind: str) -> list[int]:
     return [int(size) for size in re.findall(r"\d+", axes[0])] if axes else []
 
 
-def _source_name(module: ir.Module, variable: ir.Variable) -> str:
+def _source_name(module: ir.IrModule, variable: ir.IrVariable) -> str:
     described = module.attribute(module.attribute(variable.debug, "var"), "name")
     return described or plain_name(variable.name)

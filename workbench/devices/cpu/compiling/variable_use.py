@@ -13,7 +13,7 @@ _CALL = re.compile(rf"@({ir.NAME})\(")
 
 
 def read_and_written(
-    module: ir.Module, functions: Iterable[ir.Function]
+    module: ir.IrModule, functions: Iterable[ir.IrFunction]
 ) -> tuple[set[Hashable], set[Hashable]]:
     """`functions` are all that the kernel reaches. A variable is there by its linker name."""
     flow = DataFlow()
@@ -22,7 +22,7 @@ def read_and_written(
     return flow.origins(flow.read), flow.origins(flow.written)
 
 
-def _follow(flow: DataFlow, module: ir.Module, function: ir.Function) -> None:
+def _follow(flow: DataFlow, module: ir.IrModule, function: ir.IrFunction) -> None:
     def values(text: str) -> list[Hashable]:
         return [n[1:] if n[0] == "@" else (function.name, n) for n in _VALUE.findall(text)]
 

@@ -21,7 +21,7 @@ class CudaCompiler(Compiler):
     def kernel_symbols(self, program: Program) -> list[str]:
         return nvrtc.kernel_symbols(program, self.arch)
 
-    def compile(self, program: Program) -> nvrtc.Compiled:
+    def compile(self, program: Program) -> nvrtc.CompiledKernel:
         return nvrtc.compile_kernel(program, self.arch)
 
     def in_parallel(self) -> AbstractContextManager[Callable[[Program], Any]]:

@@ -31,7 +31,7 @@ _TYPE_DECLARATION = f"template <class> __global__ void {_TYPE_OF}();\n"
 Caller = Callable[[bytes, list[bytes], list[bytes]], nvrtc_call.Result]
 
 
-class Compiled(NamedTuple):
+class CompiledKernel(NamedTuple):
     """`spills` is the bytes of spill stores that ptxas reports.
 
     `variables` has the types of the source's variables by linker name, and None for a `const` one.
@@ -92,7 +92,7 @@ def compile_kernel(
     arch: str,
     caller: Caller = _call_here,
     signatures: dict[bytes, Signature] | None = None,
-) -> Compiled:
+) -> CompiledKernel:
     """Compile twice: once to run, and once with debug information for the signature.
 
     With `signatures`, the second compile is skipped for parameter types that were seen before,
@@ -115,7 +115,7 @@ def compile_kernel(
         if signatures is not None and types and all(_fixed(p.type) for p in signature.layout):
             signatures[types] = signature
     spills = _reported(real, "bytes spill stores")
-    return Compiled(symbol, real["cubin"], ptx, signature, spills, variables)
+    return CompiledKernel(symbol, real["cubin"], ptx, signature, spills, variables)
 
 
 def assemble(program: Program, arch: str) -> Assembly:
@@ -134,7 +134,7 @@ def _reported(built: Entry, unit: str) -> int | None:
 
 
 @contextmanager
-def parallel_compiler(arch: str) -> Iterator[Callable[[Program], Compiled]]:
+def parallel_compiler(arch: str) -> Iterator[Callable[[Program], CompiledKernel]]:
     """Give a `compile_kernel` for many configs of one source, to call from a thread a core."""
     with closing(Helpers(_library_path())) as helpers:
         yield partial(compile_kernel, arch=arch, caller=helpers.call, signatures={})

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from workbench.devices.compiling.data_flow import DataFlow
 from workbench.devices.compiling.symbols import is_local, variable_names
-from workbench.devices.interfaces.function import Declaration
+from workbench.devices.interfaces.function import VariableDeclaration
 from workbench.model.launch.types import CType, Scalar, untyped
 
 # The toolkit's headers bring hundreds of these, which would each be put back before every run.
@@ -25,7 +25,7 @@ _NAME = re.compile(r"(?<![\w.])[%$A-Za-z_][\w$]*")
 _INSTRUCTION = re.compile(r"[\s{}]*(?:[\w$]+:\s*)*(?:@!?[%\w]+\s+)?([a-z][\w.:]*)(.*)", re.DOTALL)
 
 
-class Variable(NamedTuple):
+class PtxVariable(NamedTuple):
     symbol: str
     constant: bool
     initialized: bool
@@ -35,19 +35,19 @@ class Variable(NamedTuple):
     read: bool
     written: bool
 
-    def declaration(self, described: CType | None, size: int) -> Declaration:
+    def declaration(self, described: CType | None, size: int) -> VariableDeclaration:
         """NVRTC describes no variable that is inside a function."""
         ctype = described if described and described.size == size else self.scalar
         ctype = ctype or untyped(size, self.alignment)
         local = is_local(self.symbol)
-        return Declaration(ctype, local, self.initialized, self.read, self.written)
+        return VariableDeclaration(ctype, local, self.initialized, self.read, self.written)
 
 
 def has_variables(ptx: str) -> bool:
     return bool(_declared(ptx))
 
 
-def variables(ptx: str, kernel: str) -> dict[str, Variable]:
+def variables(ptx: str, kernel: str) -> dict[str, PtxVariable]:
     """Return the module's variables by name, with the use that one of its kernels makes of them."""
     if not (declared := _declared(ptx)):
         return {}
@@ -59,7 +59,7 @@ def variables(ptx: str, kernel: str) -> dict[str, Variable]:
         scalar = Scalar(
             match["kind"] + match["bits"], size, "float" if match["kind"] == "f" else "int"
         )
-        found[name] = Variable(
+        found[name] = PtxVariable(
             symbol,
             constant,
             match["end"] == "=",

@@ -14,7 +14,7 @@ from workbench.devices import capture_rules
 from workbench.devices.cuda import allocations
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.graphs.graph import CudaGraph
-from workbench.devices.cuda.graphs.libraries.hosting import Guests
+from workbench.devices.cuda.graphs.libraries.hosting import LibraryCapture
 from workbench.devices.cuda.launching.dispatch import Dispatch
 from workbench.devices.interfaces.executor import Launcher
 from workbench.devices.interfaces.function import Call
@@ -61,7 +61,7 @@ class CudaRecording(Recording):
             own_memory.append(pointer.mem)
             return pointer
 
-        guests = self.guests = Guests(context, stream, grow) if foreign else None
+        guests = self.guests = LibraryCapture(context, stream, grow) if foreign else None
         with ExitStack() as stack, ExitStack() as undo:
             stack.enter_context(context.current())
             stack.enter_context(stream)

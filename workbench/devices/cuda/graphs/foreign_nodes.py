@@ -22,7 +22,7 @@ _CLUSTER = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
 _END, _BUFFER_POINTER = 0, 1
 
 
-class Reading(NamedTuple):
+class NodeContents(NamedTuple):
     """`words` are all that might be addresses on the GPU. `on_host` are a copy's on the host."""
 
     info: NodeInfo
@@ -30,16 +30,16 @@ class Reading(NamedTuple):
     on_host: frozenset[int] = frozenset()
 
 
-def read_node(context: Context, node: Any) -> Reading:
+def read_node(context: Context, node: Any) -> NodeContents:
     kind = context.check(driver.cuGraphNodeGetType(node), _ACTION)
     kind = kind.name.removeprefix("CU_GRAPH_NODE_TYPE_").lower()
     if reader := {"kernel": _read_kernel, "memcpy": _read_copy, "memset": _read_fill}.get(kind):
         return reader(context, node)
     spelt = kind.replace("_", " ")
-    return Reading(NodeInfo(spelt, spelt))
+    return NodeContents(NodeInfo(spelt, spelt))
 
 
-def _read_copy(context: Context, node: Any) -> Reading:
+def _read_copy(context: Context, node: Any) -> NodeContents:
     copy = context.check(driver.cuGraphMemcpyNodeGetParams(node), _ACTION)
     places, words, on_host = [], set(), set()
     for end in ("src", "dst"):
@@ -54,17 +54,17 @@ def _read_copy(context: Context, node: Any) -> Reading:
             words.add(address)
     total = copy.WidthInBytes * max(copy.Height, 1) * max(copy.Depth, 1)
     info = NodeInfo("copy", f"{size(total)}, {places[0]} to {places[1]}", total)
-    return Reading(info, frozenset(words), frozenset(on_host))
+    return NodeContents(info, frozenset(words), frozenset(on_host))
 
 
-def _read_fill(context: Context, node: Any) -> Reading:
+def _read_fill(context: Context, node: Any) -> NodeContents:
     fill = context.check(driver.cuGraphMemsetNodeGetParams(node), _ACTION)
     total = fill.elementSize * fill.width * max(fill.height, 1)
     name = f"{size(total)} of 0x{fill.value:0{2 * fill.elementSize}x}"
-    return Reading(NodeInfo("fill", name, total), frozenset({int(fill.dst)}))
+    return NodeContents(NodeInfo("fill", name, total), frozenset({int(fill.dst)}))
 
 
-def _read_kernel(context: Context, node: Any) -> Reading:
+def _read_kernel(context: Context, node: Any) -> NodeContents:
     params = context.check(driver.cuGraphKernelNodeGetParams(node), _ACTION)
     function = params.func
     if not int(function):
@@ -80,7 +80,7 @@ def _read_kernel(context: Context, node: Any) -> Reading:
     name, full_name = readable_names(symbol)
     kernel = KernelInfo(
         full_name=full_name,
-        bounds=Bounds(shape, grid, block, cluster, _knows_work=False),
+        bounds=Bounds(shape, grid, block, cluster, knows_work=False),
         shared_mem=params.sharedMemBytes,
         static_shared_mem=attribute(context, function, "SHARED_SIZE_BYTES"),
         registers=attribute(context, function, "NUM_REGS"),
@@ -88,7 +88,7 @@ def _read_kernel(context: Context, node: Any) -> Reading:
         packet=packet,
     )
     words = frozenset(struct.unpack_from(f"<{len(packet) // 8}Q", packet)) - {0}
-    return Reading(NodeInfo("kernel", name, kernel=kernel), words)
+    return NodeContents(NodeInfo("kernel", name, kernel=kernel), words)
 
 
 def _cluster(node: Any) -> Dim3:

@@ -13,7 +13,7 @@ from workbench.devices.cuda.graphs.libraries.arrays import live_memory
 from workbench.interop.patches import once_imported
 
 
-class Guests:
+class LibraryCapture:
     """`thread_state` must be closed by the thread that made this. Any thread may close the rest.
 
     `earlier_memory` is what arrays held beforehand. `pools` and `kept` must outlive the graph.

@@ -1,0 +1,30 @@
+"""Warnings of a result that code has to recognize, whatever their wording."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from enum import Enum, auto
+from typing import Any
+
+
+class DiagnosticKind(Enum):
+    EMULATED = auto()
+    HOOK_NOT_STORED = auto()
+
+
+class Diagnostic(str):
+    """To users it is the sentence. Code tests its `kind`, and never its text."""
+
+    kind: DiagnosticKind
+
+    def __new__(cls, kind: DiagnosticKind, text: str) -> Diagnostic:
+        made = super().__new__(cls, text)
+        made.kind = kind
+        return made
+
+    def __getnewargs__(self) -> Any:
+        return self.kind, str(self)
+
+
+def without(kind: DiagnosticKind, warnings: Iterable[str]) -> tuple[str, ...]:
+    return tuple(w for w in warnings if not (isinstance(w, Diagnostic) and w.kind is kind))
