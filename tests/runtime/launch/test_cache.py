@@ -126,9 +126,7 @@ def test_a_config_may_take_a_parameter_away(xp):
 def address_reader(monkeypatch):
     """The GPU's readers, which here take tensors on the host: their device's index is -1."""
     monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(ndarray=None))
-    reader = runpy.run_path(ROOT / "workbench/devices/cuda/launching/addresses.py")[
-        "address_reader"
-    ]
+    reader = runpy.run_path(ROOT / "workbench/interop/array_addresses.py")["address_reader"]
     monkeypatch.undo()
     return lambda like, *needs: reader(like, -1, *needs)
 

@@ -17,8 +17,8 @@ from workbench.devices.cuda import allocations
 from workbench.devices.cuda.array_comparison import Checker
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.graphs.libraries.arrays import live_memory
-from workbench.devices.cuda.launching.addresses import address_reader
 from workbench.devices.interfaces.memory import Memory
+from workbench.interop.array_addresses import address_reader
 from workbench.model.launch.buffer import Buffer
 
 _FILL_DTYPES = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64, 16: np.complex128}

@@ -1,6 +1,6 @@
 """One variable on one device, and the memory that holds it.
 
-Builds share one `VariableMemory` wherever they can, and then nothing is ever copied. They cannot if a macro
+Builds share one memory wherever they can, and then nothing is ever copied. They cannot if a macro
 changes the variable's type or initial value, or if it is `__constant__`. What was written is then
 carried from one memory to the next, when a launch needs it.
 """
