@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,25 @@ ALIGNMENT = 256
 _OPAQUE_NODES = ("host", "graph", "conditional", "batch mem op")
 
 
+class WorkMemory(NamedTuple):
+    """`reached` is what addresses in the `given` memory and in integers lead to.
+
+    It may overlap the arguments. A copy of the work would reach the originals all the same.
+    """
+
+    given: list[Buffer]
+    reached: list[Reached]
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        return [*self.given, *(each.buffer for each in self.reached)]
+
+
 def buffers_of(work: Work, tool: str) -> list[Buffer]:
+    return memory_of(work, tool).buffers
+
+
+def memory_of(work: Work, tool: str) -> WorkMemory:
     """Return all memory that the work could change. Const does not count: it can be cast away."""
     work.compile()
     if uses := work.uses():
@@ -52,7 +70,7 @@ def buffers_of(work: Work, tool: str) -> list[Buffer]:
                 found += node.buffers
                 for buffer in node.buffers:
                     search.array("", buffer)
-    return [*found, *(each.buffer for each in search.found.values())]
+    return WorkMemory(found, list(search.found.values()))
 
 
 def reached_through_pointers(launch: LaunchState) -> list[Reached]:
