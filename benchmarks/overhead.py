@@ -1,6 +1,6 @@
 """Host cost of launches, setters, graphs and logs, each beside its peer in the same run.
 
-Needs Linux, a GPU and `cc`. Run: python benchmarks/overhead.py
+Needs Linux, a GPU, `cc`, PyTorch and Triton. Run: python benchmarks/overhead.py
 """
 
 from __future__ import annotations
@@ -14,12 +14,16 @@ import sys
 import tempfile
 import tracemalloc
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import cupy as cp
 import numpy as np
+import torch
+import triton
+import triton.language as tl
 from comparing import Work, interleaved, report
 
 import workbench as wb
@@ -31,7 +35,13 @@ ITEMS, BLOCKS = 1024, 4
 BATCH = 400
 
 
-class Bench:
+@triton.jit
+def triton_saxpy(a, x, y, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + i, tl.load(y + i, i < n) + a * tl.load(x + i, i < n), i < n)
+
+
+class Contenders:
     def __init__(self) -> None:
         x, y = cp.ones(ITEMS, cp.float32), cp.zeros(ITEMS, cp.float32)
         self.cmd = wb.launch(
@@ -83,6 +93,29 @@ class Bench:
             self.ours(count)
         return log
 
+    def repeated_calls(self) -> dict[str, Work]:
+        kernel, (a, x, y, n) = self.cmd.kernel, self.cmd.args.values()
+        in_triton, tx, ty = wb.kernel(triton_saxpy), *map(torch.from_dlpack, (x, y))
+
+        def by_dim() -> None:
+            for _ in range(BATCH):
+                wb.launch(kernel, ITEMS, [a, x, y, n])
+
+        def in_brackets() -> None:
+            for _ in range(BATCH):
+                kernel[BLOCKS](a, x, y, n)
+
+        def of_triton(x: Any, y: Any) -> None:
+            for _ in range(BATCH):
+                in_triton[BLOCKS](a, x, y, n, BLOCK=256)
+
+        return {
+            "wb.launch, repeated": by_dim,
+            "kernel[grid], repeated": in_brackets,
+            "The same, in Triton": partial(of_triton, x, y),
+            "The same, in Triton, on tensors": partial(of_triton, tx, ty),
+        }
+
     def launches(self) -> list[bool]:
         cmd = self.cmd
 
@@ -102,22 +135,17 @@ class Bench:
             for _ in range(BATCH):
                 fallback.launch()
 
-        kernel, inputs = cmd.kernel, list(cmd.args.values())
-
-        def unrecorded() -> None:
-            for _ in range(BATCH):
-                wb.launch(kernel, ITEMS, inputs)
-
         launches = {"c": self.c_loop(), "ours": self.ours, "python": in_python, "cupy": self.cupy}
-        totals = interleaved(300, **launches, plain=unrecorded, name=by_name, index=by_index)
+        calls = self.repeated_calls()
+        totals = interleaved(300, **launches, **calls, name=by_name, index=by_index)
         t = {name: total / BATCH for name, total in totals.items()}
         return [
-            report("Launch.launch", t["ours"], "C cuLaunchKernel", t["c"], 1.2),
+            report("Launch.launch", t["ours"], "C cuLaunchKernel", t["c"], 1.1),
             report("Launch.launch", t["ours"], "CuPy RawKernel", t["cupy"], 1),
             report(
                 "The same, with no native launcher", t["python"], "C cuLaunchKernel", t["c"], None
             ),
-            report("wb.launch, repeated", t["plain"], "CuPy RawKernel", t["cupy"], None),
+            *(report(name, t[name], "CuPy RawKernel", t["cupy"], 1) for name in calls),
             report("set_param_by_name (float)", t["name"], "C cuLaunchKernel", t["c"], 1 / 3),
             report("set_param_at_index (int)", t["index"], "C cuLaunchKernel", t["c"], 1 / 3),
         ]
@@ -137,15 +165,31 @@ class Bench:
             ours.nodes[500].set_param_by_name("a", float(next(values)))
             replay(ours)()
 
-        edits = interleaved(30, edit=edit, again=lambda: self.cupy_graph(1000))
+        def make_varied() -> wb.Graph:
+            with wb.capture() as graph:
+                for value in range(1000):
+                    self.cmd.set_param_by_name("a", float(value))
+                    self.cmd.launch()
+            return graph
+
+        edits = interleaved(
+            30,
+            edit=edit,
+            again=lambda: self.cupy_graph(1000),
+            make=lambda: self.our_graph(1000),
+            varied=make_varied,
+        )
         t = interleaved(200, ours=replay(ours), cupy=replay(theirs), edited=edit_and_replay)
+        capture = "CuPy captures it", edits["again"]
         return [
+            report("Make a graph of 1,000", edits["make"], *capture, 2),
+            report("The same, each with its own value", edits["varied"], *capture, None),
             report(
                 "Edit a value, 1,000 nodes",
                 edits["edit"] / 100,
                 "CuPy captures again",
                 edits["again"],
-                1 / 300,
+                1 / 1500,
             ),
             report("Replay and wait, 1,000 nodes", t["ours"], "CuPy replay", t["cupy"], 1.05),
             report("Edit, replay and wait", t["edited"], "CuPy replay", t["cupy"], None),
@@ -208,8 +252,8 @@ def heap_bytes(make: Callable[[int], object], count: int) -> int:
 def main() -> int:
     device = wb.set_device("cuda")
     print(f"{device.description}, CuPy {cp.__version__}, Python {sys.version.split()[0]}")
-    bench = Bench()
-    results = [*bench.resident_memory(), *bench.launches(), *bench.graphs(), *bench.scaling()]
+    each = Contenders()
+    results = [*each.resident_memory(), *each.launches(), *each.graphs(), *each.scaling()]
     return 0 if all(results) else 1
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import sys
 import warnings
@@ -138,7 +139,7 @@ def warn(message: str, category: type[WorkbenchWarning] = WorkbenchWarning) -> N
     if (messages := _collected.get()) is not None:
         messages.append(message)
         return
-    frame, level = sys._getframe(), 1
+    frame, level = inspect.currentframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import inspect
 import sys
-from types import FrameType
 
 from workbench.devices.arrays import host_arrays
 from workbench.devices.interfaces.device import Device
@@ -60,7 +59,8 @@ class HostWrites:
 def _named_by_callers() -> list[object]:
     """Return the values of the calling code's variables."""
     values: list[object] = []
-    frame: FrameType | None = sys._getframe(1)
+    frame = (own := inspect.currentframe()) and own.f_back
+    del own
     while frame:
         names = frame.f_locals
         values += [*names.values(), *frame.f_globals.values()]

@@ -14,6 +14,7 @@ import numpy as np
 
 from workbench.devices.interfaces.device import Device
 from workbench.errors import ArgumentTypeError, ArgumentValueError
+from workbench.interop.ctypes_bases import PointerValue, SimpleValue
 from workbench.languages.definition import Definition
 from workbench.model.launch.buffer import Reference
 from workbench.model.launch.signature import Parameter
@@ -32,9 +33,9 @@ from workbench.runtime.launch import scalars
 from workbench.runtime.memory import pointers
 from workbench.support.text import brief, suggestion
 
-_CTYPES_POINTERS = (ctypes.c_void_p, ctypes._Pointer)
+_CTYPES_POINTERS = (ctypes.c_void_p, PointerValue)
 _CTYPES_RECORDS = (ctypes.Structure, ctypes.Union)
-_CTYPES = (ctypes._SimpleCData, ctypes._Pointer, ctypes.Array, *_CTYPES_RECORDS)
+_CTYPES = (SimpleValue, PointerValue, ctypes.Array, *_CTYPES_RECORDS)
 
 
 class Argument(NamedTuple):

@@ -112,11 +112,8 @@ class _Planner:
         named = sizes_in(config, build)
         request = replace(request, **named) if named else request
         self.kernel, self.build, self.device, self.request = kernel, build, device, request
-        self.limits, self.settings, self.compiled_sizes = (
-            device.limits,
-            config.settings(),
-            build.compiled_sizes,
-        )
+        self.limits, self.settings = device.limits, config.settings()
+        self.compiled = build.compiled_sizes
         self.config, self.used = config, set(named)
         self.functions = SizeFunctions(kernel, vars(request), config, values)
         self._given = self.functions.given
@@ -124,7 +121,7 @@ class _Planner:
     def plan(self) -> Geometry:
         if reason := self.build.ignored.get("ir_override"):
             self._refuse(f"the ir_override would not run, since {reason}. Use a config without it.")
-        if self.compiled_sizes and self.compiled_sizes.programs and self.request.dim is not None:
+        if self.compiled and self.compiled.programs and self.request.dim is not None:
             self._refuse(
                 f"dim counts work items, but a {self.kernel.language} program takes as many as it "
                 "likes. Give the number of programs as grid=, or to set_grid."
@@ -154,12 +151,7 @@ class _Planner:
         """A function must not size the launch by a setting that the kernel does not run with."""
         read, config = self.functions.read, self.config
         # A function that takes all of meta, as with **meta, need not look at any of it.
-        if (
-            not read
-            or self.compiled_sizes
-            or self.build.pending
-            or read >= config.all_kwargs().keys()
-        ):
+        if not read or self.compiled or self.build.pending or read >= config.all_kwargs().keys():
             return
         if "num_ctas" in read and config.num_ctas != cluster_size:
             self._refuse(
@@ -175,8 +167,8 @@ class _Planner:
 
     def _block(self) -> tuple[int, ...]:
         sizes: tuple[int, ...] = (self.kernel.default_block,)
-        if self.compiled_sizes:
-            sizes = (self.compiled_sizes.block,)
+        if self.compiled:
+            sizes = (self.compiled.block,)
         elif self.request.block_dim is not None:
             sizes = axes(self._what("block_dim"), self._given("block_dim"), least=1)
         elif "num_warps" in self.settings:
@@ -196,8 +188,8 @@ class _Planner:
 
     def _cluster(self) -> tuple[int, ...]:
         fixed, wanted = self.build.function.cluster, self.request.cluster_dim
-        if self.compiled_sizes:
-            wanted = self.compiled_sizes.cluster
+        if self.compiled:
+            wanted = self.compiled.cluster
         if wanted is None and "num_ctas" in self.settings:
             self.used.add("num_ctas")
             wanted = self.settings["num_ctas"]
@@ -222,8 +214,8 @@ class _Planner:
 
     def _cap(self, cluster_size: int) -> int:
         cap = whole_number(self._what("max_blocks"), self.request.max_blocks)
-        if self.compiled_sizes and "max_blocks" in self.build.consumed & self.settings.keys():
-            cap = self.compiled_sizes.max_blocks
+        if self.compiled and "max_blocks" in self.build.consumed & self.settings.keys():
+            cap = self.compiled.max_blocks
         if cap and not self.kernel.grid_stride:
             self._refuse(
                 "max_blocks would leave work undone, since the kernel has no grid-stride loop. "
@@ -237,10 +229,10 @@ class _Planner:
         dynamic = whole_number(self._what("shared_mem"), self._given("shared_mem"))
         static, limit = self.build.function.static_shared_mem, self.limits.max_shared_mem
         advice = f"shared_mem can be at most {limit - static:,}."
-        if self.compiled_sizes:
+        if self.compiled:
             if dynamic:
                 self._refuse(f"shared_mem cannot be given, since {self.kernel.language} sets it.")
-            dynamic, advice = self.compiled_sizes.shared_mem, "Use smaller tiles or fewer stages."
+            dynamic, advice = self.compiled.shared_mem, "Use smaller tiles or fewer stages."
         if static + dynamic > limit:
             self._refuse(
                 f"{dynamic:,} bytes of dynamic and {static:,} of static shared memory are over "
@@ -255,7 +247,7 @@ class _Planner:
         else:
             given = axes(self._what("grid"), self._given("grid"))
             grid = list(dim3(given))
-            if self.compiled_sizes and self.compiled_sizes.programs:
+            if self.compiled and self.compiled.programs:
                 grid[0] *= cluster[0]
             rank = max(len(given), *(axis + 1 for axis in range(3) if block[axis] > 1 or not axis))
             shape = tuple(grid[axis] * block[axis] for axis in range(rank))
@@ -299,7 +291,7 @@ class _Planner:
         needed = ceil_div(prod(shape), threads)
         # Our header's loop skips threads with no item, so whole clusters are always safe there.
         blocks = round_up(needed, size)
-        if self.compiled_sizes and blocks != needed:
+        if self.compiled and blocks != needed:
             self._refuse(
                 f"the cluster of {size} must divide the grid of {count(needed, 'block')}. "
                 f"Make it {blocks * threads:,} items, and guard those past the end."
@@ -323,15 +315,15 @@ class _Planner:
 
     def _flat_shape(self, threads: int) -> tuple[int, ...]:
         parameter = self.build.signature.layout[0]
-        rank = 1 if self.compiled_sizes else parameter.size // 8 - 1
+        rank = 1 if self.compiled else parameter.size // 8 - 1
         if self.request.dim is None:
             blocks = prod(axes(self._what("grid"), self._given("grid")))
             if rank > 1:
                 self._refuse(f"a grid does not say what shape {parameter.type.name} has. Give dim.")
             return (blocks * threads,)
         shape = axes(self._what("dim"), self._given("dim"), most_axes=4)
-        if self.compiled_sizes:
-            return (*shape, threads) if self.compiled_sizes.tiled else shape
+        if self.compiled:
+            return (*shape, threads) if self.compiled.tiled else shape
         if len(shape) != rank:
             self._refuse(
                 f"{parameter.type.name} needs a dim of {count(rank, 'axis', 'axes')}, "

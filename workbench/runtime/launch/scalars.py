@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
 import numbers
 import struct
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.errors import ArgumentTypeError, RangeError, UnknownNameError
+from workbench.interop.ctypes_bases import SimpleValue
 from workbench.model.launch.types import FLOAT_FORMATS, CType, Enum, Scalar
 from workbench.support.text import brief
 
@@ -59,7 +59,7 @@ def _limits(ctype: CType, bits: int) -> tuple[int, int]:
 
 
 def _unwrapped(value: Any) -> Any:
-    if isinstance(value, ctypes._SimpleCData):
+    if isinstance(value, SimpleValue):
         value = value.value
     if isinstance(value, np.generic) or (isinstance(value, np.ndarray) and value.ndim == 0):
         return value.item()

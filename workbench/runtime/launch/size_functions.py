@@ -31,7 +31,7 @@ class _WatchedMeta(dict[str, Any]):
     def __getitem__(self, key: str) -> Any:
         if key not in self:
             known = list(super().keys())
-            macro = " A macro is there only if the config sets it." * str(key).isupper()
+            macro = " A macro is there only if the config sets it." if str(key).isupper() else ""
             raise UnknownNameError(
                 f"meta has no {key!r}.{suggestion(key, known)} It has: {', '.join(known)}.{macro}"
             )

@@ -12,6 +12,7 @@ import numpy as np
 from workbench.devices.arrays import describe
 from workbench.devices.interfaces.device import Device
 from workbench.errors import ArgumentTypeError, ArgumentValueError
+from workbench.interop.ctypes_bases import PointerValue
 from workbench.model.launch.buffer import Buffer
 from workbench.model.launch.types import (
     Array,
@@ -31,7 +32,7 @@ known: dict[int, weakref.ref[Any]] = {}
 def _array_on(what: str, value: Any, device: Device | None) -> Buffer:
     buffer = describe(value, what)
     if buffer is None:
-        raw = isinstance(value, int | ctypes.c_void_p | ctypes._Pointer)
+        raw = isinstance(value, int | ctypes.c_void_p | PointerValue)
         hint = " For a raw address, use a _from_ctype setter." if raw else ""
         if isinstance(value, list | tuple):
             hint = " Make one with wb.get_device().xp.asarray(values, dtype)."

@@ -170,15 +170,18 @@ class PointerSearch:
         return starts, np.array([each.end for each in self._known], np.uint64)
 
     @cached_property
+    def _sorted_ends(self) -> Words:
+        return np.sort(self._edges[1])
+
+    @cached_property
     def _span(self) -> tuple[int, int]:
         starts, ends = self._edges
         return (int(starts[0]), int(ends.max())) if starts.size else (0, 0)
 
     def _is_known(self, words: Words) -> np.ndarray[Any, np.dtype[np.bool_]]:
         """Arrays may overlap, so this counts those that have started and those that have ended."""
-        starts, ends = self._edges
-        started, ended = (np.searchsorted(np.sort(each), words, "right") for each in (starts, ends))
-        return started > ended
+        starts, ends = self._edges[0], self._sorted_ends
+        return np.searchsorted(starts, words, "right") > np.searchsorted(ends, words, "right")
 
 
 def _words_of(ctype: CType, offset: int) -> Iterator[tuple[int, CType]]:
