@@ -140,6 +140,6 @@ def warn(message: str, category: type[WorkbenchWarning] = WorkbenchWarning) -> N
         messages.append(message)
         return
     frame, level = inspect.currentframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame and frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

@@ -56,7 +56,7 @@ def _toward_zero(numbers: Array, dtype: Any) -> Array:
 
 
 def from_bfloat(bits: Array) -> Array:
-    return bits.view(BFLOAT16).astype(np.float32)
+    return np.asarray(bits.view(BFLOAT16), np.float32)
 
 
 def to_bfloat(numbers: Array) -> Array:
