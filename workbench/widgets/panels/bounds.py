@@ -41,6 +41,14 @@ def _typing(launch: Launch, name: str) -> Iterator[SizeRequest]:
     edits[name] = coded, launch.state.request
 
 
+def _restore_extent(launch: Launch, request: SizeRequest) -> None:
+    """Set whichever of `dim` and `grid` the request has."""
+    if request.dim is not None:
+        launch.set_dim(request.dim)
+    elif request.grid is not None:
+        launch.set_grid(request.grid)
+
+
 class _Readout(Part):
     """Apart from the picture, so that pointing at a cell draws only these few lines."""
 
@@ -92,14 +100,16 @@ class BoundsView(Part):
             if text.strip():
                 launch.set_dim(entries.sizes("dim", text))
             else:
-                launch._reshape(dim=coded.dim, grid=coded.grid)
+                _restore_extent(launch, coded)
         caution_if_outgrown(launch, "dim", before, launch.bounds.size)
 
     def on_programs(self, text: str) -> None:
         launch = self._launch
         with _typing(launch, "grid") as coded:
-            given = entries.sizes("programs", text) if text.strip() else coded.grid
-            launch._reshape(grid=given)
+            if text.strip():
+                launch.set_grid(entries.sizes("programs", text))
+            else:
+                _restore_extent(launch, coded)
 
     def on_block(self, text: str) -> None:
         """Where the config decides the block, it goes on doing so, and can still be tuned."""
