@@ -26,6 +26,7 @@ import triton
 import triton.language as tl
 from comparing import interleaved, report
 from reference_sweep import empty_caches
+from triton_saxpy import saxpy
 
 import workbench as wb
 
@@ -34,12 +35,6 @@ CONFIGS = [
     triton.Config({"BM": m, "BN": n, "BK": k}, num_warps=warps, num_stages=stages)
     for m, n, k, warps, stages in product((64, 128), (64, 128, 256), (32, 64), (4, 8), (3, 4))
 ]
-
-
-@triton.jit
-def saxpy(a, x, y, n, BLOCK: tl.constexpr):
-    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    tl.store(y + i, tl.load(y + i, i < n) + a * tl.load(x + i, i < n), i < n)
 
 
 @triton.jit

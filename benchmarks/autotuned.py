@@ -13,7 +13,7 @@ from typing import Any
 import cupy as cp
 import torch
 import triton
-import triton.language as tl
+import triton_saxpy
 from comparing import Work, interleaved, report
 
 import workbench as wb
@@ -21,11 +21,8 @@ import workbench as wb
 ITEMS, BATCH, WARPS = 1024, 400, (2, 4, 8)
 
 
-@triton.autotune([triton.Config({"BLOCK": 32 * n}, num_warps=n) for n in WARPS], key=["n"])
-@triton.jit
-def theirs(a, x, y, n, BLOCK: tl.constexpr):
-    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    tl.store(y + i, tl.load(y + i, i < n) + a * tl.load(x + i, i < n), i < n)
+CONFIGS = [triton.Config({"BLOCK": 32 * n}, num_warps=n) for n in WARPS]
+theirs = triton.autotune(CONFIGS, key=["n"])(triton_saxpy.saxpy)
 
 
 def grid(meta: dict[str, Any]) -> tuple[int]:

@@ -21,9 +21,6 @@ from unittest import mock
 
 import cupy as cp
 import numpy as np
-import torch
-import triton
-import triton.language as tl
 from comparing import Work, interleaved, report
 
 import workbench as wb
@@ -33,12 +30,6 @@ HERE = Path(__file__).parent
 ITEMS, BLOCKS = 1024, 4
 # Fewer launches than the driver can queue, so that the host never waits for the GPU.
 BATCH = 400
-
-
-@triton.jit
-def triton_saxpy(a, x, y, n, BLOCK: tl.constexpr):
-    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    tl.store(y + i, tl.load(y + i, i < n) + a * tl.load(x + i, i < n), i < n)
 
 
 class Contenders:
@@ -94,8 +85,11 @@ class Contenders:
         return log
 
     def repeated_calls(self) -> dict[str, Work]:
+        import torch
+        import triton_saxpy
+
         kernel, (a, x, y, n) = self.cmd.kernel, self.cmd.args.values()
-        in_triton, tx, ty = wb.kernel(triton_saxpy), *map(torch.from_dlpack, (x, y))
+        in_triton, tx, ty = wb.kernel(triton_saxpy.saxpy), *map(torch.from_dlpack, (x, y))
 
         def by_dim() -> None:
             for _ in range(BATCH):
@@ -150,6 +144,23 @@ class Contenders:
             report("set_param_at_index (int)", t["index"], "C cuLaunchKernel", t["c"], 1 / 3),
         ]
 
+    def making_graphs(self) -> bool:
+        """A capture first looks for arrays among all of Python's objects, at a fixed cost."""
+
+        def varied() -> wb.Graph:
+            with wb.capture() as graph:
+                for value in range(1000):
+                    self.cmd.set_param_by_name("a", float(value))
+                    self.cmd.launch()
+            return graph
+
+        ours, theirs = partial(self.our_graph, 1000), partial(self.cupy_graph, 1000)
+        t = interleaved(30, ours=ours, varied=varied, empty=partial(self.our_graph, 0), cupy=theirs)
+        peer = "CuPy captures 1,000", t["cupy"]
+        report("Make a graph of none", t["empty"], *peer, None)
+        report("Of 1,000, each with its own value", t["varied"], *peer, None)
+        return report("Make a graph of 1,000", t["ours"], *peer, 2)
+
     def graphs(self) -> list[bool]:
         ours, theirs = self.our_graph(1000), self.cupy_graph(1000)
         values = iter(range(10**9))
@@ -165,25 +176,9 @@ class Contenders:
             ours.nodes[500].set_param_by_name("a", float(next(values)))
             replay(ours)()
 
-        def make_varied() -> wb.Graph:
-            with wb.capture() as graph:
-                for value in range(1000):
-                    self.cmd.set_param_by_name("a", float(value))
-                    self.cmd.launch()
-            return graph
-
-        edits = interleaved(
-            30,
-            edit=edit,
-            again=lambda: self.cupy_graph(1000),
-            make=lambda: self.our_graph(1000),
-            varied=make_varied,
-        )
+        edits = interleaved(30, edit=edit, again=lambda: self.cupy_graph(1000))
         t = interleaved(200, ours=replay(ours), cupy=replay(theirs), edited=edit_and_replay)
-        capture = "CuPy captures it", edits["again"]
         return [
-            report("Make a graph of 1,000", edits["make"], *capture, 2),
-            report("The same, each with its own value", edits["varied"], *capture, None),
             report(
                 "Edit a value, 1,000 nodes",
                 edits["edit"] / 100,
@@ -253,7 +248,10 @@ def main() -> int:
     device = wb.set_device("cuda")
     print(f"{device.description}, CuPy {cp.__version__}, Python {sys.version.split()[0]}")
     each = Contenders()
-    results = [*each.resident_memory(), *each.launches(), *each.graphs(), *each.scaling()]
+    results = [*each.resident_memory(), each.making_graphs(), *each.graphs(), *each.scaling()]
+    results += each.launches()
+    print("With PyTorch and Triton imported:")
+    each.making_graphs()
     return 0 if all(results) else 1
 
 

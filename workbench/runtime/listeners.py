@@ -76,7 +76,7 @@ def own_capture() -> Capture | None:
 
 def route(what: str, device: Device, stream: Stream | None) -> tuple[Capture, Stream] | None:
     """Return the capture that takes this work and the stream it goes on, or None to run it."""
-    own = own_capture()
+    own = own_capture() if captures else None
     if own and own.device is not device:
         raise CaptureError(
             f"{what} is for {device.name}, but this thread is capturing on {own.device.name}."

@@ -159,3 +159,49 @@ def test_it_refuses_the_tensors_that_the_binder_does(
         with pytest.raises(wb.WorkbenchError, match=complaint):
             wb.launch(kernel, 1, [spoil(x)], config=wide)
         wb.launch(kernel, 1, [x], config=wide)
+
+
+@pytest.mark.cpu
+def test_an_array_that_takes_a_dead_ones_id_is_checked_again(monkeypatch, slow_path):
+    device = wb.set_device("cpu")
+
+    def address_of(array):
+        if array.dtype != np.int32:
+            raise ValueError
+        return array.ctypes.data
+
+    sent = []
+    monkeypatch.setattr(device.memory, "address_reader", lambda *_: address_of)
+    monkeypatch.setattr(device.memory, "is_fixed", lambda array: True)
+    monkeypatch.setattr(device.executor, "bind", lambda *_: sent.append)
+    kernel, whole = wb.kernel("__global__ void take(int* x) {}"), np.zeros(64, np.int32)
+    for start in range(20):
+        kernel[1](whole[start:])
+        with pytest.raises(errors.ArgumentTypeError, match="needs an array of int32"):
+            kernel[1](whole.view(np.float32))
+    addresses = [int.from_bytes(packet, "little") - whole.ctypes.data for packet in sent]
+    assert (addresses, slow_path.call_count) == (list(range(0, 80, 4)), 1 + 20)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["data", "dtype", "strides"])
+def test_a_cupy_array_cannot_be_given_other_memory(name):
+    """The cache checks such an array only once."""
+    array = wb.get_device("cuda").xp.zeros(4)
+    with pytest.raises(AttributeError):
+        setattr(array, name, getattr(array, name))
+
+
+@pytest.mark.triton
+@pytest.mark.gpu
+def test_triton_gets_the_code_for_each_alignment_and_size(slow_path):
+    from triton_kernels import add
+
+    xp, kernel = wb.set_device("cuda").xp, wb.kernel(add)
+    x, out = xp.arange(80, dtype="f4"), xp.zeros(64, "f4")
+    cases = [(start, n) for start in (0, 1, 4) for n in (1, 16, 17, 32)] * 2
+    for start, n in cases:
+        out.fill(0)
+        kernel[1](x[start:], x, out, n, BLOCK_SIZE=64)
+        assert listed(out) == [start + 2 * i if i < n else 0 for i in range(64)]
+    assert slow_path.call_count == 2 * 3

@@ -39,6 +39,9 @@ class CudaMemory(Memory):
     ) -> Callable[[Any], int] | None:
         return address_reader(like, self._context.index, element_size, alignment, any_view)
 
+    def is_fixed(self, array: Any) -> bool:
+        return type(array) is cupy.ndarray
+
     def live_arrays(self) -> list[Buffer]:
         return live_memory(self._context)
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from workbench.errors import DeviceError
 
+LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _STUB_LIBRARY, _NO_DEVICE = 34, 100
 
 
@@ -26,7 +27,7 @@ class Driver(NamedTuple):
 @cache
 def driver() -> Driver:
     try:
-        library = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        library = ctypes.CDLL(LIBRARY)
     except OSError:
         return Driver()
     version, gpus = ctypes.c_int(), ctypes.c_int()

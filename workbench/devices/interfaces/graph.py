@@ -54,7 +54,7 @@ class DeviceGraph(ABC):
 
     @abstractmethod
     def packet_editor(self, position: int) -> Callable[[bytes | bytearray], None]:
-        """Return a quick way to give a kernel node other scalars. It holds until `update`."""
+        """Return a quick way to give a kernel node other scalars. It holds until any `update`."""
 
     @abstractmethod
     def edges(self) -> list[tuple[int, int]]:

@@ -31,6 +31,10 @@ class Memory(ABC):
         """
         return None
 
+    def is_fixed(self, array: Any) -> bool:
+        """Tell whether an array keeps its address, dtype and contiguity for as long as it lives."""
+        return False
+
     def live_arrays(self) -> list[Buffer]:
         """Return the memory of each live array here that the collector lists."""
         return host_arrays(gc.get_objects())

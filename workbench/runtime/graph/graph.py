@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from workbench.devices.interfaces.device import Device
@@ -35,18 +35,19 @@ class KernelNode(Launch):
         return self._state.call.name
 
     def set_param_at_index(self, index: int, value: Any, adjoint: bool = False) -> None:
-        self._set(Launch.set_param_at_index, index, value, adjoint)
+        self._graph.open()
+        packet = self._packet
+        Launch.set_param_at_index(self, index, value, adjoint)
+        # Any edit but that of a plain scalar makes a new packet, and has been published.
+        if self._packet is packet:
+            self._graph.set_packet(self._position, packet)
 
     def set_param_by_name(self, name: str, value: Any, adjoint: bool = False) -> None:
-        self._set(Launch.set_param_by_name, name, value, adjoint)
-
-    def _set(self, setter: Callable[..., None], which: Any, value: Any, adjoint: bool) -> None:
-        edit, packet = self._graph.editor(self._position), self._packet
-        setter(self, which, value, adjoint)
-        # Any other edit makes a new state, which has been published.
+        self._graph.open()
+        packet = self._packet
+        Launch.set_param_by_name(self, name, value, adjoint)
         if self._packet is packet:
-            edit(packet)
-            self._graph.times = ()
+            self._graph.set_packet(self._position, packet)
 
     def _publish(self, state: LaunchState) -> None:
         self._graph.set_launch(self._position, state)

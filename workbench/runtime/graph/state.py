@@ -63,18 +63,19 @@ class GraphState:
     def set_launch(self, position: int, launch: LaunchState) -> None:
         if launch.config.pre_hook and position:
             raise late_hook_error(launch)
+        self._editors.clear()
         self.open().update(position, launch.call)
         self.steps[position], self._uses, self.times = launch, None, ()
-        self._editors.pop(position, None)
         self.movable.pop(position, None)
         if launch.movable:
             self.movable[position] = launch.movable
 
-    def editor(self, position: int) -> Launcher:
-        """Return what gives a node a packet that differs only in its scalars."""
-        if position not in self._editors:
-            self._editors[position] = self.open().packet_editor(position)
-        return self._editors[position]
+    def set_packet(self, position: int, packet: bytearray) -> None:
+        """Give a node a packet that differs only in its scalars."""
+        if (edit := self._editors.get(position)) is None:
+            edit = self._editors[position] = self.open().packet_editor(position)
+        edit(packet)
+        self.times = ()
 
     def close(self) -> None:
         if self.status is GraphStatus.CAPTURING:

@@ -7,7 +7,7 @@ code. For `saxpy[4](2.0, x, y, n)`, that is about:
         try:
             v0, v1, v2, v3 = args
             if keywords or type(v0) is not float or ...: return None
-            a1, a2 = address_of_1(v1), address_of_2(v2)
+            a1, a2 = address_of(v1), address_of(v2)
             send, head, tail, config, ... = launches[size,]
             packet = pack(v0, a1, a2, v3)
         except Exception:
@@ -19,7 +19,9 @@ code. For `saxpy[4](2.0, x, y, n)`, that is about:
 from __future__ import annotations
 
 import struct
+import weakref
 from collections.abc import Callable, Collection, Hashable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,6 +85,25 @@ class FastPathCode(NamedTuple):
 
 class _UncacheableError(Exception):
     pass
+
+
+class _CheckedArrays(dict[int, int]):
+    """By id, the address of each live array that has passed a check, and cannot change."""
+
+    def __init__(self, kind: type, address_of: Callable[[Any], int]) -> None:
+        self._kind, self._address_of = kind, address_of
+        self._references: dict[int, weakref.ref[Any]] = {}
+
+    def add(self, array: Any) -> int:
+        if type(array) is not self._kind:
+            raise TypeError
+        address = self[id(array)] = self._address_of(array)
+        self._references[id(array)] = weakref.ref(array, partial(self._forget, id(array)))
+        pointers.remember_array(array)
+        return address
+
+    def _forget(self, key: int, reference: object) -> None:
+        del self[key], self._references[key]
 
 
 class _Position(int):
@@ -217,8 +238,8 @@ class _FastPathWriter:
         else:
             self._require_type(name, value)
         if assumed and type(value) is int:
-            self._launch_key += [f"{name} == 1", f"not {name} % {assumed.alignment}"]
-            self._launch_key.append(f"{name} >> 31")
+            facts = f"{name} == 1", f"not {name} % {assumed.alignment}", f"{name} >> 31"
+            self._launch_key += facts
         return None if isinstance(ctype, Folded) else name
 
     def _array(self, name: str, value: Any, parameter: Parameter, ctype: Pointer) -> str:
@@ -227,9 +248,14 @@ class _FastPathWriter:
         needs = (ctype.target.size or 1, alignment_of(ctype.target), state.definition.takes_views)
         if (reader := state.device.memory.address_reader(value, *needs)) is None:
             raise _UncacheableError
-        self._require_type(name, value)
-        self._lines.append(f"{address} = {self._constant(reader, value.dtype, needs)}({name})")
-        self._arrays.append(name)
+        facts = type(value), value.dtype, needs
+        if state.device.memory.is_fixed(value):
+            checked = self._constant(_CheckedArrays(type(value), reader), *facts)
+            self._lines.append(f"{address} = {checked}.get(id({name})) or {checked}.add({name})")
+        else:
+            self._require_type(name, value)
+            self._lines.append(f"{address} = {self._constant(reader, *facts)}({name})")
+            self._arrays.append(name)
         if parameter.name in self._key_names:
             self._config_key.append(f"{name}.shape")
         if state.build.assumed:

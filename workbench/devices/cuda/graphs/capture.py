@@ -15,6 +15,7 @@ from workbench.devices.cuda import allocations
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.graphs.graph import CudaGraph
 from workbench.devices.cuda.graphs.libraries.hosting import LibraryCapture
+from workbench.devices.cuda.graphs.node_calls import latest_node_reader
 from workbench.devices.cuda.launching.dispatch import Dispatch
 from workbench.devices.interfaces.executor import Launcher
 from workbench.devices.interfaces.function import Call
@@ -53,7 +54,7 @@ class CudaRecording(Recording):
         self.kernels: dict[int, Call] = {}
         self.transfers: set[int] = set()
         # Launches that differ only in their packets share one.
-        self._launchers: dict[Hashable, tuple[Launcher, Any]] = {}
+        self._launchers: dict[Hashable, tuple[Launcher, Callable[[], int]]] = {}
         own_memory = self.own_memory = list[Any]()
 
         def grow(size: int) -> Any:
@@ -110,20 +111,17 @@ class CudaRecording(Recording):
         key = call.function, bounds.grid, bounds.block, bounds.cluster, call.shared_mem, id(stream)
         if (known := self._launchers.get(key)) is None:
             launcher = Dispatch(self.context, call).launcher(stream, last_launch=[""])
-            known = self._launchers[key] = launcher, driver.CUstream(stream.ptr)
-        known[0](call.packet)
-        node = self._latest_node(known[1])
-        self.kernels[node] = call
+            known = self._launchers[key] = launcher, latest_node_reader(self.context, stream.ptr)
+        launch, latest_node = known
+        launch(call.packet)
+        self.kernels[node := latest_node()] = call
         return node
 
     def add_work(self, work: Callable[[], None], stream: Any) -> int:
         with self.context.relaxed(), stream:
             work()
-        self.transfers.add(node := self._latest_node(stream.ptr))
+        self.transfers.add(node := latest_node_reader(self.context, stream.ptr)())
         return node
-
-    def _latest_node(self, handle: Any) -> int:
-        return int(self.context.check(driver.cuStreamGetCaptureInfo(handle), "capture work")[3][0])
 
     def finish(self) -> DeviceGraph:
         with ExitStack() as failing:

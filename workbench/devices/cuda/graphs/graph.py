@@ -13,6 +13,7 @@ from workbench.devices.cuda import allocations
 from workbench.devices.cuda.graphs.foreign_nodes import read_node
 from workbench.devices.cuda.graphs.libraries import pytorch
 from workbench.devices.cuda.graphs.libraries.arrays import fft_plans, live_memory
+from workbench.devices.cuda.graphs.node_calls import node_setter
 from workbench.devices.cuda.launching.dispatch import Dispatch
 from workbench.devices.interfaces.executor import Launcher
 from workbench.devices.interfaces.function import Call
@@ -125,16 +126,21 @@ class CudaGraph(DeviceGraph):
         context.last_launch[0] = self._label
 
     def packet_editor(self, position: int) -> Launcher:
-        handle, context, handles = self.handles[position], self._context, self._handles
+        handle, context, executable = (
+            self.handles[position],
+            self._context,
+            self._handles.executable,
+        )
         dispatch = self._edited[handle] = self._dispatch(handle)
-        node, parameters = driver.CUgraphNode(handle), dispatch.node_parameters()
-        own, set_parameters = dispatch.packet, driver.cuGraphExecKernelNodeSetParams
+        own, parameters = dispatch.packet, dispatch.node_parameters()
+        send = node_setter(int(executable), handle, parameters.getPtr())
 
         def edit(packet: bytes | bytearray) -> None:
             own[:] = packet
-            if set_parameters(handles.executable, node, parameters)[0]:
+            if send():
                 # The thread may have another GPU current, or none. A real error comes again.
-                context.call("edit a node", set_parameters, handles.executable, node, parameters)
+                set_parameters = driver.cuGraphExecKernelNodeSetParams
+                context.call("edit a node", set_parameters, executable, handle, parameters)
 
         return edit
 

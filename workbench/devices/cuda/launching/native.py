@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from workbench.devices.compiling.disk_cache import Entry, cached
+from workbench.devices.cuda.probe import LIBRARY
 from workbench.devices.interfaces.executor import Launcher
 
 SOURCE = Path(__file__).with_name("launcher.c")
@@ -79,7 +80,7 @@ def native() -> _Native | str:
     try:
         key = ("launcher", platform.machine(), SOURCE.read_text(encoding="utf-8"))
         bind = load(cached(key, lambda: build(recipes()))["library"])
-        launch = ctypes.cast(ctypes.CDLL("libcuda.so.1").cuLaunchKernelEx, ctypes.c_void_p).value
+        launch = ctypes.cast(ctypes.CDLL(LIBRARY).cuLaunchKernelEx, ctypes.c_void_p).value
         return _Native(bind, launch or 0, _current_stream_function())
     except (AttributeError, ImportError, KeyError, OSError, ValueError) as error:
         return str(error)
