@@ -94,7 +94,7 @@ class Replayer:
             begun = 0
             try:
                 if direct and before:
-                    _rehearse(work, launch, reset, result)
+                    _time_direct_runs(work, launch, reset, result)
                 for _ in range(runs):
                     interrupts.check()
                     if restore:
@@ -109,7 +109,7 @@ class Replayer:
             finally:
                 if before:
                     device.synchronize()
-                    result.changes = self._settle(work, before)
+                    result.changes = self._note_changes(work, before)
         return result
 
     def _snapshot(self, work: Work, result: Replay) -> Snapshot | None:
@@ -130,7 +130,7 @@ class Replayer:
                 del self._origins[key], self._left[key]
         return before
 
-    def _settle(self, work: Work, before: Snapshot) -> list[Change]:
+    def _note_changes(self, work: Work, before: Snapshot) -> list[Change]:
         device, names, changes = work.device, _names(work), []
         for key, pair in zip(_keys(before), before.restores, strict=True):
             if change := _change(device, names.get(key, "other memory"), *pair):
@@ -179,12 +179,12 @@ def _change(device: Device, name: str, live: Buffer, saved: Buffer) -> Change | 
     )
 
 
-def _rehearse(
+def _time_direct_runs(
     work: Work, launch: Callable[[], None], reset: Callable[[], None], result: Replay
 ) -> None:
     """Time direct launches and warm the graph up, and leave the arrays as they were."""
-    if obstacle := _obstacle(work):
-        result.notes.append(f"Direct launches are not timed: {obstacle}.")
+    if reason := _why_no_direct_runs(work):
+        result.notes.append(f"Direct launches are not timed: {reason}.")
         return
     device, once = work.device, work.device.timer.once
     steps: list[Any] = [
@@ -214,7 +214,7 @@ def _in_turn(steps: Sequence[Callable[[], None]]) -> None:
         step()
 
 
-def _obstacle(work: Work) -> str | None:
+def _why_no_direct_runs(work: Work) -> str | None:
     """Say why extra runs could not be made, or could not be undone."""
     if work.hook():
         return "the pre_hook would be called for them too"

@@ -57,7 +57,7 @@ def sampler(
 
 def condition_warnings(seen: Sequence[Conditions]) -> list[str]:
     """Return the warnings that follow from several looks at a device."""
-    found = list(dict.fromkeys(trouble for each in seen for trouble in each.warnings))
+    found = list(dict.fromkeys(warning for each in seen for warning in each.warnings))
     clocks = [each.clock for each in seen if each.clock]
     if clocks and max(clocks) > min(clocks) * (1 + _CLOCK_CHANGE):
         found.append(

@@ -44,7 +44,7 @@ def split_by_owner(
     starts = [each.address for each in ordered]
     # Memory that one library only borrows can lie inside another allocation.
     reach = list(accumulate((each.end for each in ordered), max))
-    owners, strays = {}, []
+    owners, unowned = {}, []
     for address in addresses:
         position, found = bisect_right(starts, address) - 1, False
         while position >= 0 and reach[position] > address:
@@ -52,8 +52,8 @@ def split_by_owner(
                 owners[id(each.owner)], found = each, True
             position -= 1
         if not found:
-            strays.append(address)
-    return list(owners.values()), strays
+            unowned.append(address)
+    return list(owners.values()), unowned
 
 
 def allocations_around(context: Context, addresses: Iterable[int]) -> list[Buffer]:

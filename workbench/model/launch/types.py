@@ -145,7 +145,7 @@ class Struct(CType):
 
     def label_of(self, label: str, member: Member) -> str:
         """Name a member of the value named `label`. A tuple's members are `[0]` and so on."""
-        return label + "." * (not member.name.startswith("[")) + member.name
+        return label + member.name if member.name.startswith("[") else f"{label}.{member.name}"
 
 
 @dataclass(frozen=True)

@@ -273,11 +273,11 @@ class _Writer:
                 )
         given = [member for member in ctype.members if member.name in fields]
         for member in ctype.members:
-            rival = next((other for other in given if member.overlaps(other)), None)
-            if member.name in fields and rival:
+            overlapping = next((other for other in given if member.overlaps(other)), None)
+            if member.name in fields and overlapping:
                 raise ArgumentTypeError(
-                    f"{what}: '{member.name}' and '{rival.name}' share their bytes. Give one."
+                    f"{what}: '{member.name}' and '{overlapping.name}' share their bytes. Give one."
                 )
-            if member.name not in fields and not rival:
+            if member.name not in fields and not overlapping:
                 raise ArgumentTypeError(f"{what} lacks a value for its member '{member.name}'.")
         return given

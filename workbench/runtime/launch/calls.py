@@ -15,7 +15,7 @@ from workbench.runtime import listeners
 from workbench.runtime.launch import parameters, unused_settings
 from workbench.runtime.launch.binder import bind_all
 from workbench.runtime.launch.geometry import Sized, SizeRequest
-from workbench.runtime.launch.specialization import Needs, specialize
+from workbench.runtime.launch.specialization import CallInputs, specialize
 from workbench.runtime.launch.state import LaunchState
 
 OPTIONS = (
@@ -57,18 +57,18 @@ def launch_state(
     values, settings = kernel.complete_arguments(values, as_config(config))
     named = dict(zip(kernel.declared_names or (), values, strict=False))
     variant = kernel if code else kernel.variant(named)
-    fit = specialize(variant, Needs(target, named, settings, {}, request), adjoint, code)
-    pairs = parameters.in_order(kernel.name, fit.build.signature, values, adjoint=False)
+    chosen = specialize(variant, CallInputs(target, named, settings, {}, request), adjoint, code)
+    pairs = parameters.in_order(kernel.name, chosen.build.signature, values, adjoint=False)
     if adjoint or adjoints:
-        pairs += parameters.in_order(kernel.name, fit.build.signature, adjoints, adjoint=True)
-    arguments = bind_all(fit.kernel, target, pairs)
-    state = LaunchState.of(fit, target, settings, request, arguments, adjoint, queue)
+        pairs += parameters.in_order(kernel.name, chosen.build.signature, adjoints, adjoint=True)
+    arguments = bind_all(chosen.definition, target, pairs)
+    state = LaunchState.of(chosen, target, settings, request, arguments, adjoint, queue)
     # With code, it is the library's own launch.
     if not (code or adjoint):
-        fit.kernel.require_outside_autograd(state.call.references)
-    unused_settings.refuse_misspelt(fit.kernel, settings, ineffective := state.ineffective())
+        chosen.definition.require_outside_autograd(state.call.references)
+    unused_settings.refuse_misspelt(chosen.definition, settings, ineffective := state.ineffective())
     kernel.latest[0] = state.as_latest()
-    unused_settings.warn_of(fit.kernel, ineffective)
+    unused_settings.warn_of(chosen.definition, ineffective)
     return state
 
 

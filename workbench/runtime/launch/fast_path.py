@@ -171,9 +171,10 @@ class _FastPathWriter:
             self._require(f"{self._constant(state.build.assumed.is_current)}()")
 
         self._size("size", size, self._launch_key)
-        for position, name in enumerate([*[""] * len(args), *keywords]):
+        names = dict(enumerate(keywords, len(args)))
+        for position in range(len(given)):
             if position not in order:
-                self._option(f"v{position}", given[position], name)
+                self._option(f"v{position}", given[position], names.get(position))
         parameters = list(zip(state.build.signature, order, strict=True))
         packed = [(p, self._argument(f"v{n}", given[n], p)) for p, n in parameters]
         values = "".join(f"{parameter.name!r}: v{n}, " for parameter, n in parameters)
@@ -182,7 +183,7 @@ class _FastPathWriter:
     def _require(self, condition: str) -> None:
         self._lines.append(f"if not ({condition}): return None")
 
-    def _constant(self, value: Any, *facts: Hashable) -> str:
+    def _constant(self, value: Any, *facts: Any) -> str:
         name = f"c{len(self._names)}"
         self._names[name] = value
         self._facts.append(facts or value)
@@ -192,7 +193,7 @@ class _FastPathWriter:
         """8.0 is refused as a size, but would pass for 8 in a key."""
         self._require(f"type({name}) is {self._constant(type(value))}")
 
-    def _option(self, name: str, value: Any, keyword: str) -> None:
+    def _option(self, name: str, value: Any, keyword: str | None) -> None:
         # Another library's config can be edited, and a hook may hold arrays.
         if keyword == "config" and value and (type(value) is not Config or value.pre_hook):
             raise _UncacheableError

@@ -31,7 +31,7 @@ Sized = Sizes | Callable[[Meta], Sizes]
 
 @dataclass(frozen=True)
 class SizeRequest:
-    """The user's own words, kept so that they can be worked out again."""
+    """The sizes as the user gave them, kept so that they can be worked out again."""
 
     dim: Sized | None = None
     grid: Sized | None = None

@@ -22,8 +22,8 @@ from workbench.runtime.launch.binder import Argument
 from workbench.runtime.launch.geometry import Geometry, SizeRequest
 
 
-class Needs(NamedTuple):
-    """`lasting` are settings from the first call, which hold where the config is silent."""
+class CallInputs(NamedTuple):
+    """What the code is chosen for. `LaunchState` has the same fields."""
 
     device: Device
     values: Meta
@@ -33,9 +33,9 @@ class Needs(NamedTuple):
 
 
 class Specialization(NamedTuple):
-    """`kernel` may be a variant. The build is for the config with `derived` laid over it."""
+    """`definition` may be a variant. The build is for the config with `derived` laid over it."""
 
-    kernel: Definition
+    definition: Definition
     build: Build
     derived: Mapping[str, Any] = MappingProxyType({})
 
@@ -54,26 +54,28 @@ def derive(
 
 
 def specialize(
-    variant: Definition, needs: Needs, adjoint: bool, code: Code = None
+    variant: Definition, inputs: CallInputs, adjoint: bool, code: Code = None
 ) -> Specialization:
-    derived = derive(variant, *needs[1:])
-    build = variant.build(needs.device, settled(needs.config, derived), adjoint, code)
+    derived = derive(variant, *inputs[1:])
+    build = variant.build(inputs.device, settled(inputs.config, derived), adjoint, code)
     return Specialization(variant, build, derived)
 
 
-def respecialize(old: Specialization, needs: Needs, adjoint: bool, rebuild: bool) -> Specialization:
+def respecialize(
+    old: Specialization, inputs: CallInputs, adjoint: bool, rebuild: bool
+) -> Specialization:
     """Return `old` if it still serves. Only new arguments may change the signature."""
-    kernel, config = old.kernel.variant(needs.values), needs.config
-    if kernel is old.kernel and not rebuild and derive(kernel, *needs[1:]) == old.derived:
+    kernel, config = old.definition.variant(inputs.values), inputs.config
+    if kernel is old.definition and not rebuild and derive(kernel, *inputs[1:]) == old.derived:
         return old
-    if kernel is not old.kernel and config.ir_override:
+    if kernel is not old.definition and config.ir_override:
         raise InvalidLaunchError(
             f"Kernel '{kernel.name}': these arguments need other code than '{config.ir_override}' "
             "was made for, by their types, their alignment, or being 1 or a multiple of 16. "
             "Record a new launch for them, and save its IR."
         )
-    new = specialize(kernel, needs, adjoint)
-    if kernel is old.kernel:
+    new = specialize(kernel, inputs, adjoint)
+    if kernel is old.definition:
         require_signature(kernel, config, new.build.signature, old.build.signature)
     return new
 
@@ -89,7 +91,7 @@ def require_signature(
 
 
 def call_of(
-    fit: Specialization,
+    code: Specialization,
     device: Device,
     adjoint: bool,
     geometry: Geometry,
@@ -97,7 +99,7 @@ def call_of(
     scratch: Buffer | None,
 ) -> Call:
     """Lay out the packet. `scratch` is used again if it is large enough."""
-    kernel, build, bounds = fit.kernel, fit.build, geometry.bounds
+    kernel, build, bounds = code.definition, code.build, geometry.bounds
     packet = bytearray(build.signature.size)
     for parameter, _, data, _ in arguments:
         packet[parameter.offset : parameter.end] = data

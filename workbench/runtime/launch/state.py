@@ -21,7 +21,7 @@ from workbench.runtime.launch import parameters, scalars, unused_settings
 from workbench.runtime.launch.binder import Argument, bind_all, bind_raw
 from workbench.runtime.launch.geometry import Geometry, SizeRequest, plan, sizes_in
 from workbench.runtime.launch.specialization import (
-    Needs,
+    CallInputs,
     Specialization,
     call_of,
     derive,
@@ -56,7 +56,7 @@ class LaunchState:
     @classmethod
     def of(
         cls,
-        fit: Specialization,
+        code: Specialization,
         device: Device,
         config: Config,
         request: SizeRequest,
@@ -66,7 +66,7 @@ class LaunchState:
         previous: LaunchState | None = None,
     ) -> LaunchState:
         """Work out the geometry and the packet. An edit passes the `previous` state."""
-        definition, build, derived = fit
+        definition, build, derived = code
         values = {each.parameter.name: each.value for each in arguments}
         geometry = plan(definition, build, device, request, settled(config, derived), values)
         scratch = previous.call.scratch if previous else None
@@ -82,7 +82,7 @@ class LaunchState:
             request=request,
             geometry=geometry,
             values=values,
-            call=call_of(fit, device, adjoint, geometry, arguments, scratch),
+            call=call_of(code, device, adjoint, geometry, arguments, scratch),
         )
 
     # What follows from it.
@@ -161,9 +161,11 @@ class LaunchState:
         named = (
             self.config.kwargs if self.build.compiled_sizes else sizes_in(self.config, self.build)
         )
-        rivals = sizes.keys() & named.keys()
-        kept = {name: value for name, value in self.config.settings().items() if name not in rivals}
-        config = config_of(kept) if rivals else None
+        replaced = sizes.keys() & named.keys()
+        kept = {
+            name: value for name, value in self.config.settings().items() if name not in replaced
+        }
+        config = config_of(kept) if replaced else None
         return self.changed(request=replace(self.request, **sizes), config=config)
 
     def changed(
@@ -179,16 +181,18 @@ class LaunchState:
         given = {each.parameter.name: each for each in arguments}
         every = self.values | {name: each.value for name, each in given.items()} | fresh
         old = Specialization(self.definition, self.build, self.derived)
-        needs = Needs(self.device, every, config or self.config, self.lasting, request)
-        fit = respecialize(old, needs, self.adjoint, rebuild=config is not None)
-        places = list(zip(old.build.signature, fit.build.signature, strict=True))
+        inputs = CallInputs(self.device, every, config or self.config, self.lasting, request)
+        code = respecialize(old, inputs, self.adjoint, rebuild=config is not None)
+        places = list(zip(old.build.signature, code.build.signature, strict=True))
         anew = [(p, every[p.name]) for was, p in places if p.name in fresh or p.type != was.type]
-        given |= {each.parameter.name: each for each in bind_all(fit.kernel, self.device, anew)}
+        given |= {
+            each.parameter.name: each for each in bind_all(code.definition, self.device, anew)
+        }
         bound = [
             given[now.name].moved(now) if now.name in given else self._argument(was, now)
             for was, now in places
         ]
-        return self._followed_by(fit, needs.config, request, bound)
+        return self._followed_by(code, inputs.config, request, bound)
 
     def compiled(self) -> LaunchState:
         """Compile a launch that was loaded from a file. Its packet may be laid out anew."""
@@ -209,13 +213,13 @@ class LaunchState:
 
     def _followed_by(
         self,
-        fit: Specialization,
+        code: Specialization,
         config: Config,
         request: SizeRequest,
         arguments: Sequence[Argument],
     ) -> LaunchState:
         given = config, request, arguments, self.adjoint, self.stream
-        return LaunchState.of(fit, self.device, *given, previous=self)
+        return LaunchState.of(code, self.device, *given, previous=self)
 
     def _argument(self, parameter: Parameter, placed: Parameter) -> Argument:
         """Return a parameter's argument as it is now, for the place of another."""

@@ -184,5 +184,5 @@ class PortableLaunch(NamedTuple):
         arguments = [
             Argument.within(bytes(packet), references, p, values[p.name]) for p in build.signature
         ]
-        fit = Specialization(self.kernel, build)
-        return Launch(LaunchState.of(fit, device, config, request, arguments, self.adjoint))
+        code = Specialization(self.kernel, build)
+        return Launch(LaunchState.of(code, device, config, request, arguments, self.adjoint))

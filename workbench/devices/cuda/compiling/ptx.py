@@ -92,10 +92,10 @@ def _data_flow(ptx: str, kernel: str, symbols: Mapping[str, object]) -> DataFlow
                 continue
             operation, operands = match[1].split("."), match[2]
             if operation[0] == "call":
-                # A call through a pointer may reach any function that is no kernel.
-                callees = bodies.keys() & set(_NAME.findall(operands)) or [
-                    name for name in bodies if f".entry {name}" not in code
-                ] * ("%" in operands)
+                callees = bodies.keys() & set(_NAME.findall(operands))
+                if not callees and "%" in operands:
+                    # A call through a pointer may reach any function that is no kernel.
+                    callees = {name for name in bodies if f".entry {name}" not in code}
                 reached += [name for name in callees if name not in reached]
                 continue
 

@@ -62,21 +62,21 @@ class CudaRecording(Recording):
             own_memory.append(pointer.mem)
             return pointer
 
-        guests = self.guests = LibraryCapture(context, stream, grow) if foreign else None
+        libraries = self.libraries = LibraryCapture(context, stream, grow) if foreign else None
         with ExitStack() as stack, ExitStack() as undo:
             stack.enter_context(context.current())
             stack.enter_context(stream)
             stack.enter_context(cupy.cuda.using_allocator(cupy.cuda.MemoryPool(grow).malloc))
-            if guests:
-                stack.enter_context(guests.thread_state)
-                undo.callback(guests.before_ending)
-                guests.before_beginning()
+            if libraries:
+                stack.enter_context(libraries.thread_state)
+                undo.callback(libraries.before_ending)
+                libraries.before_beginning()
             started = driver.cuStreamBeginCapture(stream.ptr, driver.CUstreamCaptureMode(mode))
             context.check(started, "begin a capture")
             undo.pop_all()
             undo.callback(self._discard)
-            if guests:
-                guests.after_beginning()
+            if libraries:
+                libraries.after_beginning()
             undo.pop_all()
             self._restore = stack.pop_all()
 
@@ -127,11 +127,11 @@ class CudaRecording(Recording):
         with ExitStack() as failing:
             failing.callback(self._let_go)
             with self._restore:
-                library = self.guests and self.guests.escaped(self._includes)
+                library = self.libraries and self.libraries.escaped(self._includes)
                 status, graph = self._end()
                 if status:
                     raise self._failure(int(status))
-                if library or (self.guests and self.guests.guard.used):
+                if library or (self.libraries and self.libraries.guard.used):
                     driver.cuGraphDestroy(graph)
                     raise CaptureError(
                         _OTHER_STREAM.format(library) if library else _DEFAULT_STREAM
@@ -142,8 +142,8 @@ class CudaRecording(Recording):
 
     def _end(self) -> tuple[Any, Any]:
         try:
-            if self.guests:
-                self.guests.before_ending()
+            if self.libraries:
+                self.libraries.before_ending()
         finally:
             status, graph = driver.cuStreamEndCapture(self.stream.ptr)
         return status, graph
@@ -154,8 +154,8 @@ class CudaRecording(Recording):
             driver.cuGraphDestroy(graph)
 
     def _let_go(self) -> None:
-        if self.guests:
-            capture_rules.release_when_safe(self.guests.pools.release)
+        if self.libraries:
+            capture_rules.release_when_safe(self.libraries.pools.release)
 
     def _failure(self, code: int) -> WorkbenchError:
         error = self.context.error(code, "finish the capture")
@@ -169,10 +169,10 @@ class CudaRecording(Recording):
 
     def abandon(self) -> None:
         own = threading.current_thread() is self._thread
-        if self.guests:
-            self.guests.earlier_memory.clear()
+        if self.libraries:
+            self.libraries.earlier_memory.clear()
         if not own:
-            _never_restored.append((self._restore, self.guests))
+            _never_restored.append((self._restore, self.libraries))
         with self._restore if own else self.context.relaxed():
             self._discard()
         self._let_go()

@@ -35,8 +35,8 @@ def read_node(context: Context, node: Any) -> NodeContents:
     kind = kind.name.removeprefix("CU_GRAPH_NODE_TYPE_").lower()
     if reader := {"kernel": _read_kernel, "memcpy": _read_copy, "memset": _read_fill}.get(kind):
         return reader(context, node)
-    spelt = kind.replace("_", " ")
-    return NodeContents(NodeInfo(spelt, spelt))
+    name = kind.replace("_", " ")
+    return NodeContents(NodeInfo(name, name))
 
 
 def _read_copy(context: Context, node: Any) -> NodeContents:

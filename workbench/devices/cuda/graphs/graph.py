@@ -28,7 +28,7 @@ _CLUSTER = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
 # Without this, a graph in which a node allocates memory could run only once.
 _AUTO_FREE = int(driver.CUgraphInstantiate_flags.CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)
 # From CUDA 13 on, each edge may have data.
-NO_EDGE_DATA = [None] * (driver.CUDA_VERSION >= 13000)
+NO_EDGE_DATA = [None] if driver.CUDA_VERSION >= 13000 else []
 
 
 class _Handles:
@@ -69,19 +69,22 @@ class CudaGraph(DeviceGraph):
             self.foreign_nodes[handle] = reading.info
             words |= reading.words
             on_host |= reading.on_host
-        guests, known = recording.guests, list(map(allocations.raw_buffer, recording.own_memory))
-        known += guests.earlier_memory if guests else []
-        self._foreign, self._strays = (
+        libraries, known = (
+            recording.libraries,
+            list(map(allocations.raw_buffer, recording.own_memory)),
+        )
+        known += libraries.earlier_memory if libraries else []
+        self._foreign, self._unowned = (
             allocations.split_by_owner(words, known) if words else ([], [])
         )
         self.storages = [
             each for buffer in known for each in buffer.storages if each.place in words
         ]
         self._foreign += self._pinned_arrays(on_host)
-        self._handles.memory = [recording.own_memory, self._foreign, guests and guests.kept]
-        if self._strays:
+        self._handles.memory = [recording.own_memory, self._foreign, libraries and libraries.kept]
+        if self._unowned:
             self._handles.memory += fft_plans()
-        self._handles.pools = guests.pools if guests else None
+        self._handles.pools = libraries.pools if libraries else None
 
         names = [f"'{name}'" for name in {call.name: 0 for call in self._kernels.values()}]
         self._label = f"a graph of {total:,} nodes (kernels: {', '.join(names) or 'none of ours'})"
@@ -91,8 +94,8 @@ class CudaGraph(DeviceGraph):
         """Return the host arrays that nodes copy, some of which the capture may have made."""
         if not addresses:
             return []
-        owners, strays = allocations.split_by_owner(addresses, live_memory(self._context))
-        if strays:
+        owners, unowned = allocations.split_by_owner(addresses, live_memory(self._context))
+        if unowned:
             raise CaptureError(
                 "A node copies to or from host memory that is in no live pinned array, so the "
                 "graph cannot keep it for its replays. Make the copy outside the capture, or use a "
@@ -201,8 +204,8 @@ class CudaGraph(DeviceGraph):
         allocating = (each for each, node in self.foreign_nodes.items() if node.kind == "mem alloc")
         blocks = [driver.cuGraphMemAllocNodeGetParams(node)[1] for node in allocating]
         passing = [Buffer.of_bytes(each, "", int(each.dptr), each.bytesize) for each in blocks]
-        strays = allocations.split_by_owner(self._strays, passing)[1]
-        return self._foreign + allocations.allocations_around(self._context, strays)
+        unowned = allocations.split_by_owner(self._unowned, passing)[1]
+        return self._foreign + allocations.allocations_around(self._context, unowned)
 
     @property
     def can_be_copied(self) -> bool:

@@ -10,7 +10,7 @@ from cuda.bindings import driver
 
 from workbench.devices.cuda.context import Context
 
-# By their bits in NVML's reasons for a lowered clock. Idleness and fixed clocks are no trouble.
+# By their bits in NVML's reasons for a lowered clock. Idleness and fixed clocks are not reported.
 _THROTTLES = {
     0x04: "its power cap",
     0x08: "a hardware slowdown",

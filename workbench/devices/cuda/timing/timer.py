@@ -236,11 +236,11 @@ class CudaTimer(Timer):
             self._tools.launch("watch", 1, 1, self._stamps.ptr, _WATCH_NS)
             causes = self.monitor.throttled_by()
             away, elapsed, cycles = self._read(3)
-        troubles = [f"The GPU was slowed by {' and '.join(causes)}."] if causes else []
+        warnings = [f"The GPU was slowed by {' and '.join(causes)}."] if causes else []
         if away > _TAKEN_AWAY_NS:
-            troubles.append("Another process is using the GPU, so times may be too long.")
-            return Conditions(None, tuple(troubles))
-        return Conditions(1e9 * cycles / elapsed, tuple(troubles))
+            warnings.append("Another process is using the GPU, so times may be too long.")
+            return Conditions(None, tuple(warnings))
+        return Conditions(1e9 * cycles / elapsed, tuple(warnings))
 
     def _peak(self, name: str, measure: Callable[[], float | None]) -> float | None:
         if self._peaks.get(name) is None:
