@@ -26,7 +26,7 @@ def test_the_samples_open_whole(load):
         assert (frame.index.name, frame.attrs["date"]) == ("num_stages", "2026-12-25")
     sweep = wb.load(SAMPLES / "measurement-v1-sweep.json")
     assert (sweep.best.finalist, sweep.ended_early) == (True, False)
-    with pytest.raises(errors.FormatError, match="newer Kernel Workbench"):
+    with pytest.raises(errors.FormatError, match="version 99.*Update Kernel Workbench"):
         load(data.replace(b'"version": 1', b'"version": 99'))
 
 

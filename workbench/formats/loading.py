@@ -42,7 +42,7 @@ from workbench.support.decoding import decoded
 if TYPE_CHECKING:
     import pandas as pd
 
-_OURS = re.compile(rf'\s*\{{[^\n]*"format"\s*:\s*"{sweep_file.FORMAT}"')
+_OURS = re.compile(rf'\s*\{{[^\n]*"format"\s*:\s*"{sweep_file.FORMAT.tag}"')
 _HEAD = 1 << 16
 # A table's title may start with a bracket too.
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{])')
@@ -218,7 +218,7 @@ def _in_file(path: Path, name: str, options: LoadOptions) -> Found | Measurement
             document = json.loads(text)
         except json.JSONDecodeError as error:
             raise unpacking.unknown_format(name, f" It is not valid JSON: {error}.") from None
-    if isinstance(document, dict) and document.get("format") == measurement_file.FORMAT:
+    if measurement_file.FORMAT.matches(document):
         measurement = measurement_file.parse(text, name)
         if not isinstance(measurement.result, Sweep):
             return measurement

@@ -10,11 +10,12 @@ from workbench.errors import ArgumentValueError, FormatError
 from workbench.formats import unpacking
 from workbench.formats.paths import accessing, regular_path
 from workbench.formats.sweep import sweep_file
+from workbench.formats.versions import VersionedFormat
 from workbench.model.results.sweep import Sweep
 from workbench.support.decoding import decoded
 from workbench.support.json_fields import Record, field
 
-FORMAT, VERSION = "kernel-workbench-measurement", 1
+FORMAT = VersionedFormat("kernel-workbench-measurement", "a measurement", current=1)
 _LABELS = ("device", "date", "code")
 
 
@@ -36,7 +37,7 @@ def _table(frame: Any) -> Record:
 
 def save(measurement: Measurement, path: Path) -> None:
     result = measurement.result
-    record = {"format": FORMAT, "version": VERSION, **dict(zip(_LABELS, measurement, strict=False))}
+    record = FORMAT.header() | dict(zip(_LABELS, measurement, strict=False))
     try:
         if isinstance(result, Sweep):
             record["sweep"] = sweep_file.dumps(result).decode().splitlines()
@@ -81,11 +82,12 @@ def load(path: Path) -> Measurement:
 def parse(text: str, name: str) -> Measurement:
     try:
         record = json.loads(text, parse_constant=_refuse)
-        if not isinstance(record, dict) or record.get("format") != FORMAT:
+        if not FORMAT.matches(record):
             raise ValueError("it is of another format")
-        if (version := field(record, "version", int)) > VERSION:
-            raise ValueError(f"its version, {version}, needs a newer Kernel Workbench")
+        FORMAT.require_readable(record, name)
         device, date, code = (field(record, key, str) for key in _LABELS)
         return Measurement(device, date, code, _result(record, name))
+    except FormatError:
+        raise
     except (LookupError, TypeError, ValueError, RecursionError) as error:
         raise FormatError(f"Cannot read '{name}' as a measurement: {error}.") from None

@@ -239,7 +239,7 @@ def test_an_nvbench_benchmark_with_no_gpu(file):
 
 def test_an_option_with_no_use_is_refused(file, tmp_path):
     paths = [file(document, name) for name, document in DOCUMENTS.items()]
-    paths += [SAMPLES / "sweep-v2.jsonl", SAMPLES / "graph-v1-cpu.wbl", tmp_path]
+    paths += [SAMPLES / "sweep-v2.jsonl", SAMPLES / "graph-v2-cpu.wbl", tmp_path]
     paths.append(file({"tune_params_keys": [], "cache": {}}))
     for path in paths:
         for option in ({"time": "t"}, {"unit": "s"}, {"parameters": []}, {"decimal": ","}):
@@ -248,7 +248,7 @@ def test_an_option_with_no_use_is_refused(file, tmp_path):
             ):
                 wb.load(path, **option)
     with pytest.raises(errors.FormatError, match="no sweep"):
-        load_all(SAMPLES / "graph-v1-cpu.wbl")
+        load_all(SAMPLES / "graph-v2-cpu.wbl")
     assert gc.isenabled()
 
 

@@ -203,7 +203,7 @@ def test_an_empty_file_is_called_that(load, data):
 
 
 def test_our_own_files_load_plain_or_gzipped(load):
-    data = (SAMPLES / "sweep-v1.jsonl").read_bytes()
+    data = (SAMPLES / "sweep-v2.jsonl").read_bytes()
     assert load(data).kernel_name == "scale"
     assert load(gzip.compress(data)).trials == load(data).trials
 

@@ -13,7 +13,7 @@ import workbench as wb
 from workbench.errors import FormatError
 from workbench.formats.launch import launch_file
 
-SAMPLE = SAMPLES / "graph-v1-cpu.wbl"
+SAMPLE = SAMPLES / "graph-v2-cpu.wbl"
 
 
 def members():
@@ -53,7 +53,7 @@ def test_a_file_cut_anywhere_is_refused(load):
 def contents(graph):
     launch = graph.nodes[0]
     arrays = [reference.buffer.owner.tobytes() for reference in launch.state.call.references]
-    return arrays, launch.kernel.fingerprint(), launch.bounds, str(graph)
+    return arrays, launch.state.definition.fingerprint(), launch.bounds, str(graph)
 
 
 def test_a_changed_byte_is_refused_or_changes_nothing(load):
@@ -126,7 +126,8 @@ def doubling(manifest):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda m: m.update(version=launch_file.VERSION + 1), "Update Kernel Workbench"),
+        (lambda m: m.update(version=launch_file.FORMAT.current + 1), "Update Kernel Workbench"),
+        (lambda m: m.update(version=1), "format version 1, from before the first release"),
         (lambda m: m.update(format="other"), "not a launch or a graph"),
         (lambda m: m["kernels"][0]["headers"].update({"../../x.h": ""}), "not a plain relative"),
         (lambda m: m["kernels"][0].update(source='#include "/etc/hosts"'), "not stored with it"),

@@ -126,9 +126,8 @@ def test_a_new_process_replays_it(cmd, device, path):
     assert run_python(code, path, WORKBENCH_DEVICE=device.name).stdout == "14.0\n"
 
 
-@pytest.mark.parametrize("made_on", ["cpu", "h100"])
-def test_version_1_runs_here_wherever_it_was_saved(device, made_on):
-    check_mixed(wb.load(SAMPLES / f"graph-v1-{made_on}.wbl"))
+def test_version_2_opens_whole_and_runs_on_either_device(device):
+    check_mixed(wb.load(SAMPLES / "graph-v2-cpu.wbl"))
 
 
 def test_loading_showing_and_editing_compile_nothing(cmd, device, path, monkeypatch):
@@ -285,7 +284,7 @@ def test_a_sweep_is_saved_whole(cmd, tmp_path):
     path = tmp_path / "sweep.jsonl"
     for sweep in (
         wb.tune(cmd, wb.Space(num_warps=[1, 2, 64]), progress=False),
-        wb.load(SAMPLES / "sweep-v1.jsonl"),
+        wb.load(SAMPLES / "sweep-v2.jsonl"),
     ):
         wb.save(sweep, path)
         loaded = wb.load(path)

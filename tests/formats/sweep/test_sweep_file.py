@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 
 import pytest
 from sources import ROOT, SAMPLES
@@ -8,24 +9,13 @@ import workbench as wb
 from workbench import errors
 from workbench.formats.sweep import sweep_file
 
-SAMPLE, SAMPLE_2 = SAMPLES / "sweep-v1.jsonl", SAMPLES / "sweep-v2.jsonl"
-
-
-def test_version_1_opens_whole():
-    sweep = wb.load(SAMPLE)
-    _, *rows = map(json.loads, SAMPLE.read_bytes().splitlines())
-    assert (sweep.kernel_name, sweep.emulated, sweep.checked_against) == ("scale", True, "expected")
-    assert [t.status for t in sweep.trials] == ["ok", "invalid", "wrong", "invalid"]
-    assert [list(t.samples) for t in sweep.trials] == [row["samples"] for row in rows]
-    best = sweep.best
-    assert best.config == wb.Config({"FACTOR": 2}, num_warps=2)
-    assert (best.grid, best.block, best.shared_mem, best.occupancy) == ((2, 1, 1), (64, 1, 1), 0, 1)
-    assert "elements of 'x' are wrong" in sweep.trials[2].reason
+SAMPLE = SAMPLES / "sweep-v2.jsonl"
 
 
 def test_version_2_opens_whole():
-    sweep = wb.load(SAMPLE_2)
-    header, *_, finals = map(json.loads, SAMPLE_2.read_bytes().splitlines())
+    sweep = wb.load(SAMPLE)
+    header, *_, finals = map(json.loads, SAMPLE.read_bytes().splitlines())
+    assert (sweep.kernel_name, sweep.emulated, sweep.checked_against) == ("scale", True, "expected")
     assert (sweep.source, sweep.versions) == (header["source"], header["versions"])
     # The first trial timed out, and a later line replaces it.
     assert [t.status for t in sweep.trials] == ["ok", "invalid", "wrong", "ok"]
@@ -35,10 +25,15 @@ def test_version_2_opens_whole():
     assert [t.config.num_warps for t in sweep.ties] == [2, 4]
     assert (sweep.start.config, round(sweep.gain, 2), sweep.warnings) == (wb.Config(), 1.09, ())
     assert round(sweep.trials[2].compile_time, 5) == 0.00088
+    first = sweep.trials[0]
+    assert first.config == wb.Config({"FACTOR": 2}, num_warps=2)
+    assert (first.grid, first.block) == ((2, 1, 1), (64, 1, 1))
+    assert (first.shared_mem, first.occupancy) == (0, 1)
+    assert "elements of 'x' are wrong" in sweep.trials[2].reason
 
 
 def test_a_file_that_ends_before_its_finals_says_so(load):
-    sweep = load(b"".join(SAMPLE_2.read_bytes().splitlines(keepends=True)[:-1]))
+    sweep = load(b"".join(SAMPLE.read_bytes().splitlines(keepends=True)[:-1]))
     assert (len(sweep.trials), sweep.start) == (4, None)
     assert "no finals" in repr(sweep)
 
@@ -49,7 +44,10 @@ def test_line_ends_blank_lines_and_a_byte_order_mark_do_not_matter(load):
 
 
 def test_a_file_cut_anywhere_keeps_its_finished_trials(load):
-    data, trials = SAMPLE.read_bytes(), wb.load(SAMPLE).trials
+    # Without finals, each line after the header is one trial.
+    data = sweep_file.dumps(replace(wb.load(SAMPLE), start=None))
+    trials = load(data).trials
+    assert len(trials) == 4
     for cut in range(data.index(b"\n"), len(data), 37):
         assert load(data[:cut]).trials == trials[: data[: cut + 1].count(b"\n") - 1]
 
@@ -57,27 +55,27 @@ def test_a_file_cut_anywhere_keeps_its_finished_trials(load):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (b'"version": 1', b'"version": 3', "version 3.*Update"),
-        (b'"version": 1', b'"version": "1"', "lacks a valid 'version'"),
+        (b'"version": 2', b'"version": 3', "version 3.*Update"),
+        (b'"version": 2', b'"version": 1', "format version 1, from before the first release"),
+        (b'"version": 2', b'"version": "2"', "lacks a valid 'version'"),
         (b'"format"', b'"other"', "not a sweep"),
         (b'"kernel"', b'"other"', "lacks a valid 'kernel'"),
-        (b'"ok"', b'"fine"', "Line 2.*status"),
-        (b'"samples": [', b'"samples": [NaN, ', "Line 2.*samples"),
+        (b'"ok"', b'"fine"', "Line 4.*status"),
+        (b'"samples": []', b'"samples": [NaN]', "Line 2.*samples"),
         (b'"grid"', b'"other"', "Line 2.*lacks 'grid'"),
         (b'{"config"', b"[" * 100_000, "Line 2.*not a JSON object"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_damage_is_named(load, old, new, message):
     with pytest.raises(errors.FormatError, match=message):
         load(SAMPLE.read_bytes().replace(old, new, 1))
 
 
-@pytest.mark.parametrize("sample", [SAMPLE, SAMPLE_2], ids=[1, 2])
-def test_random_damage_gives_a_sweep_or_our_error(load, sample):
+def test_random_damage_gives_a_sweep_or_our_error(load):
     rng, outcomes = random.Random(0), set()
     for _ in range(300):
-        data = bytearray(sample.read_bytes())
+        data = bytearray(SAMPLE.read_bytes())
         at = rng.randrange(len(data))
         data[at : at + rng.randrange(4)] = rng.choice(
             [b"", b"null", b"[]", b"\xff", b"-", b'"', b"7"]

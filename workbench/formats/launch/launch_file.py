@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import zipfile
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
@@ -15,13 +15,15 @@ from workbench.devices.selection import get_device
 from workbench.errors import ArgumentValueError, DeviceError, FormatError, InvalidLaunchError
 from workbench.formats.launch.reader import MAX_NODES, restored
 from workbench.formats.launch.writer import manifest_of
+from workbench.formats.versions import VersionedFormat
 from workbench.model.launch.buffer import Buffer
 from workbench.runtime.memory.snapshot import aligned_buffer, read_bytes
 from workbench.runtime.work import Runnable, Work
 from workbench.support.json_fields import Record, field
 from workbench.support.text import size
 
-FORMAT, VERSION, MAGIC = "kernel-workbench-launch", 3, b"PK\x03\x04"
+FORMAT = VersionedFormat("kernel-workbench-launch", "a launch file", current=3, oldest=2)
+MAGIC = b"PK\x03\x04"
 MAX_MANIFEST_BYTES, MAX_BYTES = 128 << 20, 64 << 30
 
 _MANIFEST, _CHUNK = "manifest.json", 32 << 20
@@ -58,7 +60,7 @@ def _chunks(record: Record) -> list[tuple[int, int]]:
 @capture_rules.outside_captures("wb.save")
 def write(work: Work, file: IO[bytes]) -> None:
     manifest, regions = manifest_of(work)
-    text = json.dumps({"format": FORMAT, "version": VERSION, **manifest}).encode()
+    text = json.dumps(FORMAT.header() | manifest).encode()
     total = len(text) + sum(region.nbytes for region in regions)
     if len(manifest["nodes"]) > MAX_NODES or len(text) > MAX_MANIFEST_BYTES or total > MAX_BYTES:
         raise ArgumentValueError(
@@ -142,14 +144,10 @@ def _manifest(archive: zipfile.ZipFile, path: Path) -> Record:
         raise FormatError(
             f"The manifest of '{path}' is over the limit of {size(MAX_MANIFEST_BYTES)}."
         )
-    manifest: Any = json.loads(archive.read(member))
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+    manifest: Record = json.loads(archive.read(member))
+    if not FORMAT.matches(manifest):
         raise other
-    if (version := field(manifest, "version", int)) > VERSION:
-        raise FormatError(
-            f"'{path}' is a launch file of format version {version}, but this release reads up to "
-            f"version {VERSION}. Update Kernel Workbench."
-        )
+    FORMAT.require_readable(manifest, str(path))
     return manifest
 
 

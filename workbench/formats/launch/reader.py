@@ -62,7 +62,7 @@ def restored(manifest: Record, device: Device, regions: list[Buffer]) -> Runnabl
     kernels = [definition_from(each, version) for each in field(manifest, "kernels", list)]
     types = types_from(field(manifest, "types", list))
     families = [family_from(each, version, types) for each in field(manifest, "variables", list)]
-    for kernel, record in zip(kernels, manifest["kernels"], strict=True) if families else ():
+    for kernel, record in zip(kernels, manifest["kernels"], strict=True):
         kernel.variable_set = entry(record, "variables", families)
     builds = [_built(each, device, kernels, types) for each in field(manifest, "builds", list)]
     memories = list(map(device.memory.as_bytes, regions))

@@ -90,8 +90,6 @@ class Journal:
 
     def _require_same(self, header: Record) -> None:
         found = self._earlier.header
-        if found["version"] != sweep_file.VERSION:
-            raise self.other_sweep(f"its trials were timed by format version {found['version']}")
         ours, theirs = (
             {k: v for k, v in each["versions"].items() if k not in _INCIDENTAL}
             for each in (header, found)

@@ -17,8 +17,7 @@ from workbench.support.json_fields import Record
 from workbench.support.text import brief
 
 _SIZES = ("grid", "block")
-_AMOUNTS = ("registers", "shared_mem", "occupancy")
-_SINCE_2 = ("spills", "compile_time")
+_AMOUNTS = ("registers", "shared_mem", "occupancy", "spills", "compile_time")
 
 
 def config_record(config: Config) -> Record:
@@ -53,11 +52,11 @@ def config_key(stored: Record) -> str:
 
 
 def trial_record(trial: Trial) -> Record:
-    names = ("status", "reason", "samples", *_SIZES, *_AMOUNTS, *_SINCE_2)
+    names = ("status", "reason", "samples", *_SIZES, *_AMOUNTS)
     return {"config": config_record(trial.config), **{n: getattr(trial, n) for n in names}}
 
 
-def trial_from(record: Record, version: int) -> Trial:
+def trial_from(record: Record) -> Trial:
     """Raises `KeyError`, `TypeError`, `ValueError` or `OverflowError` for a damaged record."""
     stored, status, reason = dict(record["config"]), record["status"], record["reason"]
     if status not in STATUSES or not isinstance(reason, str):
@@ -66,7 +65,7 @@ def trial_from(record: Record, version: int) -> Trial:
     if status in RIGHT and not samples:
         raise ValueError(f"its status is {status}, but it has no samples")
     facts: Record = {k: dim3(axes(k, record[k])) for k in _SIZES if record[k] is not None}
-    for key in _AMOUNTS + _SINCE_2 * (version >= 2):
+    for key in _AMOUNTS:
         if record[key] is not None:
             facts[key] = _amount(key, record[key])
     return Trial(config_from(stored), status, reason, samples, **facts)

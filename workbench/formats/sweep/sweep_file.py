@@ -14,20 +14,29 @@ from typing import Any, NamedTuple
 
 from workbench.errors import FormatError, WorkbenchError
 from workbench.formats.sweep.records import config_key, samples_from, trial_from, trial_record
+from workbench.formats.versions import VersionedFormat
 from workbench.model.results.diagnostics import Diagnostic, DiagnosticKind
 from workbench.model.results.sweep import RIGHT, Sweep, Trial, as_finalist
 from workbench.support.json_fields import Record
 from workbench.support.text import brief
 
-FORMAT, VERSION = "kernel-workbench-sweep", 2
+VERSION = 2
+FORMAT = VersionedFormat("kernel-workbench-sweep", "a sweep", VERSION, oldest=2)
 MAX_BYTES = 1 << 30
 NO_FINALS = "The file holds no finals, so its leaders were not timed side by side."
 HOOK_NOTE = Diagnostic(
     DiagnosticKind.HOOK_NOT_STORED, "Some trials ran with a pre_hook, which a file cannot hold."
 )
 
-_HEADER = {"kernel": str, "device": str, "emulated": bool, "method": str, "checked_against": str}
-_SINCE_2 = {"source": str, "versions": dict}
+_HEADER = {
+    "kernel": str,
+    "device": str,
+    "emulated": bool,
+    "method": str,
+    "checked_against": str,
+    "source": str,
+    "versions": dict,
+}
 _DAMAGE = (KeyError, TypeError, ValueError, OverflowError, RecursionError, WorkbenchError)
 
 
@@ -69,7 +78,7 @@ def line(record: Record) -> bytes:
 
 
 def header_line(header: Record) -> bytes:
-    return line({"format": FORMAT, "version": VERSION, **header})
+    return line(FORMAT.header() | header)
 
 
 # How every header of this version starts.
@@ -134,8 +143,7 @@ def _sweep(contents: SweepContents) -> Sweep:
     for number, samples in finals.samples.items() if finals else ():
         trials[number] = as_finalist(trials[number], samples)
     warnings = list(finals.warnings if finals else ())
-    recent = header["version"] >= 2
-    if recent and not finals:
+    if not finals:
         warnings.append(NO_FINALS)
     # wb.save gives an interrupted sweep a last line too, but with no finalist in it.
     finished = finals and (finals.samples or not any(t.status in RIGHT for t in trials))
@@ -150,11 +158,10 @@ def _sweep(contents: SweepContents) -> Sweep:
         checked_against=header["checked_against"],
         warnings=tuple(warnings),
         start=finals.start if finals else None,
-        # Version 1 had only a hash under this name.
-        source=header["source"] if recent else None,
-        versions={k: str(v) for k, v in header["versions"].items()} if recent else {},
+        source=header["source"],
+        versions={k: str(v) for k, v in header["versions"].items()},
         for_triton=header.get("for_triton") is True,
-        ended_early=not finished if recent else None,
+        ended_early=not finished,
     )
 
 
@@ -190,19 +197,13 @@ def _record(text: bytes) -> Record | None:
 
 
 def _header(name: str, record: Record | None) -> Record:
-    if record is None or record.get("format") != FORMAT:
+    if record is None or not FORMAT.matches(record):
         raise FormatError(
             f"'{name}' is not a sweep saved by wb.tune: "
             "that is UTF-8 text with a header and then one JSON object on each line."
         )
-    if type(record.get("version")) is not int or record["version"] < 1:
-        raise FormatError(f"The header of '{name}' is damaged: it lacks a valid 'version'.")
-    if record["version"] > VERSION:
-        raise FormatError(
-            f"'{name}' is a sweep of format version {record['version']}, but this release "
-            f"reads up to version {VERSION}. Update Kernel Workbench."
-        )
-    for key, kind in (_HEADER | (_SINCE_2 if record["version"] >= 2 else {})).items():
+    FORMAT.require_readable(record, name)
+    for key, kind in _HEADER.items():
         if not isinstance(record.get(key), kind):
             raise FormatError(f"The header of '{name}' is damaged: it lacks a valid '{key}'.")
     return record
@@ -214,7 +215,7 @@ def _add(contents: SweepContents, record: Record | None) -> None:
     if "finals" in record:
         contents.finals = _finals(contents, record)
         return
-    trial = trial_from(record, contents.header["version"])
+    trial = trial_from(record)
     saved = Saved(config_key(record["config"]), trial, *map(record.get, Saved._fields[2:]))
     if "replaces" in record:
         contents.saved[_number(contents, record["replaces"])] = saved
@@ -231,7 +232,7 @@ def _finals(contents: SweepContents, record: Record) -> Finals:
     start, warnings = record["start"], record["warnings"]
     if not (isinstance(warnings, list) and all(isinstance(each, str) for each in warnings)):
         raise ValueError(f"'warnings' has {brief(warnings)} in place of a list of sentences")
-    trial = replace(trial_from(start, VERSION), finalist=start["finalist"] is True)
+    trial = replace(trial_from(start), finalist=start["finalist"] is True)
     return Finals(samples, trial, config_key(start["config"]), tuple(warnings))
 
 
