@@ -44,7 +44,7 @@ def run_here(trials: int) -> None:
     close, worker_peaks = Worker.close, []
 
     def noting_its_peak(worker: Worker) -> None:
-        status = Path(f"/proc/{worker._process.pid}/status").read_text()
+        status = Path(f"/proc/{worker.process.pid}/status").read_text()
         fields = dict(line.split(":", 1) for line in status.splitlines())
         worker_peaks.append(int(fields.get("VmHWM", fields["VmRSS"]).split()[0]))
         close(worker)

@@ -1,14 +1,11 @@
-"""What devices a machine has, told in plain values, and compilers for those that are not open."""
+"""Plain descriptions of a machine's devices, and compilers for those that are not open."""
 
 from __future__ import annotations
 
-import json
 import os
 import platform
-import subprocess
-import sys
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
@@ -18,15 +15,11 @@ from workbench.devices.interfaces.compiler import Compiler
 from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import get_device
 from workbench.errors import DeviceError, WorkbenchError
+from workbench.support.subprocess_main import Parent
+from workbench.support.subprocesses import ProcessEndedError, Subprocess
 from workbench.version import VERSION
 
-_PROGRAM = (
-    "import sys; names, *sys.path[:] = sys.argv[1:]; "
-    "from workbench.devices.inventory import report; report(names.split())"
-)
-# Python's start-up files may print too.
-_MARK = "workbench inventory: "
-_PATIENCE = 120
+_OPEN_TIMEOUT = 120
 
 
 class DeviceInfo(NamedTuple):
@@ -70,28 +63,19 @@ def inventory(names: Sequence[str] = ()) -> Inventory:
     names = names or os.environ.get("WORKBENCH_DEVICE", "").split()
     if set(names) == {"cpu"}:
         return _opened(names)
-    home = str(Path(__file__).absolute().parents[2])
-    try:
-        done = subprocess.run(
-            [sys.executable, "-c", _PROGRAM, " ".join(names), *map(str, sys.path), home],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_PATIENCE,
-        )
-    except subprocess.TimeoutExpired:
-        return Inventory([], [f"Its devices did not open within {_PATIENCE} s."])
-    _, found, rest = done.stdout.rpartition(_MARK)
-    if not found:
-        last = done.stderr.strip().rpartition("\n")[2] or f"exit code {done.returncode}"
-        return Inventory([], [f"Its devices could not be opened ({last})."])
-    devices, faults = json.loads(rest.partition("\n")[0])
-    return Inventory([DeviceInfo(*each) for each in devices], faults)
+    with closing(Subprocess(f"{__name__}:report", list(names))) as process:
+        try:
+            found: Inventory = process.receive(_OPEN_TIMEOUT)
+        except TimeoutError:
+            return Inventory([], [f"Its devices did not open within {_OPEN_TIMEOUT} s."])
+        except ProcessEndedError as error:
+            cause = process.last_message() or f"the process {error}"
+            return Inventory([], [f"Its devices could not be opened ({cause})."])
+    return found
 
 
-def report(names: Sequence[str]) -> None:
-    print(_MARK + json.dumps(_opened(names or every_device())), flush=True)
+def report(parent: Parent, names: Sequence[str]) -> None:
+    parent.send(_opened(names or every_device()))
 
 
 def _opened(names: Sequence[str]) -> Inventory:
@@ -104,9 +88,9 @@ def _opened(names: Sequence[str]) -> Inventory:
     return found
 
 
-def compiler_for(facts: DeviceInfo) -> Compiler:
+def compiler_for(info: DeviceInfo) -> Compiler:
     """Return that device's compiler, without opening it."""
-    if facts.emulated:
+    if info.emulated:
         from workbench.devices.cpu.device import CpuCompiler
 
         return CpuCompiler()
@@ -114,4 +98,4 @@ def compiler_for(facts: DeviceInfo) -> Compiler:
         from workbench.devices.cuda.compiling.compiler import CudaCompiler
     except ImportError as error:
         raise DeviceError(f"NVRTC did not load ({error}). Run: {probe.install_command()}") from None
-    return CudaCompiler(facts.arch)
+    return CudaCompiler(info.arch)

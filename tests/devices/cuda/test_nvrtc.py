@@ -101,3 +101,21 @@ def test_errors_give_the_users_line(nvrtc):
     with pytest.raises(errors.CompileError) as caught:
         nvrtc.compile_kernel(Program("__global__ void k() {}", "k.cu", "other"), "sm_90")
     assert caught.value.about_entry
+
+
+def test_the_pool_gives_the_same_signature_and_outlives_a_crash(nvrtc, tmp_path):
+    psutil = pytest.importorskip("psutil")
+
+    def program(number):
+        return Program(f"__global__ void k(int* y) {{ *y = {number}; }} // {tmp_path}", "k.cu", "k")
+
+    before = set(psutil.Process().children())
+    with nvrtc.parallel_compiler("sm_90") as compile_kernel:
+        signature = compile_kernel(program(1)).signature
+        (process,) = set(psutil.Process().children()) - before
+        process.kill()
+        with pytest.raises(errors.CompileError, match="NVRTC crashed.*signal"):
+            compile_kernel(program(2))
+        assert compile_kernel(program(2)).signature == signature
+    assert set(psutil.Process().children()) <= before
+    assert signature == nvrtc.compile_kernel(program(3), "sm_90").signature

@@ -29,8 +29,8 @@ print(len(sweep.trials))
 # Says on standard output which trials the sweep has gone on from.
 TELLING = """
 import contextlib
-from workbench.tuning import assembly
-assembly.progress_bar = lambda *_: contextlib.nullcontext(lambda trial: print(
+from workbench.tuning.sweep import driver
+driver.progress_bar = lambda *_: contextlib.nullcontext(lambda trial: print(
     trial.config.kwargs["BYTES"], repr(trial.samples[0]), flush=True))
 """
 

@@ -25,7 +25,7 @@ from workbench.support import interrupts
 from workbench.tuning.distributed import dask_worker
 from workbench.tuning.distributed.hosts import Host, Lost
 from workbench.tuning.worker import pickling
-from workbench.tuning.worker.channels import Channel, Shipped
+from workbench.tuning.worker.channels import Channel, PickledChannel
 from workbench.tuning.worker.trial_runner import Job, TrialError
 from workbench.version import VERSION
 
@@ -151,7 +151,7 @@ class DaskWorker(Host):
             raise
 
 
-class _Remote(Shipped):
+class _Remote(PickledChannel):
     """The Dask worker holds the `Worker`, so timeouts do not count the network's delays."""
 
     def __init__(self, site: DaskWorker, device: str) -> None:
@@ -165,7 +165,7 @@ class _Remote(Shipped):
         except TrialError as error:
             raise DeviceError(f"The worker process did not start. {error.reason}") from None
 
-    def exchange(self, parcel: pickling.Parcel) -> Any:
+    def exchange(self, parcel: pickling.Pickled) -> Any:
         return self._request("exchange", parcel)
 
     def _request(self, verb: str, *arguments: Any) -> Any:

@@ -25,7 +25,7 @@ from workbench.support import interrupts
 from workbench.tuning.distributed.hosts import Compilers, Lost
 from workbench.tuning.sweep.compile_pipeline import cores
 from workbench.tuning.worker.channels import Worker
-from workbench.tuning.worker.pickling import Parcel
+from workbench.tuning.worker.pickling import Pickled
 from workbench.tuning.worker.trial_runner import StepStatus, TrialError
 
 # Seconds without a request after which a sweep's process is taken to have died.
@@ -73,16 +73,16 @@ class Guest:
             if self._closed.is_set():
                 raise Lost
             self._workers[device] = Worker(device)
-        return self.exchange(device, Parcel(bytes(self._job[0]), self._job[1:]))
+        return self.exchange(device, Pickled(bytes(self._job[0]), self._job[1:]))
 
-    def exchange(self, device: str, parcel: Parcel) -> tuple[StepStatus, Any]:
+    def exchange(self, device: str, parcel: Pickled) -> tuple[StepStatus, Any]:
         """Return the bench's last status, with its result or its `TrialError`."""
         worker = self._workers[device]
         with self._turn(device):
             try:
                 result = worker.exchange(parcel)
             except TrialError as error:
-                if worker.terminated:
+                if worker.process.returncode == -15:
                     raise Lost from None
                 if error.fatal:
                     # An endless kernel must be gone before the next turn.

@@ -30,7 +30,7 @@ ADVICE = (
 _packing = new_lock()
 
 
-class Parcel(NamedTuple):
+class Pickled(NamedTuple):
     """Large arrays travel beside the pickle, so that they are not copied into it."""
 
     pickled: bytes
@@ -73,7 +73,7 @@ class _RequestPickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
-def pack(request: object, regions: Regions | None, hooks: Iterable[object]) -> Parcel:
+def pack(request: object, regions: Regions | None, hooks: Iterable[object]) -> Pickled:
     """The user's own modules go by value if they can: a worker may be unable to import them."""
     functions = [function for hook in hooks for function in _functions_in(hook)]
     modules = {sys.modules.get(getattr(each, "__module__", None) or "") for each in functions}
@@ -92,7 +92,7 @@ def _functions_in(hook: object) -> Iterator[object]:
         yield hook
 
 
-def _pack(request: object, regions: Regions | None) -> Parcel:
+def _pack(request: object, regions: Regions | None) -> Pickled:
     file, buffers = io.BytesIO(), list[Any]()
     try:
         _RequestPickler(file, buffers, regions).dump(request)
@@ -100,7 +100,7 @@ def _pack(request: object, regions: Regions | None) -> Parcel:
         raise ArgumentTypeError(
             f"A config cannot be sent to the worker process: {error}. {ADVICE}"
         ) from error
-    return Parcel(file.getvalue(), buffers)
+    return Pickled(file.getvalue(), buffers)
 
 
 def _is_installed(module: ModuleType) -> bool:
@@ -120,7 +120,7 @@ def _by_value(modules: list[ModuleType]) -> Iterator[None]:
         yield
 
 
-def unpack(parcel: Parcel, array_at: Callable[[ArrayLocation], Any] | None) -> Any:
+def unpack(parcel: Pickled, array_at: Callable[[ArrayLocation], Any] | None) -> Any:
     class Unpacker(pickle.Unpickler):
         def persistent_load(self, place: ArrayLocation) -> Any:
             assert array_at

@@ -38,7 +38,7 @@ from workbench.tuning.worker.loaded_config import Loaded
 
 # Seconds allowed for all that is not a trial's run, such as loading code or a hook's first call,
 # in which a library may compile.
-PATIENCE, HOOK_PATIENCE = 600.0, 30.0
+STEP_TIMEOUT, HOOK_TIMEOUT = 600.0, 30.0
 _LOOK_EVERY = 1.0
 
 
@@ -125,7 +125,7 @@ class TrialRunner:
         )
         self._unmoved = job.unmoved
         self._used = [job.unmoved.get(n, each) for n, each in enumerate(self._arena.regions)]
-        self._status, self._timeout = StepStatus(PATIENCE, 0, None), PATIENCE
+        self._status, self._timeout = StepStatus(STEP_TIMEOUT, 0, None), STEP_TIMEOUT
         self._seen: list[Conditions] = []
         self._next_look = 0.0
         self._verifier: Verifier
@@ -248,7 +248,7 @@ class TrialRunner:
 
     @contextmanager
     def _loaded(self, entry: CompiledConfig, timeout: float, number: int = 0) -> Iterator[Loaded]:
-        self._allow(PATIENCE, entry=number, trial=None)
+        self._allow(STEP_TIMEOUT, entry=number, trial=None)
         with self._faults_explained():
             runner = self._load(entry)
         with self._running(runner, timeout):
@@ -257,7 +257,7 @@ class TrialRunner:
     @contextmanager
     def _running(self, runner: Loaded, timeout: float) -> Iterator[None]:
         self._timeout = timeout
-        self._allow(PATIENCE, trial=runner.facts)
+        self._allow(STEP_TIMEOUT, trial=runner.facts)
         with self._faults_explained():
             try:
                 yield
@@ -305,11 +305,11 @@ class TrialRunner:
     def _run(self, launch: Launch) -> float:
         hook, run = sampling.steps(as_work(launch))
         if launch.config.pre_hook:
-            self._allow(max(self._timeout, HOOK_PATIENCE))
+            self._allow(max(self._timeout, HOOK_TIMEOUT))
             hook()
         self._allow(self._timeout)
         seconds = self._device.timer.once(run)[0]
-        self._allow(PATIENCE)
+        self._allow(STEP_TIMEOUT)
         if seconds > self._timeout:
             raise TrialError("timeout", too_slow(self._timeout))
         return seconds
@@ -333,7 +333,7 @@ class TrialRunner:
         )
 
         def watched() -> float:
-            self._allow(self._timeout + hooked * HOOK_PATIENCE, entry=number, trial=runner.facts)
+            self._allow(self._timeout + hooked * HOOK_TIMEOUT, entry=number, trial=runner.facts)
             return take()
 
         return watched
@@ -351,7 +351,7 @@ class TrialRunner:
                 samples.append(take())
                 if self._pace.lost(known + samples, best):
                     break
-            self._allow(PATIENCE)
+            self._allow(STEP_TIMEOUT)
         trial = replace(runner.facts, samples=tuple(samples or checks[:1]))
         if len(samples) == racing.FIRST_SAMPLES:
             return trial

@@ -16,7 +16,7 @@ from cuda import pathfinder
 from workbench.devices.compiling.disk_cache import Entry, cached, stamp
 from workbench.devices.compiling.program import Assembly, Program, source_error
 from workbench.devices.cuda.compiling import nvrtc_call
-from workbench.devices.cuda.compiling.nvrtc_pool import Helpers
+from workbench.devices.cuda.compiling.nvrtc_pool import NvrtcPool
 from workbench.devices.cuda.compiling.ptx import has_variables
 from workbench.devices.cuda.probe import install_command
 from workbench.errors import CompileError, DeviceError
@@ -135,9 +135,9 @@ def _reported(built: Entry, unit: str) -> int | None:
 
 @contextmanager
 def parallel_compiler(arch: str) -> Iterator[Callable[[Program], CompiledKernel]]:
-    """Give a `compile_kernel` for many configs of one source, to call from a thread a core."""
-    with closing(Helpers(_library_path())) as helpers:
-        yield partial(compile_kernel, arch=arch, caller=helpers.call, signatures={})
+    """Give a `compile_kernel` for many configs of one source, to call from one thread per core."""
+    with closing(NvrtcPool(_library_path())) as pool:
+        yield partial(compile_kernel, arch=arch, caller=pool.call, signatures={})
 
 
 def _fixed(ctype: CType) -> bool:
@@ -175,7 +175,7 @@ def _compile(program: Program, arch: str, debug: bool, caller: Caller) -> Entry:
         options.append(f"-arch={arch}")
     if not any(option.lstrip("-").startswith("std") for option in given):
         options.append("-std=c++17")
-    # NVRTC's own cache would start the driver in each helper, and leave out ptxas's report.
+    # NVRTC's own cache would start the driver in each process, and leave out ptxas's report.
     if _version() >= (12, 9) and not any(option.endswith("-no-cache") for option in given):
         options.append("--no-cache")
     if debug:

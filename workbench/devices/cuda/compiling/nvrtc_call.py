@@ -1,13 +1,16 @@
-"""One call to NVRTC. Run as a script, this serves such calls until its input closes.
+"""One call to NVRTC, and the loop that makes such calls in a process of `NvrtcPool`.
 
-It uses ctypes and imports nothing of ours, so that a helper process is compiling within a few
+It uses ctypes and imports nothing of ours, so that such a process is compiling within a few
 milliseconds. Importing `cuda.bindings` in each would cost as much as a compile.
 """
 
 import ctypes
-import marshal
 import os
 import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from workbench.support.subprocess_main import Parent
 
 # Whether it compiled, the log, the cubin, the PTX, and the linker name of each expression.
 Result = tuple[bool, bytes, bytes, bytes, list[bytes]]
@@ -44,19 +47,10 @@ def call(nvrtc: ctypes.CDLL, text: bytes, names: list[bytes], options: list[byte
         nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
 
 
-def _serve(library: str) -> None:
+def serve(parent: "Parent", library: str) -> None:
     if sys.platform != "win32":
         # The process that feeds the GPU comes first.
         os.nice(10)
-    # Whatever the compiler prints must not get into the replies.
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
     nvrtc = ctypes.CDLL(library)
-    while size := int.from_bytes(sys.stdin.buffer.read(8), "little"):
-        reply = marshal.dumps(call(nvrtc, *marshal.loads(sys.stdin.buffer.read(size))))
-        replies.write(len(reply).to_bytes(8, "little") + reply)
-        replies.flush()
-
-
-if __name__ == "__main__":
-    _serve(sys.argv[1])
+    while True:
+        parent.send(call(nvrtc, *parent.receive()))
