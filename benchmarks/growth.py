@@ -1,8 +1,8 @@
 """The time and memory of a sweep of 10,000 trials, beside those of one of 1,000.
 
 The kernel does next to nothing, so what is left is the tuner's own work. On a GPU every config is
-compiled and loaded apart. Each sweep is saved, and has a new process and empty caches. A sweep of
-100 trials gives the fixed cost, which is taken off both so that it cannot hide any growth.
+compiled and loaded separately. Each sweep is saved, and has a new process and empty caches. A sweep
+of 100 trials gives the fixed cost, which is subtracted from both so that it cannot hide growth.
 
 Needs Linux, and runs on the default device. Run: python benchmarks/growth.py
 """
@@ -43,7 +43,7 @@ def run_here(trials: int) -> None:
     )
     close, worker_peaks = Worker.close, []
 
-    def noting_its_peak(worker: Worker) -> None:
+    def record_peak_and_close(worker: Worker) -> None:
         status = Path(f"/proc/{worker.process.pid}/status").read_text()
         fields = dict(line.split(":", 1) for line in status.splitlines())
         worker_peaks.append(int(fields.get("VmHWM", fields["VmRSS"]).split()[0]))
@@ -51,7 +51,7 @@ def run_here(trials: int) -> None:
 
     with (
         tempfile.TemporaryDirectory() as folder,
-        mock.patch.object(Worker, "close", noting_its_peak),
+        mock.patch.object(Worker, "close", record_peak_and_close),
     ):
         began = time.perf_counter()
         sweep = wb.tune(cmd, wb.Space(N=range(trials)), save=f"{folder}/s.jsonl", progress=False)
@@ -61,7 +61,7 @@ def run_here(trials: int) -> None:
     print(json.dumps([seconds, 1024 * kibibytes]))
 
 
-def run_apart(trials: int) -> tuple[float, float]:
+def run_in_subprocess(trials: int) -> tuple[float, float]:
     with empty_caches():
         command = [sys.executable, __file__, str(trials)]
         seconds, size = json.loads(subprocess.check_output(command).splitlines()[-1])
@@ -74,10 +74,10 @@ def main() -> int:
         run_here(int(sys.argv[1]))
         return 0
     print(wb.get_device().description)
-    fixed, some, many = map(run_apart, (FEW, SOME, MANY))
+    fixed, some, many = map(run_in_subprocess, (FEW, SOME, MANY))
     met = [
         report(
-            f"{what} a trial, of {MANY:,}",
+            f"{what} per trial, of {MANY:,}",
             (many[n] - fixed[n]) / (MANY - FEW),
             f"of {SOME:,}",
             (some[n] - fixed[n]) / (SOME - FEW),

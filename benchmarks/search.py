@@ -21,7 +21,6 @@ import tempfile
 import time
 import tracemalloc
 import warnings
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -42,17 +41,17 @@ LINEAR = 13
 
 Cost = Callable[[Mapping[str, Any]], float]
 # Takes a budget and a seed, and gives the times of the trials, with NaN for a failure.
-Contender = Callable[[int, int], list[float]]
+Strategy = Callable[[int, int], list[float]]
 
 
-def shares(contender: Contender, optimum: float, seeds: range) -> list[float]:
-    """Return the mean share of the optimum's speed at each budget. Each is a run of its own."""
+def speed_fractions(strategy: Strategy, optimum: float, seeds: range) -> list[float]:
+    """Return the mean fraction of the optimum's speed at each budget. Each is a run of its own."""
 
-    def share(budget: int, seed: int) -> float:
-        times = contender(budget, seed)[:budget]
+    def fraction(budget: int, seed: int) -> float:
+        times = strategy(budget, seed)[:budget]
         return optimum / min((each for each in times if each > 0), default=math.inf)
 
-    return [statistics.fmean(share(budget, seed) for seed in seeds) for budget in TARGETS]
+    return [statistics.fmean(fraction(budget, seed) for seed in seeds) for budget in TARGETS]
 
 
 def show(name: str, values: Any, note: str = "") -> None:
@@ -69,7 +68,7 @@ def simulated(sweep: Sweep, budget: int, seed: int) -> list[float]:
     return [trial.time for trial in simulate(sweep, budget, seed).trials]
 
 
-def sampled(sweep: Sweep, budget: int, seed: int) -> list[float]:
+def random_in_sweep(sweep: Sweep, budget: int, seed: int) -> list[float]:
     return [trial.time for trial in random.Random(seed).sample(sweep.trials, budget)]
 
 
@@ -126,38 +125,34 @@ def recorded_sweeps(
     for path in paths:
         sweep = load(path)
         heading(path.name)
-        contenders = {
+        compared = {
             "Workbench": (partial(simulated, sweep), seeds),
-            "Random": (partial(sampled, sweep), seeds),
+            "Random": (partial(random_in_sweep, sweep), seeds),
         }
         with tempfile.TemporaryDirectory() as folder:
             peer = KernelTuner(path, Path(folder))
             for strategy in strategies:
-                contenders[f"Kernel Tuner {strategy}"] = partial(peer.run, strategy), peer_seeds
-            for name, (contender, its_seeds) in contenders.items():
-                table.setdefault(name, []).append(shares(contender, sweep.best.time, its_seeds))
+                compared[f"Kernel Tuner {strategy}"] = partial(peer.run, strategy), peer_seeds
+            for name, (search, its_seeds) in compared.items():
+                table.setdefault(name, []).append(
+                    speed_fractions(search, sweep.best.time, its_seeds)
+                )
                 show(name, table[name][-1])
     heading(f"Mean of {len(paths)} sweeps")
     means = {name: np.mean(rows, axis=0) for name, rows in table.items()}
     for name, mean in means.items():
-        show(name, mean, f"{len(contenders[name][1])} seeds")
+        show(name, mean, f"{len(compared[name][1])} seeds")
     met = bool((means["Workbench"] >= list(TARGETS.values())).all())
     show("Target", TARGETS.values(), "met" if met else "MISSED")
     return met
 
 
 def searched(space: Space, cost: Cost, budget: int, seed: int) -> list[float]:
-    search, times = BudgetedSearch(space, budget, seed), []
-    waiting = deque(iter(search.ask, None))
-    while waiting:
-        config = waiting.popleft()
-        times.append(cost(config.kwargs))
-        search.tell(config, times[-1])
-        waiting.extend(iter(search.ask, None))
-    return times
+    tried = BudgetedSearch(space, budget, seed).run(lambda config: cost(config.kwargs))
+    return [cost(config.kwargs) for config in tried]
 
 
-def drawn(space: Space, cost: Cost, budget: int, seed: int) -> list[float]:
+def random_in_space(space: Space, cost: Cost, budget: int, seed: int) -> list[float]:
     rng, times = random.Random(seed), {}
     while len(times) < budget:
         row = {name: rng.choice(values) for name, values in space.choices.items()}
@@ -167,7 +162,7 @@ def drawn(space: Space, cost: Cost, budget: int, seed: int) -> list[float]:
 
 
 def tiled(p: Mapping[str, Any]) -> float:
-    """A matrix product in outline: reuse against waves, spills, and a limit on shared memory."""
+    """A rough model of a matrix product: reuse, waves, spills and a limit on shared memory."""
     tile, threads = p["BM"] * p["BN"], 32 * p["WARPS"]
     shared = 2 * (p["BM"] + p["BN"]) * p["BK"] * p["STAGES"]
     if shared > 100_000 or tile / threads > 256:
@@ -191,7 +186,7 @@ def rugged(p: Mapping[str, Any]) -> float:
 
 
 def bowl(p: Mapping[str, Any]) -> float:
-    """Its least is 1. Settings are coupled, matter less and less, and fail in one corner."""
+    """Its minimum is 1. Settings are coupled, matter less and less, and fail in one corner."""
     gaps = [value - (7 * place + 2) % 10 for place, value in enumerate(p.values())]
     if gaps[0] + gaps[2] > 4:
         return math.nan
@@ -205,7 +200,7 @@ HUGE = Space(
 )
 
 
-def landscapes() -> Iterator[tuple[str, Space, Cost, float]]:
+def synthetic_spaces() -> Iterator[tuple[str, Space, Cost, float]]:
     tiles = [16, 32, 48, 64, 96, 128, 192, 256]
     product = Space(
         BM=tiles,
@@ -227,12 +222,12 @@ def other_spaces(folder: Path, seeds: range) -> None:
     for path in sorted(folder.glob("kt_*.json")):
         sweep = load(path)
         heading(path.name)
-        show("Workbench", shares(partial(simulated, sweep), sweep.best.time, seeds))
-        show("Random", shares(partial(sampled, sweep), sweep.best.time, seeds))
-    for title, space, cost, optimum in landscapes():
+        show("Workbench", speed_fractions(partial(simulated, sweep), sweep.best.time, seeds))
+        show("Random", speed_fractions(partial(random_in_sweep, sweep), sweep.best.time, seeds))
+    for title, space, cost, optimum in synthetic_spaces():
         heading(title)
-        show("Workbench", shares(partial(searched, space, cost), optimum, seeds))
-        show("Random", shares(partial(drawn, space, cost), optimum, seeds))
+        show("Workbench", speed_fractions(partial(searched, space, cost), optimum, seeds))
+        show("Random", speed_fractions(partial(random_in_space, space, cost), optimum, seeds))
 
 
 def scaling() -> bool:
@@ -282,7 +277,7 @@ def main() -> int:
     if strategies and not importlib.util.find_spec("kernel_tuner"):
         print("Kernel Tuner is not installed, so its strategies are left out.")
         strategies = []
-    print("The best speed found, as a share of the optimum's, by the number of trials.")
+    print("The best speed found, as a fraction of the optimum's, by the number of trials.")
     met = True
     if "sweeps" in options.parts:
         met &= recorded_sweeps(paths, seeds, strategies, seeds[: options.peer_seeds])

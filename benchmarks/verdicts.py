@@ -1,6 +1,7 @@
 """Whether a sweep's winner and its ties can be trusted.
 
-The judge is not our timer: it is CUDA events around direct launches, in many shuffled rounds.
+The true times come not from our timer, but from CUDA events around direct launches, in many
+shuffled rounds.
 Needs a GPU. Run: python benchmarks/verdicts.py [REPEATS RUNS]
 """
 
@@ -19,7 +20,7 @@ import workbench as wb
 
 CHAIN = """
 __global__ void chain(const float* x, float* y) {
-    static_assert(TWIN >= 0, "each twin is compiled and loaded on its own");
+    static_assert(COPY >= 0, "each copy is compiled and loaded on its own");
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
     float value = x[i];
 #pragma unroll 10
@@ -30,7 +31,7 @@ __global__ void chain(const float* x, float* y) {
 ITEMS, STEPS = 1 << 20, 3000
 
 
-def judged(cmd: wb.Launch, configs: list[wb.Config], rounds: int) -> dict[wb.Config, float]:
+def true_times(cmd: wb.Launch, configs: list[wb.Config], rounds: int) -> dict[wb.Config, float]:
     launches = {config: copy.copy(cmd) for config in configs}
     for config, launch in launches.items():
         launch.set_config(config)
@@ -56,9 +57,9 @@ def winners(repeats: int) -> bool:
             cmd = recorded(*arrays)
             found.append(wb.tune(cmd, space, expected={"C": right}, progress=False).best.config)
             if repeat == repeats - 1:
-                rough = judged(cmd, list(space), rounds=3)
-                leaders = {*sorted(rough, key=rough.__getitem__)[:20], *found}
-                truth = judged(cmd, list(leaders), rounds=200)
+                rough = true_times(cmd, list(space), rounds=3)
+                fastest = {*sorted(rough, key=rough.__getitem__)[:20], *found}
+                truth = true_times(cmd, list(fastest), rounds=200)
     best, second = sorted(truth.values())[:2]
     excess = [truth[config] / best - 1 for config in found]
     print(
@@ -69,23 +70,21 @@ def winners(repeats: int) -> bool:
 
 
 def ties(runs: int) -> bool:
-    twins = [wb.Config({"TWIN": n, "STEPS": STEPS}) for n in range(8)]
-    slower = wb.Config({"TWIN": 8, "STEPS": STEPS * 103 // 100})
+    identical = [wb.Config({"COPY": n, "STEPS": STEPS}) for n in range(8)]
+    slower = wb.Config({"COPY": 8, "STEPS": STEPS * 103 // 100})
     arrays = [cp.ones(ITEMS, cp.float32), cp.zeros(ITEMS, cp.float32)]
-    kernel = wb.kernel(CHAIN, defines=twins[0].kwargs)
-    cmd = wb.launch(kernel, ITEMS, arrays, config=twins[0], record_cmd=True)
-    truth = judged(cmd, [*twins, slower], rounds=200)
-    usual = statistics.median(truth[config] for config in twins)
-    print(
-        f"The twins take {1e6 * usual:.1f} µs, and the ninth {truth[slower] / usual - 1:.2%} more."
-    )
+    kernel = wb.kernel(CHAIN, defines=identical[0].kwargs)
+    cmd = wb.launch(kernel, ITEMS, arrays, config=identical[0], record_cmd=True)
+    truth = true_times(cmd, [*identical, slower], rounds=200)
+    usual = statistics.median(truth[config] for config in identical)
+    print(f"Eight take {1e6 * usual:.1f} µs, and the ninth {truth[slower] / usual - 1:.2%} more.")
     good = 0
     for run in range(runs):
         # Every other run starts on a GPU that has been idle.
         time.sleep(run % 2)
-        sweep = wb.tune(cmd, random.Random(run).sample([*twins, slower], 9), progress=False)
-        good += {trial.config for trial in sweep.ties} == set(twins)
-    print(f"The ties were exactly the eight twins in {good} runs of {runs}.")
+        sweep = wb.tune(cmd, random.Random(run).sample([*identical, slower], 9), progress=False)
+        good += {trial.config for trial in sweep.ties} == set(identical)
+    print(f"The ties were exactly the eight identical configs in {good} runs of {runs}.")
     return good >= 0.95 * runs
 
 

@@ -1,1 +1,1 @@
-"""`wb.autotune`: kernels that tune themselves once for each key."""
+"""`wb.autotune`: kernels that tune themselves once for each key. Start at `autotuned.py`."""

@@ -15,7 +15,7 @@ _RULES = ("early_config_prune", "perf_model", "top_k")
 
 
 class ConfigPruning:
-    """The functions are called as Triton calls them."""
+    """The checked rules of `prune_configs_by`. Its functions are called as Triton calls them."""
 
     def __init__(self, rules: Mapping[str, Any] | None) -> None:
         if not isinstance(rules, Mapping | None):
@@ -29,27 +29,27 @@ class ConfigPruning:
                 )
             if name != "top_k" and not callable(rule):
                 raise ArgumentTypeError(f"{name} must be a function, but got {brief(rule)}.")
-        self._early, self._model, top = (given.get(name) for name in _RULES)
-        if top is not None and not self._model:
+        self._early_prune, self._perf_model = map(given.get, _RULES[:2])
+        if "top_k" in given and not self._perf_model:
             raise ArgumentValueError("top_k needs a perf_model to rank the configs by.")
-        self._top: Any = 1.0 if top is None else top
-        if not (isinstance(self._top, Real) and 0 < float(self._top) <= self._most()):
+        top_k = given.get("top_k", 1.0)
+        limit = 1.0 if isinstance(top_k, float) else float("inf")
+        if not (isinstance(top_k, Real) and 0 < float(top_k) <= limit):
             raise ArgumentValueError(
-                f"top_k must be a count from 1 up, or a share up to 1.0, but got {brief(top)}."
+                f"top_k must be a count from 1 up, or a fraction up to 1.0, but got {brief(top_k)}."
             )
+        self._top_k: Any = top_k
 
-    def _most(self) -> float:
-        return 1.0 if isinstance(self._top, float) else float("inf")
-
-    def of(self, configs: list[Config], arguments: Meta, settings: Meta) -> list[Config]:
-        top = self._top
-        count = max(int(len(configs) * top), 1) if isinstance(top, float) else int(top)
-        if self._early:
-            kept = self._early(list(configs), dict(arguments), **settings)
-            if not (kept := list(kept or ())):
+    def apply(self, configs: list[Config], arguments: Meta, settings: Meta) -> list[Config]:
+        """Return the configs that the rules keep for a call's arguments and settings."""
+        top_k = self._top_k
+        count = max(int(len(configs) * top_k), 1) if isinstance(top_k, float) else int(top_k)
+        if self._early_prune:
+            kept = list(self._early_prune(list(configs), dict(arguments), **settings) or ())
+            if not kept:
                 raise ArgumentValueError("early_config_prune kept no config, so none can be tried.")
             configs = listed(kept, Config())
-        if (model := self._model) and len(configs) > count:
+        if (model := self._perf_model) and len(configs) > count:
             known = arguments | settings
             configs = sorted(configs, key=lambda c: model(**(c.all_kwargs() | known)))[:count]
         return configs

@@ -14,7 +14,7 @@ from workbench.tuning.autotune.config_pruning import ConfigPruning
 
 
 def as_declared(start: Launch, configs: Any) -> tuple[Any, tuple[str, ...], list[str]]:
-    """Return the configs to try, the arrays that start as zeros, and remarks for the sweep.
+    """Return the configs to try, the arrays that start as zeros, and warnings for the sweep.
 
     Only the kernel's own configs are pruned. `configs` may be another library's autotuner.
     """
@@ -28,14 +28,15 @@ def as_declared(start: Launch, configs: Any) -> tuple[Any, tuple[str, ...], list
             f"Kernel '{start.kernel.name}' has no configs of its own. "
             "Pass a wb.Space, or a list of wb.Config."
         )
-    every = list(declared.configs)
-    tuned = {name for config in every for name in config.settings()}
-    fixed = {name: value for name, value in start.state.lasting.items() if name not in tuned}
-    kept = ConfigPruning(declared.prune_configs_by).of(
-        every, start.state.values | declared.implied(start.state.values | fixed), fixed
-    )
-    pruned = f"prune_configs_by kept {len(kept):,} of the kernel's {count(len(every), 'config')}."
-    return kept, declared.reset_to_zero, [pruned] * (len(kept) != len(every))
+    own, state = list(declared.configs), start.state
+    tuned = {name for config in own for name in config.settings()}
+    fixed = {name: value for name, value in state.lasting.items() if name not in tuned}
+    arguments = state.values | declared.implied(state.values | fixed)
+    kept = ConfigPruning(declared.prune_configs_by).apply(own, arguments, fixed)
+    if len(kept) == len(own):
+        return kept, declared.reset_to_zero, []
+    pruned = f"prune_configs_by kept {len(kept):,} of the kernel's {count(len(own), 'config')}."
+    return kept, declared.reset_to_zero, [pruned]
 
 
 def _same(configs: Any, own: Sequence[Any]) -> bool:

@@ -1,8 +1,7 @@
-"""The budgeted search, with a recorded sweep in place of a device."""
+"""`wb.simulate`: the budgeted search, with a recorded sweep in place of a device."""
 
 from __future__ import annotations
 
-from collections import deque
 from dataclasses import replace
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError
@@ -34,13 +33,7 @@ def simulate(sweep: Sweep, budget: int, seed: int | None = None) -> Sweep:
     for trial, cost in zip(sweep.trials, sweep.columns.costs.tolist(), strict=True):
         recorded.setdefault(trial.config, (trial, cost))
     search = BudgetedSearch(list(recorded), budget, seed)
-    waiting = deque(iter(search.ask, None))
-    tried = []
-    while waiting:
-        trial, cost = recorded[waiting.popleft()]
-        tried.append(trial)
-        search.tell(trial.config, cost)
-        waiting.extend(iter(search.ask, None))
+    tried = [recorded[config][0] for config in search.run(lambda config: recorded[config][1])]
     note = (
         f"This is a simulation: the search tried {len(tried):,} of "
         f"{count(len(recorded), 'recorded config')}, and no kernel ran."

@@ -1,4 +1,4 @@
-"""A lazy product of settings."""
+"""`wb.Space`: the Cartesian product of some settings' values, made as it is needed."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ MAX_VALUES = 100_000
 
 
 class _Row(dict[str, Any]):
+    """The copy of a row that `where` is given."""
+
     def __missing__(self, key: str) -> Any:
         raise UnknownNameError(
             f"`where` reads {key!r}, which the space does not have.{suggestion(key, self)} "
@@ -23,6 +25,8 @@ class _Row(dict[str, Any]):
 
 
 class _WatchedRow(_Row):
+    """Also logs the names that are read."""
+
     def __init__(self, row: dict[str, Any]) -> None:
         super().__init__(row)
         self.read: list[str] = []
@@ -59,7 +63,7 @@ class Space:
     def accepts(self, row: dict[str, Any]) -> bool:
         return self.where is None or bool(self.where(_Row(row)))
 
-    def rejection(self, row: dict[str, Any]) -> list[str] | None:
+    def names_read_to_reject(self, row: dict[str, Any]) -> list[str] | None:
         """Return None if `where` accepts the row, else the names that it read, in order."""
         watched = _WatchedRow(row)
         if self.where is None or self.where(watched):

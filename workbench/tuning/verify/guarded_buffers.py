@@ -31,6 +31,11 @@ class Guard(NamedTuple):
     comparison: ArrayComparison
 
 
+def differ(device: Device, first: Buffer, second: Buffer) -> bool:
+    """Tell whether two buffers of one size differ in any bit."""
+    return bool(device.memory.compare([ArrayComparison.exact(first, second)])[0].wrong)
+
+
 def _guard_bytes(size: int, seed: int) -> Array:
     """Return bytes that are ordinary numbers in every float type, and unlike any other guard's.
 

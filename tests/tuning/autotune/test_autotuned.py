@@ -12,7 +12,9 @@ from sources import SAXPY, listed
 
 import workbench as wb
 from workbench import errors
-from workbench.tuning.autotune import autotuned as module
+from workbench.tuning.autotune import tuning_key
+
+pytestmark = pytest.mark.usefixtures("sweeps")
 
 WARPS = wb.Space(num_warps=[1, 2, 4])
 N = 300
@@ -20,19 +22,6 @@ N = 300
 
 def grid(meta):
     return -(-meta["n"] // (32 * meta["num_warps"]))
-
-
-@pytest.fixture(autouse=True)
-def sweeps(monkeypatch, tmp_path):
-    """Counts the sweeps that really run, and keeps this test's winners from the others'."""
-    remembered = module.winner_cache.remembered
-
-    def apart(kernel, device, configs, facts, make):
-        return remembered(kernel, device, configs, (facts, str(tmp_path)), make)
-
-    monkeypatch.setattr(module.winner_cache, "remembered", apart)
-    with mock.patch.object(module, "run", wraps=module.run) as run:
-        yield run
 
 
 @pytest.fixture
@@ -164,6 +153,20 @@ def test_a_winner_is_only_for_the_values_that_the_variables_had(xp, sweeps):
         tuned(fast.kernel, wb.Space(MOST=[32, 1]), key=[], scratch=["step"])[1](y, block_dim=32)
 
 
+def test_a_variable_is_hashed_only_when_it_has_changed(xp):
+    source = "__constant__ int step; __global__ void k(int* y) { y[threadIdx.x] = step; }"
+    fast, y = tuned(wb.kernel(source), wb.Space(num_warps=1), key=[]), xp.zeros(32, np.int32)
+    fast.variables["step"] = 1
+    fast[1](y)
+    fast[1](y, record_cmd=True)
+    with mock.patch.object(tuning_key, "hashlib") as hashlib:
+        fast[1](y, record_cmd=True)
+    hashlib.sha256.assert_not_called()
+    fast.variables["step"] = 2
+    fast[1](y)
+    assert (listed(y), len(fast.sweeps)) == ([2] * 32, 2)
+
+
 def test_hooks_act_the_same_cold_warm_and_from_disk(saxpy, x, y, sweeps):
     def clear(meta):
         wb.fill(meta["y"], 10)
@@ -267,7 +270,7 @@ def test_a_repeated_call_is_checked_like_the_first(saxpy, xp, x, y):
 
 
 @pytest.mark.cpu
-def test_the_short_path_sends_what_the_long_one_would(monkeypatch):
+def test_the_fast_path_sends_what_the_slow_one_would(monkeypatch):
     """Only a GPU takes the fast path, so here the CPU device just notes what it is sent."""
     device, sent = wb.set_device("cpu"), []
     source = (
@@ -356,3 +359,8 @@ def test_a_call_cannot_set_what_is_tuned(saxpy, x, y):
         tuned(saxpy)[grid](1.0, x, y, N, num_warps=2)
     with pytest.raises(errors.ArgumentTypeError, match="wraps a kernel"):
         tuned(SAXPY)
+
+
+def test_autotunes_cache_is_not_the_l2_cache():
+    with pytest.raises(errors.ArgumentTypeError, match=r"True or False.*wb.tune\(cache"):
+        wb.autotune(WARPS, ["n"], cache="cold")

@@ -34,25 +34,19 @@ def bowl(config):
 
 
 def run(search, cost=noise):
-    """Drive a search as the tuner does, and return the configs in order."""
-    tried, waiting = [], deque(iter(search.ask, None))
-    while waiting:
-        tried.append(waiting.popleft())
-        search.tell(tried[-1], cost(tried[-1]))
-        waiting.extend(iter(search.ask, None))
-    return tried
+    return search.run(cost)
 
 
 @pytest.fixture(params=["listed", "sampled"])
-def either_way(request, monkeypatch):
-    """Small spaces are also taken the way that those too large to list are."""
+def listed_or_sampled(request, monkeypatch):
+    """Runs a test once more with small spaces sampled, as those too large to list are."""
     if request.param == "sampled":
         monkeypatch.setattr(candidates, "MAX_LISTED", 1)
-        monkeypatch.setattr(candidates, "PATIENCE", 20)
+        monkeypatch.setattr(candidates, "MAX_MISSES", 20)
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_a_large_budget_covers_any_space_exactly(either_way, seed):
+def test_a_large_budget_covers_any_space_exactly(listed_or_sampled, seed):
     rng = random.Random(seed)
     kinds = [
         [64, 1, 24, 8],
@@ -71,7 +65,7 @@ def test_a_large_budget_covers_any_space_exactly(either_way, seed):
     search = BudgetedSearch(space, 10**6, seed, base)
     tried = run(search)
     assert (len(tried), search.total, set(tried)) == (len(wanted), len(wanted), wanted)
-    assert all(map(search.holds, tried))
+    assert all(config in search for config in tried)
 
 
 def test_a_list_is_used_as_it_is_and_may_mix_keys():
@@ -87,18 +81,19 @@ def test_a_lone_config_without_settings(configs):
     assert run(BudgetedSearch(configs, 5)) == [Config()]
 
 
-def test_holds(either_way):
+def test_membership(listed_or_sampled):
     space = Space(A=[1, 2, 3], B=[1, 2], where=lambda p: p["A"] != 3)
     search = BudgetedSearch(space, 5, base=Config({"Z": 0}))
-    held = Config({"A": 1, "B": 2, "Z": 0})
-    others = [held.replace(**change) for change in ({"A": 3}, {"A": 1.0}, {"Z": 1}, {"Y": 1})]
-    assert search.holds(held)
-    assert not any(map(search.holds, [*others, held.replace(num_warps=4), Config({"A": 1})]))
+    member = Config({"A": 1, "B": 2, "Z": 0})
+    others = [member.replace(**change) for change in ({"A": 3}, {"A": 1.0}, {"Z": 1}, {"Y": 1})]
+    assert member in search
+    others += [member.replace(num_warps=4), Config({"A": 1})]
+    assert not any(config in search for config in others)
     with pytest.raises(errors.ArgumentValueError, match="not in the space"):
         search.tell(others[0], 1.0)
 
 
-def test_a_seed_fixes_the_sequence_whatever_the_order_of_values(either_way):
+def test_a_seed_fixes_the_sequence_whatever_the_order_of_values(listed_or_sampled):
     def sequence(values, seed):
         return run(BudgetedSearch(Space(A=values, B=values, C=values), 40, seed))
 
@@ -106,7 +101,7 @@ def test_a_seed_fixes_the_sequence_whatever_the_order_of_values(either_way):
 
 
 @pytest.mark.parametrize("saved", [3, 30, 60])
-def test_saved_trials_count_and_are_not_asked_again(either_way, saved):
+def test_saved_trials_count_and_are_not_asked_again(listed_or_sampled, saved):
     space = Space(A=range(10), B=range(10))
     before, search = run(BudgetedSearch(space, saved, 0)), BudgetedSearch(space, 50, 0)
     for config in before * 2:
@@ -132,15 +127,15 @@ def test_several_configs_are_outstanding_and_the_model_stays_small():
         outstanding.append(len(waiting))
         search.tell(waiting[0], noise(waiting.popleft()))
     assert (outstanding[0], min(outstanding[:-3]), max(outstanding)) == (12, 4, 16)
-    assert len(search._round._tried) < 1.5 * module.MEMORY
+    assert len(search._batch._tried) < 1.5 * module.MAX_TRAINING_ROWS
 
 
 @pytest.mark.parametrize("time", [math.nan, math.inf, 0.0, 1.0])
-def test_results_that_teach_nothing_do_not_stop_it(time):
+def test_uninformative_results_do_not_stop_it(time):
     assert len(set(run(BudgetedSearch(Space(**TWELVE), 40, 0), lambda config: time))) == 40
 
 
-def test_it_learns_to_avoid_failures(either_way):
+def test_it_learns_to_avoid_failures(listed_or_sampled):
     def cost(config):
         return (
             math.nan
@@ -158,7 +153,7 @@ def test_it_learns_to_avoid_failures(either_way):
     assert statistics.fmean(map(math.isnan, times)) < 0.4
 
 
-def test_it_climbs_in_a_space_too_large_to_list():
+def test_it_improves_in_a_space_too_large_to_list():
     space = Space(**TWELVE, where=lambda p: p["A"] <= p["B"])
     tried = run(BudgetedSearch(space, 200, 0), bowl)
     # Of 200 random rows, the best is near 17.
@@ -166,7 +161,7 @@ def test_it_climbs_in_a_space_too_large_to_list():
     assert all(config.kwargs["A"] <= config.kwargs["B"] for config in tried)
 
 
-def test_it_closes_in_along_long_axes():
+def test_it_converges_along_long_axes():
     def cost(config):
         return 1 + abs(config.kwargs["A"] - 12_345) + abs(config.kwargs["B"] - 777)
 
@@ -184,7 +179,7 @@ def test_it_closes_in_along_long_axes():
     ],
 )
 def test_a_where_that_accepts_under_one_row_in_a_million(where, monkeypatch):
-    monkeypatch.setattr(candidates, "PATIENCE", 3000)
+    monkeypatch.setattr(candidates, "MAX_MISSES", 3000)
     tried = run(BudgetedSearch(Space(**TWELVE, where=where), 60, 0))
     assert len(set(tried)) == 60
     assert all(where(config.kwargs) for config in tried)

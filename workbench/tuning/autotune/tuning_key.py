@@ -1,0 +1,75 @@
+"""The key of a call. Calls with equal keys share one sweep, and so one config."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.devices.arrays import describe
+from workbench.formats.sweep.records import config_record
+from workbench.model.launch.config import Config, Meta
+from workbench.runtime.launch import parameters
+from workbench.tuning.autotune.call import UnconfiguredCall
+
+Key = tuple[Any, ...]
+
+_LAUNCH_OPTIONS = ("block_dim", "cluster_dim", "max_blocks", "adjoint")
+
+
+class KeyBuilder:
+    """`names` is `wb.autotune`'s `key`. Variables that are named in `scratch` are in no key."""
+
+    def __init__(
+        self, names: Sequence[str], configs: Sequence[Config], scratch: Collection[str]
+    ) -> None:
+        self.names, self._scratch = names, scratch
+        # Configs with an `ir_override`. Its file may be edited at any time, so each key hashes it.
+        self.overrides = [config for config in configs if config.ir_override]
+        # For each variable, the values that were hashed last, and their hash.
+        self._hashed: dict[str, tuple[list[Any], str]] = {}
+
+    def key(self, call: UnconfiguredCall, arguments: Meta, dtypes: Sequence[Any]) -> Key:
+        """`dtypes` has that of each array among the `arguments`."""
+        known = call.base.settings() | parameters.members(arguments)
+        call.require_names("key", self.names, known)
+        options = {name: call.keywords.get(name) for name in _LAUNCH_OPTIONS}
+        extras = {n: v for n, v in options.items() if not callable(v) and np.any(v)}
+        extras |= call.base.settings()
+        return (
+            *(_hashable(known[name]) for name in self.names),
+            *map(str, dtypes),
+            call.device.name,
+            *((n, _hashable(v)) for n, v in sorted(extras.items()) if n not in self.names),
+            *(config_record(config).get("ir_override_sha256") for config in self.overrides),
+            *self.variable_hashes(call.definition.variable_set.start),
+        )
+
+    def variable_hashes(self, variables: Mapping[str, list[Any]]) -> tuple[tuple[str, str], ...]:
+        """A winner holds only for the values of the variables that it was checked with."""
+        names = sorted(name for name in variables if name not in self._scratch)
+        return tuple((name, self._hash(name, variables[name])) for name in names)
+
+    def _hash(self, name: str, values: list[Any]) -> str:
+        # Values are immutable and compare by identity first, so an unchanged variable is cheap.
+        last = self._hashed.get(name)
+        if last is None or last[0] != values:
+            digest = hashlib.sha256(repr(values).encode()).hexdigest()[:16]
+            last = self._hashed[name] = list(values), digest
+        return last[1]
+
+
+def _hashable(value: Any) -> Any:
+    """Return what stands for a value in a key. For an array, that is its shape."""
+    if isinstance(value, Mapping):
+        return tuple(map(_hashable, value.values()))
+    if isinstance(value, tuple | list):
+        return tuple(map(_hashable, value))
+    if isinstance(value, np.generic):
+        value = value.item()
+    if buffer := describe(value, "A key"):
+        return buffer.shape
+    # NaN is not equal to itself, so would be a new key every time.
+    return "nan" if value != value else value
