@@ -6,7 +6,6 @@ The names in `__all__`, and those of `errors` and `teaching`, are the public API
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from workbench import errors, teaching
@@ -17,6 +16,7 @@ from workbench.devices.selection import get_device, set_device
 from workbench.errors import WorkbenchError, WorkbenchWarning
 from workbench.formats.loading import load
 from workbench.formats.saving import save
+from workbench.languages import builtin as _languages  # noqa: F401
 from workbench.model.launch.bounds import Bounds
 from workbench.model.launch.capture_mode import CaptureMode
 from workbench.model.launch.config import Config
@@ -42,10 +42,6 @@ from workbench.tuning.search.simulate import simulate
 from workbench.tuning.search.space import Space
 from workbench.tuning.tune import tune
 from workbench.version import VERSION
-
-# Each language registers itself.
-for _name in ("cuda_cpp", "triton", "warp"):
-    import_module(f"workbench.languages.{_name}.language")
 
 if TYPE_CHECKING:
     from collections.abc import Iterable

@@ -12,10 +12,10 @@ from workbench.model.launch.signature import Signature
 
 
 class CompiledSizes(NamedTuple):
-    """Sizes that are settled with the code, in a language whose compiler needs to know them.
+    """Sizes that are fixed with the code, in a language whose compiler needs to know them.
 
     With `programs`, a grid counts clusters, and there are no work items. With `tiled`, a launch has
-    a block for each item. `shared_mem` and `scratch` are bytes a block.
+    a block for each item. `shared_mem` and `scratch` are bytes per block.
     """
 
     block: int
@@ -28,7 +28,7 @@ class CompiledSizes(NamedTuple):
 
 
 class Assumptions(NamedTuple):
-    """All that a compiler took for granted about the arguments, beside their types.
+    """All that a compiler assumed about the arguments, beside their types.
 
     It knew which addresses and integers are multiples of `alignment`, and which integers are 1 or
     fit in 32 bits. `is_current` tells whether the source still means what it did then.
@@ -54,8 +54,8 @@ class Build:
 
     function: Function
     signature: Signature
-    consumed: frozenset[str]
-    ignored: Mapping[str, str]
+    consumed: frozenset[str] = frozenset()
+    ignored: Mapping[str, str] = field(default_factory=dict)
     pending: bool = False
     compiled_sizes: CompiledSizes | None = None
     specialized: frozenset[str] = frozenset()

@@ -1,4 +1,4 @@
-"""What a kernel has built lately."""
+"""A cache of a kernel's recent builds."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class BuildCache:
-    """Safe in any thread. It arrives empty in another process, since builds are loaded in one."""
+    """A thread-safe LRU cache. It is pickled empty, since a build is loaded in one process."""
 
     def __init__(self) -> None:
         self._items: OrderedDict[Hashable, Any] = OrderedDict()

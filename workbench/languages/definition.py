@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import hashlib
 import struct
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple, Self
 
 from workbench.devices.compiling.program import Assembly
 from workbench.devices.interfaces.compiler import Code, Compiler
 from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import get_device
-from workbench.errors import ArgumentTypeError, ArgumentValueError, InvalidLaunchError
+from workbench.errors import ArgumentTypeError, ArgumentValueError, DeviceError, InvalidLaunchError
 from workbench.languages.build import Build
 from workbench.languages.build_cache import BuildCache
 from workbench.languages.variables import VariableSet
@@ -23,6 +25,7 @@ from workbench.model.launch.config import Config, Meta
 from workbench.model.launch.occupancy import multiprocessor
 from workbench.model.launch.signature import Signature
 from workbench.model.launch.types import CType
+from workbench.support import json_fields
 from workbench.support.json_fields import Record
 
 Amount = float | Callable[[Meta], float]
@@ -58,12 +61,14 @@ class LatestLaunch(NamedTuple):
 class Definition(ABC):
     """A kernel's source, and how its language compiles it and takes its arguments.
 
-    `wb.Kernel` is its public face. In a language that `specializes` code for the arguments, a
-    launch holds a variant: a copy that is for such arguments, with this one as its `origin`.
+    A subclass needs only `language` and `build`. `wb.Kernel` is its public face. In a language that
+    `specializes` code for the arguments, a launch holds a variant: a copy that is for such
+    arguments, with this one as its `origin`.
     """
 
     language: ClassVar[str]
-    lexer: ClassVar[str]
+    # The Pygments lexer for its source.
+    lexer: ClassVar[str] = "text"
     # Whether the code depends on the arguments, and not only on the config.
     specializes: ClassVar[bool] = False
     # Whether the kernel is told its arrays' strides, and leaves gradients to their library.
@@ -129,9 +134,9 @@ class Definition(ABC):
     def build(self, device: Device, config: Config, adjoint: bool, code: Code = None) -> Build:
         """Compile, or load `code`, or reuse an earlier build. Safe to call from any thread."""
 
-    @abstractmethod
     def cross_compile(self, arch: str, config: Config, adjoint: bool) -> Assembly:
         """Compile for a GPU that need not be here. Raises `DeviceError` with no compiler."""
+        raise DeviceError(f"{self.language} has no compiler for {arch}.")
 
     def assembly(self, device: Device, arch: str, config: Config, adjoint: bool) -> Assembly:
         """Describe the code that `device` runs if it is a GPU of `arch`, else compile for one."""
@@ -148,27 +153,30 @@ class Definition(ABC):
             multiprocessor(arch)
         return self.assembly(device, arch or device.arch, config, adjoint).stages
 
-    @abstractmethod
     def parallel_compiler(
         self, compiler: Compiler, adjoint: bool
     ) -> AbstractContextManager[Callable[[Config], Code]]:
-        """Give a function that makes `build`'s code, to call from a thread a core."""
+        """Give a function that makes `build`'s code, to call from one thread per core.
 
-    @abstractmethod
+        Where it returns None, the process that runs a config also builds it.
+        """
+        return nullcontext(lambda config: None)
+
     def code_key(self, config: Config) -> Hashable:
-        """Return a value that is equal for configs with the same code."""
+        """Return a value that is equal only for configs with the same code."""
+        return config
 
-    @abstractmethod
     def fingerprint(self) -> str:
-        """Return a hash of all that decides the code, apart from the config and the device."""
+        """Return a hash of what decides the code, apart from the config and the device."""
+        return hashlib.sha256(repr((self.language, self.name, self.source)).encode()).hexdigest()
 
     @property
-    @abstractmethod
     def fully_known(self) -> bool:
-        """Whether the fingerprint covers every file that the code is made from."""
+        """Whether the fingerprint covers all of that, so that results can be cached by it."""
+        return False
 
     def portable(self) -> Definition:
-        """Return a copy for a process that is given code, and never compiles."""
+        """Return a copy for a worker process, which is given `parallel_compiler`'s code."""
         stripped: Meta = dict.fromkeys(("reference", "flops", "bytes"))
         stripped |= dict.fromkeys(("origin", "autotuning", "tuner"))
         return replace(self, latest=[None], **stripped)
@@ -205,8 +213,8 @@ class Definition(ABC):
             return self
         if build.uses:
             build.uses.require()
-        family = VariableSet(self.variable_set.portable(device, build.uses, refusal))
-        return replace(self, variable_set=family, builds=BuildCache())
+        own = VariableSet(self.variable_set.portable(device, build.uses, refusal))
+        return replace(self, variable_set=own, builds=BuildCache())
 
     # Arguments.
 
@@ -267,9 +275,37 @@ class Definition(ABC):
     def to_record(self) -> Record:
         """Return all that it takes to compile the kernel elsewhere, for `Language.from_record`."""
         raise ArgumentValueError(
-            f"Kernel '{self.name}' cannot be saved: it is a {self.language} kernel, and so is "
-            "Python, which a file never holds. Only CUDA C++ kernels can."
+            f"Kernel '{self.name}' cannot be saved: it is a {self.language} kernel, and a file "
+            "cannot hold that language's source."
         )
+
+    def common_record(self, file_tag: str) -> Record:
+        """Return the part of `to_record` that is the same in every language."""
+        amounts = {"flops": self.flops, "bytes": self.bytes}
+        return {
+            "language": file_tag,
+            "name": self.name,
+            "adjoint": self.adjoint,
+            "source": self.source,
+            "grid_stride": self.grid_stride,
+            "cluster_dim": self.cluster_dim and list(axes("cluster_dim", self.cluster_dim)),
+            **{name: float(v) if isinstance(v, Real) else None for name, v in amounts.items()},
+        }
+
+    @classmethod
+    def of_record(cls, record: Record, **own: Any) -> Self:
+        """Undo `common_record`. `own` are the subclass's fields. Raises `ValueError` for damage."""
+        cluster = json_fields.optional(record, "cluster_dim", list)
+        common: Meta = {
+            "name": json_fields.field(record, "name", str),
+            "source": json_fields.field(record, "source", str),
+            "adjoint": json_fields.optional(record, "adjoint", str),
+            "grid_stride": json_fields.field(record, "grid_stride", bool),
+            "cluster_dim": axes("cluster_dim", cluster, least=1) if cluster else None,
+            "flops": json_fields.optional(record, "flops", float),
+            "bytes": json_fields.optional(record, "bytes", float),
+        }
+        return cls(**common | own)
 
     def may_make_pointers(self) -> bool:
         """Tell whether its code has a way to use as a pointer what it was given as other data."""

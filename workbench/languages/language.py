@@ -11,7 +11,6 @@ from typing import Any, ClassVar, TypeVar
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.interop.patches import once_imported
-from workbench.interop.versions import require_tested
 from workbench.languages.definition import Definition
 from workbench.languages.foreign_launches import Listener
 from workbench.support.json_fields import Record, field
@@ -29,8 +28,19 @@ class KernelOptions:
     defines: Mapping[str, Any] | None = None
     options: Sequence[str] = ()
 
+    def require_only_name(self, language: str) -> None:
+        """Refuse all but `name`, in a language that has no use for the others."""
+        for option, value in vars(self).items():
+            if value and option != "name":
+                raise ArgumentValueError(
+                    f"{option}= is for CUDA C++. A {language} kernel says that itself, or takes "
+                    "it from its config."
+                )
+
 
 class Language(ABC):
+    """Recognizes sources, and makes a `Definition` of each. Subclass it, and `register` that."""
+
     # What `wb.kernel` takes in this language, for the error about any other source.
     sources: ClassVar[str]
     # The "language" of its kernels' records in a launch file, if they can be saved.
@@ -61,26 +71,13 @@ class Language(ABC):
 
 
 class LibraryLanguage(Language):
-    """A language whose kernels are Python objects of another library, which we import last."""
+    """A language whose kernels are Python objects of another library, which the user imports."""
 
     library: ClassVar[str]
 
     def takes(self, source: object) -> bool:
         packages = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
         return self.library in packages and self.library in sys.modules
-
-    def define(self, source: Any, options: KernelOptions) -> Definition:
-        for setting, value in vars(options).items():
-            if value and setting != "name":
-                raise ArgumentValueError(
-                    f"{setting}= is for CUDA C++. A {self.library.title()} kernel says that "
-                    "itself, or takes it from its config."
-                )
-        require_tested(self.library)
-        return self.adopt(source, options.name)
-
-    @abstractmethod
-    def adopt(self, source: Any, name: str | None) -> Definition: ...
 
     @abstractmethod
     def wrap_launches(self, listener: Listener) -> AbstractContextManager[object]:
@@ -102,9 +99,14 @@ languages: list[Language] = []
 
 
 def register(kind: type[L]) -> type[L]:
-    """Decorate a `Language` class with this. The latest one that takes a source gets it."""
+    """Add a language, also as a decorator. The latest one that takes a source gets it."""
     languages.insert(0, kind())
     return kind
+
+
+def unregister(kind: type[Language]) -> None:
+    """Undo `register`. Kernels that were made in the language still run."""
+    languages[:] = [each for each in languages if type(each) is not kind]
 
 
 def find_language(source: object) -> Language | None:

@@ -5,8 +5,8 @@ import io
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from workbench.devices.compiling.program import Program
 from workbench.devices.compiling.symbols import variable_names
+from workbench.languages.cuda_cpp.program import CudaCppProgram
 
 SOURCE = """
 struct Pair { float a, b; };
@@ -48,7 +48,7 @@ def summary(found):
 
 
 def test_a_device_tells_what_a_kernel_reads_and_writes(device):
-    program = Program(SOURCE, "k.cu", entry="k")
+    program = CudaCppProgram(SOURCE, "k.cu", entry="k")
     assert (
         summary(device.executor.load(program, device.compiler.compile(program), None).declarations)
         == EXPECTED
@@ -60,7 +60,7 @@ def test_a_device_tells_what_a_kernel_reads_and_writes(device):
 def test_ptx_tells_the_same_and_a_cubin_can_be_made_to_ask_for_them(arch, options):
     from workbench.devices.cuda.compiling import cubin, nvrtc, ptx
 
-    code = nvrtc.compile_kernel(Program(SOURCE, "k.cu", entry="k", options=options), arch)
+    code = nvrtc.compile_kernel(CudaCppProgram(SOURCE, "k.cu", entry="k", options=options), arch)
     assert summary(ptx.variables(code.ptx, code.symbol)) == EXPECTED | {"fixed": "r"}
     assert code.variables["fixed"] is None
     table = ELFFile(io.BytesIO(cubin.with_undefined(code.cubin, ["both"]))).get_section_by_name(
@@ -89,6 +89,6 @@ def test_nvrtc_keeps_a_functions_statics_whole_whatever_is_stored_in_them():
             static constexpr int n = 2;
             *y = last + Counter().get() + tile[n - 1]; last = 5; only_written = 1;
         }"""
-    code = nvrtc.compile_kernel(Program(source, "k.cu", entry="k"), "sm_90")
+    code = nvrtc.compile_kernel(CudaCppProgram(source, "k.cu", entry="k"), "sm_90")
     found = {name: each.scalar.size for name, each in ptx.variables(code.ptx, code.symbol).items()}
     assert found == {"k::last": 4, "k::only_written": 4, "Counter::get::kept": 4}

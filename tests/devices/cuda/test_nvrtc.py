@@ -10,8 +10,8 @@ from workbench import errors
 from workbench.devices.compiling.headers import Headers
 from workbench.devices.compiling.program import Program
 from workbench.devices.compiling.symbols import plain_name
-from workbench.languages.cuda_cpp.definition import HEADERS
 from workbench.languages.cuda_cpp.parameter_roles import mark_bounds
+from workbench.languages.cuda_cpp.program import HEADERS, CudaCppProgram
 
 pytestmark = pytest.mark.nvrtc
 
@@ -49,11 +49,11 @@ def nvrtc():
 @pytest.mark.parametrize("arch", ["sm_75", "sm_90"])
 def test_every_shipped_kernel_compiles(nvrtc, source, arch):
     options = {"defines": MACROS, "headers": Headers.of(source, [HEADERS])}
-    symbols = nvrtc.kernel_symbols(Program(source, "k.cu", **options), arch)
+    symbols = nvrtc.kernel_symbols(CudaCppProgram(source, "k.cu", **options), arch)
     assert symbols
     for symbol in symbols:
         compiled = nvrtc.compile_kernel(
-            Program(source, "k.cu", plain_name(symbol), **options), arch
+            CudaCppProgram(source, "k.cu", plain_name(symbol), **options), arch
         )
         assert compiled.cubin.startswith(b"\x7fELF")
 

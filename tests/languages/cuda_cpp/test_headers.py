@@ -8,7 +8,7 @@ import workbench as wb
 from workbench import errors
 from workbench.devices.compiling import disk_cache
 from workbench.devices.compiling.headers import Headers
-from workbench.devices.compiling.program import Program
+from workbench.languages.cuda_cpp.program import CudaCppProgram
 
 MISSING = '#include "confg.h"\n'
 KERNEL = "\n__global__ void k(int* out) { *out = V; }\n"
@@ -53,12 +53,12 @@ def test_nvrtc_refuses_it_too():
 
     source = MISSING + DEFAULT + KERNEL
     with pytest.raises(errors.CompileError, match=r'"confg.h", at line 1.*may set V'):
-        nvrtc.kernel_symbols(Program(source, "k.cu"), "sm_90")
-    assert nvrtc.kernel_symbols(Program(source, "k.cu", options=("-UV",)), "sm_90")
+        nvrtc.kernel_symbols(CudaCppProgram(source, "k.cu"), "sm_90")
+    assert nvrtc.kernel_symbols(CudaCppProgram(source, "k.cu", options=("-UV",)), "sm_90")
 
 
 def at_stake(source, folder):
-    program = Program(source + KERNEL + MAIN, "k.cu", headers=Headers.of(source, [folder]))
+    program = CudaCppProgram(source + KERNEL + MAIN, "k.cu", headers=Headers.of(source, [folder]))
     return [stake.reason or " ".join(stake.macros) for stake in program.device_code.stakes]
 
 
@@ -160,7 +160,7 @@ def test_a_header_that_appears_is_seen_and_saved(xp, tmp_path):
 )
 def test_a_header_is_in_the_key_however_it_is_named_or_there_is_no_key(tmp_path, source, known):
     def digest():
-        return Program(source, "k.cu", headers=Headers.of(source, [tmp_path])).digest
+        return CudaCppProgram(source, "k.cu", headers=Headers.of(source, [tmp_path])).digest
 
     before = digest()
     write(tmp_path, {"v.h": ""})

@@ -10,7 +10,7 @@ from sources import ROOT, SAXPY, listed
 
 import workbench as wb
 from workbench import errors
-from workbench.devices.compiling.program import Program
+from workbench.languages.cuda_cpp.program import CudaCppProgram
 from workbench.widgets.magics import register_cell
 
 MAIN = "\nint main() { k<<<1, 1>>>(nullptr); std::cout << '}' << std::endl; }\n"
@@ -217,7 +217,7 @@ def test_the_toolkits_headers_work_beside_ours(headers, body):
     names = ["cstdint", "algorithm", "limits", "iostream", *headers.split()]
     source = "".join(f"#include <{name}>\n" for name in names)
     source += f"__global__ void k(int* o) {{ {body} *o = std::min(*o, 1); }}" + MAIN
-    assert nvrtc.kernel_symbols(Program(source, "k.cu"), "sm_90")
+    assert nvrtc.kernel_symbols(CudaCppProgram(source, "k.cu"), "sm_90")
 
 
 def test_headers_lose_their_host_code_and_are_saved_whole(xp, tmp_path):
@@ -272,7 +272,7 @@ def test_an_execution_space_may_come_from_outside(xp):
     )
     assert result(xp, kernel) == 42
     source = source.replace("kernel", "__global__ void")
-    assert "SPACE int two" in Program(source + MAIN, "k.cu").device_code.source
+    assert "SPACE int two" in CudaCppProgram(source + MAIN, "k.cu").device_code.source
 
 
 MISTAKES = [
@@ -307,7 +307,7 @@ def test_nvrtcs_errors_are_explained(head, body, message):
     from workbench.devices.cuda.compiling import nvrtc
 
     with pytest.raises(errors.CompileError, match=message):
-        nvrtc.kernel_symbols(Program(mistaken(head, body), "kernel.cu"), "sm_90")
+        nvrtc.kernel_symbols(CudaCppProgram(mistaken(head, body), "kernel.cu"), "sm_90")
 
 
 @pytest.mark.cpu
@@ -332,10 +332,10 @@ def test_a_template_suggests_the_instances_that_are_launched(device):
 
 def test_device_code_is_left_alone():
     plain = "int helper() { return 1; }\n__global__ void k(int* x) { *x = helper(); }"
-    assert Program(plain, "k.cu", options=("-default-device",)).device_code.source == plain
+    assert CudaCppProgram(plain, "k.cu", options=("-default-device",)).device_code.source == plain
     for path in [*ROOT.glob("benchmarks/*.cu"), *ROOT.glob("workbench/**/*.cu*")]:
         source = "\n".join(line for line in path.read_text().split("\n") if "#include" not in line)
-        code = Program(source, "k.cu").device_code
+        code = CudaCppProgram(source, "k.cu").device_code
         assert (code.source, code.prologue) == (source, "")
 
 
@@ -367,12 +367,12 @@ def test_any_mix_keeps_its_device_code_in_place_and_loses_the_rest(seed):
         opening, closing = rng.choice(SCOPES)
         pairs += [(opening,) * 2, (text, blank if piece in HOST_PIECES else text), (closing,) * 2]
     source, expected = map("\n".join, zip(*pairs, strict=True))
-    assert Program(source, "k.cu").device_code.source == expected
+    assert CudaCppProgram(source, "k.cu").device_code.source == expected
     for _ in range(20):
         start = rng.randrange(len(source))
         damaged = source[:start] + source[start + rng.randrange(200) :]
-        assert Program(damaged, "k.cu").text.endswith("\n")
-        assert Program(damaged, "k.cu").device_code.source.count("\n") == damaged.count("\n")
+        assert CudaCppProgram(damaged, "k.cu").text.endswith("\n")
+        assert CudaCppProgram(damaged, "k.cu").device_code.source.count("\n") == damaged.count("\n")
 
 
 @pytest.mark.parametrize(
@@ -384,7 +384,7 @@ def test_any_mix_keeps_its_device_code_in_place_and_loses_the_rest(seed):
 )
 def test_time_is_linear_and_spent_once(piece):
     started = time.process_time()
-    program = Program("int main() {}\n" + piece * 20_000, "k.cu")
+    program = CudaCppProgram("int main() {}\n" + piece * 20_000, "k.cu")
     for value in range(100):
         assert replace(program, defines=(("N", str(value)),)).device_code is program.device_code
     assert time.process_time() - started < 10

@@ -5,7 +5,7 @@ from sources import listed
 
 import workbench as wb
 from workbench import errors
-from workbench.languages.variables.host_code import set_by_host_code
+from workbench.languages.cuda_cpp.host_code.variable_writes import set_by_host_code
 
 SOURCE = """
 __constant__ int c;

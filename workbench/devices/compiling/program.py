@@ -6,24 +6,18 @@ import hashlib
 import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from workbench.devices.compiling.headers import Headers, standard_headers_digest, yielding_to
-from workbench.devices.host_code.device_code import DeviceCode, code_for_configs, device_code
-from workbench.devices.host_code.grid_axes import grid_axes
-from workbench.devices.host_code.hints import about_headers, about_host_code, about_missing_header
-from workbench.devices.host_code.macros import DEVICE_WORDS
-from workbench.devices.host_code.missing import UNSET
-from workbench.devices.host_code.survey import Survey, survey
 from workbench.errors import CompileError
 
 ENTRY_FILE = "<kernel name>"
 LONGEST_REPORT = 4000
 
-# nvcc gets `uint` from the host's headers, and much published code leans on that.
+# nvcc gets `uint` from the host's headers, and much published code relies on that.
 _PROLOGUE = 'typedef unsigned int uint;\n#line 1 "<macros>"\n'
 _READS_A_FILE = re.compile(r"include|-optf\b|-options-file|-use-pch")
 _NO_HEADERS = Headers.of("")
@@ -40,12 +34,34 @@ class Override:
     image: bytes
 
 
+class CompilerInput(NamedTuple):
+    """A source as the compiler gets it, with the user's line numbers.
+
+    `prologue` goes before it. `headers` are read in place of the files at those paths.
+    """
+
+    source: str
+    prologue: str = ""
+    headers: tuple[tuple[Path, str], ...] = ()
+
+
+class Diagnosis(NamedTuple):
+    """What to tell the user about a compiler's first error, after its log or else `alone`.
+
+    If it `explains_name`, an undefined name is not a macro that a config has yet to give.
+    """
+
+    text: str
+    alone: bool = False
+    explains_name: bool = False
+
+
 @dataclass(frozen=True)
 class Program:
     """One compilation. `entry` is a C++ expression for the kernel, such as `sum<float, 4>`.
 
-    `device_code` is the source and its headers without their host code. It is made at once, since
-    the machine that compiles may keep our headers elsewhere.
+    The source is compiled as it is. A language that edits it first overrides `compiler_input` and
+    `diagnose`.
     """
 
     source: str
@@ -56,61 +72,32 @@ class Program:
     options: tuple[str, ...] = ()
     max_registers: int | None = None
     override: Override | None = None
-    device_code: DeviceCode = field(init=False, compare=False, repr=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "device_code", self._without_host_code())
 
     @property
-    def _all_device_code(self) -> bool:
-        return any(re.fullmatch(r"-default-device|--device-as-default.*", o) for o in self.options)
+    def compiler_input(self) -> CompilerInput:
+        return CompilerInput(self.source)
 
-    def _survey(self) -> Survey:
-        spaces = (name for name, value in self.defines if any(w in value for w in DEVICE_WORDS))
-        return survey(self.source, self.filename, self.headers, frozenset(spaces))
-
-    def _without_host_code(self) -> DeviceCode:
-        if self._all_device_code:
-            return DeviceCode(self.source)
-        outside = " ".join([self.entry or "", *(value for _, value in self.defines)])
-        wanted = set(re.findall(r"\w+", outside))
-        return device_code(self._survey(), wanted)
-
-    def configurable(self) -> tuple[str, dict[Path, str]]:
-        """Return the source and the headers, with only the code that a config may change."""
-        if self._all_device_code:
-            return self.source, dict(self.headers.files)
-        return code_for_configs(self._survey(), self.headers)
-
-    def grid_axes(self, kernel: str, flat_headers: Path) -> set[str]:
-        """Return those of "x", "y" and "z" along which a kernel may tell its blocks apart."""
-        start = " ".join([kernel, *(value for _, value in self.defines)])
-        return grid_axes(self._survey(), start, flat_headers)
-
-    @property
-    def unset(self) -> list[str]:
-        """The macros that the options say are not defined."""
-        return re.findall(r"(?:^| )(?:-U ?|--undefine-macro[= ])(\w+)", " ".join(self.options))
+    def diagnose(self, error: str, hint: str, library: Sequence[Path]) -> Diagnosis:
+        """Explain the first line of an error. The other arguments are `source_error`'s."""
+        return Diagnosis(hint)
 
     @property
     def text(self) -> str:
         """What the compiler reads. Its line numbers are the user's own."""
+        source, prologue, _ = self.compiler_input
         macros = "".join(f"#define {name} {value}\n" for name, value in self.defines)
-        macros += "".join(f"#define {UNSET}{name}\n" for name in self.unset)
-        source = yielding_to(dict(self.defines), self.device_code.source)
-        return (
-            f'{self.device_code.prologue}{_PROLOGUE}{macros}#line 1 "{self.filename}"\n{source}\n'
-        )
+        source = yielding_to(dict(self.defines), source)
+        return f'{prologue}{_PROLOGUE}{macros}#line 1 "{self.filename}"\n{source}\n'
 
     def include_options(self) -> AbstractContextManager[list[str]]:
-        return self.headers.include_options(dict(self.defines), self.device_code.headers)
+        return self.headers.include_options(dict(self.defines), self.compiler_input.headers)
 
     @cached_property
     def digest(self) -> str | None:
         """A hash of every input, or None if one cannot be known."""
         if not self.headers.complete or any(map(_READS_A_FILE.search, self.options)):
             return None
-        headers = (*self.headers.files, *self.device_code.headers)
+        headers = (*self.headers.files, *self.compiler_input.headers)
         search = self.headers.search_order, standard_headers_digest()
         inputs = (self.text, self.entry, self.options, self.max_registers, headers, search)
         return hashlib.sha256(repr(inputs).encode()).hexdigest()
@@ -137,7 +124,7 @@ class Assembly(NamedTuple):
 
 
 class SourceError(CompileError):
-    """A compiler's complaint, with what its first error is about."""
+    """A compiler's error log, with what its first error is about."""
 
     undefined: str | None = None
     about_entry = False
@@ -160,9 +147,9 @@ def source_error(
     `library` has the folders of the compiler's own headers.
     """
     first = next((line for line in log.splitlines() if re.search(r"\berror\b", line)), "")
-    given = [*dict(program.defines), *program.unset]
-    if missing_header := about_missing_header(program.device_code, first, given):
-        return SourceError(missing_header)
+    diagnosis = program.diagnose(first, hint, library)
+    if diagnosis.alone:
+        return SourceError(diagnosis.text)
     place = re.match(re.escape(program.filename) + r"[(:](\d+)", first)
     # An error inside a header is followed by the line that called for it.
     place = place or re.search(
@@ -176,12 +163,8 @@ def source_error(
         heading += f", at line {place[1]}:\n    {lines[int(place[1]) - 1].strip()[:200]}"
     else:
         heading += ":"
-    host = about_host_code(program.device_code, first)
-    headers, lacks_own = about_headers(program.device_code, first, library)
-    hint = host or f"{headers}\n\n{hint}".strip()
-    error = SourceError(f"{heading}\n\n{shortened(log)}\n\n{hint}".strip())
-    # Such a name is no macro that a config has yet to give.
-    if (missing := _UNDEFINED.search(first)) and not (host or lacks_own):
+    error = SourceError(f"{heading}\n\n{shortened(log)}\n\n{diagnosis.text}".strip())
+    if (missing := _UNDEFINED.search(first)) and not diagnosis.explains_name:
         error.undefined = missing[1] or missing[2]
     error.about_entry = first.startswith((ENTRY_FILE, "__nv_name_map"))
     error.from_directive = bool(re.search(r"#\s*error", heading))

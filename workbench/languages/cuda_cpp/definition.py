@@ -3,28 +3,21 @@
 from __future__ import annotations
 
 import hashlib
-import math
-import os
 import re
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 from workbench.devices.compiling.headers import (
-    STANDARD_HEADERS,
-    Headers,
     read_file,
-    with_found_pre_includes,
 )
 from workbench.devices.compiling.program import Assembly, Override, Program, SourceError
 from workbench.devices.interfaces.compiler import Code, Compiler
 from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.function import Function
 from workbench.errors import (
-    ArgumentTypeError,
     ArgumentValueError,
     CompileError,
     DeviceError,
@@ -33,72 +26,23 @@ from workbench.errors import (
     warn,
 )
 from workbench.languages.build import Build
+from workbench.languages.cuda_cpp import serialization
+from workbench.languages.cuda_cpp.host_code.variable_writes import set_by_host_code
 from workbench.languages.cuda_cpp.kernel_names import require_only_macros_missing
 from workbench.languages.cuda_cpp.parameter_roles import mark_adjoint, mark_bounds
-from workbench.languages.cuda_cpp.source import Source, identifiers, without_comments
+from workbench.languages.cuda_cpp.program import CudaCppProgram, macro_text, users_headers
+from workbench.languages.cuda_cpp.source import identifiers, without_comments
 from workbench.languages.definition import Definition
-from workbench.languages.variables.host_code import set_by_host_code
 from workbench.model.launch.config import Config
 from workbench.support.json_fields import Record
-from workbench.support.text import brief, suggestion
+from workbench.support.text import suggestion
 
-HEADERS = Path(__file__).parent / "include"
-OUR_FOLDERS = tuple(Path(os.path.abspath(each)) for each in (HEADERS, STANDARD_HEADERS))
+FILE_TAG = "cuda-c++"
 _MAKES_POINTERS = re.compile(
     r"\*\s*+(?:const\s*+|__restrict__\s*+)*+[)>]|\b(?:typedef|using|define)\b[^;\n*]*+\*"
     r"|\b(?:union|memcpy|bit_cast|reinterpret_cast|decltype|asm|__asm__)\b"
 )
-_NOT_THE_SOURCES = {"WB_GRID_STRIDE", "NDEBUG"}
-
-
-def users_headers(files: Iterable[tuple[Path, str]]) -> dict[Path, str]:
-    return {path: text for path, text in files if path.parent not in OUR_FOLDERS}
-
-
-def macro_text(name: str, value: Any) -> str:
-    """Spell a Python value in C++."""
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ArgumentValueError(f"Macro '{name}' must be finite, but got {value}.")
-    if not isinstance(value, int | float | str):
-        raise ArgumentTypeError(
-            f"Macro '{name}' must be a number, a bool or C++ text, but got {brief(value)}."
-        )
-    if re.search(r"[\r\n\0]|\\$", str(value)):
-        raise ArgumentValueError(f"Macro '{name}' must be one line of C++, but got {value!r}.")
-    return str(value)
-
-
-def base_program(
-    source: Source, defines: Mapping[str, Any], options: Iterable[str], grid_stride: bool
-) -> Program:
-    """Sort the options into macros, include folders and the rest, which only NVRTC knows."""
-    macros = {"WB_GRID_STRIDE": str(int(grid_stride))}
-    folders, others = [source.folder], []
-    words = iter(options)
-    for option in words:
-        match = re.fullmatch(r"(-[IDU]|--include-path|--(?:un)?define-macro)[= ]?(.*)", option)
-        if match is None:
-            others.append(option)
-            continue
-        value = match[2] or next(words, "")
-        if match[1] in ("-I", "--include-path"):
-            folders.append(Path(value).expanduser().absolute())
-        elif match[1] in ("-U", "--undefine-macro"):
-            macros.pop(value, None)
-            others.append(f"-U{value}")
-        else:
-            name, equals, text = value.partition("=")
-            macros[name] = macro_text(name, text) if equals else "1"
-    macros |= {name: macro_text(name, value) for name, value in defines.items()}
-    return Program(
-        source.text,
-        source.filename,
-        defines=tuple(macros.items()),
-        headers=Headers.of(source.text, (*folders, HEADERS)),
-        options=with_found_pre_includes(others, folders),
-    )
+_BUILTIN_MACROS = {"WB_GRID_STRIDE", "NDEBUG"}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -107,7 +51,7 @@ class CudaCppDefinition(Definition):
     lexer = "cuda"
     inspectable = True
 
-    program: Program
+    program: CudaCppProgram
 
     @cached_property
     def device_code(self) -> str:
@@ -124,7 +68,7 @@ class CudaCppDefinition(Definition):
 
     @cached_property
     def grid_axes(self) -> Collection[str]:
-        return self.program.grid_axes(self.name, HEADERS)
+        return self.program.grid_axes(self.name)
 
     @cached_property
     def macros(self) -> Collection[str]:
@@ -145,7 +89,7 @@ class CudaCppDefinition(Definition):
         base = self.program
         given = dict(base.defines)
         # Names with an underscore in front are for the toolkit's headers.
-        own = (name for name in given if name not in _NOT_THE_SOURCES and name[:1] != "_")
+        own = (name for name in given if name not in _BUILTIN_MACROS and name[:1] != "_")
         if not (unused := {name for name in own if not self.may_use(name)}):
             return
         texts = users_headers(base.headers.files).values()
@@ -178,9 +122,13 @@ class CudaCppDefinition(Definition):
                 warn(f"Kernel '{entry}': {setting} has no effect: {reason}.", NoEffectWarning)
 
     def to_record(self) -> Record:
-        from workbench.languages.cuda_cpp.serialization import kernel_record
-
-        return kernel_record(self)
+        if not self.fully_known:
+            raise ArgumentValueError(
+                f"Kernel '{self.name}' cannot be saved, since one of its includes cannot be "
+                "followed: a macro, an absolute path or --pre-include. Include it by a relative "
+                "name."
+            )
+        return self.common_record(FILE_TAG) | serialization.program_record(self.program)
 
     def may_make_pointers(self) -> bool:
         return _MAKES_POINTERS.search(self.device_code) is not None
@@ -245,7 +193,6 @@ class CudaCppDefinition(Definition):
 
     @property
     def source_key(self) -> Hashable:
-        """Kernels with equal keys share their variables."""
         return self.program.source, self.program.filename, self.program.headers.files
 
     def code_key(self, config: Config) -> Hashable:

@@ -6,13 +6,9 @@ from dataclasses import replace
 
 from workbench.devices.compiling.program import Program, SourceError
 from workbench.devices.compiling.symbols import plain_name
-from workbench.devices.host_code.hints import launched_instances
 from workbench.devices.interfaces.device import Device
-from workbench.errors import (
-    ArgumentValueError,
-    UnknownNameError,
-    warn,
-)
+from workbench.errors import ArgumentValueError, UnknownNameError, warn
+from workbench.languages.cuda_cpp.host_code.hints import launched_instances
 from workbench.languages.cuda_cpp.source import guess_kernel_names
 from workbench.support.text import suggestion
 

@@ -1,4 +1,4 @@
-"""Registers CUDA C++."""
+"""CUDA C++ as a language of `wb.kernel`."""
 
 from __future__ import annotations
 
@@ -9,23 +9,21 @@ from typing import Any
 
 from workbench.devices.compiling.program import SourceError
 from workbench.devices.selection import get_device
-from workbench.errors import (
-    CompileError,
-)
+from workbench.errors import CompileError
 from workbench.languages.cuda_cpp import serialization
-from workbench.languages.cuda_cpp.definition import CudaCppDefinition, base_program
+from workbench.languages.cuda_cpp.definition import FILE_TAG, CudaCppDefinition
 from workbench.languages.cuda_cpp.kernel_names import kernel_names, only_kernel
+from workbench.languages.cuda_cpp.program import base_program
 from workbench.languages.cuda_cpp.source import guess_kernel_names, load_source
 from workbench.languages.definition import Definition
-from workbench.languages.language import KernelOptions, Language, register
+from workbench.languages.language import KernelOptions, Language
 from workbench.model.launch.config import Config
 from workbench.support.json_fields import Record
 
 
-@register
 class CudaCpp(Language):
     sources = "CUDA C++ text, a path, a cupy.RawKernel"
-    file_tag = serialization.FILE_TAG
+    file_tag = FILE_TAG
 
     def takes(self, source: object) -> bool:
         return isinstance(source, str | os.PathLike) or _is_raw_kernel(source)
@@ -62,10 +60,10 @@ class CudaCpp(Language):
         return sorted(names, key=lambda name: written.get(name.rpartition("::")[2], len(written)))
 
     def from_record(self, record: Record, version: int) -> Definition:
-        definition = serialization.kernel_from(record)
+        program = serialization.program_from(record)
         if version == 2:
-            serialization.skip_missing_headers(definition)
-        return definition
+            program = serialization.skipping_missing_headers(program)
+        return CudaCppDefinition.of_record(record, source=program.source, program=program)
 
 
 def _is_raw_kernel(source: object) -> bool:

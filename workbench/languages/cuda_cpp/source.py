@@ -39,7 +39,7 @@ def identifiers(text: str) -> set[str]:
 
 
 def guess_kernel_names(text: str) -> list[str]:
-    """Find kernels' names by eye, for source that cannot be compiled yet."""
+    """Find kernels' names by pattern, for source that cannot be compiled yet."""
     heads = re.findall(r"\b__global__\b([^{;]*)", without_comments(text))
     called = (re.findall(r"(?<![\w])(?!__\w+__\b)([A-Za-z_]\w*)\s*\(", head) for head in heads)
     return list(dict.fromkeys(names[0] for names in called if names))

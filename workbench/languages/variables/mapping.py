@@ -22,8 +22,8 @@ class Variables(Mapping[str, np.ndarray[Any, Any]]):
     kernel.variables["mask"] = [1, 2, 1]
     """
 
-    def __init__(self, name: str, family: VariableSet, function: Function) -> None:
-        self._name, self._family, self._function = name, family, function
+    def __init__(self, name: str, variable_set: VariableSet, function: Function) -> None:
+        self._name, self._variable_set, self._function = name, variable_set, function
         declared = sorted(function.declarations.items())
         self._types = {name: each.type for name, each in declared if not each.local}
 
@@ -38,7 +38,7 @@ class Variables(Mapping[str, np.ndarray[Any, Any]]):
 
     def __getitem__(self, name: str) -> Any:
         dtype = dtype_of(self._type(name))
-        data, problem = self._family.read(self._function, name)
+        data, problem = self._variable_set.read(self._function, name)
         if problem:
             raise ArgumentValueError(
                 f"Kernel '{self._name}': variable '{name}' has no value in this config: {problem}."
@@ -50,7 +50,7 @@ class Variables(Mapping[str, np.ndarray[Any, Any]]):
         what = f"Kernel '{self._name}': variable '{name}' ({ctype.name})"
         if pointer_depth(ctype):
             raise ArgumentTypeError(f"{what} holds a pointer. Pass the array as an argument.")
-        self._family.assign(name, Value.whole(ctype, as_bytes(what, ctype, value)))
+        self._variable_set.assign(name, Value.whole(ctype, as_bytes(what, ctype, value)))
 
     def __contains__(self, name: object) -> bool:
         return name in self._types

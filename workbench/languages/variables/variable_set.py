@@ -65,7 +65,7 @@ class VariableSet:
     def load(
         self, device: Device, key: Hashable, load: Callable[[Linking | None], Function]
     ) -> Function:
-        """Load code once to learn its variables, and again with this family's in their place."""
+        """Load code once to learn its variables, and again with this set's in their place."""
         if not (function := load(None)).variables:
             return function
         with self._lock:
@@ -205,7 +205,7 @@ class VariableSet:
             notify(observer)
 
     def portable(self, device: Device, uses: Uses | None = None, refusal: str = "") -> Values:
-        """Return what another family needs, to start where this one is on a device.
+        """Return what another set needs, to start where this one is on a device.
 
         An address outside the variables would mean nothing there. It is refused if `uses` read it,
         with an error that starts with `refusal`, and is otherwise left out.

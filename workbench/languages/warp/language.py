@@ -1,4 +1,4 @@
-"""Registers Warp, without importing it."""
+"""Warp as a language of `wb.kernel`. This does not import Warp."""
 
 from __future__ import annotations
 
@@ -7,20 +7,21 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from workbench.errors import CaptureError
-from workbench.interop.versions import untested
+from workbench.interop.versions import require_tested, untested
 from workbench.languages.definition import Definition
 from workbench.languages.foreign_launches import Listener
-from workbench.languages.language import LibraryLanguage, register
+from workbench.languages.language import KernelOptions, LibraryLanguage
 
 
-@register
 class Warp(LibraryLanguage):
     library, sources = "warp", "a Warp kernel"
 
-    def adopt(self, source: Any, name: str | None) -> Definition:
+    def define(self, source: Any, options: KernelOptions) -> Definition:
+        options.require_only_name("Warp")
+        require_tested(self.library)
         from workbench.languages.warp.definition import adopt
 
-        return adopt(source, name)
+        return adopt(source, options.name)
 
     def wrap_launches(self, listener: Listener) -> AbstractContextManager[object]:
         from workbench.languages.warp.calls import watched

@@ -4,4 +4,5 @@
 its headers, `reach` decides what device code needs, and `device_code` blanks the rest.
 `missing` finds what a header that is not there may have decided, and `grid_axes` what a kernel
 reads of its grid. `statics` keeps static variables from being optimized away.
+`variable_writes` finds the device variables that host code would set, and `hints` explains errors.
 """

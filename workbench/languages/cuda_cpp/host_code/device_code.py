@@ -11,13 +11,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workbench.devices.compiling.headers import STANDARD_HEADERS, Headers
-from workbench.devices.host_code.declarations import Declaration, ExecutionSpace
-from workbench.devices.host_code.includes import Include, implied_headers
-from workbench.devices.host_code.missing import Stake, stakes
-from workbench.devices.host_code.reach import Reach
-from workbench.devices.host_code.statics import KEEPING_STATICS, KEPT_STATIC, local_statics
-from workbench.devices.host_code.survey import File, Survey
-from workbench.devices.host_code.tokens import Directive, words
+from workbench.languages.cuda_cpp.host_code.declarations import Declaration, ExecutionSpace
+from workbench.languages.cuda_cpp.host_code.includes import Include, implied_headers
+from workbench.languages.cuda_cpp.host_code.missing import Stake, stakes
+from workbench.languages.cuda_cpp.host_code.reach import Reach
+from workbench.languages.cuda_cpp.host_code.statics import (
+    KEEPING_STATICS,
+    KEPT_STATIC,
+    local_statics,
+)
+from workbench.languages.cuda_cpp.host_code.survey import File, Survey
+from workbench.languages.cuda_cpp.host_code.tokens import Directive, words
 
 # NVRTC takes a plain constexpr function for host code. The macro is as long as the keyword.
 _CONSTEXPR = "__wb_cexp"

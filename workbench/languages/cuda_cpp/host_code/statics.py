@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from workbench.devices.host_code.declarations import Declaration
-from workbench.devices.host_code.tokens import Token
+from workbench.languages.cuda_cpp.host_code.declarations import Declaration
+from workbench.languages.cuda_cpp.host_code.tokens import Token
 
 # The macro is as long as the keyword.
 KEPT_STATIC = "__wb_s"

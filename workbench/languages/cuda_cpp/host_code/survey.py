@@ -11,11 +11,15 @@ from functools import lru_cache
 from pathlib import Path
 
 from workbench.devices.compiling.headers import STANDARD_HEADERS, Headers, display_name
-from workbench.devices.host_code.conditions import ConditionValue, read
-from workbench.devices.host_code.declarations import Declaration, ExecutionSpace, Splitter
-from workbench.devices.host_code.includes import Include
-from workbench.devices.host_code.macros import Macro, Macros
-from workbench.devices.host_code.tokens import words
+from workbench.languages.cuda_cpp.host_code.conditions import ConditionValue, read
+from workbench.languages.cuda_cpp.host_code.declarations import (
+    Declaration,
+    ExecutionSpace,
+    Splitter,
+)
+from workbench.languages.cuda_cpp.host_code.includes import Include
+from workbench.languages.cuda_cpp.host_code.macros import Macro, Macros
+from workbench.languages.cuda_cpp.host_code.tokens import words
 
 _INCLUDED = re.compile(r'\s*(?:"([^"\n]+)"|<([^>\n]+)>)')
 

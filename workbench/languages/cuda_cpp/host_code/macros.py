@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from workbench.devices.host_code.tokens import Directive, Token
+from workbench.languages.cuda_cpp.host_code.tokens import Directive, Token
 
 DEVICE_WORDS = {"__global__", "__device__", "__constant__", "__shared__", "__managed__"}
 # Macros that call macros can grow without bound, so only this many tokens are ever made.

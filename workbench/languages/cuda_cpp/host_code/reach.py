@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from workbench.devices.host_code.declarations import Declaration, ExecutionSpace
-from workbench.devices.host_code.includes import LIBRARY_NAMESPACES
-from workbench.devices.host_code.survey import Survey
-from workbench.devices.host_code.tokens import is_word
+from workbench.languages.cuda_cpp.host_code.declarations import Declaration, ExecutionSpace
+from workbench.languages.cuda_cpp.host_code.includes import LIBRARY_NAMESPACES
+from workbench.languages.cuda_cpp.host_code.survey import Survey
+from workbench.languages.cuda_cpp.host_code.tokens import is_word
 
 # A constant with one of these in it belongs to the host, even if a kernel has a local of its name.
 _HOST_WORDS = {"string", "vector", "map", "chrono", "dim3", "getenv", "atoi", "rand", "time"}

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from workbench.devices.host_code.tokens import BRANCH, Token, is_word
+from workbench.languages.cuda_cpp.host_code.tokens import BRANCH, Token, is_word
 
 CLASS_KEYS = ("struct", "class", "union", "enum")
 TYPE_WORDS = {

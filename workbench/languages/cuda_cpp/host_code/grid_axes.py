@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from workbench.devices.host_code.declarations import Declaration
-from workbench.devices.host_code.survey import Survey
-from workbench.devices.host_code.tokens import Token, is_word, words
+from workbench.languages.cuda_cpp.host_code.declarations import Declaration
+from workbench.languages.cuda_cpp.host_code.survey import Survey
+from workbench.languages.cuda_cpp.host_code.tokens import Token, is_word, words
 
 _AXIS = re.compile(r"\b(?:blockIdx|gridDim|n?ctaid|n?clusterid)\b(?: ?\. ?([xyz])\b)?")
 _ALL_AXES = {"this_grid", "this_cluster", "grid_group", "cluster_group", "group_index"}

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from workbench.devices.host_code.tokens import BRANCH, Directive, Token, is_word, tokenize
+from workbench.languages.cuda_cpp.host_code.tokens import (
+    BRANCH,
+    Directive,
+    Token,
+    is_word,
+    tokenize,
+)
 
 _ALWAYS_DEFINED = {"__CUDACC__", "__CUDACC_RTC__", "__CUDA_ARCH__", "__cplusplus"}
 _NESTING = {"{": 1, "(": 1, "}": -1, ")": -1}

@@ -8,9 +8,15 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import pairwise
 
-from workbench.devices.host_code.heads import CLASS_KEYS, TYPE_WORDS, Head, is_attribute, scan
-from workbench.devices.host_code.macros import Macros
-from workbench.devices.host_code.tokens import BRANCH, Token, is_word, partners, words
+from workbench.languages.cuda_cpp.host_code.heads import (
+    CLASS_KEYS,
+    TYPE_WORDS,
+    Head,
+    is_attribute,
+    scan,
+)
+from workbench.languages.cuda_cpp.host_code.macros import Macros
+from workbench.languages.cuda_cpp.host_code.tokens import BRANCH, Token, is_word, partners, words
 
 _DEEPEST = 16
 _LONGEST_TITLE = 64

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from workbench.devices.host_code.conditions import OPENING
-from workbench.devices.host_code.declarations import Declaration
-from workbench.devices.host_code.includes import Include
-from workbench.devices.host_code.reach import Reach
-from workbench.devices.host_code.survey import File, Survey
-from workbench.devices.host_code.tokens import Directive, words
+from workbench.languages.cuda_cpp.host_code.conditions import OPENING
+from workbench.languages.cuda_cpp.host_code.declarations import Declaration
+from workbench.languages.cuda_cpp.host_code.includes import Include
+from workbench.languages.cuda_cpp.host_code.reach import Reach
+from workbench.languages.cuda_cpp.host_code.survey import File, Survey
+from workbench.languages.cuda_cpp.host_code.tokens import Directive, words
 
 # With a number, this names an include in a compiler's log.
 MARK = "__wb_missing_header_"

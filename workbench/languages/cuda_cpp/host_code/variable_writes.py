@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from workbench.devices.host_code.macros import Macro, Macros
-from workbench.devices.host_code.tokens import Token, is_word, partners, tokenize
+from workbench.languages.cuda_cpp.host_code.macros import Macro, Macros
+from workbench.languages.cuda_cpp.host_code.tokens import Token, is_word, partners, tokenize
 
 # For each function that sets a variable, the position of the argument that names it.
 _SETTERS = {
