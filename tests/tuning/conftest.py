@@ -1,4 +1,4 @@
-"""Short ways to sweep a kernel of a few lines."""
+"""Fixtures that record and sweep a kernel of a few lines."""
 
 import re
 
@@ -31,6 +31,8 @@ def record(xp):
 
 @pytest.fixture
 def statuses():
+    """Sweeps `V` in this process, and gives the status of each trial. Pruned ones are right."""
+
     def statuses(cmd, variants, **options):
         options = {"isolate": False, "progress": False} | options
         sweep = wb.tune(cmd, wb.Space(V=variants), **options)

@@ -29,7 +29,7 @@ def test_an_output_that_expected_leaves_out_is_checked_unless_it_is_scratch(reco
         statuses(cmd, [0, 1], expected={"y": X}, scratch=["y"])
 
 
-def test_a_config_may_not_spoil_an_input_that_is_not_const(record, statuses):
+def test_a_config_may_not_overwrite_an_input_that_is_not_const(record, statuses):
     source = "__global__ void k(float* x, float* y) { y[i] = x[i]; if (V) x[i] = 0; }"
     assert statuses(record(source, X, zeros()), [0, 1], expected={"y": X}) == ["ok", "wrong"]
 
@@ -44,7 +44,7 @@ def test_a_variable_is_an_output(record, statuses, isolate):
     assert cmd.variables["total"] == 0
 
 
-def test_a_variable_that_holds_the_answer_already_covers_for_no_one(record, statuses):
+def test_a_variable_that_holds_the_answer_already_hides_no_mistake(record, statuses):
     source = """__device__ float copy[64];
     __global__ void k(const float* x) { if (!V || i < 32) copy[i] = x[i]; }"""
     cmd = record(source, X)
@@ -85,7 +85,7 @@ def test_a_config_that_works_only_once_is_wrong(record, statuses, start, scratch
     assert statuses(cmd, [0, 1], scratch=scratch, expected=expected) == ["wrong", "ok"]
 
 
-def test_state_that_should_move_on_must_move_on(record, statuses):
+def test_state_that_the_baseline_advances_must_advance(record, statuses):
     source = """__device__ unsigned seed = 1;
     __global__ void k(unsigned* y) { *y = seed; if (V != 1) seed = seed * 5 + 1; }"""
     cmd = record(source, zeros(1, "u4"))
@@ -100,7 +100,9 @@ def test_scratch_that_every_config_needs_cleared_is_no_mistake(record, statuses)
     assert statuses(record(source, X, zeros(), zeros()), [0, 1], scratch=["tmp"]) == ["ok", "ok"]
 
 
-def test_a_start_that_skips_what_is_right_already_is_found_out_with_no_answers(record, statuses):
+def test_a_start_that_skips_what_is_right_already_is_caught_with_no_expected_outputs(
+    record, statuses
+):
     """The last eight elements are padding, which no config writes."""
     source = "__global__ void k(const float* x, float* y) { if (i < 14 << V) y[i] = x[i]; }"
     cmd = record(source, X, X.copy())
@@ -146,7 +148,7 @@ def test_a_write_between_two_views_of_one_array_is_caught(xp, device, statuses):
         assert found == ["ok", "crashed" if device.emulated else "wrong"]
 
 
-def test_what_an_earlier_launch_left_in_scratch_covers_for_no_one(record, statuses):
+def test_what_an_earlier_launch_left_in_scratch_hides_no_mistake(record, statuses):
     source = """__global__ void k(const float* x, float* parts, float* y) {
         if (!V || i < 8) parts[i] = x[i];
         y[i] = parts[i];

@@ -5,6 +5,7 @@ import pytest
 
 import workbench as wb
 from workbench import errors
+from workbench.model.launch.types import BFLOAT16
 
 N = 256
 ADD = """__global__ void add(const T* x, T* y) {
@@ -28,6 +29,16 @@ def test_floats_are_varied(record, statuses, x, reference, start):
     np.testing.assert_array_equal(wb.to_numpy(cmd.args["x"]), x)
 
 
+@pytest.mark.cpu
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_bfloat16_is_varied_and_can_be_expected(record, statuses):
+    source = """#include <cuda_bf16.h>
+    __global__ void k(const __nv_bfloat16* x, float* y) { y[i] = (float)x[V ? 0 : i]; }"""
+    x = np.ones(N, BFLOAT16)
+    cmd = record(source, x, np.zeros(N, "f4"), reference=lambda meta: {"y": meta["x"]})
+    assert statuses(cmd, [0, 1]) == ["ok", "wrong"]
+
+
 def test_constant_memory_is_varied_too(record, statuses):
     source = """__constant__ float weights[2];
     __global__ void k(const float* x, float* y) { y[i] = weights[0] * x[i] + weights[!V]; }"""
@@ -37,7 +48,7 @@ def test_constant_memory_is_varied_too(record, statuses):
     assert cmd.variables["weights"].tolist() == [2, 2]
 
 
-def test_answers_that_fit_only_the_weak_data_settle_nothing(record, statuses, tmp_path):
+def test_answers_that_fit_only_the_weak_data_are_refused(record, statuses, tmp_path):
     x, y = np.ones((2, N), "f4")
     for options, reference in [({"expected": {"y": x + y}}, None), ({}, lambda _: {"y": x + y})]:
         cmd = record(FLOATS, x, y.copy(), start=2, reference=reference)
@@ -93,7 +104,7 @@ def test_a_sweep_on_data_that_cannot_tell_is_refused(record, statuses, source, x
     assert statuses(cmd, [0]) == ["ok"]
 
 
-def test_a_zero_scalar_that_hides_no_output_is_no_obstacle(record, statuses):
+def test_a_zero_scalar_that_hides_no_output_is_accepted(record, statuses):
     source = "__global__ void k(float* x, float beta, float* y) { y[i] = x[i] + V * beta; }"
     cmd = record(source, np.arange(N, dtype="f4"), 0.0, np.ones(N, "f4"))
     assert statuses(cmd, [0, 1]) == ["ok", "ok"]
@@ -111,7 +122,7 @@ def test_indices_that_are_all_zeros_cannot_tell(record, statuses, const):
 
 
 @pytest.mark.parametrize("start", [0, 1])
-def test_a_reference_that_ignores_the_varied_data_settles_nothing(record, statuses, start):
+def test_a_reference_that_ignores_the_varied_data_cannot_decide(record, statuses, start):
     source = (
         "__global__ void k(const float* x, const float* b, float* y) { y[i] = x[i] + !V * b[i]; }"
     )
@@ -135,6 +146,6 @@ def test_the_imaginary_parts_of_real_data_are_varied(record, statuses):
     assert statuses(record(source, x, np.zeros_like(x)), [0, 1]) == ["ok", "wrong"]
 
 
-def test_random_values_on_which_a_kernel_does_nothing_are_no_obstacle(record, statuses):
+def test_random_values_on_which_a_kernel_does_nothing_are_accepted(record, statuses):
     source = "__global__ void k(float* y) { if (y[i] >= 1) y[i] += 1 + 0 * V; }"
     assert statuses(record(source, np.ones(64, "f4")), [0, 1]) == ["ok", "ok"]

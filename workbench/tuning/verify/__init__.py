@@ -1,1 +1,1 @@
-"""Decides whether a config computes the right thing. `verifier.py` has the order of checks."""
+"""Decides whether a config computes the right outputs. `verifier.py` lists the checks in order."""

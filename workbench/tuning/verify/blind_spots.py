@@ -1,4 +1,4 @@
-"""Recognizes data on which a wrong config would give the right outputs."""
+"""Finds blind spots: reasons why, on this data, a wrong config could give the right outputs."""
 
 from __future__ import annotations
 
@@ -8,90 +8,90 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.devices.array_comparison import Array, ArrayComparison
-from workbench.tuning.verify.answers import Answers
-from workbench.tuning.verify.inputs import float_lanes, is_constant
-from workbench.tuning.verify.reasons import names
+from workbench.tuning.verify.floats import float_lanes
+from workbench.tuning.verify.messages import quoted
+from workbench.tuning.verify.output_checker import OutputChecker
+from workbench.tuning.verify.varied import is_constant
 
 
 class BlindSpot(NamedTuple):
-    """`reason` is a clause. Where known, it lasts while `arrays` are constant and `scalars` 0."""
+    """`reason` is a clause. Where the cause is known, it is constant `arrays` or zero `scalars`."""
 
     reason: str
     arrays: tuple[str, ...] = ()
     scalars: tuple[str, ...] = ()
 
 
-def written(answers: Answers, overwritten: Collection[str]) -> list[str]:
-    pairs = [ArrayComparison.exact(each.right, each.before) for each in answers.outputs.values()]
-    changes = zip(answers.outputs, answers.arena.device.memory.compare(pairs), strict=True)
-    return [name for name, each in changes if each.wrong or name in overwritten]
-
-
-def of_scalars(answers: Answers, overwritten: Collection[str]) -> BlindSpot | None:
+def in_scalars(checker: OutputChecker, overwritten: Collection[str]) -> BlindSpot | None:
     """Find out whether the baseline would write another output, if no float scalar were 0."""
-    baseline, idle = answers.baseline, answers.outputs.keys() - written(answers, overwritten)
-    if not (idle and baseline.zero_scalars):
+    baseline, scalars = checker.baseline, checker.baseline.zero_scalars
+    unwritten = checker.outputs.keys() - _written(checker, overwritten)
+    if not (unwritten and scalars):
         return None
     with baseline.without_zero_scalars():
-        answers.run(baseline, {})
-    if not (found := sorted(idle & answers.changed())):
+        checker.run(baseline, {})
+    if not (hidden := sorted(unwritten & checker.changed())):
         return None
-    scalars = baseline.zero_scalars
-    reason = f"a right run leaves {names(found)} unchanged while {names(scalars)} is 0"
+    reason = f"a right run leaves {quoted(hidden)} unchanged while {quoted(scalars)} is 0"
     return BlindSpot(reason, scalars=tuple(scalars))
 
 
-def of_arrays(
-    answers: Answers, overwritten: Collection[str], read: Collection[str]
+def in_arrays(
+    checker: OutputChecker, overwritten: Collection[str], read: Collection[str]
 ) -> BlindSpot | None:
-    """`read` has the arrays that are not const, but whose contents are known to matter."""
-    plan = answers.plan
-    outputs = [n for n in answers.outputs if not (plan.operands[n].unused or n in plan.unnamed)]
+    """Look for constant inputs and empty results. `read` has writable arrays that are inputs."""
+    plan, operands = checker.plan, checker.plan.operands
+    outputs = [n for n in checker.outputs if not (operands[n].unused or n in plan.unnamed)]
     if not outputs:
         return None
     results = {
-        n: answers.arena.read(answers.outputs[n].right) for n in written(answers, overwritten)
+        name: checker.buffers.read(checker.outputs[name].right)
+        for name in _written(checker, overwritten)
     }
-
-    def rows(name: str, data: Array) -> Array:
-        return data.reshape(-1, plan.operands[name].place.dtype.itemsize)
-
-    # An array of one element is as good as a scalar, and a variable may be another kernel's.
+    # An array of one element is like a scalar, and a variable may be another kernel's.
     arrays = {
-        name: values
-        for name, each in plan.operands.items()
+        name: elements
+        for name, each in operands.items()
         if not (each.variable or each.gap or name in plan.scratch or name in overwritten)
-        and len(values := rows(name, each.within(answers.data))) > 1
+        and len(elements := each.elements(each.within(checker.data))) > 1
     }
     inputs = [name for name in arrays if name not in results]
-    constant = [name for name in inputs if is_constant(arrays[name])]
-    used = [name for name in constant if name in read or not plan.operands[name].writable]
-    if zeros := [name for name in used if not arrays[name].any() and name not in plan.zeroed]:
-        return BlindSpot(f"{names(zeros)} holds only zeros", tuple(zeros))
-    nothing_varies = all(map(is_constant, arrays.values()))
-    if used and (nothing_varies or all(is_constant(rows(*each)) for each in results.items())):
-        return BlindSpot(f"all values in {names(used)} are the same", tuple(used))
+    constant = [
+        n for n in inputs if (n in read or not operands[n].writable) and is_constant(arrays[n])
+    ]
+    if zeros := [name for name in constant if not arrays[name].any() and name not in plan.zeroed]:
+        return BlindSpot(f"{quoted(zeros)} holds only zeros", tuple(zeros))
+    if constant and (
+        all(map(is_constant, arrays.values()))
+        or all(is_constant(operands[name].elements(data)) for name, data in results.items())
+    ):
+        return BlindSpot(f"all values in {quoted(constant)} are the same", tuple(constant))
     if not results:
-        return BlindSpot(f"a right run leaves {names(outputs)} unchanged")
-    dtypes = {name: plan.operands[name].place.dtype for name in results}
-    if inputs and all(_is_blank(data, dtypes[name]) for name, data in results.items()):
-        return BlindSpot(f"a right run gives only zeros, NaN or infinity in {names(list(results))}")
+        return BlindSpot(f"a right run leaves {quoted(outputs)} unchanged")
+    if inputs and all(_is_blank(data, operands[n].place.dtype) for n, data in results.items()):
+        return BlindSpot(f"a right run gives only zeros, NaN or infinity in {quoted(results)}")
     return None
 
 
-def shows_work(answers: Answers, overwritten: Collection[str]) -> bool:
-    rights = (
-        (answers.outputs[name].right, answers.live[name].dtype)
-        for name in written(answers, overwritten)
-    )
-    return not all(_is_blank(answers.arena.read(right), dtype) for right, dtype in rights)
+def has_real_results(checker: OutputChecker, overwritten: Collection[str]) -> bool:
+    """Tell whether a right run writes anything but zeros, NaN and infinity."""
+    outputs = (checker.outputs[name] for name in _written(checker, overwritten))
+    return not all(_is_blank(checker.buffers.read(e.right), e.live.dtype) for e in outputs)
+
+
+def _written(checker: OutputChecker, overwritten: Collection[str]) -> list[str]:
+    """Return the outputs that a right run changes, or overwrites with what they held."""
+    pairs = [ArrayComparison.exact(each.right, each.before) for each in checker.outputs.values()]
+    changes = zip(checker.outputs, checker.buffers.device.memory.compare(pairs), strict=True)
+    return [name for name, each in changes if each.wrong or name in overwritten]
 
 
 def _is_blank(data: Array, dtype: np.dtype[np.generic]) -> bool:
-    """One zero alone may be a real result, as of a sum."""
+    """Tell whether it has only zeros, NaN and infinity. A lone zero may be a real sum, though."""
     if not data.any():
         return data.size > dtype.itemsize
     values = [lane.numbers(data, dtype.itemsize) for lane in float_lanes(dtype)]
+    # The first element usually decides, which saves a pass over the rest.
     return bool(values) and not any(
-        (np.isfinite(some) & (some != 0)).any() for each in values for some in (each[:1], each)
+        (np.isfinite(part) & (part != 0)).any() for each in values for part in (each[:1], each)
     )

@@ -11,7 +11,6 @@ import numpy as np
 from workbench.devices.array_comparison import Array
 from workbench.devices.arrays import strided
 from workbench.errors import ArgumentTypeError, ArgumentValueError, UnknownNameError
-from workbench.model.launch.types import BFLOAT16
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.memory.relocation import ArrayLocation, PortableLaunch, map_values
 from workbench.runtime.memory.snapshot import new_buffer
@@ -28,7 +27,7 @@ def right_outputs(
     data: Sequence[Array],
     expected: object,
 ) -> tuple[str, dict[str, Array] | None]:
-    """Return what answers are checked against and, unless that is the starting config, them.
+    """Return the source of the right outputs, and their bytes unless it is the starting config.
 
     `names` are those that may be given, and `data` has each region's bytes.
     """
@@ -45,20 +44,25 @@ def right_outputs(
         )
     places, right = {name: each.place for name, each in operands.items()}, {}
     for name, value in expected.items():
-        if name not in names:
-            raise UnknownNameError(
-                f"{what} names {name!r}, which is no array or variable of kernel "
-                f"'{start.kernel.name}'.{suggestion(name, names)} It has: {', '.join(names)}."
-            )
+        require_operand(what, name, names, start.kernel.name)
         if name in places:
             right[name] = _as_bytes(what, name, to_numpy(value), places[name])
     return source, right | _spans(right, places, data)
 
 
+def require_operand(what: str, name: str, names: Sequence[str], kernel: str) -> None:
+    """Raise unless a name that the user gave in `what` is among the kernel's `names`."""
+    if name not in names:
+        raise UnknownNameError(
+            f"{what} names {name!r}, which is no array or variable of kernel "
+            f"'{kernel}'.{suggestion(name, names)} It has: {', '.join(names)}."
+        )
+
+
 def _spans(
     right: dict[str, Array], places: dict[str, ArrayLocation], data: Sequence[Array]
 ) -> dict[str, Array]:
-    """Lay each strided output into all that it spans. Its gaps keep their data, or others'."""
+    """Expand each strided output to all the bytes that it spans. Views may be interleaved."""
     views = {name: view for name in right if (view := places[name].view)}
     regions = {places[name].region: data[places[name].region].copy() for name in views}
     spans = {}
@@ -70,8 +74,11 @@ def _spans(
 
 
 def _meta_on_copies(start: Launch, portable: PortableLaunch, regions: Sequence[Array]) -> Any:
+    """Return the reference's argument: the launch's `meta`, with copies of its arrays."""
     device, copies = start.device, []
-    for data in regions:
+    # The arguments' regions come first. The rest hold variables, which `meta` does not have.
+    needed = max((each.place.region + 1 for each in portable.pointers), default=0)
+    for data in regions[:needed]:
         copies.append(new_buffer(device, data.size))
         device.memory.upload(copies[-1], data)
     arrays = {p.label: p.place.array(device, copies, as_given=False) for p in portable.pointers}
@@ -84,15 +91,13 @@ def _as_bytes(what: str, name: str, array: Array, place: ArrayLocation) -> Array
         raise ArgumentValueError(f"{what} has shape {array.shape} for '{name}', which has {shape}.")
     array = array.reshape(-1)
     if array.dtype != dtype:
-        refusal = f"{what} has {array.dtype} for '{name}', which holds {dtype}."
-        if array.dtype == BFLOAT16:
-            array = array.astype(np.float32)
-        numbers = array.dtype.kind in ("biufc" if dtype.kind == "c" else "biuf")
+        message = f"{what} has {array.dtype} for '{name}', which holds {dtype}."
+        numbers = np.can_cast(array.dtype, complex if dtype.kind == "c" else float, "same_kind")
         if not (array.dtype.names == dtype.names if dtype.names else numbers):
-            raise ArgumentTypeError(refusal)
+            raise ArgumentTypeError(message)
         with np.errstate(all="ignore"):
             converted = array.astype(dtype)
             if dtype.kind in "biu" and (converted != array).any():
-                raise ArgumentValueError(f"{refusal} Some of its values do not fit that type.")
+                raise ArgumentValueError(f"{message} Some of its values do not fit that type.")
         array = converted
     return np.ascontiguousarray(array).view(np.uint8)

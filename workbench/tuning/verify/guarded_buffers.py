@@ -26,6 +26,8 @@ class RegionContents(NamedTuple):
 
 
 class Guard(NamedTuple):
+    """The zone on one side of a region. `comparison` finds the bytes of it that were written."""
+
     region: int
     past_the_end: bool
     comparison: ArrayComparison
@@ -48,15 +50,19 @@ def _guard_bytes(size: int, seed: int) -> Array:
 
 
 class GuardedBuffers:
-    """Kernels run on `regions`. `restore` puts those and their guards back as they were."""
+    """Kernels run on `regions`, one for each allocation of the launch. `saved` has their contents.
+
+    The saved contents and whatever is added with `store` are read-only data that a stray write
+    could corrupt. So `intact` checks them all against a checksum.
+    """
 
     def __init__(self, device: Device, contents: Sequence[RegionContents]) -> None:
         self.device, self.contents = device, contents
         self.regions: list[Buffer] = []
         self.saved: list[Buffer] = []
         self.guards: list[Guard] = []
-        self._whole: list[Restore] = []
-        self._fixed: list[Buffer] = []
+        self._with_guards: list[Restore] = []
+        self._read_only: list[Buffer] = []
         for index, (data, address) in enumerate(contents):
             begin = GUARD_BYTES + address % ALIGNMENT
             end = begin + data.size
@@ -71,45 +77,48 @@ class GuardedBuffers:
                 self.guards.append(Guard(index, bool(after), bytewise))
             self.regions.append(live.part(begin, data.size))
             self.saved.append(saved.part(begin, data.size))
-            self._whole.append(Restore(live, saved))
-            self._fixed.append(saved)
-        self._sum = device.memory.checksum(self._fixed)
+            self._with_guards.append(Restore(live, saved))
+            self._read_only.append(saved)
+        self._update_checksum()
 
-    def keep(self, data: Array, buffer: Buffer | None = None) -> Buffer:
-        """Put bytes that no kernel should change on the device, in `buffer` if it is given."""
-        buffer = buffer or self._room(data.size)
-        self.device.memory.upload(buffer, data)
-        self._sum = self.device.memory.checksum(self._fixed)
-        return buffer
-
-    def keep_copy(self, source: Buffer) -> Buffer:
-        self.device.memory.copy(buffer := self._room(source.nbytes), source)
-        self._sum = self.device.memory.checksum(self._fixed)
-        return buffer
-
-    def _room(self, size: int) -> Buffer:
-        self._fixed.append(aligned_buffer(self.device, round_up(size, 8)))
-        return self._fixed[-1].part(0, size)
-
-    def forget(self) -> None:
-        """Let go of all that was kept."""
-        del self._fixed[len(self._whole) :]
-        self._sum = self.device.memory.checksum(self._fixed)
+    def restore(self) -> None:
+        """Put the regions and their guards back as they were at the start."""
+        for live, saved in self._with_guards:
+            self.device.memory.copy(live, saved)
 
     @contextmanager
-    def set_aside(self) -> Iterator[None]:
-        """Bring back what the regions hold now, after other runs."""
-        snapshot = Snapshot(self.device, [live for live, _ in self._whole])
+    def preserved(self) -> Iterator[None]:
+        """Put back what the regions and guards hold now, after other runs."""
+        snapshot = Snapshot(self.device, [live for live, _ in self._with_guards])
         yield
         snapshot.restore()
 
     def read(self, buffer: Buffer) -> Array:
         return read_bytes(self.device, buffer)
 
-    def restore(self) -> None:
-        for live, saved in self._whole:
-            self.device.memory.copy(live, saved)
+    def store(self, data: Array, reuse: Buffer | None = None) -> Buffer:
+        """Upload read-only bytes to a new buffer, or to one that an earlier call returned."""
+        buffer = reuse or self._allocate(data.size)
+        self.device.memory.upload(buffer, data)
+        self._update_checksum()
+        return buffer
+
+    def store_copy(self, source: Buffer) -> Buffer:
+        self.device.memory.copy(buffer := self._allocate(source.nbytes), source)
+        self._update_checksum()
+        return buffer
+
+    def forget(self) -> None:
+        """Free all that was stored."""
+        del self._read_only[len(self._with_guards) :]
+        self._update_checksum()
 
     def intact(self) -> bool:
-        """Tell whether the saved data and all that was kept have escaped stray writes."""
-        return self.device.memory.checksum(self._fixed) == self._sum
+        return self.device.memory.checksum(self._read_only) == self._checksum
+
+    def _allocate(self, size: int) -> Buffer:
+        self._read_only.append(aligned_buffer(self.device, round_up(size, 8)))
+        return self._read_only[-1].part(0, size)
+
+    def _update_checksum(self) -> None:
+        self._checksum = self.device.memory.checksum(self._read_only)

@@ -15,16 +15,16 @@ CHECKS_VERSION = 2
 
 
 class Operand(NamedTuple):
-    """Memory that a launch may use. `variable` is the name by which its code knows a variable.
-
-    The launch's own config does not touch an `unused` one. A `gap` lies between two views.
-    """
+    """An array or a variable that a launch may use."""
 
     place: ArrayLocation
     writable: bool
+    # For a variable, its name in the source.
     variable: str | None = None
+    # The launch's own config does not touch it.
     unused: bool = False
     holds_addresses: bool = False
+    # It is no argument, but the memory between two views of one allocation.
     gap: bool = False
 
     @property
@@ -35,30 +35,33 @@ class Operand(NamedTuple):
         """View its bytes among those of the regions, on the host."""
         return regions[self.place.region][self.place.offset :][: self.nbytes]
 
+    def elements(self, data: Array) -> Array:
+        """View bytes of its type with a row for each element."""
+        return data.reshape(-1, self.place.dtype.itemsize)
+
 
 class Plan(NamedTuple):
-    """`given` has the bytes of the right outputs from `expected` or a reference, if there is one.
-
-    Kernels may count on the `zeroed` arrays to hold zeros. What they leave in `scratch` may differ.
-    Other outputs are compared with a baseline config's. A config that differs from it is wrong if
-    that config is `trusted`, and otherwise nobody can say which is right. The `unnamed`
-    arrays are in the kernel's parameters, but nowhere else in its source. Only if
-    `isolated` can a run that never ends be stopped.
-    """
+    """Outputs are compared with what is `given`, and the rest with the baseline config's."""
 
     operands: dict[str, Operand]
+    # The bytes of the right outputs from `expected` or a reference, if there is either.
     given: dict[str, Array] | None
     tolerances: Tolerances
+    # The arrays that kernels may rely on to hold zeros.
     zeroed: Collection[str]
+    # The operands in which configs may leave different values.
     scratch: Collection[str]
+    # Whether a config that differs from the baseline is wrong. If not, either may be right.
     trusted: bool
     has_reference: bool
+    # The arrays that the source names in the kernel's parameters, but nowhere else.
     unnamed: Collection[str]
+    # Whether trials run in a worker process, so that an endless one can be stopped.
     isolated: bool
 
     @property
     def outputs(self) -> list[str]:
-        """The names of all that is compared."""
+        """The names of the operands that are compared."""
         gaps_too = self.given is None
         writable = (n for n, e in self.operands.items() if e.writable or (e.gap and gaps_too))
         named = (name for name in self.given or () if name in self.operands)
@@ -66,7 +69,7 @@ class Plan(NamedTuple):
 
     @property
     def state(self) -> frozenset[str]:
-        """The names of what one launch leaves for the next, since the user does not set it anew."""
+        """The operands that carry over between launches: the user does not reset them."""
         given = self.given
         return frozenset(
             name

@@ -1,4 +1,4 @@
-"""Which config the others are checked against. Every device of a sweep shares this."""
+"""The baseline: the config that others are checked against, on every device of a sweep."""
 
 from __future__ import annotations
 
@@ -21,20 +21,21 @@ Reference = Callable[[Job, Variation], dict[str, Array] | None]
 
 @dataclass(eq=False)
 class Baseline:
-    """`failed` has the steps of learning from it that it did not survive. None is tried again.
-
-    It `misses_reference` if it gives other outputs than the reference does on varied data.
-    """
+    """A config as the baseline, and what has been found out about it."""
 
     entry: CompiledConfig
     role: Role
     generation: int
+    # The `Verifier.learn_` steps in which it crashed or hung. They are not tried again.
     failed: set[tuple[str, str]] = field(default_factory=set)
     blind_spot: BlindSpot | None = None
+    # Whether it disagrees with the kernel's reference on varied data.
     misses_reference: bool = False
 
 
 class Baselines:
+    """Holds the `current` baseline, for all the threads of a sweep."""
+
     def __init__(self, reference: Reference) -> None:
         self.reference = reference
         self.current: Baseline | None = None
@@ -46,6 +47,7 @@ class Baselines:
         return self.current.generation if self.current else 0
 
     def candidate(self, entry: CompiledConfig, old: Baseline | None) -> Baseline:
+        """Return a config as a successor to `old`. It is not current until `replace`."""
         if old:
             return Baseline(entry, Role.REPLACEMENT, old.generation + 1)
         self._candidates += 1
@@ -53,7 +55,7 @@ class Baselines:
         return Baseline(entry, Role.FIRST_CANDIDATE if first else Role.LATER_CANDIDATE, 0)
 
     def replace(self, old: Baseline | None, new: Baseline) -> None:
-        """Does nothing if another device was quicker."""
+        """Make `new` current, unless another device has replaced `old` already."""
         with self._lock:
             if self.current is old:
                 self.current = new

@@ -1,4 +1,7 @@
-"""A second set of inputs, with random values in place of floats that could hide a mistake."""
+"""A second set of inputs, with random values in place of floats that could hide a mistake.
+
+Those are zeros, NaNs and constants. Integers may be indices or sizes, so they are never replaced.
+"""
 
 from __future__ import annotations
 
@@ -6,63 +9,115 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from workbench.devices.array_comparison import Array
-from workbench.tuning.verify import inputs
-from workbench.tuning.verify.answers import Answers
+import numpy as np
+
+from workbench.devices.array_comparison import Array, Kind, Lane
+from workbench.model.launch.types import BFLOAT16
+from workbench.tuning.verify.floats import RANDOM_PERIOD, bits_of, exponent_mask, float_lanes
+from workbench.tuning.verify.output_checker import OutputChecker
+
+# Zeros are replaced if they are at least this fraction of an array, or fill one half of it.
+_MOSTLY = 0.75
 
 
 class Variation(NamedTuple):
-    """The bytes of each region that was changed, and the names of the changed arrays that count."""
+    """The new bytes of each region that is varied, and the names of the varied inputs."""
 
     regions: dict[int, Array]
     inputs: list[str]
 
 
 class VariedData:
-    """`names` are the operands that are varied. `answers` is None until it has been learnt.
+    """The varied counterpart of the `original` checker, which has the launch's own data."""
 
-    Those come from the baseline, but for the outputs that a reference has `confirmed`. If that
-    gives something else than the baseline, it is kept as `unconfirmed`.
-    """
-
-    def __init__(self, own: Answers, overwritten: Collection[str]) -> None:
-        self._own, plan = own, own.plan
+    def __init__(self, original: OutputChecker, overwritten: Collection[str]) -> None:
+        self._original, plan = original, original.plan
+        # The operands that are varied, and those of them whose old values matter.
         self.names = [
             name
             for name, each in plan.operands.items()
             if not (each.unused or name in plan.zeroed or name in plan.scratch)
-            and inputs.needs_varying(each.within(own.data), each.place.dtype)
+            and _needs_varying(each.within(original.data), each.place.dtype)
         ]
         self.inputs = [name for name in self.names if name not in overwritten]
-        self.answers: Answers | None = None
-        self.unconfirmed: Answers | None = None
+        # After `learn`, this expects the baseline's outputs, or the reference's where `confirmed`.
+        self.checker: OutputChecker | None = None
         self.confirmed: Collection[str] = ()
+        # This expects the reference's outputs, if the baseline does not give them.
+        self.unconfirmed: OutputChecker | None = None
 
     @cached_property
     def variation(self) -> Variation:
-        own, regions = self._own, dict[int, Array]()
+        original, regions = self._original, dict[int, Array]()
         for seed, name in enumerate(self.names):
-            operand, output = own.plan.operands[name], own.outputs.get(name)
+            operand, output = original.plan.operands[name], original.outputs.get(name)
             if (region := operand.place.region) not in regions:
-                regions[region] = own.data[region].copy()
+                regions[region] = original.data[region].copy()
             data = operand.within(regions)
-            result = own.arena.read(output.right) if output else data
-            inputs.vary(data, result, operand.place.dtype, seed)
+            result = original.buffers.read(output.right) if output else data
+            _vary(data, result, operand.place.dtype, seed)
         return Variation(regions, self.inputs)
 
     def learn(self, given: Mapping[str, Array] | None) -> tuple[float, frozenset[str]]:
-        """`given` is what the reference gives. Return the baseline's time, and what it changed."""
-        answers = self._answers(given)
-        seconds = answers.run(answers.baseline, {})
-        finding = answers.judge({})
-        if not finding.stray:
-            if finding.wrong:
-                self.unconfirmed, answers = answers, self._answers(None)
-            self.confirmed = set(answers.outputs)
-            answers.adopt_the_rest()
-            self.answers = answers
-        return seconds, finding.changed
+        """Run the baseline. Return its time and what it changed. `given` is from the reference."""
+        checker = self._new_checker(given)
+        seconds = checker.run(checker.baseline, {})
+        result = checker.compare({})
+        if not result.out_of_bounds:
+            if result.wrong:
+                self.unconfirmed, checker = checker, self._new_checker(None)
+            self.confirmed = set(checker.outputs)
+            checker.expect_last_run(result.changed)
+            self.checker = checker
+        return seconds, result.changed
 
-    def _answers(self, given: Mapping[str, Array] | None) -> Answers:
-        own = self._own
-        return Answers(own.arena, own.plan, own.baseline, given, self.variation.regions)
+    def _new_checker(self, given: Mapping[str, Array] | None) -> OutputChecker:
+        original, regions = self._original, self.variation.regions
+        return OutputChecker(original.buffers, original.plan, original.baseline, given, regions)
+
+
+def is_constant(rows: Array) -> bool:
+    """Tell whether there are several rows, and all are the same."""
+    # Most arrays differ in their second row already, which saves a pass over the rest.
+    return len(rows) > 1 and all((each == rows[0]).all() for each in (rows[1], rows))
+
+
+def _needs_varying(data: Array, dtype: np.dtype[np.generic]) -> bool:
+    return any(_uninformative(e, data, dtype.itemsize) is not None for e in float_lanes(dtype))
+
+
+def _uninformative(lane: Lane, data: Array, stride: int) -> Array | None:
+    """Mark the floats that could hide a mistake, if there are enough of them to matter.
+
+    A few zeros, or a triangle of them, may be a structure that a right config relies on.
+    """
+    # NumPy is far quicker with the bits than with 16-bit floats.
+    bits = bits_of(lane, data, stride)
+    if is_constant(bits):
+        return np.ones(bits.shape, bool)
+    magnitudes = bits & (1 << 8 * lane.size - 1) - 1
+    nans: Array = magnitudes > exponent_mask(lane)
+    blank: Array = nans | (magnitudes == 0)
+    half = (len(bits) + 1) // 2
+    if np.count_nonzero(blank) >= _MOSTLY * blank.size or blank[:half].all() or blank[-half:].all():
+        return blank
+    return nans if nans.any() else None
+
+
+def _vary(data: Array, result: Array, dtype: np.dtype[np.generic], seed: int) -> None:
+    """Replace an array's uninformative floats by random ones.
+
+    `data` is its bytes, and `result` those after a right run. Each new value is up to four times
+    smaller than the old one, or else than its result, or else than 1. So signs and ranges hold.
+    """
+    rng, stride = np.random.default_rng(seed), dtype.itemsize
+    for lane in float_lanes(dtype):
+        if (marks := _uninformative(lane, data, stride)) is None:
+            continue
+        values = lane.numbers(data, stride)
+        fresh = np.ones(values.shape, values.dtype)
+        for scale in (lane.numbers(result, stride), values):
+            np.copyto(fresh, scale, where=np.isfinite(scale) & (scale != 0))
+        fresh *= np.resize(rng.uniform(0.25, 1, RANDOM_PERIOD).astype(values.dtype), values.shape)
+        stored = lane.raw(data, stride).view(BFLOAT16 if lane.kind == Kind.BFLOAT else fresh.dtype)
+        np.copyto(stored, fresh, casting="unsafe", where=marks)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -13,52 +13,54 @@ from workbench.tuning.verify.guarded_buffers import Guard, GuardedBuffers
 from workbench.tuning.verify.plan import Plan
 
 
-def stray(plan: Plan, live: Mapping[str, Buffer], guard: Guard, mismatch: Mismatch) -> str:
+def out_of_bounds(plan: Plan, live: Mapping[str, Buffer], guard: Guard, mismatch: Mismatch) -> str:
     there = [name for name, each in plan.operands.items() if each.place.region == guard.region]
     if guard.past_the_end:
         side, name = "past the end", max(there, key=lambda name: live[name].end)
-        distance = mismatch.first
+        offset = live[name].nbytes + mismatch.first
     else:
         side, name = "before the start", min(there, key=lambda name: live[name].address)
-        distance = mismatch.first - guard.comparison.got.nbytes
+        offset = mismatch.first - guard.comparison.got.nbytes
     size = live[name].dtype.itemsize
-    index = (guard.past_the_end * live[name].nbytes + distance) // size
     return (
         f"It wrote {side} of '{name}', which has {count(live[name].nbytes // size, 'element')}"
-        f", first at {name}[{index}]."
+        f", first at {name}[{offset // size}]."
     )
 
 
-def mistake(
-    arena: GuardedBuffers,
+def wrong_output(
+    buffers: GuardedBuffers,
     name: str,
     comparison: ArrayComparison,
     mismatch: Mismatch,
     before: Buffer,
     poison: Buffer | None,
 ) -> str:
+    """Describe the first wrong value. The run started from `poison` if given, else `before`."""
     live, right, stride, lane, allowed = comparison
     index, item = divmod(mismatch.first, lane.length)
 
     def element(buffer: Buffer) -> Array:
-        return arena.read(buffer.part(index * stride, stride))
+        return buffers.read(buffer.part(index * stride, stride))
 
-    def spelt(data: Array) -> str:
+    def formatted(data: Array) -> str:
         whole = live.dtype.names or live.dtype.kind in "biuSU"
         return str(data.view(live.dtype)[0] if whole else lane.numbers(data, stride)[0, item])
 
-    got, wanted = element(live), spelt(element(right))
+    got, wanted = element(live), formatted(element(right))
     if poison and np.array_equal(got, element(poison)):
         found = "was not written, or only added to"
         if not element(before).any():
             wanted += ". If it is meant to start as zeros, zero it in a pre_hook"
     elif np.array_equal(got, element(before)):
-        found = f"is still {spelt(got)}"
+        found = f"is still {formatted(got)}"
     else:
-        found = f"is {spelt(got)}"
+        found = f"is {formatted(got)}"
         if allowed:
             size = lane.error_dtype.itemsize
-            error = arena.read(allowed.part(mismatch.first * size, size)).view(lane.error_dtype)[0]
+            error = buffers.read(allowed.part(mismatch.first * size, size)).view(lane.error_dtype)[
+                0
+            ]
             wanted += f" ± {error:.2g}" if np.isfinite(error) else ""
     place = ", ".join(str(int(i)) for i in np.unravel_index(index, live.shape or 1))
     total = live.nbytes // stride * lane.length
@@ -71,13 +73,14 @@ def mistake(
     )
 
 
-def on_varied(reason: str, varied: list[str]) -> str:
+def on_varied_data(reason: str, varied: list[str]) -> str:
     return (
-        f"With random values in {names(varied)}: {reason} If right configs rely on an input's own "
+        f"With random values in {quoted(varied)}: {reason} If right configs rely on an input's own "
         "values, name it in scratch=. If they rely on zeros in an output, zero it in a pre_hook."
     )
 
 
-def names(labels: list[str]) -> str:
-    quoted = [f"'{each}'" for each in labels]
-    return " and ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
+def quoted(names: Iterable[str]) -> str:
+    """Format names as a list in a sentence: 'a', 'b' and 'c'."""
+    *others, last = (f"'{each}'" for each in names)
+    return f"{', '.join(others)} and {last}" if others else last
