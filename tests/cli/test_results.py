@@ -7,7 +7,7 @@ import pytest
 from sources import SAMPLES
 
 import workbench as wb
-from workbench.cli import main, results
+from workbench.cli import compare, main
 
 
 @pytest.fixture
@@ -229,7 +229,7 @@ def test_a_crash_is_not_taken_for_a_regression(run, monkeypatch):
     def exhausted(*_, **__):
         raise MemoryError
 
-    monkeypatch.setattr(results, "load_all", exhausted)
+    monkeypatch.setattr(compare, "load_all", exhausted)
     status, _, err = run("compare a.csv a.csv")
     assert (status, "MemoryError" in err) == (2, True)
 
@@ -238,7 +238,7 @@ def test_a_file_read_through_a_tilde_is_not_written_over(run, tmp_path, monkeypa
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path))
     status, _, err = run("report ~/a.csv -o a.csv")
-    assert (status, "the file that was read" in err) == (results.FAILURE, True)
+    assert (status, "the file that was read" in err) == (2, True)
 
 
 def test_a_kernel_with_an_old_and_a_new_file_is_not_passed(run, tmp_path):

@@ -1,4 +1,4 @@
-"""The `workbench` command."""
+"""The `workbench` command. Each subcommand is a module with an `add_command` function."""
 
 from __future__ import annotations
 
@@ -8,43 +8,31 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
-from pathlib import Path
 
-import workbench
-from workbench.cli import doctor, lab, results
+from workbench.cli import compare, convert, doctor, lab, report, show
+from workbench.cli.terminal import as_flags
 from workbench.errors import WorkbenchError
+from workbench.version import VERSION
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="workbench", description="A workbench for GPU kernels.")
-    parser.add_argument("--version", action="version", version=workbench.__version__)
+    parser.add_argument("--version", action="version", version=VERSION)
+    # A command sets `run`, and may set its exit status for errors and accept unknown options.
+    parser.set_defaults(failure=1, forwards_options=False)
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("doctor", help="list devices and versions, and run a kernel on each device")
-    opener = commands.add_parser(
-        "lab",
-        help="copy the notebooks to a folder of yours and open the tour in JupyterLab",
-        epilog="Any other option, such as --no-browser or --port=8890, goes to JupyterLab.",
-        allow_abbrev=False,
-    )
-    opener.add_argument(
-        "--dir",
-        type=Path,
-        default=Path("~/kernel-workbench-notebooks"),
-        help="where your copies live; files already there are kept (default: %(default)s)",
-    )
-    results.add_commands(commands)
+    for command in (doctor, lab, show, report, convert, compare):
+        command.add_command(commands)
     arguments, rest = parser.parse_known_args(argv)
-    if rest and arguments.command != "lab":
+    if rest and not arguments.forwards_options:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    arguments.forwarded = rest
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        if hasattr(arguments, "run"):
-            return int(arguments.run(arguments))
-        return lab.run(arguments.dir, rest) if arguments.command == "lab" else doctor.run()
+        return int(arguments.run(arguments))
     except WorkbenchError as error:
-        print(f"workbench: {results.as_flags(error)}", file=sys.stderr)
-        return results.FAILURE if hasattr(arguments, "run") else 1
+        print(f"workbench: {as_flags(error)}", file=sys.stderr)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
@@ -52,8 +40,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except Exception:
-        if not hasattr(arguments, "run"):
-            raise
-        # Python's own status for this is 1, which would read as a regression.
         traceback.print_exc()
-        return results.FAILURE
+    return int(arguments.failure)

@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
+import argparse
 import importlib.metadata
 import os
 import platform
 import sys
 from pathlib import Path
+from typing import Any
 
-import workbench as wb
 from workbench.devices.cuda import probe
 from workbench.devices.cuda.launching import native
+from workbench.devices.selection import set_device
+from workbench.errors import DeviceError, WorkbenchError
+from workbench.runtime.memory.transfers import to_numpy
+from workbench.runtime.registration import kernel
+from workbench.version import VERSION
 
 _NOTEBOOK = ("jupyterlab", "ipywidgets", "pandas", "matplotlib")
 _OTHERS = ("numpy", "pyelftools", "ziglang", "cuda-bindings")
 _CUPY = ("cupy", "cupy-cuda12x", "cupy-cuda13x")
+
+
+def add_command(commands: Any) -> None:
+    about = "list devices and versions, and run a kernel on each device"
+    commands.add_parser("doctor", help=about).set_defaults(run=_run)
 
 
 def _version(package: str) -> str | None:
@@ -26,24 +37,25 @@ def _version(package: str) -> str | None:
 
 def _try_device(name: str) -> bool:
     try:
-        device = wb.set_device(name)
+        device = set_device(name)
         total = device.xp.zeros(1, "int32")
-        wb.kernel(Path(__file__).with_name("doctor.cu"), "doctor")[1](total, block_dim=64)
-        if (got := int(wb.to_numpy(total)[0])) != sum(range(64)):
-            raise wb.errors.DeviceError(f"The test kernel gave {got}, not {sum(range(64))}.")
-    except (wb.WorkbenchError, RuntimeError, OSError) as error:
-        hint = name != "cpu" and "pip install" not in str(error)
-        fix = f"\n    If CUDA's libraries are missing or too new, run: {probe.install_command()}"
-        print(f"  {name}: FAILED. {error}{fix * hint}")
+        kernel(Path(__file__).with_name("doctor.cu"), "doctor")[1](total, block_dim=64)
+        if (got := int(to_numpy(total)[0])) != sum(range(64)):
+            raise DeviceError(f"The test kernel gave {got}, not {sum(range(64))}.")
+    except (WorkbenchError, RuntimeError, OSError) as error:
+        print(f"  {name}: FAILED. {error}")
+        # The command is printed only once.
+        if name != "cpu" and (install := probe.install_command()) not in str(error):
+            print(f"    If CUDA's libraries are missing or too new, run: {install}")
         return False
     print(f"  {name}: ok. {device.description}, {device.arch}")
     return True
 
 
-def run() -> int:
+def _run(arguments: argparse.Namespace) -> int:
     """Return 0 if every device here works, and the notebook's packages are installed."""
     python = f"Python {platform.python_version()}"
-    print(f"Kernel Workbench {wb.__version__}, {python}, {platform.platform()}")
+    print(f"Kernel Workbench {VERSION}, {python}, {platform.platform()}")
     versions = {package: _version(package) for package in (*_NOTEBOOK, *_OTHERS, *_CUPY)}
     builds = [package for package in _CUPY if versions[package]]
     print("\nPackages")

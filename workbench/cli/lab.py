@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import json
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from workbench.errors import FileAccessError, WorkbenchError
 from workbench.support.text import count
@@ -18,15 +19,31 @@ TOUR = "00-tour.ipynb"
 _KINDS = (".ipynb", ".md", ".py", ".cuh", ".json")
 
 
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser(
+        "lab",
+        help="copy the notebooks to a folder of yours and open the tour in JupyterLab",
+        epilog="Any other option, such as --no-browser or --port=8890, goes to JupyterLab.",
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "--dir",
+        type=Path,
+        default=Path("~/kernel-workbench-notebooks"),
+        help="where your copies live; files already there are kept (default: %(default)s)",
+    )
+    parser.set_defaults(run=_run, forwards_options=True)
+
+
 def _shipped() -> Path:
-    """They are inside the package in a wheel, and beside it in a checkout."""
+    """Return the notebooks' folder: inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parent.parent
     inside = package / "notebooks"
     return inside if inside.is_dir() else package.parent / "notebooks"
 
 
 def _fresh(path: Path) -> bytes:
-    """A notebook's outputs would give its predictions away, and are another machine's."""
+    """Return a file's bytes, without a notebook's outputs, which would give its answers away."""
     if path.suffix != ".ipynb":
         return path.read_bytes()
     notebook = json.loads(path.read_bytes())
@@ -62,16 +79,16 @@ def copy_notebooks(folder: Path) -> None:
         print(f"Kept your own {count(kept, 'file')} in {folder}. Rename one to get a fresh copy.")
 
 
-def run(folder: Path, jupyter_options: Sequence[str]) -> int:
+def _run(arguments: argparse.Namespace) -> int:
     if find_spec("jupyterlab") is None:
         raise WorkbenchError(
             f'JupyterLab is missing. Run: "{sys.executable}" -m pip install jupyterlab'
         )
-    folder = folder.expanduser().absolute()
+    folder = arguments.dir.expanduser().absolute()
     copy_notebooks(folder)
     sys.stdout.flush()
     command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={folder}"]
-    command += [f"--LabApp.default_url=/lab/tree/{TOUR}", *jupyter_options]
+    command += [f"--LabApp.default_url=/lab/tree/{TOUR}", *arguments.forwarded]
     # This environment's kernel must win over any "python3" kernel that the user has installed.
     environment = {"JUPYTER_PREFER_ENV_PATH": "1", **os.environ}
     if sys.platform != "win32":

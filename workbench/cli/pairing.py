@@ -2,33 +2,39 @@
 
 from __future__ import annotations
 
-from workbench.formats.importers.options import Found
+from workbench.errors import ArgumentValueError
+from workbench.formats.sweep_set import SweepSet
+from workbench.support.text import listed
 
-Unclear = tuple[list[str], list[str]]
 
+def counterparts(ours: SweepSet, theirs: SweepSet, side: str) -> dict[str, str]:
+    """Return the label in `theirs` for each of ours that has a match. `side` names that file.
 
-def counterparts(ours: Found, theirs: Found) -> tuple[dict[str, str], list[Unclear]]:
-    """Return the match of each of our labels, and the groups that could be paired several ways.
-
-    Labels will not do for this: a device's number and a cache's folders change from run to run.
+    Equal labels are not enough: a device's number and a cache's folders change from run to run.
+    Raises `ArgumentValueError` if the match is ambiguous, since a guess could hide a regression.
     """
     if len(ours.sweeps) == len(theirs.sweeps) == 1:
-        return dict(zip(ours.sweeps, theirs.sweeps, strict=True)), []
-    matches, unclear = {}, []
+        return dict(zip(ours.sweeps, theirs.sweeps, strict=True))
+    matches = {}
     others = _by_subject(theirs)
     for subject, own in _by_subject(ours).items():
         for mine, its in _by_device(own, others.get(subject, {})):
             if len(mine) == len(its) == 1:
                 matches[next(iter(mine))] = next(iter(its))
             elif mine == its:
-                # Both have the same like GPUs, or the same versions of a kernel.
+                # Both have the same identical GPUs, or the same versions of a kernel.
                 matches |= {label: label for label in mine}
             elif its:
-                unclear.append((list(mine), list(its)))
-    return matches, unclear
+                raise ArgumentValueError(
+                    "It is unclear which sweep to compare with which. "
+                    f"A has {listed(map(repr, mine))}, and {side} has {listed(map(repr, its))}. "
+                    "Choose with --benchmark or --device or, for Triton, pass one autotune file "
+                    "of each or remove the stale ones."
+                )
+    return matches
 
 
-def _by_subject(found: Found) -> dict[str, dict[str, str]]:
+def _by_subject(found: SweepSet) -> dict[str, dict[str, str]]:
     """Return the name of each label's device, for each thing that was timed."""
     groups: dict[str, dict[str, str]] = {}
     for label, sweep in found.sweeps.items():
@@ -37,7 +43,7 @@ def _by_subject(found: Found) -> dict[str, dict[str, str]]:
 
 
 def _by_device(*sides: dict[str, str]) -> list[tuple[dict[str, str], ...]]:
-    """Part the sides by the devices that both have. With none, they are a comparison of GPUs."""
+    """Split both sides by the devices that they share. With none, GPUs are being compared."""
     mine, its = sides
     shared = [device for device in dict.fromkeys(mine.values()) if device in its.values()]
     parts = [

@@ -1,1 +1,1 @@
-"""The files that Kernel Workbench reads and writes."""
+"""The files that Kernel Workbench reads and writes. `registry` says how to add a format."""

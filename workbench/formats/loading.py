@@ -1,4 +1,4 @@
-"""`wb.load`: open a file, unpack it, and hand it to the reader that its contents call for."""
+"""`wb.load`: offer a file to the registered readers, as a path, text, JSON or a table."""
 
 from __future__ import annotations
 
@@ -15,26 +15,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.devices.interfaces.device import Device
-from workbench.errors import FormatError
-from workbench.formats import measurement_file, unpacking
-from workbench.formats.importers import (
-    columns,
-    kernel_tuner,
-    nsight,
-    nvbench,
-    nvbench_csv,
-    own_table,
-    t4,
-    table,
-    triton_cache,
-)
-from workbench.formats.importers.options import Found, LoadOptions, alone
-from workbench.formats.importers.values import reading
-from workbench.formats.launch import launch_file
-from workbench.formats.measurement_file import Measurement
-from workbench.formats.paths import accessing, regular_path
-from workbench.formats.sweep import sweep_file
-from workbench.formats.sweep.following import Growing, Stamp, stamp_of
+from workbench.errors import FormatError, WorkbenchError
+from workbench.formats import registry, unpacking
+from workbench.formats.importers.common.json_values import reading
+from workbench.formats.importers.tables import parsing
+from workbench.formats.options import LoadOptions
+from workbench.formats.paths import accessing, regular_path, user_path
+from workbench.formats.sweep_set import SweepSet, with_warning
 from workbench.model import live_objects
 from workbench.model.results.sweep import Sweep
 from workbench.support.decoding import decoded
@@ -42,8 +29,6 @@ from workbench.support.decoding import decoded
 if TYPE_CHECKING:
     import pandas as pd
 
-_OURS = re.compile(rf'\s*\{{[^\n]*"format"\s*:\s*"{sweep_file.FORMAT.tag}"')
-_HEAD = 1 << 16
 # A table's title may start with a bracket too.
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{])')
 _JSON_MEMBER = re.compile(r'^[ \t]*\{\s*"\w+"\s*:', re.M)
@@ -81,63 +66,44 @@ def load(
         sweep = wb.load("results.csv", time="gpu", unit="us")
     """
     options = LoadOptions(device, benchmark, time, unit, parameters, decimal, status, ok)
-    if launch := _launch_path(path):
-        options.allow(str(launch), "a launch or a graph", "device")
-        with accessing("read", launch):
-            return live_objects.note(launch_file.load(launch, options.device))
-    found = _contents(path, options)
-    if isinstance(found, Measurement) and options == LoadOptions():
-        return found.result
-    return live_objects.note(_sweeps(found, str(path), options).first())
+    found = _read(path, options)
+    # A file that holds a DataFrame gives it as it is, unless an option says how to read it.
+    if isinstance(found, Sweep | SweepSet) or (is_frame(found) and options != LoadOptions()):
+        return live_objects.note(_sweeps(found, str(path), options).first())
+    return found
 
 
-def load_all(path: str | os.PathLike[str], **options: Any) -> Found:
+def load_all(path: str | os.PathLike[str], **keywords: Any) -> SweepSet:
     """Return every sweep that the options of `load` leave, by a label such as "copy, device 0".
 
     A label does not depend on the options.
-    Raises as `load` does, and `FormatError` for a launch or a graph.
+    Raises as `load` does, and `FormatError` for a file that holds something else.
     """
-    checked = LoadOptions(**options)
-    if launch := _launch_path(path):
-        raise FormatError(f"'{launch}' holds a launch or a graph, and no sweep.")
-    return _sweeps(_contents(path, checked), str(path), checked)
+    options = LoadOptions(**keywords)
+    return _sweeps(_read(path, options), str(path), options)
 
 
-def _sweeps(found: Found | Measurement, name: str, options: LoadOptions) -> Found:
-    """Read a measurement's table as any other table."""
-    if isinstance(found, Found):
-        return found
-    sweep = _in_table(columns.of_frame(found.result, name), options).first()
-    return alone(replace(sweep, device_name=found.device))
-
-
-def _is_frame(source: object) -> bool:
+def is_frame(obj: object) -> bool:
     # Whoever has a DataFrame has imported pandas, which is slow to import.
-    return "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame)
+    return "pandas" in sys.modules and isinstance(obj, sys.modules["pandas"].DataFrame)
 
 
-def _folder(source: object) -> Path | None:
-    if not isinstance(source, str | os.PathLike):
-        return None
-    expanded = os.path.expanduser(os.fsdecode(source))
-    return Path(expanded) if os.path.isdir(expanded) else None
-
-
-def _head(path: Path) -> bytes:
-    with accessing("read", path), path.open("rb") as file:
-        return file.read(_HEAD)
-
-
-def _launch_path(source: object) -> Path | None:
-    if _is_frame(source) or _folder(source):
-        return None
-    path = regular_path(source)
-    return path if _head(path).startswith(launch_file.MAGIC) else None
+def _sweeps(found: Any, name: str, options: LoadOptions) -> SweepSet:
+    """Return what a reader gave as a set of sweeps."""
+    if is_frame(found):
+        read = registry.table_readers.read(parsing.of_frame(found, name), options)
+        sweep = _sweeps(read, name, options).first()
+        found = replace(sweep, device_name=found.attrs.get("device", sweep.device_name))
+    if isinstance(found, Sweep):
+        return SweepSet({found.kernel_name: found})
+    if isinstance(found, SweepSet):
+        return found
+    raise FormatError(f"'{name}' holds a {type(found).__name__}, and no sweep.")
 
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Trials have no cycles, yet the collector would search them again and again as they grow."""
+    """Pause the garbage collector, which would scan the growing list of trials over and over."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -148,85 +114,83 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def _contents(source: Any, options: LoadOptions) -> Found | Measurement:
-    """A `Measurement` holds a table."""
-    if _is_frame(source):
-        return _in_table(columns.of_frame(source), options)
-    if folder := _folder(source):
-        with accessing("read", folder):
-            return triton_cache.read_folder(folder, options)
-    path = regular_path(source)
+def _read(source: Any, options: LoadOptions) -> Any:
+    """Return what the reader of a DataFrame, a folder or a file gives."""
+    if is_frame(source):
+        return registry.table_readers.read(parsing.of_frame(source), options)
+    path = user_path(source)
     with accessing("read", path):
-        return _in_file(path, str(path), options)
+        if os.path.isdir(path):
+            return registry.folder_readers.read(path, options)
+        return _read_file(regular_path(path), str(path), options)
 
 
-def _followed(sweep: Sweep, path: Path, stamp: Stamp) -> Found:
-    """Let a panel follow a file whose sweep may still be running. Our last line has the start."""
-    if not sweep.ended_early or sweep.start:
-        return alone(sweep)
-    path = path.absolute()
-    return alone(replace(sweep, reload=Growing(path, stamp, partial(_again, path))))
-
-
-def _again(path: Path) -> Sweep:
-    return load_all(path).first()
-
-
-def _in_table(found: columns.ParsedTable, options: LoadOptions) -> Found:
-    return nvbench_csv.read(found, options) or alone(
-        own_table.read(found, options) or nsight.read(found, options) or table.read(found, options)
-    )
-
-
-def _in_text(text: str, name: str, options: LoadOptions) -> Found:
-    """Read a file that is not JSON."""
-    if not text.strip():
-        raise FormatError(f"'{name}' is empty.")
-    if "\0" in text:
-        raise unpacking.unknown_format(
-            name, " It has NUL characters. If it is text, save it as UTF-8."
-        )
-    if _JSON_MEMBER.search(text[:_HEAD]):
-        raise unpacking.unknown_format(name, " It looks like JSON, but with other text before it.")
-    nsight.refuse_compute(text[:_HEAD], name)
-    if found := columns.of_text(text, name, options.time):
-        return _in_table(found, options)
-    raise unpacking.unknown_format(name)
-
-
-def _in_file(path: Path, name: str, options: LoadOptions) -> Found | Measurement:
-    stamp = stamp_of(path)
-    # Our own sweep is read a line at a time, and may be larger than the others.
-    if re.match(_OURS.pattern.encode(), _head(path)):
-        options.allow(name, "one of our own sweeps")
-        return _followed(sweep_file.load(path), path, stamp)
-    data, cut = unpacking.surviving(path)
-    text, notes = decoded(data), [unpacking.CUT] * cut
+def _read_file(path: Path, name: str, options: LoadOptions) -> Any:
+    # From before the file is read, so that nothing that is written meanwhile is missed.
+    stamp = _stamp(path)
+    if (found := registry.file_readers.read(path, options)) is not None:
+        return _with_reload(found, path, stamp)
+    data, cut = unpacking.recoverable(path)
+    text = decoded(data)
     del data
-    if _OURS.match(text[:_HEAD]):
-        options.allow(name, "one of our own sweeps")
-        return alone(sweep_file.parse(text.encode(), name)).warned(*notes)
-    if _JSON.match(text) and (sweep := kernel_tuner.parse(text, name)) is not None:
-        options.allow(name, "a Kernel Tuner cache")
-        return _followed(sweep, path, stamp).warned(*notes)
+    found = registry.text_readers.read(text, name, options)
     if cut:
-        raise unpacking.cut_short(name)
+        if not isinstance(found, Sweep):
+            raise unpacking.cut_short(name)
+        found = with_warning(found, unpacking.CUT_WARNING)
+    if found is not None:
+        return _with_reload(found, path, stamp)
     if not _JSON.match(text):
-        return _in_text(text, name, options)
+        return registry.table_readers.read(_table(text, name, options), options)
     with reading(name, "JSON file"):
         try:
             document = json.loads(text)
         except json.JSONDecodeError as error:
-            raise unpacking.unknown_format(name, f" It is not valid JSON: {error}.") from None
-    if measurement_file.FORMAT.matches(document):
-        measurement = measurement_file.parse(text, name)
-        if not isinstance(measurement.result, Sweep):
-            return measurement
-        options.allow(name, "one of our own sweeps")
-        return alone(measurement.result)
+            raise _unknown_format(name, f" It is not valid JSON: {error}.") from None
     del text
-    for reader in (t4, nvbench, triton_cache):
-        if isinstance(document, dict) and reader.recognises(document):
-            found: Found = reader.read(document, name, options)
-            return found
-    raise unpacking.unknown_format(name)
+    if isinstance(document, dict):
+        found = registry.json_readers.read(document, name, options)
+    if found is None:
+        raise _unknown_format(name)
+    return found
+
+
+def _table(text: str, name: str, options: LoadOptions) -> parsing.ParsedTable:
+    if not text.strip():
+        raise FormatError(f"'{name}' is empty.")
+    if "\0" in text:
+        raise _unknown_format(name, " It has NUL characters. If it is text, save it as UTF-8.")
+    if _JSON_MEMBER.search(text[: unpacking.HEAD]):
+        raise _unknown_format(name, " It looks like JSON, but with other text before it.")
+    if table := parsing.of_text(text, name, options.time):
+        return table
+    raise _unknown_format(name)
+
+
+def _unknown_format(name: str, cause: str = "") -> FormatError:
+    *others, last = registry.readable_formats()
+    return FormatError(
+        f"'{name}' is not in a format that we read.{cause} wb.load reads the files of wb.save and "
+        f"wb.tune(..., save=), {', '.join(others)}, and {last}, plain or gzipped."
+    )
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _with_reload(found: Any, path: Path, stamp: tuple[int, int]) -> Any:
+    """Let a panel follow a sweep that may still be running. Ours have a `start` once they end."""
+    if isinstance(found, Sweep) and found.ended_early and not found.start:
+        return replace(found, reload=partial(_reload, path.absolute(), stamp))
+    return found
+
+
+def _reload(path: Path, stamp: tuple[int, int]) -> Sweep | None:
+    """Return the file's sweep, if the file has changed."""
+    try:
+        return load_all(path).first() if _stamp(path) != stamp else None
+    except (OSError, WorkbenchError):
+        # A file may be gone or half written for a moment, while its tuner replaces it.
+        return None

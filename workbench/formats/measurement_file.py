@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from workbench.errors import ArgumentValueError, FormatError
-from workbench.formats import unpacking
+from workbench.formats import registry, unpacking
+from workbench.formats.options import LoadOptions
 from workbench.formats.paths import accessing, regular_path
 from workbench.formats.sweep import sweep_file
 from workbench.formats.versions import VersionedFormat
@@ -20,7 +23,7 @@ _LABELS = ("device", "date", "code")
 
 
 class Measurement(NamedTuple):
-    """`result` is a DataFrame or a `Sweep`."""
+    """A `result`, which is a DataFrame or a `Sweep`, with where, when and how it was measured."""
 
     device: str
     date: str
@@ -54,7 +57,7 @@ def save(measurement: Measurement, path: Path) -> None:
 
 
 def _result(record: Record, name: str) -> Any:
-    """A DataFrame has the GPU and the day in its `attrs`."""
+    """Return the sweep, or the DataFrame with the GPU and the day in its `attrs`."""
     if "sweep" in record:
         return sweep_file.parse("\n".join(field(record, "sweep", list)).encode(), name)
     import pandas as pd
@@ -70,23 +73,38 @@ def _result(record: Record, name: str) -> Any:
     return frame
 
 
-def _refuse(word: str) -> None:
-    raise ValueError(f"it has {word} in place of a number")
-
-
 def load(path: Path) -> Measurement:
     with accessing("read", path):
-        return parse(decoded(unpacking.contents(regular_path(path))), str(path))
+        text = decoded(unpacking.contents(regular_path(path)))
+    with _parsing(str(path)):
+        return _measurement(json.loads(text), str(path))
 
 
-def parse(text: str, name: str) -> Measurement:
+@registry.json_readers.register(priority=1)
+def _read(document: Record, name: str, options: LoadOptions) -> Any:
+    if not FORMAT.matches(document):
+        return None
+    with _parsing(name):
+        result = _measurement(document, name).result
+    if isinstance(result, Sweep):
+        options.allow(name, "one of our own sweeps")
+    return result
+
+
+def _measurement(record: Record, name: str) -> Measurement:
+    if not FORMAT.matches(record):
+        raise ValueError("it is of another format")
+    FORMAT.require_readable(record, name)
+    # This raises for NaN and infinity, which Python's parser takes.
+    json.dumps(record, allow_nan=False)
+    device, date, code = (field(record, key, str) for key in _LABELS)
+    return Measurement(device, date, code, _result(record, name))
+
+
+@contextmanager
+def _parsing(name: str) -> Iterator[None]:
     try:
-        record = json.loads(text, parse_constant=_refuse)
-        if not FORMAT.matches(record):
-            raise ValueError("it is of another format")
-        FORMAT.require_readable(record, name)
-        device, date, code = (field(record, key, str) for key in _LABELS)
-        return Measurement(device, date, code, _result(record, name))
+        yield
     except FormatError:
         raise
     except (LookupError, TypeError, ValueError, RecursionError) as error:

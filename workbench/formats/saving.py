@@ -1,4 +1,4 @@
-"""`wb.save`."""
+"""`wb.save`: choose a registered writer, and replace the file only once the new one is whole."""
 
 from __future__ import annotations
 
@@ -6,54 +6,20 @@ import gzip
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast, get_args
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError
-from workbench.formats.launch import launch_file
-from workbench.formats.names import format_named, require_name
+from workbench.formats import registry
+from workbench.formats.names import require_name
 from workbench.formats.paths import accessing, regular_path
-from workbench.formats.sweep import exports, sweep_file
-from workbench.model.display import report_text
-from workbench.model.results.comparison import Comparison
-from workbench.model.results.sweep import Sweep
-from workbench.runtime.work import Runnable, as_work
+from workbench.formats.sweep import sweep_file
 from workbench.support.text import brief
 
-_WRITERS: dict[str, Callable[[Any], bytes]] = {
-    "csv": exports.as_csv,
-    "t4": exports.as_t4,
-    "triton": lambda sweep: f"import triton\n\nconfigs = {sweep.triton_configs()}\n".encode(),
-    "html": lambda subject: report_text(subject).encode(errors="backslashreplace"),
-}
-FORMATS = ("workbench", *_WRITERS)
 
-
-def _format(obj: object, name: str, given: str | None) -> str:
-    if given is not None and given not in FORMATS:
-        raise ArgumentValueError(f"format must be one of {', '.join(FORMATS)}, but got {given!r}.")
-    kind = given or format_named(name) or "workbench"
-    if isinstance(obj, Comparison) and kind != "html":
-        raise ArgumentValueError("A comparison is saved only as a report. End its name in .html.")
-    if isinstance(obj, Runnable) and kind != "workbench":
-        raise ArgumentValueError(f"Only a sweep is saved as {kind}. Choose a name such as 'x.wbl'.")
-    if isinstance(obj, Sweep) and kind == "workbench" and obj.checked_against == "unknown":
-        raise ArgumentValueError(
-            "This sweep is another tuner's, and our format has no place for all that it holds. "
-            "End the name in .csv, .t4.json, .html or .py, or choose a format."
-        )
-    is_launch = isinstance(obj, Runnable)
-    require_name(name, "launch" if is_launch else kind, can_gzip=not is_launch)
-    return kind
-
-
-def save(
-    obj: Runnable | Sweep | Comparison,
-    path: str | os.PathLike[str],
-    format: str | None = None,
-) -> None:
+def save(obj: object, path: str | os.PathLike[str], format: str | None = None) -> None:
     """Write a launch, a graph or a sweep to one file, which `wb.load` reads on any device.
 
     A launch's file has its kernel's source and headers, its config, and what its arrays hold now.
@@ -66,38 +32,63 @@ def save(
 
         wb.save(cmd, "saxpy.wbl")
     """
-    if not isinstance(obj, Runnable | Sweep | Comparison):
-        raise ArgumentTypeError(
-            "wb.save takes a Launch, a Graph, a Sweep or a Comparison, and then a path, "
-            f"but got {brief(obj)}."
-        )
-    named = regular_path(path)
-    kind = _format(obj, named.name, format)
-    if isinstance(obj, Runnable):
-        with _replacing(named) as file:
-            launch_file.write(as_work(obj), file)
-    else:
-        write: Callable[[Any], bytes] = _WRITERS.get(kind, sweep_file.dumps)
-        write_bytes(named, write(obj))
+    writers = _writers_for(obj)
+    file = regular_path(path)
+    write_file(obj, file, _choose(writers, type(obj).__name__, file.name, format))
 
 
-def write_bytes(named: Path, data: bytes) -> None:
-    """Gzip them if the name ends in .gz."""
-    packed = named.name.lower().endswith(".gz")
-    with _replacing(named) as file:
-        file.write(gzip.compress(data, compresslevel=6, mtime=0) if packed else data)
+def _writers_for(obj: object) -> list[registry.Writer]:
+    every = registry.writers()
+    if found := [writer for writer in every if isinstance(obj, writer.types)]:
+        return found
+    types: list[Any] = [kind for each in every for kind in get_args(each.types) or [each.types]]
+    *others, last = dict.fromkeys(f"a {kind.__name__}" for kind in types)
+    raise ArgumentTypeError(
+        f"wb.save takes {', '.join(others)} or {last}, and then a path, but got {brief(obj)}."
+    )
+
+
+def _choose(
+    writers: list[registry.Writer], kind: str, name: str, format: str | None
+) -> registry.Writer:
+    """Return the writer that `format` asks for, or else the name, or else the native one."""
+    if format is not None and format not in (names := registry.format_names()):
+        raise ArgumentValueError(f"format must be one of {', '.join(names)}, but got {format!r}.")
+    name = name.lower().removesuffix(".gz")
+    implied = (each.name for each in writers if name.endswith(each.suffixes))
+    wanted = format or next(implied, registry.NATIVE)
+    for writer in writers:
+        if writer.name == wanted:
+            return writer
+    raise ArgumentValueError(
+        f"A {kind} is saved only as {' or '.join(each.description for each in writers)}. "
+        f"End its name in {' or '.join(each.all_suffixes[0] for each in writers)}."
+    )
+
+
+def write_file(obj: object, path: Path, writer: registry.Writer) -> None:
+    """Write an object, gzipped if the name ends in .gz."""
+    if writer.check:
+        writer.check(obj)
+    require_name(path.name, writer)
+    with _replacing(path) as file:
+        if writer.can_gzip and path.name.lower().endswith(".gz"):
+            with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as packed:
+                writer.write(obj, cast(BinaryIO, packed))
+        else:
+            writer.write(obj, file)
 
 
 @contextmanager
-def _replacing(named: Path) -> Iterator[BinaryIO]:
+def _replacing(path: Path) -> Iterator[BinaryIO]:
     """Give a new file, which takes the place of any old one only when it is whole."""
     # A link stays a link, to the new contents.
-    target = Path(os.path.realpath(named))
+    target = Path(os.path.realpath(path))
     unfinished = target.with_name(f".workbench-{secrets.token_hex(6)}.tmp")
-    with accessing("write", named):
+    with accessing("write", path):
         if sweep_file.is_resumable(target):
             raise ArgumentValueError(
-                f"wb.tune(..., save=) wrote '{named}', and can resume from it. wb.save does not "
+                f"wb.tune(..., save=) wrote '{path}', and can resume from it. wb.save does not "
                 "replace such a file. Choose another name, or delete it."
             )
         file = unfinished.open("xb")

@@ -10,8 +10,10 @@ from workbench.errors import FormatError
 
 # For a file that is read whole, on disk and unpacked. Its trials take about six times as much.
 MAX_BYTES = 256 << 20
+# How much of its start is looked at to tell a file's format.
+HEAD = 1 << 16
 
-CUT = "The gzip file is cut short, so only the whole rows before the cut were read."
+CUT_WARNING = "The gzip file is cut short, so only the whole rows before the cut were read."
 
 _GZIP = b"\x1f\x8b"
 
@@ -20,8 +22,14 @@ def over_the_limit() -> str:
     return f"over the limit of {MAX_BYTES >> 20} MiB"
 
 
+def head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(HEAD)
+
+
 def contents(path: Path) -> bytes:
-    data, cut = surviving(path)
+    """Return all that a file unpacks to. Raises `FormatError` if it is cut short."""
+    data, cut = recoverable(path)
     if cut:
         raise cut_short(str(path))
     return data
@@ -31,7 +39,7 @@ def cut_short(name: str) -> FormatError:
     return FormatError(f"'{name}' is a damaged gzip file: it is cut short.")
 
 
-def surviving(path: Path) -> tuple[bytes, bool]:
+def recoverable(path: Path) -> tuple[bytes, bool]:
     """Return as much as can be unpacked, and whether the file ended before its gzip stream did."""
     if path.stat().st_size > MAX_BYTES:
         raise FormatError(f"'{path}' is {over_the_limit()}.")
@@ -52,12 +60,3 @@ def surviving(path: Path) -> tuple[bytes, bool]:
         except (zlib.error, gzip.BadGzipFile) as error:
             raise FormatError(f"'{path}' is a damaged gzip file: {error}.") from None
     return b"".join(chunks), cut
-
-
-def unknown_format(name: str, cause: str = "") -> FormatError:
-    return FormatError(
-        f"'{name}' is not a sweep or a launch in a format that we read.{cause} wb.load reads the "
-        "files of wb.save and wb.tune(..., save=), Kernel Tuner's caches, T4 results, Triton's "
-        "autotune cache, NVBench's results, Nsight Systems' kernel summary, and CSV with a header "
-        "row, plain or gzipped."
-    )

@@ -65,6 +65,13 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[: max(most, 1) - 1] + "…"
 
 
+def listed(items: Iterable[str], most: int = 20) -> str:
+    """Join the first items with commas, and count the rest."""
+    items = list(items)
+    shown = ", ".join(shortened(item, 300) for item in items[:most])
+    return f"{shown} and {len(items) - most:,} more" if len(items) > most else shown
+
+
 def elided(text: str, most: int) -> str:
     """Shorten in the middle, since values often differ at their ends."""
     head = (most - 1) // 2

@@ -11,6 +11,7 @@ from sources import SAMPLES
 from workbench import errors
 from workbench.formats import loading, unpacking
 from workbench.formats.importers import kernel_tuner
+from workbench.formats.options import LoadOptions
 from workbench.model.launch.config import Config
 
 ROWS = [
@@ -111,7 +112,7 @@ def test_a_file_cut_anywhere_keeps_its_finished_rows(load, escaped):
     ends[-1] -= 1
     names_end = data.index(b"]") + 1
     for cut in range(names_end):
-        with pytest.raises(errors.FormatError, match="is empty|not a sweep|before its header"):
+        with pytest.raises(errors.FormatError, match="is empty|not in a format|before its header"):
             load(data[:cut])
     for cut in range(names_end, len(data)):
         sweep = load(data[:cut])
@@ -178,7 +179,7 @@ def test_any_value_in_any_column_gives_a_sweep_or_our_error():
             row |= {column: rng.choice(values) for column in rng.sample(columns, 2)}
         text = cache(rows, columns[:2], objective=rng.choice(values)).decode()
         try:
-            sweep = kernel_tuner.parse(text, "file")
+            sweep = kernel_tuner.read(text, "file", LoadOptions())
             outcomes.add(sweep.best is None or 0 < sweep.best.time < math.inf)
         except errors.FormatError:
             outcomes.add("refused")
@@ -190,9 +191,7 @@ def test_any_value_in_any_column_gives_a_sweep_or_our_error():
     [b"[1]", b"Some words.\n", b"\x89PNG\xff", b'{"results": []}', b'{"device_name": 1}'],
 )
 def test_other_formats_are_refused(load, data):
-    with pytest.raises(
-        errors.FormatError, match="not a sweep or a launch in a format that we read"
-    ):
+    with pytest.raises(errors.FormatError, match="not in a format that we read.*Kernel Tuner"):
         load(data)
 
 
@@ -253,4 +252,4 @@ def test_a_gzip_file_cut_anywhere_keeps_its_finished_rows(load):
         rows = load(zlib.decompressobj(31).decompress(data[:cut])).trials
         sweep = load(data[:cut])
         assert rows
-        assert (sweep.trials, sweep.warnings[-1]) == (rows, unpacking.CUT)
+        assert (sweep.trials, sweep.warnings[-1]) == (rows, unpacking.CUT_WARNING)

@@ -14,7 +14,7 @@ from sources import SAMPLES
 
 import workbench as wb
 from workbench import errors
-from workbench.formats.importers import columns
+from workbench.formats.importers.tables import parsing
 from workbench.model.launch.config import Config
 from workbench.model.results.sweep import Trial
 
@@ -242,7 +242,7 @@ def test_any_frame():
 
 @pytest.mark.parametrize("limit", ["MAX_LINES", "MAX_COLUMNS", "MAX_CELLS"])
 def test_limits(table, monkeypatch, limit):
-    monkeypatch.setattr(columns, limit, 2)
+    monkeypatch.setattr(parsing, limit, 2)
     for read in (lambda: table(PLAIN), lambda: wb.load(pd.DataFrame([[1] * 3] * 3))):
         with pytest.raises(errors.FormatError, match="over the limit"):
             read()

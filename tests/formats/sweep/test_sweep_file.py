@@ -58,7 +58,7 @@ def test_a_file_cut_anywhere_keeps_its_finished_trials(load):
         (b'"version": 2', b'"version": 3', "version 3.*Update"),
         (b'"version": 2', b'"version": 1', "format version 1, from before the first release"),
         (b'"version": 2', b'"version": "2"', "lacks a valid 'version'"),
-        (b'"format"', b'"other"', "not a sweep"),
+        (b'"format"', b'"other"', "not in a format that we read"),
         (b'"kernel"', b'"other"', "lacks a valid 'kernel'"),
         (b'"ok"', b'"fine"', "Line 4.*status"),
         (b'"samples": []', b'"samples": [NaN]', "Line 2.*samples"),

@@ -1,1 +1,1 @@
-"""Readers of other tuners' results. Each gives a `Sweep`, and none evaluates a file's text."""
+"""A reader for each foreign format. Each gives sweeps, and none evaluates a file's text."""

@@ -8,20 +8,14 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from workbench.formats.importers.settings import config_names, renamings
-from workbench.formats.importers.values import (
-    MILLISECOND,
-    NESTED,
-    expect,
-    frozen,
-    reading,
-    reported,
-    run_time,
-    samples_of,
-    seconds,
-)
+from workbench.formats import registry
+from workbench.formats.importers.common.durations import MILLISECOND, run_time, samples_of, seconds
+from workbench.formats.importers.common.json_values import NESTED, expect, frozen, reading
+from workbench.formats.importers.common.sweeps import config_names, imported_sweep, rename_warnings
+from workbench.formats.options import LoadOptions
 from workbench.model.launch.config import config_of
 from workbench.model.results.sweep import Sweep, Trial
+from workbench.support.json_fields import Record
 from workbench.support.text import brief, shortened
 
 # The status and the meaning of each word that stands in place of a time.
@@ -35,35 +29,37 @@ FAILURES = {
 UNCLOSED = "The file is unclosed: its sweep is still running, or was interrupted."
 _OVERHEADS = ("verification_time", "benchmark_time", "strategy_time", "framework_time")
 
-_SIGN = re.compile(r'\s*\{\s*"device_name"\s*:|\s*\{.*?"tune_params_keys"\s*:', re.DOTALL)
-_MARK = re.compile(r"\S")
-# What is left of a number, a word or an escape that was cut short.
-_STUMP = re.compile(r"[\w.+\\-]{0,9}\Z")
+_OPENING = re.compile(r'\s*\{\s*(?=")("device_name"\s*:|.*?"tune_params_keys"\s*:)', re.DOTALL)
+_NON_SPACE = re.compile(r"\S")
+# What is left at the end of a file of a number, a word, an escape or a string that was cut short.
+_TRUNCATED_TOKEN = re.compile(r'([\w.+\\-]{0,9}|"([^"\\\n]|\\.)*+\\?)\Z')
 
 
-def parse(text: str, name: str) -> Sweep | None:
+@registry.text_readers.register("Kernel Tuner's caches")
+def read(text: str, name: str, options: LoadOptions) -> Sweep | None:
     """Return the sweep in a cache's text, or None if the text is not a cache.
 
     Raises `FormatError` for a damaged one. A last row that was cut short is skipped.
     """
-    if not _SIGN.match(text):
+    if not _OPENING.match(text):
         return None
     with reading(name, "Kernel Tuner cache"):
-        document = _Document(text)
+        document = _CacheDocument(text)
         header = document.header
         if "tune_params_keys" not in header:
             if document.closed:
                 return None
             raise ValueError("it ends before its header does")
+        options.allow(name, "a Kernel Tuner cache")
         return _sweep(document)
 
 
-class _Document:
-    """Reads a member at a time, so that all that came before a cut is kept."""
+class _CacheDocument:
+    """A cache's header and rows. An unclosed one is read a member at a time, up to its end."""
 
     def __init__(self, text: str) -> None:
-        self.header: dict[str, Any] = {}
-        self.rows: dict[str, Any] | None = None
+        self.header: Record = {}
+        self.rows: Record | None = None
         self.closed = False
         # After a power cut, a file may end in zeros.
         self._text, self._at = text.rstrip("\0 \t\r\n"), 0
@@ -73,13 +69,13 @@ class _Document:
         try:
             self._read()
         except json.JSONDecodeError as error:
-            if not (error.msg.startswith("Unterminated") or _STUMP.match(self._text, error.pos)):
+            if not _TRUNCATED_TOKEN.match(self._text, error.pos):
                 raise
         if self.closed and self._text[self._at :].strip("}, \t\r\n"):
             raise json.JSONDecodeError("There is more text after its end", self._text, self._at)
 
     def _read_whole(self) -> bool:
-        """Read a sound file in one call, which is quicker and shares the names among its rows."""
+        """Read a complete file in one call, which is quicker, and shares keys among the rows."""
         try:
             whole = json.loads(self._text)
         except json.JSONDecodeError:
@@ -114,7 +110,7 @@ class _Document:
 
     def _peek(self) -> str:
         mark = self._text[self._at : self._at + 1]
-        if mark.isspace() and (found := _MARK.search(self._text, self._at)):
+        if mark.isspace() and (found := _NON_SPACE.search(self._text, self._at)):
             mark, self._at = found[0], found.start()
         return mark
 
@@ -129,7 +125,7 @@ class _Document:
         return value
 
 
-def _sweep(document: _Document) -> Sweep:
+def _sweep(document: _CacheDocument) -> Sweep:
     header, rows = document.header, document.rows or {}
     keys = header["tune_params_keys"]
     if not (isinstance(keys, tuple) and all(isinstance(key, str) for key in keys)):
@@ -153,16 +149,16 @@ def _sweep(document: _Document) -> Sweep:
         warnings.append(UNCLOSED)
     if (objective := header.get("objective") or "time") != "time":
         warnings.append(f"Kernel Tuner tuned for {objective!r}, but trials are ranked by time.")
-    warnings += renamings(names)
+    warnings += rename_warnings(names)
     kernel, device = header.get("kernel_name"), header.get("device_name")
     method = "reported by Kernel Tuner"
     if size := header.get("problem_size"):
         sizes = size if isinstance(size, tuple) else [size]
         method += f", for the problem size {shortened(' × '.join(map(str, sizes)), 200)}"
-    return reported(trials, method, warnings, kernel, device, ended_early=not document.closed)
+    return imported_sweep(trials, method, warnings, kernel, device, ended_early=not document.closed)
 
 
-def _trial(row: dict[str, Any], names: dict[str, str]) -> Trial:
+def _trial(row: Record, names: dict[str, str]) -> Trial:
     """Take the row apart. What is left of it is the metrics."""
     samples = samples_of(row.pop("times", None), MILLISECOND, "times")
     if not NESTED.isdisjoint(map(type, row.values())):
@@ -191,7 +187,7 @@ def failure(word: str) -> tuple[str, str]:
     return status, f"Kernel Tuner reported {word}: {meaning}."
 
 
-def _outcome(results: dict[str, Any], samples: tuple[float, ...]) -> tuple[str, str]:
+def _outcome(results: Record, samples: tuple[float, ...]) -> tuple[str, str]:
     """A failure is named under `__error__`, or in place of the time or of another objective."""
     for value in results.values():
         if value in FAILURES:

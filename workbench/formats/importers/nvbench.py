@@ -6,24 +6,16 @@ from collections import Counter
 from typing import Any
 
 from workbench.errors import ArgumentValueError, FormatError
-from workbench.formats.importers.options import Choice, Found, LoadOptions, chosen
-from workbench.formats.importers.settings import Row, configs_of
-from workbench.formats.importers.values import (
-    expect,
-    frozen,
-    optional,
-    reading,
-    reported,
-    run_time,
-    seconds,
-    spread_of,
-    with_unit,
-)
+from workbench.formats import registry
+from workbench.formats.importers.common.durations import run_time, seconds, spread_of, with_unit
+from workbench.formats.importers.common.json_values import expect, frozen, member, reading
+from workbench.formats.importers.common.sweeps import Row, configs_of, imported_sweep
+from workbench.formats.options import LoadOptions
+from workbench.formats.sweep_set import Candidate, SweepSet, select
 from workbench.model.launch.config import Config
 from workbench.model.results.sweep import Sweep, Trial
+from workbench.support.json_fields import Record
 from workbench.support.text import rounded
-
-Record = dict[str, Any]
 
 # The start of a summary's tag, and what it times. A sweep uses the first that it has.
 _CLOCKS = {
@@ -35,11 +27,10 @@ _UNITS = {"duration": "s", "bytes": "B", "byte_rate": "B/s", "frequency": "Hz", 
 _TYPES = {"int64": int, "float64": float}
 
 
-def recognises(document: Record) -> bool:
-    return "benchmarks" in document and "devices" in document
-
-
-def read(document: Record, name: str, options: LoadOptions) -> Found:
+@registry.json_readers.register("NVBench's results")
+def read(document: Record, name: str, options: LoadOptions) -> SweepSet | None:
+    if not {"benchmarks", "devices"} <= document.keys():
+        return None
     options.allow(name, "an NVBench file", "benchmark", "device")
     with reading(name, "NVBench file"):
         runs = _runs(document)
@@ -51,9 +42,9 @@ def read(document: Record, name: str, options: LoadOptions) -> Found:
         if isinstance(options.benchmark, str) and options.benchmark in labels:
             wanted = {labels[options.benchmark]}
         else:
-            named = set(chosen("benchmark", options.benchmark, benchmarks, name))
+            named = set(select("benchmark", options.benchmark, benchmarks, name))
             wanted = {run for run in runs if run[0] in named}
-        places = set(chosen("device", options.device, devices, name))
+        places = set(select("device", options.device, devices, name))
         sweeps = {
             label: _sweep(runs[run], *run)
             for label, run in labels.items()
@@ -64,23 +55,23 @@ def read(document: Record, name: str, options: LoadOptions) -> Found:
             f"In '{name}', benchmark {options.benchmark!r} was not run on device "
             f"{options.device!r}."
         )
-    choosers = "benchmark= (a name or a number) and device= (a number or part of a name)"
-    return Found(sweeps, choosers, {label: labels[label][0].name for label in sweeps})
+    selectors = "benchmark= (a name or a number) and device= (a number or part of a name)"
+    return SweepSet(sweeps, selectors, {label: labels[label][0].name for label in sweeps})
 
 
 def _records(parent: Record, key: str) -> list[Record]:
-    return [expect(each, dict, f"one of '{key}'") for each in optional(parent, key, list)]
+    return [expect(each, dict, f"one of '{key}'") for each in member(parent, key, list)]
 
 
-def _runs(document: Record) -> dict[tuple[Choice, Choice], list[Record]]:
+def _runs(document: Record) -> dict[tuple[Candidate, Candidate], list[Record]]:
     """Return the states of each benchmark on each device."""
-    names = {frozen(d.get("id")): optional(d, "name", str) for d in _records(document, "devices")}
+    names = {frozen(d.get("id")): member(d, "name", str) for d in _records(document, "devices")}
     benchmarks = _records(document, "benchmarks")
-    uses = Counter(optional(each, "name", str) for each in benchmarks)
-    runs: dict[tuple[Choice, Choice], list[Record]] = {}
+    uses = Counter(member(each, "name", str) for each in benchmarks)
+    runs: dict[tuple[Candidate, Candidate], list[Record]] = {}
     for number, record in enumerate(benchmarks):
-        name = optional(record, "name", str)
-        benchmark = Choice(number, name, name if uses[name] == 1 else f"{name} #{number}")
+        name = member(record, "name", str)
+        benchmark = Candidate(number, name, name if uses[name] == 1 else f"{name} #{number}")
         for state in _records(record, "states"):
             # A benchmark that needs no GPU has no device.
             place = state.get("device")
@@ -88,18 +79,18 @@ def _runs(document: Record) -> dict[tuple[Choice, Choice], list[Record]]:
                 raise ValueError("a state's 'device' is not a whole number")
             place = None if place is None or place < 0 else place
             where = "CPU" if place is None else names.get(place, "")
-            runs.setdefault((benchmark, Choice(place, where, where)), []).append(state)
+            runs.setdefault((benchmark, Candidate(place, where, where)), []).append(state)
     return runs
 
 
-def _label(benchmark: Choice, device: Choice) -> str:
+def _label(benchmark: Candidate, device: Candidate) -> str:
     return benchmark.label + ("" if device.number is None else f", device {device.number}")
 
 
-def _sweep(states: list[Record], benchmark: Choice, device: Choice) -> Sweep:
+def _sweep(states: list[Record], benchmark: Candidate, device: Candidate) -> Sweep:
     axes = (_records(state, "axis_values") for state in states)
     # NVBench makes a range of floats by adding up its step, and prints it without the error.
-    rows: list[Row] = [{optional(a, "name", str): rounded(_value(a)) for a in row} for row in axes]
+    rows: list[Row] = [{member(a, "name", str): rounded(_value(a)) for a in row} for row in axes]
     configs, warnings = configs_of(rows)
     summaries = [
         {expect(each.get("tag"), str, "a 'tag'"): each for each in _records(state, "summaries")}
@@ -109,11 +100,11 @@ def _sweep(states: list[Record], benchmark: Choice, device: Choice) -> Sweep:
     clock = next(used, next(iter(_CLOCKS)))
     trials = [_trial(*parts, clock) for parts in zip(configs, states, summaries, strict=True)]
     method = f"reported by NVBench: {_CLOCKS[clock]}"
-    return reported(trials, method, warnings, benchmark.name, device.name)
+    return imported_sweep(trials, method, warnings, benchmark.name, device.name)
 
 
 def _value(record: Record) -> Any:
-    value, convert = frozen(record.get("value")), _TYPES.get(optional(record, "type", str))
+    value, convert = frozen(record.get("value")), _TYPES.get(member(record, "type", str))
     return convert(value) if convert and isinstance(value, str) else value
 
 
@@ -127,13 +118,13 @@ def _trial(config: Config, state: Record, summaries: dict[str, Record], clock: s
     time = run_time(values.pop(f"{clock}/mean", None), 1.0)
     metrics: dict[str, Any] = {}
     for tag, value in values.items():
-        unit = _UNITS.get(optional(summaries[tag], "hint", str), "")
-        name = with_unit(_metric_name(tag, optional(summaries[tag], "name", str)), unit)
+        unit = _UNITS.get(member(summaries[tag], "hint", str), "")
+        name = with_unit(_metric_name(tag, member(summaries[tag], "name", str)), unit)
         # NVBench's percentages are fractions.
         scaled = value * 100 if unit == "%" and isinstance(value, float) else value
         metrics[with_unit(tag, unit) if name in metrics else name] = scaled
     if state.get("is_skipped"):
-        cause = optional(state, "skip_reason", str) or "It gave no reason."
+        cause = member(state, "skip_reason", str) or "It gave no reason."
         return Trial(config, "invalid", f"NVBench skipped it: {cause}", metrics=metrics)
     if time is None:
         return Trial(config, "invalid", "NVBench reported no time.", metrics=metrics)

@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from workbench.formats.importers import cells, nvbench
-from workbench.formats.importers.columns import ParsedTable
-from workbench.formats.importers.options import Found, LoadOptions
-from workbench.formats.importers.settings import Row
-from workbench.formats.importers.table import decimal_of
+from workbench.formats import registry
+from workbench.formats.importers import nvbench
+from workbench.formats.importers.common.sweeps import Row
+from workbench.formats.importers.tables import cells
+from workbench.formats.importers.tables.parsing import ParsedTable
+from workbench.formats.importers.tables.times import decimal_of
+from workbench.formats.options import LoadOptions
+from workbench.formats.sweep_set import SweepSet
 
 _FIRST = ["benchmark", "device", "device name"]
 _CLOCKS = {
@@ -23,7 +26,8 @@ _HEADING = re.compile(r"(.*?)(?: \((sec|bytes|\w+/sec|%)\))?(?: #\d+)?", re.I | 
 _FRACTIONS = ("noise", "bwutil")
 
 
-def read(table: ParsedTable, options: LoadOptions) -> Found | None:
+@registry.table_readers.register()
+def read(table: ParsedTable, options: LoadOptions) -> SweepSet | None:
     """Return None for another table."""
     names, skipped = list(table.columns), table.find("Skipped")
     if [name.casefold() for name in names[:3]] != _FIRST or not skipped:

@@ -6,11 +6,14 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from workbench.formats.importers import cells, statuses
-from workbench.formats.importers.columns import ParsedTable
-from workbench.formats.importers.options import TABLE_OPTIONS, LoadOptions
-from workbench.formats.importers.table import FLAGS, as_whole, decimal_of, sweep_of, times_of
-from workbench.formats.importers.values import seconds, spread_of
+from workbench.formats import registry
+from workbench.formats.importers.common.durations import seconds, spread_of
+from workbench.formats.importers.table import FLAGS, with_flags
+from workbench.formats.importers.tables import cells, statuses
+from workbench.formats.importers.tables.parsing import ParsedTable
+from workbench.formats.importers.tables.times import decimal_of, times_of
+from workbench.formats.importers.tables.trials import as_whole, sweep_of
+from workbench.formats.options import TABLE_OPTIONS, LoadOptions
 from workbench.model.launch.config import FIELDS
 from workbench.model.results.sweep import Sweep
 
@@ -20,6 +23,8 @@ FRAME_FACTS = ("grid", "block", "registers", "spills", "shared_mem", "occupancy"
 CSV_OUTCOME = ("status", "time (ms)", "reason")
 
 
+# First, since an export has the columns of the format that it came from as metrics.
+@registry.table_readers.register(priority=1)
 def read(table: ParsedTable, options: LoadOptions) -> Sweep | None:
     """Return None for a table that is not ours."""
     names = list(table.columns)
@@ -46,15 +51,18 @@ def read(table: ParsedTable, options: LoadOptions) -> Sweep | None:
     checks = [names[start], table.find(options.status or names[start], "status"), *added]
     times = times_of(table._replace(columns={time: table.columns[time]}), time, unit, decimal)
     outcomes = statuses.outcomes(table._replace(columns=values), checks, time, times, options)
+    # pandas makes floats of whole numbers in a column with a gap.
     floated = (name for name in given if name in FIELDS or (None in values[name] and not is_csv))
     values |= {name: as_whole(values[name]) for name in floated}
-    settings = {_plain(name, "param_", names): values[name] for name in given}
-    metrics = {_plain(name, "metric_", names): values[name] for name in others}
-    sweep = sweep_of(table, settings, metrics, outcomes, time, times)
+    settings = {_original_name(name, "param_", names): values[name] for name in given}
+    metrics = {_original_name(name, "metric_", names): values[name] for name in others}
+    sweep = with_flags(sweep_of(table, settings, metrics, outcomes, time, times), table)
     if is_csv:
         return sweep
     rows = ({key: values[name][n] for key, name in results.items()} for n in range(len(times)))
-    trials = (replace(trial, **_facts(row)) for trial, row in zip(sweep.trials, rows, strict=True))
+    trials = (
+        replace(trial, **_trial_fields(row)) for trial, row in zip(sweep.trials, rows, strict=True)
+    )
     return replace(sweep, trials=tuple(trials))
 
 
@@ -66,18 +74,18 @@ def _value(cell: Any, separator: str | None, decimal: str, is_csv: bool) -> Any:
     return cell if was_text or not separator else cells.value(cell, decimal)
 
 
-def _plain(name: str, prefix: str, names: list[str]) -> str:
+def _original_name(name: str, prefix: str, names: list[str]) -> str:
     """Take off the prefix of a name that clashed with another, or the apostrophe of a formula."""
     base = re.sub(f"^({prefix})+", "", name)
     return base if base != name and base in (*names, "time", *FLAGS) else name.removeprefix("'")
 
 
-def _facts(row: dict[str, Any]) -> dict[str, Any]:
+def _trial_fields(row: dict[str, Any]) -> dict[str, Any]:
     """Return the fields of a trial that `sweep.to_frame()` wrote."""
-    facts: dict[str, Any] = {"spread": spread_of([row["time_low"], row.get("time_high")], 1.0)}
+    fields: dict[str, Any] = {"spread": spread_of([row["time_low"], row.get("time_high")], 1.0)}
     for name in FRAME_FACTS:
         if found := re.fullmatch(r"\((\d{1,10}), (\d{1,10}), (\d{1,10})\)", str(row.get(name))):
-            facts[name] = tuple(map(int, found.groups()))
+            fields[name] = tuple(map(int, found.groups()))
         elif name not in ("grid", "block") and (amount := seconds(row.get(name), 1.0)) is not None:
-            facts[name] = amount if name in ("occupancy", "compile_time") else int(amount)
-    return facts
+            fields[name] = amount if name in ("occupancy", "compile_time") else int(amount)
+    return fields

@@ -6,15 +6,10 @@ import sys
 from typing import Any
 
 from workbench.errors import ArgumentValueError, FormatError
-from workbench.formats.importers import headings, kernel_tuner
-from workbench.formats.importers.options import UNITS, Found, LoadOptions, alone, listed
-from workbench.formats.importers.settings import Row, configs_of
-from workbench.formats.importers.values import (
-    expect,
-    frozen,
-    optional,
-    reading,
-    reported,
+from workbench.formats import registry
+from workbench.formats.importers import kernel_tuner
+from workbench.formats.importers.common.durations import (
+    UNITS,
     run_time,
     samples_of,
     seconds,
@@ -22,9 +17,17 @@ from workbench.formats.importers.values import (
     unit_named,
     with_unit,
 )
+from workbench.formats.importers.common.json_values import expect, frozen, member, reading
+from workbench.formats.importers.common.sweeps import Row, configs_of, imported_sweep
+from workbench.formats.importers.tables import headings
+from workbench.formats.options import LoadOptions
 from workbench.model.launch.config import Config
-from workbench.model.results.sweep import RIGHT, STATUSES, Trial
-from workbench.support.text import brief
+from workbench.model.results.sweep import RIGHT, STATUSES, Sweep, Trial
+from workbench.support.json_fields import Record
+from workbench.support.text import brief, listed
+
+# The value and the unit of each of a result's measurements, by name.
+Measured = dict[str, tuple[Any, str]]
 
 INVALIDITIES = {
     "timeout": ("timeout", "it ran for too long"),
@@ -35,7 +38,7 @@ INVALIDITIES = {
 }
 
 
-def recognises(document: dict[str, Any]) -> bool:
+def _is_t4(document: Record) -> bool:
     results = document.get("results")
     return isinstance(results, list) and (
         "schema_version" in document
@@ -43,17 +46,20 @@ def recognises(document: dict[str, Any]) -> bool:
     )
 
 
-def read(document: dict[str, Any], name: str, options: LoadOptions) -> Found:
+@registry.json_readers.register("T4 results")
+def read(document: Record, name: str, options: LoadOptions) -> Sweep | None:
+    if not _is_t4(document):
+        return None
     options.allow(name, "a T4 file", "unit", "time")
     with reading(name, "T4 file"):
-        metadata = optional(document, "metadata", dict)
+        metadata = member(document, "metadata", dict)
         results = [expect(each, dict, "a result") for each in document["results"]]
         measured = list(map(_measurements, results))
-        clock = _clock(results, measured, name, options)
-        in_name = headings.unit_word(clock) or ""
+        time_name = _time_measurement(results, measured, name, options)
+        in_name = headings.unit_word(time_name) or ""
         for each in measured:
-            if clock in each:
-                value, own_unit = each.pop(clock)
+            if time_name in each:
+                value, own_unit = each.pop(time_name)
                 each["time"] = value, own_unit or in_name
         unit = _unit(metadata, measured, name, options)
         configs, warnings = configs_of(list(map(_settings, results)))
@@ -65,26 +71,26 @@ def read(document: dict[str, Any], name: str, options: LoadOptions) -> Found:
                 trials.append(_trial(*parts, unit, checked))
             except ValueError as error:
                 raise ValueError(f"in result {number}, {error}") from None
-        kernel, device = (optional(metadata, key, str) for key in ("kernel_name", "device_name"))
-        warnings += _doubts(results, trials, clock)
+        kernel, device = (member(metadata, key, str) for key in ("kernel_name", "device_name"))
+        warnings += _warnings(results, trials, time_name)
     emulated = metadata.get("emulated") is True
     early = metadata.get("ended_early") is True or None
-    return alone(
-        reported(trials, "reported in a T4 file", warnings, kernel, device, emulated, early)
+    return imported_sweep(
+        trials, "reported in a T4 file", warnings, kernel, device, emulated, early
     )
 
 
-def _settings(result: dict[str, Any]) -> Row:
+def _settings(result: Record) -> Row:
     settings = expect(result.get("configuration"), dict, "a result's 'configuration'")
     return {key: frozen(value) for key, value in settings.items()}
 
 
-def _measurements(result: dict[str, Any]) -> dict[str, tuple[Any, str]]:
-    """Return each value and its unit, by name. The time is under "time", whatever its case."""
-    found: dict[str, tuple[Any, str]] = {}
-    for each in optional(result, "measurements", list):
-        name = optional(expect(each, dict, "a measurement"), "name", str)
-        found[name] = frozen(each.get("value")), optional(each, "unit", str)
+def _measurements(result: Record) -> Measured:
+    """Return a result's measurements. The time is under "time", whatever its case in the file."""
+    found: Measured = {}
+    for each in member(result, "measurements", list):
+        name = member(expect(each, dict, "a measurement"), "name", str)
+        found[name] = frozen(each.get("value")), member(each, "unit", str)
     if "time" not in found and (
         name := next((n for n in found if n.strip().lower() == "time"), "")
     ):
@@ -92,13 +98,13 @@ def _measurements(result: dict[str, Any]) -> dict[str, tuple[Any, str]]:
     return found
 
 
-def _objectives(results: list[dict[str, Any]]) -> tuple[Any, ...]:
-    return tuple(frozen(optional(results[0], "objectives", list))) if results else ()
+def _objectives(results: list[Record]) -> tuple[Any, ...]:
+    return tuple(frozen(member(results[0], "objectives", list))) if results else ()
 
 
-def _clock(
-    results: list[dict[str, Any]],
-    measured: list[dict[str, tuple[Any, str]]],
+def _time_measurement(
+    results: list[Record],
+    measured: list[Measured],
     name: str,
     options: LoadOptions,
 ) -> str:
@@ -108,21 +114,19 @@ def _clock(
         return "time"
     units = {key: unit for each in measured for key, (_, unit) in each.items()}
     if options.time is not None:
-        if options.time in units and not (
-            _suits(units[options.time]) and not headings.is_rate(options.time)
-        ):
+        if options.time not in units:
+            raise ArgumentValueError(
+                f"time= names {options.time!r}, but the measurements of '{name}' are "
+                f"{listed(map(repr, units)) or 'none'}."
+            )
+        if headings.is_rate(options.time) or not _suits(units[options.time]):
             raise FormatError(f"In '{name}', {options.time!r} is not a time, by its name or unit.")
-        if options.time in units:
-            return options.time
-        raise ArgumentValueError(
-            f"time= names {options.time!r}, but the measurements of '{name}' are "
-            f"{listed(map(repr, units)) or 'none'}."
-        )
-    timely = [k for k, u in units.items() if headings.is_time(with_unit(k, u)) and _suits(u)]
-    likely = [key for key in timely if key in _objectives(results)]
-    # Samples stand in for a time, more surely than a measurement that was not tuned for.
-    if not likely and not any(optional(each, "times", dict).get("runtimes") for each in results):
-        likely = timely
+        return options.time
+    durations = [k for k, u in units.items() if headings.is_time(with_unit(k, u)) and _suits(u)]
+    likely = [key for key in durations if key in _objectives(results)]
+    # Samples are preferred to a measurement that was not an objective.
+    if not likely and not any(member(each, "times", dict).get("runtimes") for each in results):
+        likely = durations
     if len(likely) > 1:
         raise FormatError(
             f"'{name}' has several measurements that could be the time. "
@@ -132,12 +136,13 @@ def _clock(
 
 
 def _suits(unit: str) -> bool:
+    """Tell whether a time could have this unit, which may be blank."""
     return not unit or unit_named(unit) is not None
 
 
 def _unit(
-    metadata: dict[str, Any],
-    measured: list[dict[str, tuple[Any, str]]],
+    metadata: Record,
+    measured: list[Measured],
     name: str,
     options: LoadOptions,
 ) -> float:
@@ -153,12 +158,12 @@ def _unit(
 
 def _trial(
     config: Config,
-    result: dict[str, Any],
-    measured: dict[str, tuple[Any, str]],
+    result: Record,
+    measured: Measured,
     unit: float,
     checked: bool,
 ) -> Trial:
-    times = dict(optional(result, "times", dict))
+    times = dict(member(result, "times", dict))
     samples = samples_of(times.pop("runtimes", None), unit, "runtimes")
     # The schema has one name, and the files have the other.
     compiling = times.pop("compilation", times.pop("compilation_time", None))
@@ -178,16 +183,16 @@ def _trial(
     return Trial(
         config,
         status,
-        optional(result, "reason", str) or reason,
+        member(result, "reason", str) or reason,
         samples,
         compile_time=seconds(compiling, unit),
         reported_time=time if status in RIGHT else None,
         metrics=metrics,
-        spread=spread_of(optional(result, "spread", list), unit),
+        spread=spread_of(member(result, "spread", list), unit),
     )
 
 
-def _outcome(result: dict[str, Any], value: Any, timed: bool) -> tuple[str, str]:
+def _outcome(result: Record, value: Any, timed: bool) -> tuple[str, str]:
     """`status` is our own addition to the format. It cannot make a failure a success."""
     invalidity = expect(result.get("invalidity"), str, "'invalidity'")
     if value in kernel_tuner.FAILURES:
@@ -206,12 +211,16 @@ def _outcome(result: dict[str, Any], value: Any, timed: bool) -> tuple[str, str]
     return status, reason or ("" if status == "ok" else f"The file gives the status {status!r}.")
 
 
-def _doubts(results: list[dict[str, Any]], trials: list[Trial], clock: str) -> list[str]:
-    doubts = []
-    objectives = (each for each in _objectives(results) if each != clock)
+def _warnings(results: list[Record], trials: list[Trial], time_name: str) -> list[str]:
+    warnings = []
+    objectives = (each for each in _objectives(results) if each != time_name)
     if others := [repr(each) for each in objectives if str(each).lower() != "time"]:
-        doubts.append(f"The file was tuned for {', '.join(others)}, but trials are ranked by time.")
+        warnings.append(
+            f"The file was tuned for {', '.join(others)}, but trials are ranked by time."
+        )
     pairs = zip(results, trials, strict=True)
     if any(trial.status in RIGHT and each.get("correctness") == 0 for each, trial in pairs):
-        doubts.append("Every correctness is 0, which is taken to mean that no answer was checked.")
-    return doubts
+        warnings.append(
+            "Every correctness is 0, which is taken to mean that no answer was checked."
+        )
+    return warnings

@@ -11,22 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from workbench.errors import FileAccessError, FormatError
-from workbench.formats import unpacking
-from workbench.formats.importers.options import Choice, Found, LoadOptions, chosen
-from workbench.formats.importers.settings import Row, configs_of
-from workbench.formats.importers.values import (
-    MILLISECOND,
-    expect,
-    frozen,
-    reading,
-    reported,
-    run_time,
-    spread_of,
-)
+from workbench.formats import registry, unpacking
+from workbench.formats.importers.common.durations import MILLISECOND, run_time, spread_of
+from workbench.formats.importers.common.json_values import expect, frozen, reading
+from workbench.formats.importers.common.sweeps import Row, configs_of, imported_sweep
+from workbench.formats.options import LoadOptions
 from workbench.formats.paths import accessing
+from workbench.formats.sweep_set import Candidate, SweepSet, select, with_warning
 from workbench.model.launch.config import Config
 from workbench.model.results.sweep import Sweep, Trial
 from workbench.support.decoding import decoded
+from workbench.support.json_fields import Record
 from workbench.support.text import brief, count
 
 # Of all the files and folders that are seen, and of the autotune files among them.
@@ -39,18 +34,19 @@ _SUFFIX = ".autotune.json"
 _KIND = "Triton autotune file"
 
 
-def recognises(document: dict[str, Any]) -> bool:
-    return "configs_timings" in document
-
-
-def read(document: dict[str, Any], name: str, options: LoadOptions) -> Found:
+@registry.json_readers.register("Triton's autotune cache")
+def read(document: Record, name: str, options: LoadOptions) -> SweepSet | None:
+    if "configs_timings" not in document:
+        return None
     options.allow(name, f"one {_KIND}")
     with reading(name, _KIND):
         sweep = _sweep(document, Path(name))
-        return Found({_subject(sweep, document): sweep})
+        return SweepSet({_subject(sweep, document): sweep})
 
 
-def read_folder(folder: Path, options: LoadOptions) -> Found:
+# Last, since it takes any folder.
+@registry.folder_readers.register(priority=-1)
+def read_folder(folder: Path, options: LoadOptions) -> SweepSet:
     """A damaged file is left out with a warning, since the others do not depend on it."""
     name = str(folder)
     options.allow(name, "a folder", "benchmark")
@@ -74,18 +70,20 @@ def read_folder(folder: Path, options: LoadOptions) -> Found:
             f"'{name}' is a folder with no Triton autotune file (*{_SUFFIX}) to read. "
             + (problems[0] if problems else hint)
         )
-    left_out = [f"Left out {count(len(problems), 'file')}. {each}" for each in problems[:1]]
     # One kernel and key has a file for each version of its source, each GPU and each Triton.
     uses = Counter(subject for subject, _, _ in entries)
     sweeps, subjects = {}, {}
     for subject, path, sweep in sorted(entries, key=lambda entry: entry[:2]):
-        label = subject + f", in {path.relative_to(folder).as_posix()}" * (uses[subject] > 1)
+        label = subject
+        if uses[subject] > 1:
+            label += f", in {path.relative_to(folder).as_posix()}"
+        if problems:
+            sweep = with_warning(sweep, f"Left out {count(len(problems), 'file')}. {problems[0]}")
         sweeps[label], subjects[label] = sweep, subject
-    choices = [Choice(n, s.kernel_name, label) for n, (label, s) in enumerate(sweeps.items())]
-    labels = [choice.label for choice in chosen("benchmark", options.benchmark, choices, name)]
-    choosers = "benchmark= (a number, or a part of one of these)"
-    found = Found({label: sweeps[label] for label in labels}, choosers, subjects, len(problems))
-    return found.warned(*left_out)
+    choices = [Candidate(n, s.kernel_name, label) for n, (label, s) in enumerate(sweeps.items())]
+    labels = [choice.label for choice in select("benchmark", options.benchmark, choices, name)]
+    selectors = "benchmark= (a number, or a part of one of these)"
+    return SweepSet({label: sweeps[label] for label in labels}, selectors, subjects, len(problems))
 
 
 def _autotune_files(folder: Path) -> list[Path]:
@@ -118,16 +116,16 @@ def _entries(folder: str, levels: int) -> Iterator[os.DirEntry[str]]:
             raise
 
 
-def _key(document: dict[str, Any]) -> str:
+def _key(document: Record) -> str:
     key = frozen(document.get("key", ()))
     return f"({', '.join(map(str, key if isinstance(key, tuple) else [key]))})"
 
 
-def _subject(sweep: Sweep, document: dict[str, Any]) -> str:
+def _subject(sweep: Sweep, document: Record) -> str:
     return f"{sweep.kernel_name}, key {_key(document)}"
 
 
-def _sweep(document: dict[str, Any], path: Path) -> Sweep:
+def _sweep(document: Record, path: Path) -> Sweep:
     pairs = expect(document.get("configs_timings"), list, "'configs_timings'")
     if not all(isinstance(pair, list) and len(pair) == 2 for pair in pairs):
         raise ValueError("'configs_timings' is not a list of configs, each with its timings")
@@ -135,7 +133,9 @@ def _sweep(document: dict[str, Any], path: Path) -> Sweep:
     trials = map(_trial, configs, (timings for _, timings in pairs))
     kernel, named, _ = path.name.partition(".autotune")
     method = f"reported by Triton's autotuner, for the key {_key(document)}"
-    return replace(reported(trials, method, warnings, kernel if named else None), for_triton=True)
+    return replace(
+        imported_sweep(trials, method, warnings, kernel if named else None), for_triton=True
+    )
 
 
 def _settings(config: Any) -> Row:

@@ -13,21 +13,26 @@ from workbench.devices import capture_rules
 from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentValueError, DeviceError, FormatError, InvalidLaunchError
-from workbench.formats.launch.reader import MAX_NODES, restored
+from workbench.formats import registry, unpacking
+from workbench.formats.launch.reader import MAX_NODES, from_manifest
 from workbench.formats.launch.writer import manifest_of
+from workbench.formats.options import LoadOptions
 from workbench.formats.versions import VersionedFormat
+from workbench.model import live_objects
 from workbench.model.launch.buffer import Buffer
+from workbench.runtime.graph.graph import Graph
+from workbench.runtime.launch.launch import Launch
 from workbench.runtime.memory.snapshot import aligned_buffer, read_bytes
-from workbench.runtime.work import Runnable, Work
+from workbench.runtime.work import Runnable, as_work
 from workbench.support.json_fields import Record, field
 from workbench.support.text import size
 
 FORMAT = VersionedFormat("kernel-workbench-launch", "a launch file", current=3, oldest=2)
-MAGIC = b"PK\x03\x04"
 MAX_MANIFEST_BYTES, MAX_BYTES = 128 << 20, 64 << 30
 
+_ZIP_MAGIC = b"PK\x03\x04"
 _MANIFEST, _CHUNK = "manifest.json", 32 << 20
-_DAMAGE = (
+_PARSE_ERRORS = (
     zipfile.BadZipFile,
     ArithmeticError,
     EOFError,
@@ -58,7 +63,8 @@ def _chunks(record: Record) -> list[tuple[int, int]]:
 
 
 @capture_rules.outside_captures("wb.save")
-def write(work: Work, file: IO[bytes]) -> None:
+def _write(runnable: Runnable, file: IO[bytes]) -> None:
+    work = as_work(runnable)
     manifest, regions = manifest_of(work)
     text = json.dumps(FORMAT.header() | manifest).encode()
     total = len(text) + sum(region.nbytes for region in regions)
@@ -70,8 +76,8 @@ def write(work: Work, file: IO[bytes]) -> None:
         )
     # Whatever could not be loaded is better refused here than on another machine.
     try:
-        restored(json.loads(text), work.device, regions)
-    except _DAMAGE as error:
+        from_manifest(json.loads(text), work.device, regions)
+    except _PARSE_ERRORS as error:
         raise ArgumentValueError(
             f"This cannot be saved, since it would not load: {error}."
         ) from None
@@ -83,8 +89,29 @@ def write(work: Work, file: IO[bytes]) -> None:
                     member.write(read_bytes(work.device, region.part(*chunk)).data)
 
 
+registry.register_writer(
+    registry.Writer(
+        registry.NATIVE,
+        "a launch file",
+        Launch | Graph,
+        _write,
+        also_suits=(".wbl", ".zip", ".bin"),
+        can_gzip=False,
+    )
+)
+
+
+# Last, since it refuses any other zip file.
+@registry.file_readers.register(priority=-1)
+def _read(path: Path, options: LoadOptions) -> Runnable | None:
+    if not unpacking.head(path).startswith(_ZIP_MAGIC):
+        return None
+    options.allow(str(path), "a launch or a graph", "device")
+    return live_objects.note(_load(path, options.device))
+
+
 @capture_rules.outside_captures("wb.load")
-def load(path: Path, device: str | Device | None) -> Runnable:
+def _load(path: Path, device: str | Device | None) -> Runnable:
     if path.stat().st_size > MAX_BYTES + MAX_MANIFEST_BYTES:
         raise FormatError(f"'{path}' is over the limit of {size(MAX_BYTES)} for a launch file.")
     target = get_device(device)
@@ -103,7 +130,7 @@ def load(path: Path, device: str | Device | None) -> Runnable:
                 raise ValueError("its regions are larger than the file")
             regions = [_region(target, record) for record in stored]
             # The manifest is checked whole before any time goes into the arrays.
-            work = restored(manifest, target, regions)
+            work = from_manifest(manifest, target, regions)
             for member, region, own in zip(members, regions, chunks, strict=True):
                 _fill(target, [region.part(*chunk) for chunk in own], archive.open(member))
         target.synchronize()
@@ -111,7 +138,7 @@ def load(path: Path, device: str | Device | None) -> Runnable:
         raise
     except InvalidLaunchError as error:
         raise InvalidLaunchError(f"'{path}' cannot run on {target.name}. {error}") from None
-    except _DAMAGE as error:
+    except _PARSE_ERRORS as error:
         cause = (
             f"{error} is missing"
             if type(error) is KeyError
@@ -124,7 +151,7 @@ def load(path: Path, device: str | Device | None) -> Runnable:
 
 
 def _stored(archive: zipfile.ZipFile, name: str, expected: int | None = None) -> zipfile.ZipInfo:
-    """Nothing is compressed, so no small file can unpack to fill the memory."""
+    """Return a member of the zip. It must not be compressed, or it could unpack to any size."""
     if name not in archive.NameToInfo:
         raise ValueError(f"it lacks {name}")
     member = archive.getinfo(name)

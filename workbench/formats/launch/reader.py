@@ -16,8 +16,8 @@ from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.function import Function
 from workbench.formats.launch.dtype_records import dtype_from
 from workbench.formats.launch.size_records import request_from
-from workbench.formats.launch.type_records import Known, signature_from, types_from
-from workbench.formats.launch.variable_records import family_from
+from workbench.formats.launch.type_records import LoadedType, signature_from, types_from
+from workbench.formats.launch.variable_records import variable_set_from
 from workbench.formats.sweep.records import config_from
 from workbench.languages.build import Build
 from workbench.languages.definition import Definition, LatestLaunch
@@ -44,8 +44,8 @@ from workbench.support.json_fields import Record, entry, field, optional
 MAX_NODES = 100_000
 
 
-class _Built(NamedTuple):
-    """`pointers` are the packet's, by label."""
+class _LoadedBuild(NamedTuple):
+    """An entry of `builds`. `pointers` are the fields of its packet that are pointers, by label."""
 
     kernel: Definition
     build: Build
@@ -54,21 +54,23 @@ class _Built(NamedTuple):
     pointers: dict[str, Field]
 
 
-def restored(manifest: Record, device: Device, regions: list[Buffer]) -> Runnable:
+def from_manifest(manifest: Record, device: Device, regions: list[Buffer]) -> Runnable:
     nodes = field(manifest, "nodes", list)
     if len(nodes) > MAX_NODES:
         raise ValueError(f"it has over the limit of {MAX_NODES:,} nodes")
     version = field(manifest, "version", int)
     kernels = [definition_from(each, version) for each in field(manifest, "kernels", list)]
     types = types_from(field(manifest, "types", list))
-    families = [family_from(each, version, types) for each in field(manifest, "variables", list)]
+    variable_sets = [
+        variable_set_from(each, version, types) for each in field(manifest, "variables", list)
+    ]
     for kernel, record in zip(kernels, manifest["kernels"], strict=True):
-        kernel.variable_set = entry(record, "variables", families)
-    builds = [_built(each, device, kernels, types) for each in field(manifest, "builds", list)]
+        kernel.variable_set = entry(record, "variables", variable_sets)
+    builds = [_build(each, device, kernels, types) for each in field(manifest, "builds", list)]
     memories = list(map(device.memory.as_bytes, regions))
     arrays = [_array(each, device, memories) for each in field(manifest, "arrays", list)]
     steps = [
-        _launch(node, device, entry(node, "build", builds), arrays, is_old=version == 2)
+        _launch(node, device, entry(node, "build", builds), arrays, version)
         if field(node, "kind", str) == "kernel"
         else _transfer(node, device, arrays)
         for node in nodes
@@ -81,9 +83,9 @@ def restored(manifest: Record, device: Device, regions: list[Buffer]) -> Runnabl
     return Launch(steps[0])
 
 
-def _built(
-    record: Any, device: Device, kernels: Sequence[Definition], types: list[Known]
-) -> _Built:
+def _build(
+    record: Any, device: Device, kernels: Sequence[Definition], types: list[LoadedType]
+) -> _LoadedBuild:
     kernel, stored = entry(record, "kernel", kernels), field(record, "config", dict)
     if stored.keys() & {"pre_hook", "ir_override"}:
         raise ValueError("a config names code from outside the file")
@@ -108,11 +110,11 @@ def _built(
     build = Build(function, signature, frozenset(used), {}, pending=True)
     every = fields(Packet(signature, b"", {}), opened=None)
     pointers = {each.label: each for each in every if isinstance(each.type, Pointer)}
-    return _Built(kernel, build, config, adjoint, pointers)
+    return _LoadedBuild(kernel, build, config, adjoint, pointers)
 
 
 def _array(record: Any, device: Device, regions: list[Any]) -> Buffer:
-    """`regions` are flat bytes. As views of those, arrays keep their distances if saved again."""
+    """Return an array as a view of its region's bytes, so it keeps its place if saved again."""
     dtype = dtype_from(record["dtype"])
     shape = tuple(field({"shape": size}, "shape", int) for size in field(record, "shape", list))
     if dtype.hasobject or dtype.subdtype:
@@ -132,9 +134,8 @@ def _array(record: Any, device: Device, regions: list[Any]) -> Buffer:
 
 
 def _launch(
-    record: Any, device: Device, built: _Built, arrays: list[Buffer], is_old: bool
+    record: Any, device: Device, built: _LoadedBuild, arrays: list[Buffer], version: int
 ) -> LaunchState:
-    """A file that `is_old` does not say which arguments a size was worked out from."""
     signature, data = built.build.signature, bytearray.fromhex(field(record, "packet", str))
     if len(data) != signature.size:
         raise ValueError(f"a packet has {len(data):,} bytes in place of {signature.size:,}")
@@ -150,16 +151,19 @@ def _launch(
     packet = Packet(signature, bytes(data), {})
     arguments = [
         Argument.within(
-            bytes(data), references.values(), p, _shown(Field.of(p), packet, references)
+            bytes(data), references.values(), p, _argument_value(Field.of(p), packet, references)
         )
         for p in signature
     ]
-    possible = [p.name for p, value, *_ in arguments if is_old and not isinstance(value, float)]
+    # Version 2 does not say which arguments a size was computed from, so it may be any of them.
+    possible = []
+    if version == 2:
+        possible = [each.parameter.name for each in arguments if not isinstance(each.value, float)]
     given = built.config, request_from(record, built.config, possible), arguments, built.adjoint
     return LaunchState.of(Specialization(built.kernel, built.build), device, *given)
 
 
-def _shown(part: Field, packet: Packet, references: dict[str, Reference]) -> Any:
+def _argument_value(part: Field, packet: Packet, references: dict[str, Reference]) -> Any:
     """Return what `Launch.args` shows: an array for a pointer to its start."""
     if reference := references.get(part.label):
         _, _, address, buffer, _ = reference
@@ -169,9 +173,9 @@ def _shown(part: Field, packet: Packet, references: dict[str, Reference]) -> Any
         return value or None if isinstance(part.type, Pointer) else value
     children = list(part.children())
     if not isinstance(part.type, Struct) or part.type.vector:
-        return tuple(_shown(child, packet, references) for child in children)
+        return tuple(_argument_value(child, packet, references) for child in children)
 
-    def claim(child: Field) -> tuple[bool, int]:
+    def precedence(child: Field) -> tuple[bool, int]:
         points = any(
             f"{label}.".startswith((f"{child.label}.", f"{child.label}[")) for label in references
         )
@@ -179,11 +183,11 @@ def _shown(part: Field, packet: Packet, references: dict[str, Reference]) -> Any
 
     # Of a union's members, the setters take one: that with an array in it, or else the widest.
     kept: list[Field] = []
-    for child in sorted(children, key=claim):
+    for child in sorted(children, key=precedence):
         if not any(child.member.overlaps(other.member) for other in kept):
             kept.append(child)
     kept.sort(key=lambda child: child.member.span.start)
-    return MappingProxyType({c.member.name: _shown(c, packet, references) for c in kept})
+    return MappingProxyType({c.member.name: _argument_value(c, packet, references) for c in kept})
 
 
 def _transfer(record: Any, device: Device, arrays: list[Buffer]) -> Node:

@@ -25,16 +25,15 @@ from workbench.support.text import brief
 
 def storable_buffers(step: Step) -> Sequence[Buffer]:
     """Return the arrays of a launch or a node that can be saved."""
+    moved_arrays.require_in_place(step.movable)
     if isinstance(step, Node):
         if step.run is None:
             raise ArgumentValueError(
                 f"The graph's {step.kind} node '{step.name}' is another library's, and cannot be "
                 "saved. Only wb.launch, wb.copy and wb.fill can."
             )
-        moved_arrays.require_in_place(step.movable)
         return step.buffers
     name = step.definition.name
-    moved_arrays.require_in_place(step.movable)
     for setting in ("pre_hook", "ir_override"):
         if getattr(step.config, setting):
             raise ArgumentValueError(
@@ -58,7 +57,7 @@ def storable_buffers(step: Step) -> Sequence[Buffer]:
 
 
 def refuse_integer_addresses(device: Device, steps: Sequence[Step]) -> None:
-    """An integer that points into live memory would be loaded as it is, and point nowhere."""
+    """Refuse an integer that points into live memory, since it would point nowhere once loaded."""
     # Memory that was never written often holds old addresses, which only a cast makes matter.
     kernels = {step.definition for step in steps if isinstance(step, LaunchState)}
     casts, search = any(each.may_make_pointers() for each in kernels), PointerSearch(device)
@@ -79,15 +78,14 @@ def refuse_integer_addresses(device: Device, steps: Sequence[Step]) -> None:
                 if buffer:
                     search.array(label, buffer)
             for each in search.found.values():
-                owner = (
-                    f"'{step.definition.name}'"
-                    if isinstance(step, LaunchState)
-                    else f"a {step.kind}"
-                )
-                variable = (
-                    isinstance(step, LaunchState) and each.label in step.call.function.variables
-                )
-                _refuse(f"{'Variable' if variable else 'Argument'} '{each.label}' of {owner}")
+                _refuse(_describe(step, each.label))
+
+
+def _describe(step: Step, label: str) -> str:
+    if isinstance(step, Node):
+        return f"Argument '{label}' of a {step.kind}"
+    kind = "Variable" if label in step.call.function.variables else "Argument"
+    return f"{kind} '{label}' of '{step.definition.name}'"
 
 
 def _fills_with_address(device: Device, node: Node) -> bool:

@@ -17,11 +17,11 @@ from workbench.support.json_fields import Record, field, optional
 _SETTERS = {"dim": "set_dim", "grid": "set_grid"}
 
 
-class _Saved:
-    """Stands in for a function, and knows its result only for the values that it read.
+class _SavedSize:
+    """Replaces a function of `meta`: returns the saved size, unless a value that it read changes.
 
-    It takes those from its first call, which is made in loading. `possible` are arguments that it
-    may have read, where the file does not say. Of those, only integers and arrays' shapes count.
+    The values are taken from its first call, which is made in loading. `possible` are arguments
+    that it may have read, where the file does not say. Of those, only integers and shapes count.
     """
 
     def __init__(
@@ -58,13 +58,13 @@ def _as_size(value: Any) -> Any:
 
 
 def _is_same(old: Any, new: Any) -> bool:
-    """An array must be the very same one, since a function may have read its contents."""
+    """Compare scalars by value, and arrays by identity: a function may have read their contents."""
     plain = int | float | str | bytes | np.generic
     return old is new or (isinstance(old, plain) and isinstance(new, plain) and bool(old == new))
 
 
 def sizes_record(launch: LaunchState) -> Record:
-    """No function is called again: what else it reads may have changed since the launch did."""
+    """Return the sizes as the launch has them. Calling a function again could give others."""
     sizes, read = dict(vars(launch.request)), {}
     for name, size in sizes.items():
         if callable(size):
@@ -77,7 +77,7 @@ def sizes_record(launch: LaunchState) -> Record:
 
 
 def request_from(record: Record, config: Config, possible: Collection[str]) -> SizeRequest:
-    """`possible` are the arguments that any size may have come from, though the record omits it."""
+    """Return a node's sizes. Any may depend on the arguments in `possible`, unknown to the file."""
     sizes: Record = {
         n: optional(record, n, list) for n in ("dim", "grid", "block_dim", "cluster_dim")
     }
@@ -88,7 +88,7 @@ def request_from(record: Record, config: Config, possible: Collection[str]) -> S
         names = list(map(str, field(read, name, list))) if name in read else []
         unlisted = possible if sizes[name] and name not in config.kwargs else ()
         if names or unlisted:
-            saved = sizes[name] = _Saved(name, getattr(request, name), names, unlisted)
+            saved = sizes[name] = _SavedSize(name, getattr(request, name), names, unlisted)
             if names == [name] and name in config.kwargs:
                 # The config's own value comes first, so loading would not call it.
                 saved(dict(config.kwargs))

@@ -31,9 +31,11 @@ _SIZES = {
 
 
 class TypeTable:
+    """The `records` of the types that have been added, each of which is loaded by its position."""
+
     def __init__(self) -> None:
         self.records: list[Record] = []
-        # By identity, since types that are equal may be spelt apart. Each is held, to keep its id.
+        # By identity, since equal types may have different names. Each is held, to keep its id.
         self._seen: dict[int, tuple[CType, int]] = {}
 
     def signature(self, signature: Signature) -> list[Record]:
@@ -73,13 +75,13 @@ class TypeTable:
                     {"name": m.name, "type": self.add(m.type), "offset": m.offset, "bits": m.bits}
                     for m in ctype.members
                 ]
-                facts = {"tag": ctype.tag, "vector": ctype.vector, "alignment": ctype.alignment}
-                return {"kind": "struct", "members": members, **facts}
+                details = {"tag": ctype.tag, "vector": ctype.vector, "alignment": ctype.alignment}
+                return {"kind": "struct", "members": members, **details}
         return {"kind": "opaque"}
 
 
-class Known(NamedTuple):
-    """A few records could describe a type that takes for ever to walk, so its size is tracked.
+class LoadedType(NamedTuple):
+    """A type from a file, with its complexity, since a few records can describe a vast one.
 
     `parts` counts the types in it, and `values` the values in one of it.
     """
@@ -90,19 +92,19 @@ class Known(NamedTuple):
     values: int
 
 
-def types_from(records: list[Any]) -> list[Known]:
-    table: list[Known] = []
+def types_from(records: list[Any]) -> list[LoadedType]:
+    table: list[LoadedType] = []
     for record in records:
         ctype, inner = _type_from(record, table)
         repeats = ctype.length if isinstance(ctype, Array) else not isinstance(ctype, Pointer)
         depth, parts = 1 + max((k.depth for k in inner), default=0), 1 + sum(k.parts for k in inner)
         if depth > MAX_DEPTH or parts > MAX_PARTS:
             raise ValueError(f"a type is over {MAX_DEPTH} deep, or has over {MAX_PARTS:,} parts")
-        table.append(Known(ctype, depth, parts, 1 + repeats * sum(k.values for k in inner)))
+        table.append(LoadedType(ctype, depth, parts, 1 + repeats * sum(k.values for k in inner)))
     return table
 
 
-def _type_from(record: Any, table: list[Known]) -> tuple[CType, list[Known]]:
+def _type_from(record: Any, table: list[LoadedType]) -> tuple[CType, list[LoadedType]]:
     name, size, kind = (
         field(record, "name", str),
         field(record, "size", int),
@@ -127,42 +129,42 @@ def _type_from(record: Any, table: list[Known]) -> tuple[CType, list[Known]]:
         listed = field(record, "members", list)
         inner = [entry(each, "type", table) for each in listed]
         members = tuple(map(_member, listed, inner))
-        facts = (
+        details = (
             field(record, "tag", str),
             field(record, "vector", bool),
             field(record, "alignment", int) or 1,
         )
         if all(0 <= each.span.start <= each.span.stop <= 8 * size for each in members):
-            return Struct(name, size, members, *facts), inner
+            return Struct(name, size, members, *details), inner
     raise ValueError(f"the type {name[:80]!r} is not a valid {kind[:20]} of {size:,} bytes")
 
 
-def _member(record: Any, known: Known) -> Member:
+def _member(record: Any, loaded: LoadedType) -> Member:
     bits = optional(record, "bits", list)
     first, width = map(int, bits or (0, 1))
     if width < 1:
         raise ValueError("a bit-field has no bits")
     return Member(
         field(record, "name", str),
-        known.type,
+        loaded.type,
         field(record, "offset", int),
         (first, width) if bits else None,
     )
 
 
-def signature_from(records: list[Any], table: list[Known]) -> Signature:
+def signature_from(records: list[Any], table: list[LoadedType]) -> Signature:
     layout: list[Parameter] = []
     for record in records:
-        known, half = entry(record, "type", table), field(record, "half", str)
+        loaded, half = entry(record, "type", table), field(record, "half", str)
         each = Parameter(
-            field(record, "name", str), known.type, field(record, "offset", int), cast(Half, half)
+            field(record, "name", str), loaded.type, field(record, "offset", int), cast(Half, half)
         )
         placed = (layout[-1].end if layout else 0) <= each.offset and each.end <= MAX_PACKET
         leading = not layout and each.offset == 0 and each.size in (16, 24, 32, 40)
         if (
             half not in get_args(Half)
             or not placed
-            or known.values > MAX_PARTS
+            or loaded.values > MAX_PARTS
             or (half == "bounds" and not leading)
         ):
             raise ValueError(f"the parameter {each.name[:80]!r} does not fit its packet")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from workbench.devices.compiling.symbols import variable_names
-from workbench.formats.launch.type_records import Known, TypeTable
+from workbench.formats.launch.type_records import LoadedType, TypeTable
 from workbench.languages.variables import VariableSet
 from workbench.languages.variables.contents import Value
 from workbench.languages.variables.uses import Uses
@@ -17,12 +17,12 @@ from workbench.support.json_fields import Record, entry, field, optional
 
 
 def variables_record(launches: Sequence[LaunchState], types: TypeTable) -> Record:
-    """The launches are of one source."""
-    family, device = launches[0].definition.variable_set, launches[0].device
+    """Return the variables of the source that all these launches are of."""
+    variable_set, device = launches[0].definition.variable_set, launches[0].device
     uses = Uses.of_builds(each.build.uses for each in launches)
     return {
         name: [_value_record(each, types) for each in values]
-        for name, values in family.portable(device, uses, "A file cannot hold").items()
+        for name, values in variable_set.portable(device, uses, "A file cannot hold").items()
     }
 
 
@@ -37,7 +37,7 @@ def _value_record(value: Value, types: TypeTable) -> Record:
     }
 
 
-def family_from(record: Any, version: int, types: list[Known]) -> VariableSet:
+def variable_set_from(record: Any, version: int, types: list[LoadedType]) -> VariableSet:
     if version == 2:
         stored = {name: bytes.fromhex(field(record, name, str)) for name in dict(record)}
         names = variable_names(stored)
@@ -46,7 +46,7 @@ def family_from(record: Any, version: int, types: list[Known]) -> VariableSet:
     return VariableSet({name: [_value(each, types) for each in listed[name]] for name in listed})
 
 
-def _value(record: Any, types: list[Known]) -> Value:
+def _value(record: Any, types: list[LoadedType]) -> Value:
     ctype, data = entry(record, "type", types).type, bytes.fromhex(field(record, "data", str))
     value, steps = Value.whole(ctype, data), field(record, "targets", dict)
     if (bits := optional(record, "written", str)) is not None:

@@ -37,17 +37,17 @@ def manifest_of(work: Work) -> tuple[Record, list[Buffer]]:
     )
     refuse_integer_addresses(work.device, steps)
     nodes = [writer.launch(s) if isinstance(s, LaunchState) else writer.transfer(s) for s in steps]
-    families: dict[VariableSet, list[LaunchState]] = {}
+    variable_sets: dict[VariableSet, list[LaunchState]] = {}
     for launch in work.launches():
-        families.setdefault(launch.definition.variable_set, []).append(launch)
-    variables = [variables_record(each, writer.types) for each in families.values()]
+        variable_sets.setdefault(launch.definition.variable_set, []).append(launch)
+    variables = [variables_record(each, writer.types) for each in variable_sets.values()]
     regions, needed = writer.regions.buffers, _needed(steps, writer.regions)
     return {
         "kind": "launch" if mode is None else "graph",
         "mode": None if mode is None else int(mode),
         "device": work.device.description,
         "kernels": [
-            records[each] | {"variables": list(families).index(each.variable_set)}
+            records[each] | {"variables": list(variable_sets).index(each.variable_set)}
             for each in writer.kernels
         ],
         "variables": variables,
@@ -91,7 +91,7 @@ def _region_record(region: Buffer, needed: list[tuple[int, int]]) -> Record:
 
 
 class _ManifestWriter:
-    """What several nodes share is written once, and referred to by its position."""
+    """Builds the manifest's lists. What nodes share is written once, and known by position."""
 
     def __init__(self, regions: Regions) -> None:
         self.regions, self.types = regions, TypeTable()
@@ -136,8 +136,13 @@ class _ManifestWriter:
             assert buffer
             packet[offset : offset + 8] = bytes(8)
             pointers[label] = {"array": self._array(buffer), "offset": address - buffer.address}
-        facts = {"build": self._build(launch), "packet": packet.hex(), "pointers": pointers}
-        return {"kind": "kernel", **facts, **sizes_record(launch)}
+        return {
+            "kind": "kernel",
+            "build": self._build(launch),
+            "packet": packet.hex(),
+            "pointers": pointers,
+            **sizes_record(launch),
+        }
 
     def transfer(self, node: Node) -> Record:
         record = {"kind": node.kind, "target": self._array(node.buffers[0])}

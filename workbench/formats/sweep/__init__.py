@@ -1,1 +1,1 @@
-"""The file of a sweep, and its exports to other tools."""
+"""Our own sweep file, whole or as a journal that `wb.tune` appends to."""

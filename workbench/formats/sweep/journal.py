@@ -29,16 +29,17 @@ _NEVER_RAN = ("compile_error", "invalid")
 
 
 class Journal:
-    """Nothing is written until `begin` has found the file to be of the same sweep.
+    """A locked sweep file, which `begin` checks is of the same sweep before anything is written.
 
-    `launch_of` gives a config's worked-out sizes. Trials are known by their number in the file.
+    `launch_of` gives a config's computed sizes. Trials are known by their number in the file. An
+    earlier trial is claimed when the running sweep reaches its config.
     """
 
     def __init__(
         self, path: Any, launch_of: Callable[[Config], Any], timeout: float | None
     ) -> None:
         self._path, self._launch_of, self._timeout = regular_path(path), launch_of, timeout
-        require_name(self._path.name, "workbench", can_gzip=False)
+        require_name(self._path.name, replace(sweep_file.WRITER, can_gzip=False))
         with accessing("write", self._path):
             self._file = self._path.open("ab", buffering=0)
             try:
@@ -77,7 +78,7 @@ class Journal:
             raise FormatError(f"Another sweep is writing to '{self._path}'. Save to a new file.")
 
     def begin(self, header: Record, data: int) -> None:
-        """Raises `FormatError` if the file has trials of another sweep.
+        """Start the file, or check its header. Raises `FormatError` if it is another sweep's.
 
         `data` is a checksum of the inputs and of how outputs are checked.
         """
@@ -163,7 +164,7 @@ class Journal:
         return queue.popleft(), replace(saved.trial, config=config)
 
     def append(self, trial: Trial, replaces: int | None, retry: bool) -> tuple[int, Trial]:
-        """Return its number, and the trial as the file has it."""
+        """Write a trial. Return its number, and the trial as the file has it."""
         if replaces is not None and replaces < len(self._earlier.saved):
             was = self._earlier.saved[replaces].trial
             if was.status == trial.status and trial.status in _NEVER_RAN:
@@ -177,8 +178,10 @@ class Journal:
             record["replaces"] = replaces
         self._write(sweep_file.line(record))
         self._finals = None
-        self.size += replaces is None
-        return self.size - 1 if replaces is None else replaces, trial
+        if replaces is not None:
+            return replaces, trial
+        self.size += 1
+        return self.size - 1, trial
 
     def finals(self, start: Config) -> Finals | None:
         """Return the file's finals, if they are of all its trials and of this starting config."""
@@ -190,7 +193,7 @@ class Journal:
         self._write(sweep_file.finals_line(samples, start, warnings))
 
     def _write(self, data: bytes) -> None:
-        """Unbuffered, so that a kill loses nothing. The first write drops any unfinished line."""
+        """Append unbuffered, so that a kill loses nothing. The first write drops a partial line."""
         with accessing("write", self._path):
             if self._pending:
                 self._file.truncate(self._earlier.length if self._earlier.saved else 0)

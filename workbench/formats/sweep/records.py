@@ -21,7 +21,7 @@ _AMOUNTS = ("registers", "shared_mem", "occupancy", "spills", "compile_time")
 
 
 def config_record(config: Config) -> Record:
-    """A hook is known by its name and its code, and an override by its contents too."""
+    """Return a config as JSON. A hook is stored as its name and a hash, and so is an override."""
     stored: Record = {k: v for k, v in config.settings().items() if k not in config.kwargs}
     stored["kwargs"] = json.loads(json.dumps(dict(config.kwargs), default=_name))
     if config.pre_hook:
@@ -38,7 +38,7 @@ def config_record(config: Config) -> Record:
 
 
 def _name(value: object) -> str:
-    """A function's repr has its address, which would differ in the next process."""
+    """Spell a value that JSON cannot hold. A function's repr has an address, which would change."""
     return str(getattr(value, "__qualname__", None) or repr(value))
 
 
@@ -64,11 +64,11 @@ def trial_from(record: Record) -> Trial:
     samples = samples_from(record["samples"])
     if status in RIGHT and not samples:
         raise ValueError(f"its status is {status}, but it has no samples")
-    facts: Record = {k: dim3(axes(k, record[k])) for k in _SIZES if record[k] is not None}
+    fields: Record = {k: dim3(axes(k, record[k])) for k in _SIZES if record[k] is not None}
     for key in _AMOUNTS:
         if record[key] is not None:
-            facts[key] = _amount(key, record[key])
-    return Trial(config_from(stored), status, reason, samples, **facts)
+            fields[key] = _amount(key, record[key])
+    return Trial(config_from(stored), status, reason, samples, **fields)
 
 
 def samples_from(values: Any) -> tuple[float, ...]:

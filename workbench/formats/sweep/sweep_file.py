@@ -7,12 +7,15 @@ from __future__ import annotations
 
 import io
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
-from workbench.errors import FormatError, WorkbenchError
+from workbench.errors import ArgumentValueError, FormatError, WorkbenchError
+from workbench.formats import registry, unpacking
+from workbench.formats.options import LoadOptions
 from workbench.formats.sweep.records import config_key, samples_from, trial_from, trial_record
 from workbench.formats.versions import VersionedFormat
 from workbench.model.results.diagnostics import Diagnostic, DiagnosticKind
@@ -28,6 +31,7 @@ HOOK_NOTE = Diagnostic(
     DiagnosticKind.HOOK_NOT_STORED, "Some trials ran with a pre_hook, which a file cannot hold."
 )
 
+_FIRST_LINE = re.compile(rf'\s*\{{[^\n]*"format"\s*:\s*"{FORMAT.tag}"')
 _HEADER = {
     "kernel": str,
     "device": str,
@@ -37,11 +41,11 @@ _HEADER = {
     "source": str,
     "versions": dict,
 }
-_DAMAGE = (KeyError, TypeError, ValueError, OverflowError, RecursionError, WorkbenchError)
+_PARSE_ERRORS = (KeyError, TypeError, ValueError, OverflowError, RecursionError, WorkbenchError)
 
 
-class Saved(NamedTuple):
-    """`key` identifies the config. The trial was run with `launch`, `timeout` and `data`.
+class SavedTrial(NamedTuple):
+    """A trial's line. `key` identifies the config, which ran with `launch`, `timeout` and `data`.
 
     With `retry`, its failure may not have been the config's fault.
     """
@@ -55,7 +59,7 @@ class Saved(NamedTuple):
 
 
 class Finals(NamedTuple):
-    """`samples` is by the trial's number. `start_key` identifies the starting config."""
+    """The last line. `samples` is by trial number, and `start_key` identifies `start`'s config."""
 
     samples: dict[int, tuple[float, ...]]
     start: Trial
@@ -65,10 +69,10 @@ class Finals(NamedTuple):
 
 @dataclass
 class SweepContents:
-    """`length` counts the bytes up to the end of the last whole record."""
+    """A parsed file. `length` counts the bytes up to the end of the last whole record."""
 
     header: Record
-    saved: list[Saved] = field(default_factory=list)
+    saved: list[SavedTrial] = field(default_factory=list)
     finals: Finals | None = None
     length: int = 0
 
@@ -112,7 +116,7 @@ def dumps(sweep: Sweep) -> bytes:
 
 
 def is_resumable(path: Path) -> bool:
-    """Only a file that a sweep wrote as it ran says what was tuned."""
+    """Tell whether `wb.tune` wrote the file: only then does its header say what was tuned."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -121,8 +125,46 @@ def is_resumable(path: Path) -> bool:
     return header is not None and "source_hash" in header
 
 
-def load(path: Path) -> Sweep:
+def _require_ours(sweep: Sweep) -> None:
+    if sweep.checked_against == "unknown":
+        raise ArgumentValueError(
+            "This sweep is another tuner's, and our format has no place for all that it holds. "
+            "End the name in .csv, .t4.json, .html or .py, or choose a format."
+        )
+
+
+def _write(sweep: Sweep, file: BinaryIO) -> None:
+    file.write(dumps(sweep))
+
+
+WRITER = registry.register_writer(
+    registry.Writer(
+        registry.NATIVE,
+        "a sweep in JSON Lines",
+        Sweep,
+        _write,
+        also_suits=(".jsonl", ".ndjson", ".txt"),
+        check=_require_ours,
+    )
+)
+
+
+@registry.file_readers.register()
+def _read_plain(path: Path, options: LoadOptions) -> Sweep | None:
+    """Read a plain UTF-8 file a line at a time, so it may be larger than other formats."""
+    if not _FIRST_LINE.match(unpacking.head(path).decode(errors="replace")):
+        return None
+    options.allow(str(path), "one of our own sweeps")
     return _sweep(read(path))
+
+
+@registry.text_readers.register(priority=1)
+def _read_text(text: str, name: str, options: LoadOptions) -> Sweep | None:
+    """Read a file that was gzipped, or saved again in another encoding."""
+    if not _FIRST_LINE.match(text[: unpacking.HEAD]):
+        return None
+    options.allow(name, "one of our own sweeps")
+    return parse(text.encode(), name)
 
 
 def parse(data: bytes, name: str) -> Sweep:
@@ -130,7 +172,7 @@ def parse(data: bytes, name: str) -> Sweep:
 
 
 def read(path: Path) -> SweepContents:
-    """Raises `FormatError`, with the line, for a damaged file. A last line cut short is skipped."""
+    """Parse a file, skipping a last line that is cut short. Damage is a `FormatError`."""
     if path.stat().st_size > MAX_BYTES:
         raise FormatError(f"'{path}' is over the limit of 1 GiB for a sweep.")
     with path.open("rb") as file:
@@ -181,7 +223,7 @@ def _contents(lines: Iterable[bytes], name: str) -> SweepContents:
         else:
             try:
                 _add(contents, record)
-            except _DAMAGE as error:
+            except _PARSE_ERRORS as error:
                 cause = f"it lacks {error}" if type(error) is KeyError else error
                 raise FormatError(f"Line {number} of '{name}' is damaged: {cause}") from None
         contents.length = position - (len(raw) - len(raw.rstrip()))
@@ -216,7 +258,9 @@ def _add(contents: SweepContents, record: Record | None) -> None:
         contents.finals = _finals(contents, record)
         return
     trial = trial_from(record)
-    saved = Saved(config_key(record["config"]), trial, *map(record.get, Saved._fields[2:]))
+    saved = SavedTrial(
+        config_key(record["config"]), trial, *map(record.get, SavedTrial._fields[2:])
+    )
     if "replaces" in record:
         contents.saved[_number(contents, record["replaces"])] = saved
     else:

@@ -1,4 +1,4 @@
-"""A CSV file or a DataFrame as named columns of cells."""
+"""Parses a CSV file or a DataFrame into named columns of cells, and finds a file's header."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from workbench.errors import ArgumentValueError, FormatError
-from workbench.formats.importers import cells, headings
-from workbench.formats.importers.options import listed
-from workbench.formats.importers.values import frozen, reading, unit_named
-from workbench.support.text import count, shortened, suggestion
+from workbench.formats.importers.common.durations import unit_named
+from workbench.formats.importers.common.json_values import frozen, reading
+from workbench.formats.importers.tables import cells, headings
+from workbench.support.text import count, listed, shortened, suggestion
 
 MAX_LINES, MAX_COLUMNS, MAX_CELLS = 1_000_000, 1_000, 20_000_000
 _HEAD_ROWS, _HEAD_CHARACTERS = 200, 100_000
@@ -22,7 +22,10 @@ _AS_TEXT: Any = {"engine": "python", "dtype": object, "na_filter": False, "skip_
 
 
 class ParsedTable(NamedTuple):
-    """An empty cell is None. `rows` numbers the rows as a spreadsheet or the DataFrame does."""
+    """Columns of cells by name, in which an empty cell is None.
+
+    `rows` numbers the rows as a spreadsheet or the DataFrame does. A DataFrame has no `separator`.
+    """
 
     name: str
     columns: dict[str, list[Any]]
@@ -115,7 +118,7 @@ def _header(head: str, time: str | None) -> tuple[int, str, list[str]] | None:
 
 
 def _is_header(names: list[str], below: list[str], time: str | None) -> bool:
-    """A title may name a time too, but the row below it is not as wide, or is the header."""
+    """Tell a header from a title that names a time, whose next row is another width or a header."""
     if len(below) < len(names) or any(below[len(names) :]):
         return False
     times = [n for n, name in enumerate(names) if headings.is_time(name) or name == time]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from workbench.formats.importers.values import unit_named
+from workbench.formats.importers.common.durations import unit_named
 
 _TIME = re.compile(r"\b(times?|timing|runtime|duration|latency|elapsed|walltime)\b")
 _OTHER_DURATION = re.compile(

@@ -5,27 +5,19 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from workbench.errors import FormatError
-from workbench.formats.importers import cells, headings
-from workbench.formats.importers.columns import ParsedTable
-from workbench.formats.importers.options import LoadOptions
-from workbench.formats.importers.table import decimal_of, sweep_of, time_column, times_of
+from workbench.formats import registry
+from workbench.formats.importers.tables import cells, headings
+from workbench.formats.importers.tables.parsing import ParsedTable
+from workbench.formats.importers.tables.times import decimal_of, time_column, times_of
+from workbench.formats.importers.tables.trials import sweep_of
+from workbench.formats.options import LoadOptions
 from workbench.model.results.sweep import Sweep
 
 # What tells its rows apart. cuda_gpu_kern_gb_sum has all three.
 _SETTINGS = ("Name", "GridXYZ", "BlockXYZ")
-_COMPUTE_HEADER = re.compile(r'^"?ID"?[,;\t].*\bKernel Name\b.*(Metric Name|__)', re.M | re.I)
 
 
-def refuse_compute(head: str, name: str) -> None:
-    if _COMPUTE_HEADER.search(head):
-        raise FormatError(
-            f"'{name}' is from Nsight Compute, and has counters of single launches, which make no "
-            "sweep. For each kernel's time, load Nsight Systems' summary: nsys stats --report "
-            "cuda_gpu_kern_sum --format csv."
-        )
-
-
+@registry.table_readers.register("Nsight Systems' kernel summary")
 def read(table: ParsedTable, options: LoadOptions) -> Sweep | None:
     """Return a sweep with a trial for each kernel, or None for another table."""
     means = [name for name in table.columns if re.match(r"(avg|average)\b", name, re.I)]

@@ -1,4 +1,4 @@
-"""Configs from a file's parameters, whose names may be ones that a `Config` cannot take."""
+"""Configs and sweeps from a foreign file's values. A name that `Config` cannot take is changed."""
 
 from __future__ import annotations
 
@@ -7,15 +7,38 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from workbench.model.launch.config import FIELDS, Config, config_of
+from workbench.model.results.sweep import UNKNOWN_DEVICE, UNKNOWN_KERNEL, Sweep, Trial
 
 Row = Mapping[str, Any]
+
+
+def imported_sweep(
+    trials: Iterable[Trial],
+    method: str,
+    warnings: Iterable[str],
+    kernel: object = None,
+    device: object = None,
+    emulated: bool = False,
+    ended_early: bool | None = False,
+) -> Sweep:
+    """Make the sweep of another tuner's file, which never says how answers were checked."""
+    return Sweep(
+        trials=tuple(trials),
+        kernel_name=str(kernel or UNKNOWN_KERNEL),
+        device_name=str(device or UNKNOWN_DEVICE),
+        emulated=emulated,
+        method=method,
+        checked_against="unknown",
+        warnings=tuple(warnings),
+        ended_early=ended_early,
+    )
 
 
 def configs_of(rows: list[Row]) -> tuple[list[Config], list[str]]:
     """Return a config for each row of hashable values, and the warnings about their names."""
     names = config_names((key for row in rows for key in row), rows)
     configs = [config_of({names[key]: value for key, value in row.items()}) for row in rows]
-    return configs, renamings(names)
+    return configs, rename_warnings(names)
 
 
 def config_names(keys: Iterable[str], rows: Collection[Row]) -> dict[str, str]:
@@ -34,7 +57,7 @@ def config_names(keys: Iterable[str], rows: Collection[Row]) -> dict[str, str]:
     return names
 
 
-def renamings(names: dict[str, str]) -> list[str]:
+def rename_warnings(names: dict[str, str]) -> list[str]:
     renamed = [f"{key!r} is {name}" for key, name in names.items() if key != name]
     return [f"Parameters were renamed: {', '.join(renamed)}."] if renamed else []
 

@@ -6,8 +6,9 @@ import math
 import re
 from typing import Any
 
-from workbench.formats.importers import headings, kernel_tuner
-from workbench.formats.importers.values import unit_named
+from workbench.formats.importers import kernel_tuner
+from workbench.formats.importers.common.durations import unit_named
+from workbench.formats.importers.tables import headings
 from workbench.model.results.sweep import STATUSES
 
 _BLANKS = (None, "", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none")

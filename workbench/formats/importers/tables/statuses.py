@@ -1,34 +1,39 @@
-"""Which of a table's rows passed. A check is a column that may say so."""
+"""Which of a table's rows passed. A check is a column that may say so, such as `correct`."""
 
 from __future__ import annotations
 
 import re
 from typing import Any
 
-from workbench.formats.importers import cells, headings
-from workbench.formats.importers.columns import ParsedTable
-from workbench.formats.importers.options import LoadOptions, listed
+from workbench.formats.importers.tables import cells, headings
+from workbench.formats.importers.tables.parsing import ParsedTable
+from workbench.formats.options import LoadOptions
 from workbench.model.results.sweep import RIGHT
+from workbench.support.text import listed
 
-# What true and false mean under each name. Under "status", they are not plain.
+# What true and false mean under each name. Under "status", they are ambiguous.
 _MEANINGS = {
     "correct(ness)?|verified|all ?close": {True: "ok", False: "wrong"},
     "valid|ok|pass(ed)?|success": {True: "ok", False: "invalid"},
     "failed|skipped|(exit|return) ?code": {True: "invalid", False: "ok"},
     "status": {},
 }
-# These words never pass or fail a row. They only make us ask.
+# These words never pass or fail a row. They make a column ambiguous, which is an error.
 _FAILURE = r"err(ors?|no)?|fail\w*|wrong|incorrect|mismatch\w*|crash\w*|exception|invalid"
 _CHECKING = r"status|result|verdict|check|passed|(valid|verif|correct)\w*|match|diff|exit|nans?"
 
 
 def meanings(name: str) -> dict[Any, str] | None:
+    """Return the statuses that true and false mean under a check's name. Other names give None."""
     text = headings.words(name).removeprefix("is ")
     return next((found for names, found in _MEANINGS.items() if re.fullmatch(names, text)), None)
 
 
 def is_check(name: str, values: set[Any], hints: bool) -> bool:
-    """Go by the name and the timed rows' `values`. With `hints`, `max_error` and ✗ count too."""
+    """Tell whether a column is a check, by its name and its `values` in the rows that have times.
+
+    With `hints`, a name such as `max_error` or a mark such as ✗ is enough.
+    """
     named = re.search(rf"\b({_FAILURE}|{_CHECKING})\b", headings.words(name))
     text = " ".join(cell for cell in values if isinstance(cell, str))
     noted = re.search(rf"\b({_FAILURE})\b", headings.words(text)) or re.search("[✅-❌]", text)
@@ -69,7 +74,7 @@ def outcomes(
 
 
 def _statuses(table: ParsedTable, name: str, options: LoadOptions) -> dict[Any, str | None]:
-    """Return the status for each of a check's values, or None where that is not plain."""
+    """Return the status for each of a check's values, or None where that is ambiguous."""
     values, truths = dict.fromkeys(table.columns[name]), meanings(name) or {}
     if options.ok is None or name != table.find(str(options.status)):
         return {cell: truths.get(cells.flag(cell)) or cells.status(cell) for cell in values}

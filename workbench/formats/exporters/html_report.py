@@ -1,0 +1,20 @@
+"""A result's panel as one HTML page."""
+
+from __future__ import annotations
+
+from typing import BinaryIO
+
+from workbench.formats import registry
+from workbench.model.display import report_text
+from workbench.model.results.comparison import Comparison
+from workbench.model.results.sweep import Sweep
+
+
+def _write(result: object, file: BinaryIO) -> None:
+    file.write(report_text(result).encode(errors="backslashreplace"))
+
+
+# Another type gets reports by registering `dataclasses.replace(WRITER, types=ItsClass)`.
+WRITER = registry.register_writer(
+    registry.Writer("html", "a report", Sweep | Comparison, _write, (".html", ".htm"))
+)

@@ -1,0 +1,1 @@
+"""What importers share, whether they read JSON or tables."""
