@@ -60,7 +60,13 @@ def test_the_docs_examples_run(device, page, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "module", ["model.config", "model.occupancy", "kernels.registration", "tuning.space"]
+    "module",
+    [
+        "model.launch.config",
+        "model.launch.occupancy",
+        "runtime.registration",
+        "tuning.search.space",
+    ],
 )
 def test_docstring_examples(device, module):
     results = doctest.testmod(importlib.import_module("workbench." + module))

@@ -166,15 +166,15 @@ class Explainer:
             RunStatus.LOCAL_ATOMIC: f"used an atomic on {target or 'local memory'}",
             RunStatus.BAD_WIDTH: f"shuffled with a width of {_signed(event.size)}",
             RunStatus.DEADLOCK: f"is deadlocked at a barrier, since {who} waits at {line}",
-            RunStatus.STUCK_WARP: f"is deadlocked in a warp operation, since its {mask} names {who}, "
-            f"which waits {'with another mask' if same else 'elsewhere'} at {line}",
+            RunStatus.STUCK_WARP: f"is deadlocked in a warp operation, since its {mask} "
+            f"names {who}, which waits {'with another mask' if same else 'elsewhere'} at {line}",
             RunStatus.STACK_OVERFLOW: "recursed too deeply",
             RunStatus.ASSERTION: "failed an assertion",
             RunStatus.TRAP: "trapped, or ran off the end of a function that returns a value",
             RunStatus.BAD_MASK: f"called a warp operation from lane {event.size}, "
             f"which is not in its {mask}",
-            RunStatus.BAD_RANK: f"mapped to block rank {event.size} in a cluster of {event.extent}, "
-            "or mapped a pointer that is not to shared memory",
+            RunStatus.BAD_RANK: f"mapped to block rank {event.size} in a cluster of "
+            f"{event.extent}, or mapped a pointer that is not to shared memory",
             RunStatus.TOO_MANY_LOCALS: f"took the address of more than {event.extent:,} local "
             "variables at once, which is the CPU device's limit (is it recursing too deeply?)",
             RunStatus.RACE: f"{did}, {rival} at {line}, and nothing orders the two",
@@ -187,9 +187,10 @@ class Explainer:
             RunStatus.SPLIT_BARRIER: f"waited at a barrier, while {who} waited at "
             + ("the same line in another call or round" if same else f"the one at {line}"),
             RunStatus.SKIPPED_BARRIER: f"waited at a barrier, but {who} {gone}",
-            RunStatus.ABSENT_LANE: f"called a warp operation whose {mask} names {who}, which {gone}",
-            RunStatus.ABSENT_SOURCE: f"shuffled from lane {event.size}, which took no part ({mask}), "
-            "and the undefined value reached the results",
+            RunStatus.ABSENT_LANE: f"called a warp operation whose {mask} names {who}, "
+            f"which {gone}",
+            RunStatus.ABSENT_SOURCE: f"shuffled from lane {event.size}, which took no part "
+            f"({mask}), and the undefined value reached the results",
         }[status]
 
     def _target(self, event: abi.Event) -> Pointee | None:

@@ -21,7 +21,7 @@ from workbench.devices.compiling.dwarf import read_signature, read_variables
 from workbench.devices.compiling.program import Program
 from workbench.devices.compiling.symbols import is_local
 from workbench.devices.cpu import abi
-from workbench.devices.cpu.compiling import ir, toolchain
+from workbench.devices.cpu.compiling import front_end, ir, toolchain
 from workbench.devices.cpu.compiling.instrument import AccessSite, Unsupported
 from workbench.devices.cpu.compiling.sanitizer_hooks import Purpose, Watching
 from workbench.devices.cpu.compiling.translate import debug_stub, translate
@@ -85,16 +85,15 @@ def quote(program: Program, site: AccessSite) -> str:
 
 def kernel_symbols(program: Program) -> list[str]:
     def find() -> Entry:
-        functions = ir.parse(toolchain.front_end(program)).functions.values()
-        return {"symbols": " ".join(f.name for f in functions if f.is_kernel).encode()}
+        return {"symbols": " ".join(front_end.kernel_symbols(program)).encode()}
 
     key = ("cpu symbols", toolchain.fingerprint(), program.digest)
     return cached(key, find)["symbols"].decode().split()
 
 
 def build(program: Program, target: toolchain.HostPlatform, purpose: Purpose = "run") -> Entry:
-    module = ir.parse(toolchain.front_end(program))
-    entry = ir.GLOBAL.search(module.variables[toolchain.ENTRY_VARIABLE].initializer or "")
+    module = front_end.compile_to_ir(program)
+    entry = ir.GLOBAL.search(module.variables[front_end.ENTRY_VARIABLE].initializer or "")
     kernel = module.functions.get(entry[1]) if entry else None
     if kernel is None or not kernel.is_kernel:
         raise CompileError(f"'{program.entry}' is not a __global__ function with a body.")
@@ -206,7 +205,7 @@ def _ignored(program: Program) -> dict[str, str]:
     ignored = {
         f"option {option}": "the CPU device does not use NVRTC"
         for option in program.options
-        if not toolchain.takes_option(option)
+        if not front_end.takes_option(option)
     }
     if program.max_registers:
         ignored["maxnreg"] = "the CPU device has no GPU registers"

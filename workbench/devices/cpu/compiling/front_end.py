@@ -1,0 +1,127 @@
+"""Compiles CUDA C++ to unoptimized LLVM IR for a GPU, with clang."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from functools import cache, lru_cache
+
+from workbench.devices.compiling.disk_cache import Entry, cached
+from workbench.devices.compiling.program import ENTRY_FILE, Program, SourceError, source_error
+from workbench.devices.cpu.abi import MAX_LOCAL_BYTES
+from workbench.devices.cpu.compiling import ir, toolchain
+
+ENTRY_VARIABLE = "__wb_entry"
+
+_INCLUDE = toolchain.ROOT / "include"
+_FLAGS = (
+    "--target=x86_64-linux-gnu -x cuda --cuda-device-only --cuda-gpu-arch=sm_90 "
+    "--cuda-feature=+ptx80 -nocudainc -nocudalib --cuda-path=/nonexistent -nostdinc -std=c++17 "
+    "-O0 -Xclang -disable-O0-optnone -g -Xclang -debug-info-kind=standalone "
+    "-ftrivial-auto-var-init=pattern -fno-discard-value-names -fno-exceptions -fno-rtti "
+    f"-ftrivial-auto-var-init-max-size={MAX_LOCAL_BYTES} -fdebug-compilation-dir=. "
+    "-w -Wno-c++11-narrowing -Wno-register -fno-color-diagnostics -ferror-limit=5 -S -emit-llvm"
+)
+_CLANG = ("clang", *_FLAGS.split(), "-isystem", str(_INCLUDE))
+_PRELUDE = ("-include", str(_INCLUDE / "prelude.h"))
+# The cache's key covers the headers' contents. clang would also compare their times.
+_PRECOMPILED_PRELUDE = ("-include-pch", "prelude.pch", "-Xclang", "-fno-validate-pch")
+
+_NOT_COVERED = re.compile(
+    r"file not found|in namespace 'cooperative_groups'|undeclared identifier '[_a-z]"
+    r"|not supported for __shared__|to follow '#pragma unroll'"
+)
+_NOT_COVERED_HINT = (
+    "If this is valid CUDA, the CPU device does not cover it. docs/cpu-device.md has the list."
+)
+# nvcc ignores one that no loop follows, but clang refuses it.
+_STRAY_UNROLL = re.compile(
+    r"(?m)^[ \t]*#[ \t]*pragma[ \t]+unroll\b[^\n/\\]*(?=$|/[/*])(?!.*\n\s*(?:for|while|do)\b)"
+)
+
+
+def takes_option(option: str) -> bool:
+    """Tell whether one of NVRTC's options has an effect here."""
+    return option.lstrip("-").startswith(("std=", "U", "pre-include="))
+
+
+def compile_to_ir(program: Program) -> ir.IrModule:
+    """Return the program's IR, which callers share and must not change."""
+    result = _ir_or_log(program)
+    if isinstance(result, str):
+        raise _error(program, result)
+    return result
+
+
+def kernel_symbols(program: Program) -> list[str]:
+    """Return the linker names of the program's kernels."""
+    result = _ir_or_log(_with_likely_entry(program))
+    if isinstance(result, str) and ENTRY_FILE in result:
+        result = _ir_or_log(program)
+    if isinstance(result, str):
+        raise _error(program, result)
+    return [each.name for each in result.functions.values() if each.is_kernel]
+
+
+def _with_likely_entry(program: Program) -> Program:
+    """A source's only kernel is compiled next. If it is the entry now, clang runs only once."""
+    names = re.findall(r"__global__\s+void\s+(\w+)\s*\(", program.source)
+    # To name a template would add an instance to the kernels.
+    if program.entry or len(names) != 1 or "template" in program.source:
+        return program
+    named = replace(program, entry=names[0])
+    return named if named.device_code == program.device_code else program
+
+
+def _ir_or_log(program: Program) -> ir.IrModule | str:
+    """Recent results are kept, since a kernel's run, check and trace start from the same IR."""
+    return _run_clang_once(program) if program.digest else _run_clang(program)
+
+
+def _run_clang(program: Program) -> ir.IrModule | str:
+    text = _STRAY_UNROLL.sub("", program.text)
+    if program.entry:
+        text += f'#line 1 "{ENTRY_FILE}"\n'
+        text += f"__device__ void* {ENTRY_VARIABLE} = (void*)&{program.entry};\n"
+    taken = ("-" + option.lstrip("-") for option in program.options if takes_option(option))
+    options = [re.sub("^-pre-include=", "--include=", option) for option in taken]
+    # An option may change what the prelude means.
+    prelude, files = (_PRELUDE, {}) if options else (_PRECOMPILED_PRELUDE, _precompiled_prelude())
+    with (
+        toolchain.scratch_folder({"source.cu": text.encode(), **files}) as folder,
+        program.include_options() as paths,
+    ):
+        log = toolchain.try_run(
+            folder, *_CLANG, *prelude, *options, *paths, "source.cu", "-o", "out.ll"
+        )
+        if log is None:
+            return ir.parse((folder / "out.ll").read_text(encoding="utf-8", errors="replace"))
+    if not re.search(r"\d+ errors? generated", log):
+        # clang crashed or was killed, so the result is not one to keep.
+        raise _error(program, log)
+    return log
+
+
+_run_clang_once = lru_cache(maxsize=8)(_run_clang)
+
+
+@cache
+def _precompiled_prelude() -> Entry:
+    """Parsing the prelude would take most of the time that clang spends on a small kernel."""
+
+    def build() -> Entry:
+        with toolchain.scratch_folder({"empty.cu": b""}) as folder:
+            output = ("-Xclang", "-emit-pch", "-o", "prelude.pch")
+            toolchain.run(folder, *_CLANG, *_PRELUDE, "empty.cu", *output)
+            return {"prelude.pch": (folder / "prelude.pch").read_bytes()}
+
+    # It names the headers by their paths.
+    return cached(("cpu prelude", toolchain.fingerprint(), str(_INCLUDE)), build)
+
+
+def _error(program: Program, log: str) -> SourceError:
+    # clang also offers a near name for a real one that we lack, so only case marks a typo.
+    offer = re.search(r"identifier '(\w+)'; did you mean '(\w+)'", log)
+    is_typo = offer and offer[1].lower() == offer[2].lower()
+    hint = _NOT_COVERED_HINT if _NOT_COVERED.search(log) and not is_typo else ""
+    return source_error(program, log, hint, library=[_INCLUDE])
