@@ -1,7 +1,7 @@
 """Sets up Kernel Workbench in .venv, with the GPU packages that this machine needs.
 
     python bootstrap.py lab [options]     opens the tour in JupyterLab
-    python bootstrap.py test [options]    runs the tests
+    python bootstrap.py test [options]    runs the tests on every core, with pytest's options
     python bootstrap.py doctor            checks the devices
 
 It needs only Python and the network. Later runs start at once.
@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import ctypes
 import hashlib
+import os
 import signal
 import subprocess
 import sys
@@ -21,10 +22,14 @@ ROOT = Path(__file__).resolve().parent
 HOME = ROOT / ".venv"
 PYTHON = HOME / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 OLDEST_PYTHON = (3, 11)
+# With these, pytest runs no test, or needs the terminal.
+ONE_PROCESS_OPTIONS = {"-h", "--help", "--version", "--co", "--collect-only", "--pdb", "-s"}
+# pytest's exit codes.
+PASSED, FAILED, NO_TESTS = 0, 1, 5
 
 
 def gpu_extra() -> str | None:
-    """The package cannot be asked, since it is not installed yet."""
+    """Return the extra that suits the NVIDIA driver. The package is not there yet to ask."""
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
@@ -45,8 +50,10 @@ def set_up(testing: bool) -> None:
     extras = ",".join(filter(None, [extra, "dask" if testing else None]))
     wanted = ["--editable", f".[{extras}]" if extras else "."]
     if testing:
-        wanted += ["--group", "test", "--group", "libraries"]
-        wanted += [] if extra else ["--group", "nvrtc"]
+        # The tests import a small part of what is installed, and that is compiled as they do.
+        wanted += ["--no-compile", "--group=test", "--group=speed", "--group=libraries"]
+        if not extra:
+            wanted.append("--group=nvrtc")
     key = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + repr(wanted).encode())
     stamp = HOME / f"installed-{key.hexdigest()[:16]}"
     if stamp.exists():
@@ -65,19 +72,8 @@ def set_up(testing: bool) -> None:
     stamp.touch()
 
 
-def main() -> int:
-    command, *options = sys.argv[1:] or [""]
-    if command not in ("lab", "test", "doctor"):
-        print(__doc__)
-        return 0 if command in ("-h", "--help") else 2
-    if sys.version_info < OLDEST_PYTHON:
-        sys.exit(f"Kernel Workbench needs Python 3.11 or later, not {sys.version.split()[0]}.")
-    testing = command == "test"
-    set_up(testing)
-    module = ["pytest"] if testing else ["workbench", command]
-    with subprocess.Popen(
-        [str(PYTHON), "-m", *module, *options], cwd=ROOT if testing else None
-    ) as child:
+def run_module(*arguments: str, folder: Path | None = None) -> int:
+    with subprocess.Popen([str(PYTHON), "-m", *arguments], cwd=folder) as child:
         signal.signal(signal.SIGTERM, lambda *_: child.terminate())
         while True:
             try:
@@ -85,6 +81,35 @@ def main() -> int:
             except KeyboardInterrupt:
                 # The child has had the Ctrl-C too, and decides what it means.
                 continue
+
+
+def run_tests(options: list[str]) -> int:
+    """Run the tests in parallel, and then those marked `serial` one at a time."""
+    # The tests start hundreds of Pythons, which should neither compile the same modules again
+    # nor each start a pool of BLAS threads.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if ONE_PROCESS_OPTIONS.intersection(options):
+        return run_module("pytest", *options, folder=ROOT)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # A file stays on one worker, with its browser or its cluster. Slow files come early by name.
+    workers = f"--numprocesses={cores or 1}", "--dist=loadfile", "--no-loadscope-reorder"
+    parallel = run_module("pytest", "--part=parallel", *workers, *options, folder=ROOT)
+    if parallel not in (PASSED, FAILED, NO_TESTS):
+        return parallel
+    serial = run_module("pytest", "--part=serial", *options, "--numprocesses=0", folder=ROOT)
+    return max({parallel, serial} - {NO_TESTS}, key=abs, default=NO_TESTS)
+
+
+def main() -> int:
+    command, *options = sys.argv[1:] or [""]
+    if command not in ("lab", "test", "doctor"):
+        print(__doc__)
+        return 0 if command in ("-h", "--help") else 2
+    if sys.version_info < OLDEST_PYTHON:
+        sys.exit(f"Kernel Workbench needs Python 3.11 or later, not {sys.version.split()[0]}.")
+    set_up(testing=command == "test")
+    return run_tests(options) if command == "test" else run_module("workbench", command, *options)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,11 @@ def pytest_addoption(parser):
         default="",
         help="which installs to test, each in a new venv and with the network: any of wheel,git",
     )
+    parser.addoption(
+        "--part",
+        choices=["parallel", "serial"],
+        help="run only the tests without, or only those with, the mark `serial`",
+    )
 
 
 def in_parallel(config):
@@ -33,10 +38,16 @@ def in_parallel(config):
 
 # First, so that `-m` sees the mark.
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.get_closest_marker("gpu") or item.name.startswith("test_alone_"):
             item.add_marker("serial")
+    if part := config.getoption("part"):
+        parts = {"parallel": [], "serial": []}
+        for item in items:
+            parts["serial" if item.get_closest_marker("serial") else "parallel"].append(item)
+        items[:] = parts.pop(part)
+        config.hook.pytest_deselected(items=parts.popitem()[1])
 
 
 def has_nvrtc():
@@ -68,7 +79,7 @@ def pytest_runtest_setup(item):
                 pytest.fail(f"{need} is required, but missing")
             pytest.skip(f"no {need}")
     if item.get_closest_marker("serial") and in_parallel(item.config):
-        pytest.skip("must run alone: use -m serial, without -n")
+        pytest.skip("must run alone: use --part=serial, without -n")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -76,7 +87,7 @@ def skip_without_the_cpu_compiler(pytestconfig):
     """A GPU's test may need it too, as for `wb.check`, and CI cannot see a missing `cpu` mark."""
     with pytest.MonkeyPatch.context() as patch:
         if not NEEDS["cpu"]() and "cpu" not in pytestconfig.getoption("require").split(","):
-            patch.setattr(toolchain, "front_end", lambda program: pytest.skip("no cpu"))
+            patch.setattr(toolchain, "try_run", lambda *_: pytest.skip("no cpu"))
         yield
 
 
