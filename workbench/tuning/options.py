@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Collection, Mapping, Sequence
+import sys
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -12,15 +13,16 @@ from typing import Any
 import numpy as np
 
 from workbench.devices.interfaces.device import Device
+from workbench.devices.selection import full_name
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.support.text import brief
 from workbench.timing.sampling import check_cache
-from workbench.tuning.distributed.hosts import device_names
 
 MAX_TIMEOUT = 1e6
 
 
 def names(what: str, given: Any) -> tuple[str, ...]:
+    """Check the keyword `what`, which takes one argument name, several, or None."""
     found = (given,) if isinstance(given, str) else tuple(given) if np.iterable(given) else given
     if given is not None and not (type(found) is tuple and all(type(n) is str for n in found)):
         raise ArgumentTypeError(f"{what} must be a list of argument names, but got {brief(given)}.")
@@ -29,7 +31,10 @@ def names(what: str, given: Any) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class TuneOptions:
-    """The trials' copies of the `zeroed` arrays start as zeros."""
+    """`scratch` becomes a tuple of names, and so does `devices` unless it is "all" or None.
+
+    The trials' copies of the `zeroed` arrays start as zeros.
+    """
 
     expected: Mapping[str, Any] | None = None
     rtol: float | None = None
@@ -44,11 +49,11 @@ class TuneOptions:
     cache: str | None = None
     zeroed: Collection[str] = ()
     executor: Any = None
-    devices: Sequence[str | Device] | str | None = None
-    scratch: Collection[str] = ()
+    devices: Any = None
+    scratch: Any = ()
 
     def __post_init__(self) -> None:
-        self._check_spread()
+        self._check_placement()
         object.__setattr__(self, "scratch", names("scratch", self.scratch))
         if self.cache is not None:
             check_cache(self.cache)
@@ -62,7 +67,7 @@ class TuneOptions:
                     raise ArgumentValueError(f"{name} must be {wanted}, but got {brief(value)}.")
                 object.__setattr__(self, name, float(value))
 
-    def _check_spread(self) -> None:
+    def _check_placement(self) -> None:
         given = [name for name in ("executor", "devices") if getattr(self, name) is not None]
         if len(given) > 1:
             raise ArgumentValueError(
@@ -74,8 +79,43 @@ class TuneOptions:
                 "Leave out one of the two."
             )
         if self.devices is not None:
-            object.__setattr__(self, "devices", device_names(self.devices))
+            object.__setattr__(self, "devices", _device_names(self.devices))
         if self.executor is not None:
-            from workbench.tuning.distributed.cluster import check_executor
+            _check_executor(self.executor)
 
-            check_executor(self.executor)
+
+def _device_names(given: Any) -> tuple[str, ...] | str:
+    """Check `devices=`, and return "all" or each device's full name."""
+    if isinstance(given, str) and given == "all":
+        return given
+    wanted = "devices must be 'all' or a list such as ['cuda:0', 'cuda:1']"
+    if not isinstance(given, list | tuple):
+        raise ArgumentTypeError(f"{wanted}, but got {brief(given)}.")
+    if not given:
+        raise ArgumentValueError(f"{wanted}, but the list is empty.")
+    names: list[str] = []
+    for each in given:
+        if (name := full_name(each.name if isinstance(each, Device) else str(each))) is None:
+            raise ArgumentValueError(f"{wanted}, but it holds {brief(each)}.")
+        if name != "cpu" and name in names:
+            raise ArgumentValueError(
+                f"devices names {name} twice, but a GPU times one trial at a time. Name it once."
+            )
+        names.append(name)
+    return tuple(names)
+
+
+def _check_executor(executor: Any) -> None:
+    """Whoever has a client or a cluster has imported Dask."""
+    dask = sys.modules.get("distributed")
+    if not (dask and isinstance(executor, dask.Client | dask.deploy.Cluster)):
+        raise ArgumentTypeError(
+            "executor must be a distributed.Client or a Dask cluster, such as a LocalCluster, but "
+            f"got {brief(executor)}. Dask comes with the extra 'dask'. For this machine's GPUs, "
+            "pass devices='all'."
+        )
+    if executor.asynchronous:
+        raise ArgumentValueError(
+            "executor is asynchronous, but wb.tune blocks until the sweep ends. "
+            "Make one without asynchronous=True."
+        )

@@ -12,7 +12,7 @@ from workbench.model.launch.config import Config
 from workbench.model.results.sweep import Sweep
 from workbench.runtime.launch.launch import Launch
 from workbench.support.text import brief
-from workbench.tuning.options import TuneOptions, names
+from workbench.tuning.options import TuneOptions
 from workbench.tuning.search.space import Space
 from workbench.tuning.sweep.driver import run
 
@@ -68,7 +68,7 @@ def tune(
         *(expected, rtol, atol, budget, timeout, save, seed, prune, isolate, progress, cache),
         executor=executor,
         devices=devices,
-        scratch=names("scratch", scratch),
+        scratch=scratch,
     )
     sweep = run(cmd, configs, options).sweep
     if sweep.ended_early:

@@ -1,9 +1,8 @@
-"""Local Dask clusters, and kernels and probes for the tests of spread sweeps."""
+"""Local Dask clusters, and kernels and probes for the tests of sweeps on several devices."""
 
 import contextlib
 import os
 import signal
-import threading
 import time
 
 import numpy as np
@@ -112,15 +111,17 @@ def until(condition, seconds=20):
 
 
 def assert_cleared(client):
-    def guests():
-        from workbench.tuning.distributed import dask_worker
+    """Nothing of a sweep is left in the workers, the scheduler or this process."""
 
-        return len(dask_worker.guests)
+    def threads():
+        import threading
 
-    assert set(client.run(guests).values()) == {0}
-    assert not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
-    ours = ("workbench-slot", "workbench-cluster")
-    until(lambda: not any(thread.name in ours for thread in threading.enumerate()))
+        ours = ("workbench-actor", "workbench-cluster", "workbench-device")
+        return [each.name for each in threading.enumerate() if each.name in ours]
+
+    until(lambda: not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
+    until(lambda: not any(client.run(lambda dask_worker: len(dask_worker.state.actors)).values()))
+    until(lambda: not (threads() or any(client.run(threads).values())))
 
 
 def foreign_launch(library, device):

@@ -24,12 +24,14 @@ from clusters import (
     said,
     until,
 )
-from sources import cpu_only
+from sources import cpu_only, start_python
 
 import workbench as wb
 from workbench import errors
+from workbench.devices.inventory import Inventory, inventory
 from workbench.support import interrupts
-from workbench.tuning.distributed import dask_host, dask_worker, device_pool, device_selection
+from workbench.tuning.distributed import dask_host, device_selection, multi_device_pool
+from workbench.tuning.options import TuneOptions
 from workbench.tuning.sweep import driver
 
 pytestmark = [pytest.mark.dask, *cpu_only]
@@ -69,15 +71,15 @@ def patched(client, address, name, value):
 
 
 def test_bad_configs_cost_a_row_and_inputs_travel_once(client, xp, tmp_path, monkeypatch):
-    cmd, log, sent, call = numbered(xp), Log(tmp_path), Counter(), dask_host.DaskWorker.call
+    cmd, log, sent, call = numbered(xp), Log(tmp_path), Counter(), dask_host.DaskHost.call
     before = client.run(os.getpid)
 
-    def counting(site, verb, *arguments, **options):
-        sent[site.name, verb] += 1
-        sent[site.name, "x"] += verb == "store" and arguments[2] == cmd.args["x"][:16].tobytes()
-        return call(site, verb, *arguments, **options)
+    def counting(host, method, *arguments):
+        sent[host.name, method] += 1
+        sent[host.name, "x"] += method == "store" and arguments[2] == cmd.args["x"][:16].tobytes()
+        return call(host, method, *arguments)
 
-    monkeypatch.setattr(dask_host.DaskWorker, "call", counting)
+    monkeypatch.setattr(dask_host.DaskHost, "call", counting)
     monkeypatch.setattr(dask_host, "_CHUNK_BYTES", 64)
     hook = log.hook(misbehaving({3: FAULTS, 4: ENDLESS, 5: HALF}), together=2)
     sweep = wb.tune(cmd, wb.Space(N=range(1, 9), pre_hook=hook), executor=client, timeout=0.5)
@@ -97,24 +99,18 @@ def test_other_models_are_left_out_and_the_sweep_is_the_workers(client, xp, tmp_
     first, second = sorted(client.nthreads())
     cmd, log, path = numbered(xp), Log(tmp_path), tmp_path / "s.jsonl"
     space = wb.Space(N=[1, 2], pre_hook=log.hook())
-    facts = dask_worker.inventory(["cpu"]).devices[0]
-    gpu = facts._replace(description="GPU 9", emulated=False, versions={"driver": "9"}, method="m")
+    info = inventory(["cpu"]).devices[0]
+    gpu = info._replace(description="GPU 9", emulated=False, versions={"driver": "9"}, method="m")
 
-    def compile_for_the_cpu(compilers, _, program):
+    def compile_for_the_cpu(actor, _, program):
         from workbench.devices.cpu.function import compile_kernel
 
         return compile_kernel(program)
 
+    module = "workbench.tuning.distributed.dask_actor"
     with (
-        patched(
-            client, first, "workbench.tuning.distributed.dask_worker.inventory", lambda: ([gpu], [])
-        ),
-        patched(
-            client,
-            first,
-            "workbench.tuning.distributed.hosts.Compilers.compile",
-            compile_for_the_cpu,
-        ),
+        patched(client, first, f"{module}.inventory", lambda: Inventory([gpu], [])),
+        patched(client, first, f"{module}.SweepActor.compile", compile_for_the_cpu),
     ):
         sweep = wb.tune(cmd, space, executor=client.cluster, save=path)
         assert wb.tune(cmd, wb.Space(maxnreg=[32, 64]), executor=client).best
@@ -145,7 +141,7 @@ def test_an_interrupt_clears_the_cluster_and_the_file_resumes(client, xp, tmp_pa
     cmd, log, path, stop = numbered(xp), Log(tmp_path), tmp_path / "s.jsonl", threading.Event()
 
     def hang(meta):
-        wb.fill(meta["mode"], ENDLESS * (meta["N"] == 2 and not (tmp_path / "mended").exists()))
+        wb.fill(meta["mode"], ENDLESS * (meta["N"] == 2 and not (tmp_path / "fixed").exists()))
 
     def watch(so_far, total):
         def press():
@@ -155,7 +151,7 @@ def test_an_interrupt_clears_the_cluster_and_the_file_resumes(client, xp, tmp_pa
         threading.Thread(target=press, daemon=True).start()
 
     space = wb.Space(N=range(1, 7), pre_hook=log.hook(hang))
-    options = driver.Options(executor=client, save=path, timeout=60, progress=False)
+    options = TuneOptions(executor=client, save=path, timeout=60, progress=False)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with interrupts.stopped_by(stop):
@@ -166,7 +162,7 @@ def test_an_interrupt_clears_the_cluster_and_the_file_resumes(client, xp, tmp_pa
     assert right(sweep) == right(wb.load(path)) == [1, 3, 4, 5, 6]
     assert log.running() == []
     assert_cleared(client)
-    (tmp_path / "mended").touch()
+    (tmp_path / "fixed").touch()
     saved = path.read_bytes()
     where = {"executor": client} if how == "stop" else {}
     whole = wb.tune(cmd, space, save=path, timeout=60, **where)
@@ -188,14 +184,14 @@ def test_a_config_that_kills_every_worker_costs_one_row(client, xp):
     """There are fewer workers than it may kill, so the sweep needs those that restart."""
     sweep = wb.tune(numbered(xp), wb.Space(N=range(1, 5), pre_hook=killing(2)), executor=client)
     assert (right(sweep), outcomes(sweep)[2]) == ([1, 3, 4], "crashed")
-    assert said(sweep).count("Lost worker") == device_pool.MOST_LOSSES
+    assert said(sweep).count("Lost worker") == multi_device_pool.MAX_LOSSES
     assert any("3 workers in turn were lost" in trial.reason for trial in sweep.trials)
 
 
 def test_with_no_worker_left_the_finished_trials_are_returned(client, xp, tmp_path, monkeypatch):
     def give_up_soon(meta):
         if meta.get("N") == 3:
-            monkeypatch.setattr(device_selection, "PATIENCE", 0.01)
+            monkeypatch.setattr(device_selection, "NO_WORKER_TIMEOUT", 0.01)
         return meta.get("N", 0)
 
     cmd, path = numbered(xp), tmp_path / "s.jsonl"
@@ -217,7 +213,7 @@ def test_workers_in_this_process_and_clusters_that_cannot_serve(xp, monkeypatch)
         assert_cleared(client)
         client.cluster.scale(0)
         until(lambda: not client.nthreads())
-        monkeypatch.setattr(device_selection, "PATIENCE", 0.1)
+        monkeypatch.setattr(device_selection, "NO_WORKER_TIMEOUT", 0.1)
         with pytest.raises(errors.DeviceError, match="had no worker for"):
             wb.tune(cmd, space, executor=client)
     with pytest.raises(errors.DeviceError, match="is closed"):
@@ -242,8 +238,45 @@ def test_two_sweeps_at_once_take_turns_on_a_device(xp, tmp_path):
     assert not clash.exists()
 
 
-def test_a_worker_drops_a_sweep_that_has_gone_silent(device, monkeypatch):
-    monkeypatch.setattr(dask_worker, "LEASE", 0.1)
-    dask_worker._served("silent", "open", ())
-    assert "silent" in dask_worker.guests
-    until(lambda: "silent" not in dask_worker.guests)
+KILLED = """
+import sys, workbench as wb
+from pathlib import Path
+from distributed import Client
+address, tests, folder = sys.argv[1:]
+sys.path.append(tests)
+from clusters import ENDLESS, Log, misbehaving, numbered
+space = wb.Space(N=[1], pre_hook=Log(Path(folder)).hook(misbehaving({1: ENDLESS})))
+wb.tune(numbered(wb.set_device("cpu").xp), space, executor=Client(address), timeout=600)
+"""
+
+
+def test_workers_clear_up_when_the_sweeps_process_is_killed(client, device, tmp_path):
+    log, tests = Log(tmp_path), os.path.dirname(__file__)
+    with start_python(KILLED, client.scheduler.address, tests, tmp_path) as process:
+        until(lambda: log.rows() or process.poll() is not None, seconds=60)
+        process.kill()
+    assert log.rows()
+    until(lambda: not log.running())
+    assert_cleared(client)
+
+
+def test_a_silent_workers_trial_runs_elsewhere(client, xp, tmp_path, monkeypatch):
+    marker = tmp_path / "stopped"
+
+    def freeze(meta):
+        if meta["N"] == 2 and not marker.exists():
+            marker.write_text(str(os.getppid()))
+            os.kill(os.getppid(), signal.SIGSTOP)
+
+    def impatient(so_far, total):
+        monkeypatch.setattr(dask_host, "SILENCE_TIMEOUT", 3.0)
+
+    options = TuneOptions(executor=client, progress=False)
+    try:
+        space = wb.Space(N=[1, 2, 3], pre_hook=freeze)
+        sweep = driver.run(numbered(xp), space, options, impatient).sweep
+    finally:
+        os.kill(int(marker.read_text()), signal.SIGCONT)
+    assert right(sweep) == [1, 2, 3]
+    assert "Lost worker" in said(sweep)
+    assert_cleared(client)

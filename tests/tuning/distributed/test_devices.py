@@ -23,8 +23,10 @@ from sources import cpu_only, factor, gpu_only, listed, marked
 
 import workbench as wb
 from workbench import errors
-from workbench.devices.inventory import DeviceInfo, inventory, parallel_compiler
+from workbench.devices.inventory import DeviceInfo, Inventory, compiler_for, inventory
 from workbench.tuning.distributed.device_selection import DeviceSelection
+from workbench.tuning.distributed.hosts import Host
+from workbench.tuning.options import TuneOptions
 from workbench.tuning.sweep import driver
 from workbench.tuning.worker.supervisor import Supervisor
 
@@ -60,7 +62,7 @@ def test_each_config_runs_once_and_the_finals_on_one_device(xp, tmp_path, monkey
 
 
 @marked(cpu_only)
-def test_a_tightening_reaches_other_workers_and_trials_in_flight(xp, tmp_path):
+def test_a_stricter_check_reaches_other_workers_and_trials_in_flight(xp, tmp_path):
     source = "__global__ void k(int* y) { if (threadIdx.x < 64) y[threadIdx.x] = threadIdx.x; }"
     y, log, proof = xp.arange(64, dtype=np.int32), Log(tmp_path), tmp_path / "proof"
     cmd = wb.kernel(source)[1](y, block_dim=lambda meta: meta.get("N", 32), record_cmd=True)
@@ -77,7 +79,7 @@ def test_a_tightening_reaches_other_workers_and_trials_in_flight(xp, tmp_path):
         threading.Thread(target=release, daemon=True).start()
 
     space = wb.Space(N=[33, 34, 64, *range(35, 42)], pre_hook=log.hook(hold))
-    options = driver.Options({"y": y}, devices=TWO, progress=False)
+    options = TuneOptions({"y": y}, devices=TWO, progress=False)
     sweep = driver.run(cmd, space, options, watch).sweep
     assert right(sweep) == [64]
     assert not any("finals" in trial.reason for trial in sweep.trials)
@@ -127,34 +129,33 @@ def gpu(index, identity, model="A", driver="1"):
     return DeviceInfo(f"cuda:{index}", identity, model, "sm_80", False, "clock", {"driver": driver})
 
 
-def roster_of(own, *offers):
-    roster, made = DeviceSelection(), []
+def selection_of(own, *offers):
+    selection, made = DeviceSelection(), []
     for number, devices in enumerate(offers):
-        made.append(mock.Mock(devices=devices, faults=[], gone=threading.Event()))
-        made[-1].name = f"w{number}"
-        roster.offer(made[-1])
-    roster.choose(mock.Mock(description=own, emulated=own == "CPU emulator"))
-    return roster, made
+        made.append(Host(f"w{number}", Inventory(devices, [])))
+        selection.add(made[-1])
+    selection.choose(mock.Mock(description=own, emulated=own == "CPU emulator"))
+    return selection, made
 
 
-def test_a_slot_is_a_physical_gpu_and_passes_to_another_worker_that_sees_it():
-    roster, made = roster_of("A", [gpu(0, "x"), gpu(1, "y")], [gpu(0, "y")], [gpu(0, "z")])
-    assert list(map(str, roster.slots())) == ["cuda:0 of w0", "cuda:1 of w0", "cuda:0 of w2"]
-    roster.withdraw(made[0])
-    assert list(map(str, roster.slots())) == ["cuda:0 of w2", "cuda:0 of w1"]
+def test_a_gpu_is_used_once_and_passes_to_another_worker_that_sees_it():
+    selection, made = selection_of("A", [gpu(0, "x"), gpu(1, "y")], [gpu(0, "y")], [gpu(0, "z")])
+    assert list(map(str, selection.devices())) == ["cuda:0 of w0", "cuda:1 of w0", "cuda:0 of w2"]
+    selection.remove(made[0])
+    assert list(map(str, selection.devices())) == ["cuda:0 of w2", "cuda:0 of w1"]
 
 
 def test_one_model_takes_part():
     cpu = [DeviceInfo.of(wb.get_device("cpu"))]
     seen_thrice, pair = [[gpu(0, "x")]] * 3, [gpu(0, "y", "B"), gpu(1, "z", "B")]
     for own, model in [("A", "A"), ("C", "B"), ("CPU emulator", "B")]:
-        roster, _ = roster_of(own, *seen_thrice, pair, cpu, cpu, cpu)
-        assert {slot.facts.description for slot in roster.slots()} == {model}
-        assert "Left out cpu of w4: it is CPU emulator" in " ".join(roster.notes)
-    roster, _ = roster_of("A", [gpu(0, "x"), gpu(1, "y")], [gpu(0, "z", driver="2")])
-    assert "Left out cuda:0 of w1: it is A (sm_80, driver 2)" in roster.notes[0]
+        selection, _ = selection_of(own, *seen_thrice, pair, cpu, cpu, cpu)
+        assert {each.info.description for each in selection.devices()} == {model}
+        assert "Left out cpu of w4: it is CPU emulator" in " ".join(selection.notes)
+    selection, _ = selection_of("A", [gpu(0, "x"), gpu(1, "y")], [gpu(0, "z", driver="2")])
+    assert "Left out cuda:0 of w1: it is A (sm_80, driver 2)" in selection.notes[0]
     with pytest.raises(errors.DeviceError, match="only the CPU device"):
-        roster_of("A", cpu)
+        selection_of("A", cpu)
 
 
 @pytest.mark.nvrtc
@@ -167,7 +168,7 @@ def test_a_launch_from_the_cpu_device_has_the_packet_of_a_gpus_code(device):
     __global__ void k(wb::bounds<2> b, char c, bool on, Mode m, float4 v, __half h, Pair p,
                       size_t n, const __half* x, Pair* more, long long* y) {}"""
     program = wb.kernel(source).definition._program("k", wb.Config())[0]
-    with parallel_compiler(gpu(0, "x")) as compile_program:
+    with compiler_for(gpu(0, "x")).in_parallel() as compile_program:
         code = compile_program(program)
     assert ".target sm_80" in code.ptx
     assert (

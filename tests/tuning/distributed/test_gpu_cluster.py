@@ -38,7 +38,7 @@ def client(cluster):
     return cluster
 
 
-def test_two_workers_on_one_gpu_get_one_slot(client, device, xp, tmp_path):
+def test_two_workers_on_one_gpu_use_it_once(client, device, xp, tmp_path):
     cmd, log, path = numbered(xp), Log(tmp_path), tmp_path / "s.jsonl"
     space = wb.Space(
         N=range(1, 6), pre_hook=log.hook(misbehaving({2: FAULTS, 3: ENDLESS, 4: HALF}))

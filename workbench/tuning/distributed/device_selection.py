@@ -1,4 +1,4 @@
-"""Which devices take part in a spread sweep: those of one model, each once, as they come and go."""
+"""Which devices take part in a sweep: those of one model, each once, as their hosts come and go."""
 
 from __future__ import annotations
 
@@ -14,55 +14,54 @@ from workbench.devices.inventory import DeviceInfo
 from workbench.errors import DeviceError
 from workbench.support.text import duration
 from workbench.tuning.distributed.hosts import Host
+from workbench.tuning.sweep.device_pool import SweepAbortedError
 
 # Seconds to wait for a worker while there is none.
-PATIENCE = 60.0
+NO_WORKER_TIMEOUT = 60.0
 # With any other of these, code or times could differ, and a saved sweep would not resume.
 _VERSIONS = ("driver", "cuda", "nvrtc", "ziglang")
 
 
-class Deserted(Exception):
-    """The sweep cannot go on. It is no `WorkbenchError`, since those become a config's row."""
-
-
 @dataclass(eq=False)
-class Slot:
-    """One device. A `dismissed` one could not set up a bench."""
+class SelectedDevice:
+    """It has `failed` if its worker process could not be set up."""
 
-    site: Host
-    facts: DeviceInfo
-    dismissed: bool = False
+    host: Host
+    info: DeviceInfo
+    failed: bool = False
 
     @property
     def usable(self) -> bool:
-        return not (self.dismissed or self.site.gone.is_set())
+        return not (self.failed or self.host.lost.is_set())
 
     def __str__(self) -> str:
-        return f"{self.facts.name} of {self.site.name}"
+        return f"{self.info.name} of {self.host.name}"
 
 
-def _kind(facts: DeviceInfo) -> str:
-    versions = (f"{name} {facts.versions[name]}" for name in _VERSIONS if name in facts.versions)
-    return f"{facts.description} ({', '.join([facts.arch, *versions])})"
+def model_of(info: DeviceInfo) -> str:
+    """Return a description that is equal for devices whose times can be compared."""
+    versions = (f"{name} {info.versions[name]}" for name in _VERSIONS if name in info.versions)
+    return f"{info.description} ({', '.join([info.arch, *versions])})"
 
 
 class DeviceSelection:
-    """Safe in any thread. `facts` is known once `choose` has returned."""
+    """Safe in any thread. Once `choose` has returned, `info` describes the chosen model."""
 
-    facts: DeviceInfo
+    info: DeviceInfo
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._sites: list[Host] = []
-        self._slots: list[Slot] = []
+        self._hosts: list[Host] = []
+        self._devices: list[SelectedDevice] = []
         self._notes: dict[str, None] = {}
-        self._kind: str | None = None
-        self._listener: Callable[[Slot], None] = lambda slot: None
+        self._model: str | None = None
+        self._listener: Callable[[SelectedDevice], None] | None = None
         self._deadline = math.inf
         self._ended: str | None = None
 
     @property
     def notes(self) -> list[str]:
+        """What was left out or lost."""
         with self._lock:
             return list(self._notes)
 
@@ -70,92 +69,89 @@ class DeviceSelection:
         with self._lock:
             self._notes[text] = None
 
-    def offer(self, site: Host) -> None:
+    def add(self, host: Host) -> None:
         with self._lock:
-            self._sites.append(site)
-            for fault in site.faults:
-                self.note(f"A device of {site.name} was left out. {fault}")
-            if self._kind:
-                self._admit(site)
-
-    def withdraw(self, site: Host) -> None:
-        """Another site that sees the same GPU takes it over."""
-        with self._lock:
-            if self._ended or site not in self._sites:
+            if host.lost.is_set():
                 return
-            self._sites.remove(site)
-            if any(slot.site is site for slot in self._slots):
-                self.note(f"Lost {site.name} during the sweep.")
-                self._slots = [slot for slot in self._slots if slot.site is not site]
-                for other in self._sites:
-                    self._admit(other)
+            self._hosts.append(host)
+            for fault in host.offered.faults:
+                self.note(f"A device of {host.name} was left out. {fault}")
+            if self._model:
+                self._select_from(host)
+
+    def remove(self, host: Host) -> None:
+        """Another host that sees the same GPU takes it over."""
+        with self._lock:
+            if self._ended or host not in self._hosts:
+                return
+            self._hosts.remove(host)
+            if any(each.host is host for each in self._devices):
+                self.note(f"Lost {host.name} during the sweep.")
+                self._devices = [each for each in self._devices if each.host is not host]
+                for other in self._hosts:
+                    self._select_from(other)
 
     def choose(self, own: Device) -> None:
         """Take the launch's own model of GPU, else the most common, else the CPU device."""
         with self._lock:
-            offered = [each for site in self._sites for each in site.devices]
+            offered = [each for host in self._hosts for each in host.offered.devices]
             distinct = {each.identity or n: each for n, each in enumerate(offered)}.values()
-            counts = Counter(map(_kind, distinct))
+            counts = Counter(map(model_of, distinct))
 
-            def merit(facts: DeviceInfo) -> tuple[bool, bool, int, str]:
-                same = facts.description == own.description
-                return not facts.emulated, same, counts[_kind(facts)], _kind(facts)
+            def rank(info: DeviceInfo) -> tuple[bool, bool, int, str]:
+                same = info.description == own.description
+                return not info.emulated, same, counts[model_of(info)], model_of(info)
 
             if not offered:
                 raise DeviceError(" ".join(["There is no device to tune on.", *self._notes]))
-            self.facts = max(offered, key=merit)
-            if self.facts.emulated and not own.emulated:
+            self.info = max(offered, key=rank)
+            if self.info.emulated and not own.emulated:
                 refusal = (
                     f"The launch is on {own.name}, but the workers have only the CPU device, whose "
                     "times say nothing of a GPU. To tune there, record the launch on 'cpu'."
                 )
                 raise DeviceError(" ".join([refusal, *self._notes]))
-            self._kind = _kind(self.facts)
-            for site in self._sites:
-                self._admit(site)
+            self._model = model_of(self.info)
+            for host in self._hosts:
+                self._select_from(host)
 
-    def _admit(self, site: Host) -> None:
-        mine = [slot.facts for slot in self._slots if slot.site is site]
-        for facts in site.devices:
-            taken = {slot.facts.identity for slot in self._slots}
-            if _kind(facts) != self._kind:
+    def _select_from(self, host: Host) -> None:
+        already = [each.info for each in self._devices if each.host is host]
+        for info in host.offered.devices:
+            device = SelectedDevice(host, info)
+            taken = {each.info.identity for each in self._devices}
+            if model_of(info) != self._model:
                 self.note(
-                    f"Left out {Slot(site, facts)}: it is {_kind(facts)}, and this sweep ranks "
-                    f"times from {self._kind} only."
+                    f"Left out {device}: it is {model_of(info)}, and this sweep ranks times from "
+                    f"{self._model} only."
                 )
-            elif facts not in mine and not (facts.identity and facts.identity in taken):
-                self._slots.append(Slot(site, facts))
+            elif info not in already and not (info.identity and info.identity in taken):
+                self._devices.append(device)
                 self._deadline = math.inf
-                self._listener(self._slots[-1])
+                if self._listener and not self._ended:
+                    self._listener(device)
 
-    def watch(self, listener: Callable[[Slot], None]) -> None:
-        """Have it called with each slot that there is, and with each that comes."""
+    def watch(self, listener: Callable[[SelectedDevice], None]) -> None:
+        """Have it called with each device that there is, and with each that comes."""
         with self._lock:
             self._listener = listener
-            for slot in self._slots:
-                listener(slot)
+            for device in self._devices:
+                listener(device)
 
-    def slots(self) -> list[Slot]:
+    def devices(self) -> list[SelectedDevice]:
         with self._lock:
-            return [slot for slot in self._slots if slot.usable]
-
-    def compilers(self) -> list[Host]:
-        """Return the sites whose compiler is that of the sweep."""
-        with self._lock:
-            here = (site for site in self._sites if not site.gone.is_set())
-            return [site for site in here if self._kind in {*map(_kind, site.devices)}]
+            return [each for each in self._devices if each.usable]
 
     def end(self, reason: str) -> None:
         with self._lock:
             self._ended = self._ended or reason
-            self._listener = lambda slot: None
 
     def check(self) -> None:
-        """Raise `Deserted` if there is no use in waiting."""
+        """Raise `SweepAbortedError` if there is no use in waiting for a device."""
         with self._lock:
-            if not self.slots():
-                self._deadline = min(self._deadline, time.monotonic() + PATIENCE)
+            if not self.devices():
+                self._deadline = min(self._deadline, time.monotonic() + NO_WORKER_TIMEOUT)
             if time.monotonic() > self._deadline:
-                self.end(f"No worker was left, and none came within {duration(PATIENCE)}.")
+                self.end(f"No worker was left, and none came within {duration(NO_WORKER_TIMEOUT)}.")
             if self._ended:
-                raise Deserted(self._ended)
+                raise SweepAbortedError(self._ended)

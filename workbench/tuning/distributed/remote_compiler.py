@@ -1,4 +1,4 @@
-"""Stands in for a spread sweep's devices where a language compiles for them."""
+"""The compiler of a cluster's devices."""
 
 from __future__ import annotations
 
@@ -7,65 +7,76 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 from workbench.devices.compiling.program import Program
 from workbench.devices.interfaces.compiler import Code, Compiler
-from workbench.errors import CompileError, DeviceError
+from workbench.errors import CompileError
 from workbench.support import interrupts
-from workbench.tuning.distributed.device_selection import DeviceSelection
-from workbench.tuning.distributed.hosts import Host, Lost
-from workbench.tuning.sweep.compile_pipeline import MOST_COMPILERS, cores
+from workbench.tuning.distributed.cluster import Cluster
+from workbench.tuning.distributed.dask_host import DaskHost
+from workbench.tuning.distributed.device_selection import DeviceSelection, model_of
+from workbench.tuning.distributed.hosts import HostLostError
+from workbench.tuning.sweep.compile_pipeline import MAX_COMPILERS, cores
 
-# Compiles share a worker with trials and with each other, so most losses are not their doing.
-_MOST_LOSSES = 8
+# Compiles share a worker with trials and with each other, so most losses are not their fault.
+_MAX_LOSSES = 8
 
 
 class RemoteCompiler(Compiler):
-    """Compiles for the devices of a sweep, on the hosts that have them.
+    """Compiles CUDA C++ on the hosts that have the sweep's model of device.
 
-    A language that uses the device's compiler gets the sites' compilers. One that has its own
-    compiles in this process, for `arch`.
+    A language that has its own compiler compiles in this process, for `arch`.
     """
 
-    def __init__(self, roster: DeviceSelection) -> None:
-        self.arch, self.emulated = roster.facts.arch, roster.facts.emulated
-        self._roster, self._lock, self._used = roster, threading.Lock(), False
-        self._busy: Counter[Host] = Counter()
+    def __init__(self, cluster: Cluster, selection: DeviceSelection) -> None:
+        self.arch, self.emulated = selection.info.arch, selection.info.emulated
+        self._cluster, self._selection, self._used = cluster, selection, False
+        self._lock, self._busy = threading.Lock(), Counter[DaskHost]()
 
     def threads(self) -> int:
         """Return how many compiles can run at once, after the language has picked its compiler."""
-        hosts = {site.host: site.cores for site in self._roster.compilers() if self._used}
-        return min(sum(hosts.values()) or cores(), MOST_COMPILERS)
+        machines = {host.machine: host.cores for host in self._hosts() if self._used}
+        return min(sum(machines.values()) or cores(), MAX_COMPILERS)
 
     def kernel_symbols(self, program: Program) -> list[str]:
-        raise DeviceError("A sweep's kernel is named before its configs are compiled.")
+        return list(self._call("kernel_symbols", program))
+
+    def compile(self, program: Program) -> Code:
+        return self._call("compile", program)
 
     def in_parallel(self) -> AbstractContextManager[Callable[[Program], Code]]:
         self._used = True
         return nullcontext(self.compile)
 
-    def compile(self, program: Program) -> Code:
+    def _call(self, method: str, program: Program) -> Any:
         losses = 0
-        while losses < _MOST_LOSSES:
-            site, alive = self._least_busy(), not losses
+        while losses < _MAX_LOSSES:
+            host, was_alive = self._least_busy(), not losses
             try:
-                if not alive:
-                    site.ping()
-                    alive = True
-                return site.compile(self._roster.facts, program)
-            except Lost:
-                losses += alive
+                # After a loss, a host that had gone already does not count.
+                if not was_alive:
+                    host.ping()
+                    was_alive = True
+                return host.call(method, self._selection.info, program)
+            except HostLostError:
+                if was_alive:
+                    losses += 1
             finally:
                 with self._lock:
-                    self._busy[site] -= 1
+                    self._busy[host] -= 1
         raise CompileError(f"{losses} workers in turn were lost while they compiled it.")
 
-    def _least_busy(self) -> Host:
+    def _hosts(self) -> list[DaskHost]:
+        model, hosts = model_of(self._selection.info), self._cluster.hosts()
+        return [host for host in hosts if model in map(model_of, host.offered.devices)]
+
+    def _least_busy(self) -> DaskHost:
         while True:
-            self._roster.check()
-            if sites := self._roster.compilers():
+            self._selection.check()
+            if hosts := self._hosts():
                 with self._lock:
-                    site = min(sites, key=lambda each: self._busy[each] / each.cores)
-                    self._busy[site] += 1
-                return site
+                    host = min(hosts, key=lambda each: self._busy[each] / each.cores)
+                    self._busy[host] += 1
+                return host
             time.sleep(interrupts.POLL)

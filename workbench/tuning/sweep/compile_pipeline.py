@@ -7,12 +7,12 @@ import os
 import tempfile
 import time
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from workbench.devices.interfaces.compiler import Code
+from workbench.devices.interfaces.compiler import Code, Compiler
 from workbench.errors import CompileError, FileAccessError, WorkbenchError
 from workbench.model.launch.config import Config
 from workbench.model.results.sweep import Trial
@@ -21,18 +21,15 @@ from workbench.runtime.launch.launch import Launch
 from workbench.support import interrupts
 from workbench.tuning.worker.trial_runner import CompiledConfig
 
-if TYPE_CHECKING:
-    from workbench.tuning.distributed.remote_compiler import RemoteCompiler
-
 # Each compiler can take some hundreds of megabytes.
-MOST_COMPILERS = 64
+MAX_COMPILERS = 64
 # More bytes than the files of one compile take.
-_ROOM = 16 << 20
+_SPACE_NEEDED = 16 << 20
 
 
 def cores() -> int:
     usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
-    return min(len(usable) or os.cpu_count() or 1, MOST_COMPILERS)
+    return min(len(usable) or os.cpu_count() or 1, MAX_COMPILERS)
 
 
 class PreparedConfig(NamedTuple):
@@ -44,13 +41,13 @@ class PreparedConfig(NamedTuple):
 
 
 class CompilePipeline:
-    """The code is for `target` if there is one, and else for the launch's own device."""
+    """`threads` says how many compiles to run at once. It is asked once the language is ready."""
 
-    def __init__(self, start: Launch, target: RemoteCompiler | None = None) -> None:
-        compiler, self._stack = target or start.device.compiler, ExitStack()
+    def __init__(self, start: Launch, compiler: Compiler, threads: Callable[[], int]) -> None:
+        self._stack = ExitStack()
         parallel = start.state.definition.parallel_compiler(compiler, start.adjoint)
         self._compile = self._stack.enter_context(parallel)
-        self._start, self._cores = start, target.threads() if target else cores()
+        self._state, self._cores = start.state, threads()
         # Enough to keep the cores busy while a worker starts, and few enough to hold in memory.
         self.window = 32 * self._cores
         self._jobs: OrderedDict[Hashable, Future[tuple[Code | Exception, float]]] = OrderedDict()
@@ -71,49 +68,47 @@ class CompilePipeline:
         longest = sorted(tail, key=_size, reverse=True)[: self._cores] if head else []
         for config in (*head, *longest, *tail):
             try:
-                self._job(self._start.state.settle(config))
+                self._job(self._state.settle(config))
             except WorkbenchError:
                 continue
 
     def compiling(self, config: Config) -> Future[Any] | None:
         """Return what `prepared` would wait for, if anything."""
         try:
-            job = self._job(self._start.state.settle(config))
+            job = self._job(self._state.settle(config))
         except WorkbenchError:
             return None
         return None if job.done() else job
 
     def prepared(self, config: Config) -> PreparedConfig | Trial:
         """Wait for a config's code. Return a failed trial if it cannot be launched."""
-        start, seconds = self._start, None
+        seconds = None
         try:
-            settled = start.state.settle(config)
+            settled = self._state.settle(config)
             job = self._job(settled)
             while not (job.done() or wait([job], interrupts.POLL).done):
                 interrupts.check()
             code, seconds = job.result()
             if isinstance(code, Exception):
                 raise code
-        except _NoRoomError:
+        except _DiskFullError:
             raise
         except WorkbenchError as error:
             status = "compile_error" if isinstance(error, CompileError) else "invalid"
             return Trial(config, status, str(error), compile_time=seconds)
+        definition = self._state.definition
         try:
-            request, read = worked_out(
-                start.state.definition, start.state.request, settled, start.state.values
-            )
+            request, read = worked_out(definition, self._state.request, settled, self._state.values)
         except Exception as error:
             ours = isinstance(error, WorkbenchError)
             reason = str(error) if ours else f"A function of meta raised {error!r}."
             return Trial(config, "invalid", reason, compile_time=seconds)
-        return PreparedConfig(
-            CompiledConfig(start.state.definition.sendable(settled), request, code), read, seconds
-        )
+        entry = CompiledConfig(definition.sendable(settled), request, code)
+        return PreparedConfig(entry, read, seconds)
 
     def _job(self, config: Config) -> Future[tuple[Code | Exception, float]]:
         """Configs that differ only in how they are launched share one compile."""
-        key = self._start.state.definition.code_key(config)
+        key = self._state.definition.code_key(config)
         if key not in self._jobs:
             self._jobs[key] = self._threads.submit(self._timed, config)
             if len(self._jobs) > 2 * self.window:
@@ -129,21 +124,21 @@ class CompilePipeline:
                 return self._compile(config), time.perf_counter() - began
             except CompileError as error:
                 failure = CompileError(str(error))
-                _require_room()
+                _require_disk_space()
         return failure, time.perf_counter() - began
 
 
-class _NoRoomError(FileAccessError):
+class _DiskFullError(FileAccessError):
     pass
 
 
-def _require_room() -> None:
+def _require_disk_space() -> None:
     """A compiler that cannot write its files says nothing about the config."""
     try:
         with tempfile.TemporaryFile() as file:
-            file.write(bytes(_ROOM))
+            file.write(bytes(_SPACE_NEEDED))
     except OSError as error:
-        raise _NoRoomError(
+        raise _DiskFullError(
             f"A compile failed, and there is no room for temporary files: {error}. Free some "
             "space, or set TMPDIR. With save=, the same call then goes on from where it was."
         ) from None

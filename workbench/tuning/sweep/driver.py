@@ -10,52 +10,40 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from workbench.devices import capture_rules
+from workbench.devices.interfaces.compiler import Compiler
 from workbench.devices.interfaces.device import Device
-from workbench.devices.inventory import DeviceInfo
-from workbench.errors import (
-    ArgumentValueError,
-    CompileError,
-    DeviceError,
-    VerificationError,
-)
+from workbench.devices.inventory import DeviceInfo, compiler_for
+from workbench.errors import ArgumentValueError, DeviceError, VerificationError
 from workbench.formats.sweep.journal import Journal
 from workbench.model import live_objects
 from workbench.model.launch.config import Config, as_config, varied
-from workbench.model.results.sweep import Sweep, Trial
+from workbench.model.results.sweep import Sweep
 from workbench.model.results.timing import NO_CACHE
 from workbench.runtime import listeners
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.memory.reachable import Reached
-from workbench.runtime.memory.relocation import Regions
-from workbench.runtime.memory.snapshot import (
-    buffers_of,
-    handles_of,
-    preserved,
-    reached_through_pointers,
-)
+from workbench.runtime.memory.snapshot import handles_of, memory_of, preserved
 from workbench.runtime.work import as_work
 from workbench.support.text import count
 from workbench.tuning.autotune.declared_configs import as_declared
-from workbench.tuning.distributed.device_pool import DevicePool
-from workbench.tuning.distributed.device_selection import Deserted, DeviceSelection
-from workbench.tuning.distributed.hosts import ThisMachine, device_names
-from workbench.tuning.distributed.remote_compiler import RemoteCompiler
-from workbench.tuning.distributed.scheduler import SpreadSweeper
+from workbench.tuning.distributed.device_selection import DeviceSelection
+from workbench.tuning.distributed.hosts import this_machine
+from workbench.tuning.distributed.multi_device_pool import MultiDevicePool
 from workbench.tuning.options import TuneOptions
 from workbench.tuning.search.config_source import listed, supply_of
 from workbench.tuning.search.space import Space
-from workbench.tuning.sweep.compile_pipeline import CompilePipeline
+from workbench.tuning.sweep.compile_pipeline import CompilePipeline, cores
+from workbench.tuning.sweep.device_pool import DevicePool, SingleDevicePool, SweepAbortedError
 from workbench.tuning.sweep.file_header import data_checksum, header_of, launch_record, method_of
-from workbench.tuning.sweep.inconclusive import Doubts
+from workbench.tuning.sweep.inconclusive import disagreement, weak_data
 from workbench.tuning.sweep.progress import progress_bar
-from workbench.tuning.sweep.racing import Pace
-from workbench.tuning.sweep.scheduler import Sweeper
+from workbench.tuning.sweep.racing import Thresholds
+from workbench.tuning.sweep.scheduler import Scheduler
 from workbench.tuning.verify.blind_spots import BlindSpot
 from workbench.tuning.verify.reference_config import Baselines
 from workbench.tuning.worker.channels import Channel, InProcess, Worker
 from workbench.tuning.worker.job import job_of, reference_on
-from workbench.tuning.worker.supervisor import Benches, Supervisor
-from workbench.tuning.worker.trial_runner import Job
+from workbench.tuning.worker.supervisor import Supervisor
 
 # The CPU device ignores these, and so cannot tell whether a GPU would.
 _GPU_SETTINGS = ("maxnreg", "ir_override")
@@ -103,114 +91,131 @@ def run(
     """
     if isinstance(configs, Iterator):
         configs = listed(configs, cmd.config)
-    start, device, ending = Launch(cmd.state), cmd.device, ""
+    start, device, name, ending = Launch(cmd.state), cmd.device, cmd.kernel.name, ""
     configs, zeroed, remarks = (configs, (), []) if autotuning else as_declared(start, configs)
     options = replace(options, zeroed=options.zeroed or zeroed)
     with ExitStack() as stack:
-        roster = _roster(stack, device, options)
+        selection, compiler, compile_threads = _select_devices(stack, device, options)
         # Once a worker has its copies, nothing more here touches the device.
         guard = stack.enter_context(ExitStack())
         guard.enter_context(capture_rules.outside_captures("wb.tune"))
-        buffers, reached = buffers_of(as_work(start), "wb.tune"), _reached(start)
+        memory = memory_of(as_work(start), "wb.tune")
+        reached = _writable(start, memory.reached)
         if options.isolate:
             _require_copyable(start, reached)
-        emulated = roster.facts.emulated if roster else device.emulated
+        emulated = compiler.emulated
         if emulated and options.cache not in ("hot", None):
             remarks.append(NO_CACHE)
         for_a_gpu = _GPU_SETTINGS if device.emulated and not emulated else ()
-        supply = supply_of(start, configs, options.budget, options.seed, for_a_gpu)
+        source = supply_of(start, configs, options.budget, options.seed, for_a_gpu)
         journal = None
         if options.save is not None:
             journal = Journal(options.save, partial(launch_record, start), options.timeout)
             stack.callback(journal.close)
+        if not options.isolate:
+            # Hooks run on the user's own arrays.
+            stack.enter_context(preserved(device, memory.buffers))
         baselines = Baselines(partial(reference_on, start))
-        benches: Benches
-        if roster:
-            benches = crew = stack.enter_context(
-                closing(DevicePool(roster, options.timeout, baselines))
-            )
-        else:
-            connect: Callable[[], Channel] = partial(Worker, device.name)
-            if not options.isolate:
-                # Hooks run on the user's own arrays.
-                stack.enter_context(preserved(device, buffers))
-                connect = partial(InProcess, device, start.state.values)
-            benches = stack.enter_context(closing(Supervisor(connect, options.timeout, baselines)))
-        pipeline = stack.enter_context(
-            closing(CompilePipeline(start, RemoteCompiler(roster) if roster else None))
-        )
+        pool = _open_pool(stack, start, selection, options, baselines)
+        pipeline = stack.enter_context(closing(CompilePipeline(start, compiler, compile_threads)))
         pipeline.submit([start.config])
-        sweeper = (
-            SpreadSweeper(supply, pipeline, crew, baselines, journal)
-            if roster
-            else Sweeper(supply, pipeline, benches, baselines, journal)
-        )
-        sweeper.notes.update(dict.fromkeys(remarks))
+        scheduler = Scheduler(source, pipeline, pool, baselines, journal)
+        notes = scheduler.notes
+        notes.update(dict.fromkeys(remarks))
 
         job, regions, checked = job_of(start, reached, options, emulated, trusted=not autotuning)
-        facts = roster.facts if roster else DeviceInfo.of(device)
+        info = selection.info if selection else DeviceInfo.of(device)
         if options.isolate:
             guard.close()
         if journal:
-            journal.begin(header_of(start, facts, job, checked), data_checksum(job))
+            journal.begin(header_of(start, info, job, checked), data_checksum(job))
         if not job.plan.outputs:
-            sweeper.notes["The kernel has no output, so no answer was checked."] = None
-        # With one config there is no choice to get wrong.
-        must_tell = supply.total > 1 and not autotuning
-        so_far = partial(_sweep, start, sweeper, checked, method_of(facts, job), facts)
+            notes["The kernel has no output, so no answer was checked."] = None
+        so_far = partial(_sweep, start, scheduler, checked, method_of(info, job), info)
         if watcher:
-            watcher(so_far, supply.total)
-        bar = progress_bar(start.kernel.name, supply.total, emulated, options.progress)
-        doubts = Doubts(start.kernel.name, sweeper, baselines, must_tell)
+            watcher(so_far, source.total)
+        # With one config there is no choice to get wrong.
+        needs_good_data = source.total > 1 and not autotuning
+
+        def withdraw_if_inconclusive() -> str | None:
+            cause = disagreement(name, baselines, scheduler)
+            if not cause and needs_good_data:
+                cause = weak_data(name, baselines)
+            if cause:
+                scheduler.withdraw(cause)
+            return cause
+
         try:
-            with bar as advance:
-                sweeper.start = _begin(start, pipeline, benches, job, regions)
-                if refusal := doubts.weak_data():
+            with progress_bar(name, source.total, emulated, options.progress) as advance:
+                scheduler.begin(start.config, job, regions)
+                if needs_good_data and (refusal := weak_data(name, baselines)):
                     raise VerificationError(refusal)
-                sweeper.run(options.prune, advance)
-            if refusal := doubts.act():
+                scheduler.run(options.prune, advance)
+            if refusal := withdraw_if_inconclusive():
                 raise VerificationError(refusal)
-            sweeper.finals(Pace.of(emulated))
+            scheduler.finals(Thresholds.of(emulated))
         except KeyboardInterrupt:
             ending = "Interrupted"
-        except Deserted as error:
-            if roster and not sweeper.trials:
-                raise DeviceError(" ".join([str(error), *roster.notes])) from None
+        except SweepAbortedError as error:
+            if selection and not scheduler.trials:
+                raise DeviceError(" ".join([str(error), *selection.notes])) from None
             ending = f"{error} The sweep ended"
         if ending:
-            doubts.act()
-        sweeper.notes.update(dict.fromkeys(roster.notes if roster else ()))
-    for setting in varied([trial.config for trial in sweeper.trials]):
+            withdraw_if_inconclusive()
+        notes.update(dict.fromkeys(selection.notes if selection else ()))
+    for setting in varied([trial.config for trial in scheduler.trials]):
         if emulated and (reason := start.state.build.untimed.get(setting)):
-            sweeper.notes[f"{setting} has no effect on these times: {reason}."] = None
+            notes[f"{setting} has no effect on these times: {reason}."] = None
     if ending:
-        done = len(sweeper.trials)
-        sweeper.notes[f"{ending} after {done:,} of {count(supply.total, 'config')}."] = None
+        done = len(scheduler.trials)
+        notes[f"{ending} after {done:,} of {count(source.total, 'config')}."] = None
     sweep = live_objects.note(replace(so_far(), ended_early=bool(ending)))
     kept = configs if isinstance(configs, Space) else list(map(as_config, configs))
     recipes[sweep] = Recipe(weakref.ref(cmd), kept, replace(options, save=None))
-    blind_spot = baselines.current.blind_spot if baselines.current and supply.total > 1 else None
-    return Result(sweep, blind_spot, final=not sweeper.blame)
+    blind_spot = baselines.current.blind_spot if baselines.current and source.total > 1 else None
+    return Result(sweep, blind_spot, final=not scheduler.blame)
 
 
-def _roster(stack: ExitStack, own: Device, options: TuneOptions) -> DeviceSelection | None:
-    """Find the devices of a sweep that is spread."""
-    roster = DeviceSelection()
+def _select_devices(
+    stack: ExitStack, own: Device, options: TuneOptions
+) -> tuple[DeviceSelection | None, Compiler, Callable[[], int]]:
+    """Return the devices, or None for the launch's own, with their compiler and its threads."""
+    selection = DeviceSelection()
     if options.executor is not None:
-        from workbench.tuning.distributed.cluster import following
+        # These import Dask.
+        from workbench.tuning.distributed.cluster import connected
+        from workbench.tuning.distributed.remote_compiler import RemoteCompiler
 
-        stack.enter_context(following(options.executor, roster))
-    elif options.devices is not None:
-        roster.offer(stack.enter_context(closing(ThisMachine(device_names(options.devices), own))))
-    else:
-        return None
-    roster.choose(own)
-    return roster
+        cluster = stack.enter_context(connected(options.executor, selection))
+        selection.choose(own)
+        remote = RemoteCompiler(cluster, selection)
+        return selection, remote, remote.threads
+    if options.devices is not None:
+        selection.add(this_machine(options.devices, own))
+        selection.choose(own)
+        return selection, compiler_for(selection.info), cores
+    return None, own.compiler, cores
 
 
-def _reached(start: Launch) -> list[Reached]:
+def _open_pool(
+    stack: ExitStack,
+    start: Launch,
+    selection: DeviceSelection | None,
+    options: TuneOptions,
+    baselines: Baselines,
+) -> DevicePool:
+    supervise = partial(Supervisor, timeout=options.timeout, baselines=baselines)
+    if selection:
+        return stack.enter_context(closing(MultiDevicePool(selection, supervise)))
+    connect: Callable[[], Channel] = partial(Worker, start.device.name)
+    if not options.isolate:
+        connect = partial(InProcess, start.device, start.state.values)
+    return SingleDevicePool(stack.enter_context(closing(supervise(connect))))
+
+
+def _writable(start: Launch, reached: list[Reached]) -> list[Reached]:
     """Return the memory behind stored addresses that a trial could change."""
-    found = [each for each in reached_through_pointers(start.state) if not each.buffer.readonly]
+    found = [each for each in reached if not each.buffer.readonly]
     for label, buffer in found:
         if buffer.owner is None:
             raise ArgumentValueError(
@@ -234,28 +239,20 @@ def _require_copyable(start: Launch, reached: list[Reached]) -> None:
         )
 
 
-def _sweep(start: Launch, sweeper: Sweeper, checked: str, method: str, facts: DeviceInfo) -> Sweep:
+def _sweep(
+    start: Launch, scheduler: Scheduler, checked: str, method: str, info: DeviceInfo
+) -> Sweep:
     return Sweep(
-        trials=tuple(sweeper.trials),
+        trials=tuple(scheduler.trials),
         kernel_name=start.kernel.name,
         for_triton=start.state.definition.takes_triton_configs,
-        device_name=facts.description,
-        emulated=facts.emulated,
+        device_name=info.description,
+        emulated=info.emulated,
         method=method,
         checked_against=checked,
-        warnings=tuple(sweeper.notes),
+        warnings=tuple(scheduler.notes),
         launch=start,
-        start=sweeper.start,
+        start=scheduler.start,
         source=start.kernel.source,
-        versions=facts.versions,
+        versions=info.versions,
     )
-
-
-def _begin(
-    start: Launch, pipeline: CompilePipeline, benches: Benches, job: Job, regions: Regions
-) -> Trial:
-    prepared = pipeline.prepared(start.config)
-    if isinstance(prepared, Trial):
-        raise CompileError(f"The launch's own {start.config} no longer builds. {prepared.reason}")
-    trial = benches.begin(job, regions, prepared.entry)
-    return replace(trial, config=start.config, compile_time=prepared.compile_time)

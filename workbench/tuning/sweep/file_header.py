@@ -14,19 +14,15 @@ from workbench.tuning.verify.plan import CHECKS_VERSION
 from workbench.tuning.worker.trial_runner import Job
 
 
-def method_of(facts: DeviceInfo, job: Job) -> str:
-    return facts.method + f", with {job.cache} L2" * (job.cache != "hot")
+def method_of(info: DeviceInfo, job: Job) -> str:
+    return info.method if job.cache == "hot" else f"{info.method}, with {job.cache} L2"
 
 
 def launch_record(start: Launch, config: Config) -> dict[str, Any] | None:
     """Return the sizes that the launch asks for with this config, as JSON has them."""
+    state = start.state
     try:
-        request, _ = worked_out(
-            start.state.definition,
-            start.state.request,
-            start.state.settle(config),
-            start.state.values,
-        )
+        request, _ = worked_out(state.definition, state.request, state.settle(config), state.values)
     except Exception:
         return None
     return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(request).items() if v}
@@ -41,14 +37,12 @@ def data_checksum(job: Job) -> int:
     return total
 
 
-def header_of(start: Launch, facts: DeviceInfo, job: Job, checked: str) -> dict[str, Any]:
+def header_of(start: Launch, info: DeviceInfo, job: Job, checked: str) -> dict[str, Any]:
     """Say what was tuned. A file is resumed only if this is the same."""
-    packet, references = start.state.call.packet_without_addresses(), start.state.call.references
+    call, signature = start.state.call, start.state.build.signature
+    packet = call.packet_without_addresses()
     # Bounds may follow from the starting config, and each trial keeps its own.
-    for each in (
-        *start.state.build.signature.half("bounds"),
-        *start.state.build.signature.half("scratch"),
-    ):
+    for each in (*signature.half("bounds"), *signature.half("scratch")):
         packet[each.offset : each.end] = bytes(each.size)
     return {
         "kernel": start.kernel.name,
@@ -56,11 +50,11 @@ def header_of(start: Launch, facts: DeviceInfo, job: Job, checked: str) -> dict[
         "source_hash": start.state.definition.fingerprint(),
         "adjoint": start.adjoint,
         "cluster_dim": start.kernel.cluster_dim,
-        "device": facts.description,
-        "versions": facts.versions,
-        "emulated": facts.emulated,
-        "method": method_of(facts, job),
-        "arrays": {reference.label: str(reference.buffer) for reference in references},
+        "device": info.description,
+        "versions": info.versions,
+        "emulated": info.emulated,
+        "method": method_of(info, job),
+        "arrays": {reference.label: str(reference.buffer) for reference in call.references},
         "scalars": packet.hex(),
         "checked_against": checked,
         "checked": job.plan.given and sorted(job.plan.given),

@@ -24,7 +24,7 @@ def progress_bar(
     # A notebook paints standard error red, and keeps whatever is left on it.
     notebook = "ipykernel" in sys.modules
     style = {"file": sys.stdout, "delay": 2, "leave": False} if notebook else {}
-    best, failed = math.nan, 0
+    best, failed, label = math.nan, 0, " (emulation)" if emulated else ""
     with tqdm(desc=f"Tuning {name}", total=total, unit="config", **style) as bar:
 
         def advance(trial: Trial) -> None:
@@ -33,7 +33,7 @@ def progress_bar(
                 failed += 1
             elif not trial.time >= best:
                 best = trial.time
-            summary = f"best {duration(best)}{' (emulation)' * emulated}, {failed} failed"
+            summary = f"best {duration(best)}{label}, {failed} failed"
             bar.set_postfix_str(summary, refresh=False)
             bar.update()
             if bar.n == total:

@@ -1,4 +1,4 @@
-"""Which configs deserve more samples: dropping clear losers, and the finals."""
+"""Which configs deserve more samples: pruning clear losers, and the finals."""
 
 from __future__ import annotations
 
@@ -13,25 +13,25 @@ from workbench.model.stats.intervals import TIE_MARGIN, ratio_interval
 
 FIRST_SAMPLES = 5
 MAX_FINALISTS = 24
-_FEWEST_ROUNDS, _DECIDING_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 5, 9, 15, 200
+_MIN_ROUNDS, _DECIDING_ROUNDS, _USUAL_ROUNDS, _MAX_ROUNDS = 5, 9, 15, 200
 _LONG_FINALS = 5.0
 
 
-class Pace(NamedTuple):
+class Thresholds(NamedTuple):
     """How far a device's first samples can be trusted.
 
     A config is a clear loser at `loser` times the best, and a contender within `contender` times.
-    One faster than `cheap` seconds is never dropped, since that would save nothing. Finals that
-    are still undecided end after `patience` seconds.
+    One faster than `cheap` seconds is never pruned, since that would save nothing. Finals that
+    are still undecided end after `time_limit` seconds.
     """
 
     loser: float
     contender: float
     cheap: float
-    patience: float
+    time_limit: float
 
     @classmethod
-    def of(cls, emulated: bool) -> Pace:
+    def of(cls, emulated: bool) -> Thresholds:
         # Emulation shares its cores with the compilers.
         return cls(2.5, 2.5, 10e-3, 0.5) if emulated else cls(1.25, 1.08, 200e-6, 0.25)
 
@@ -47,25 +47,27 @@ class Pace(NamedTuple):
         return [n for n in order if min(trials[n].samples) <= reach]
 
 
-def race(takers: Sequence[Callable[[], float]], pace: Pace, rivals: int) -> list[list[float]]:
+def race(
+    samplers: Sequence[Callable[[], float]], thresholds: Thresholds, rivals: int
+) -> list[list[float]]:
     """Sample each in turn, in an order shuffled for each round, until they are told apart or tie.
 
     Only the first `rivals` can lead. Sample n of every result is from round n.
     """
-    samples: list[list[float]] = [[] for _ in takers]
-    running, shuffler, began = list(range(len(takers))), random.Random(0), time.perf_counter()
-    for rounds in range(1, _MOST_ROUNDS + 1):
+    samples: list[list[float]] = [[] for _ in samplers]
+    running, shuffler, began = list(range(len(samplers))), random.Random(0), time.perf_counter()
+    for rounds in range(1, _MAX_ROUNDS + 1):
         for each in shuffler.sample(running, len(running)):
-            samples[each].append(takers[each]())
+            samples[each].append(samplers[each]())
         elapsed = time.perf_counter() - began
-        if rounds >= _FEWEST_ROUNDS and elapsed > _LONG_FINALS:
+        if rounds >= _MIN_ROUNDS and elapsed > _LONG_FINALS:
             break
         if rounds < _DECIDING_ROUNDS:
             continue
         leader = min((samples[n] for n in running if n < rivals), key=statistics.median)
         ratios = {each: ratio_interval(samples[each], leader) for each in running}
-        running = [each for each in running if ratios[each][0] <= pace.loser]
+        running = [each for each in running if ratios[each][0] <= thresholds.loser]
         undecided = any(low <= 1 + TIE_MARGIN < high for low, high in ratios.values())
-        if rounds >= _USUAL_ROUNDS and (not undecided or elapsed > pace.patience):
+        if rounds >= _USUAL_ROUNDS and (not undecided or elapsed > thresholds.time_limit):
             break
     return samples

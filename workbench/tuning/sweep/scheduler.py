@@ -1,68 +1,88 @@
-"""The course of one sweep: each trial in turn, and then the finals."""
+"""The order of a sweep's work: its trials, as many at once as the pool takes, then the finals."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from workbench.errors import CompileError
 from workbench.formats.sweep.journal import Journal
 from workbench.model.launch.config import Config
 from workbench.model.results.sweep import RIGHT, Trial, as_finalist
+from workbench.runtime.memory.relocation import Regions
 from workbench.tuning.search.config_source import ConfigSource
 from workbench.tuning.sweep.compile_pipeline import CompilePipeline, PreparedConfig
-from workbench.tuning.sweep.racing import Pace
+from workbench.tuning.sweep.device_pool import DevicePool
+from workbench.tuning.sweep.racing import Thresholds
 from workbench.tuning.verify.reference_config import Baselines
-from workbench.tuning.worker.supervisor import Benches, Failure
-from workbench.tuning.worker.trial_runner import Blame, CompiledConfig, TrialOutcome
+from workbench.tuning.worker.supervisor import Assignment, FailedTrialError
+from workbench.tuning.worker.trial_runner import Blame, CompiledConfig, Job, TrialOutcome
 
 _SPOT_CHECKS = 3
 
 
-class Turn(NamedTuple):
-    """A config's turn. Its supply may have been `told` its time. It `replaces` a saved trial."""
+class _Scheduled(NamedTuple):
+    """A config that is due. The source knows the time of a `resumed` one already.
+
+    `replaces` is the number of a saved trial that this one takes the place of.
+    """
 
     config: Config
-    told: bool
-    replaces: int | None = None
+    resumed: bool
+    replaces: int | None
 
 
-class Sweeper:
+class Scheduler:
     """Compiling begins when this is made. `trials`, `start` and `notes` are always up to date.
 
-    `blame` has, by its place, each failed trial that may not be its config's fault.
+    Trials are listed and saved as they end, and only by the thread that calls `run`. `blame` has,
+    by its index, each failed trial that may not be its config's fault.
     """
 
     def __init__(
         self,
-        supply: ConfigSource,
+        source: ConfigSource,
         pipeline: CompilePipeline,
-        supervisor: Benches,
+        pool: DevicePool,
         baselines: Baselines,
         journal: Journal | None,
     ) -> None:
-        self._supply, self._pipeline, self._supervisor = supply, pipeline, supervisor
+        self._source, self._pipeline, self._pool = source, pipeline, pool
         self._baselines, self._journal = baselines, journal
-        self.blame: dict[int, Blame] = {}
-        # By the baseline's generation, the places of the trials that a later one may overturn.
-        self._judged: dict[int, list[int]] = defaultdict(list)
         self.trials: list[Trial] = []
         self.start: Trial | None = None
         self.notes: dict[str, None] = {}
+        self.blame: dict[int, Blame] = {}
+        # By the baseline's generation, the indices of the trials that a later one may overturn.
+        self._judged: dict[int, list[int]] = defaultdict(list)
         # Each trial's number in the file.
         self._numbers: list[int] = []
         self._best = math.inf
+        self._resumed = deque(source.resume(journal.unclaimed(source.hooks)) if journal else ())
         self._waiting: deque[Config] = deque()
-        self._resumed = deque(supply.resume(journal.unclaimed(supply.hooks)) if journal else ())
+        self._in_flight: dict[Future[TrialOutcome], tuple[_Scheduled, PreparedConfig]] = {}
         self._ask()
 
     def _ask(self) -> None:
-        fresh = self._supply.take(self._pipeline.window - len(self._waiting))
+        fresh = self._source.take(self._pipeline.window - len(self._waiting))
         self._waiting += fresh
-        journal = self._journal
-        self._pipeline.submit([c for c in fresh if not (journal and journal.settles(c))])
+        self._pipeline.submit([config for config in fresh if not self._is_saved(config)])
+
+    def _is_saved(self, config: Config) -> bool:
+        return bool(self._journal and self._journal.settles(config))
+
+    def begin(self, config: Config, job: Job, regions: Regions) -> None:
+        """Check the starting config. Raises if it fails and the right answers depend on it."""
+        prepared = self._pipeline.prepared(config)
+        if isinstance(prepared, Trial):
+            raise CompileError(f"The launch's own {config} no longer builds. {prepared.reason}")
+        self._pool.assign(Assignment(job, regions, prepared.entry))
+        trial = self._run_now(prepared, None).trial
+        self.start = replace(trial, config=config, compile_time=prepared.compile_time)
 
     def run(self, prune: bool, advance: Callable[[Trial], None]) -> None:
         self._prune, self._advance = prune, advance
@@ -70,32 +90,68 @@ class Sweeper:
         if journal and journal.has_other_data:
             self.notes[journal.start_anew()] = None
             self._pipeline.submit([*self._resumed, *self._waiting])
-        while self._more():
-            told = bool(self._resumed)
-            turn = Turn((self._resumed or self._waiting).popleft(), told)
-            settled = journal and journal.settles(turn.config)
-            claimed = journal.claim(turn.config) if journal else None
-            if not (claimed and settled):
-                self._try(turn._replace(replaces=claimed[0] if claimed else None))
-                continue
-            self._add(
-                claimed[0], TrialOutcome(claimed[1], {}, generation=self._baselines.generation)
-            )
-            if turn.config in overturned:
-                self._overturn(len(self.trials) - 1, overturned[turn.config])
-            self._finish(turn)
+        try:
+            while self._wait_for_next():
+                resumed = bool(self._resumed)
+                config = (self._resumed or self._waiting).popleft()
+                saved = self._is_saved(config)
+                claimed = journal.claim(config) if journal else None
+                due = _Scheduled(config, resumed, claimed[0] if claimed else None)
+                if not (claimed and saved):
+                    self._submit(due)
+                    continue
+                generation = self._baselines.generation
+                self._add(claimed[0], TrialOutcome(claimed[1], {}, generation=generation))
+                if config in overturned:
+                    self._overturn(len(self.trials) - 1, overturned[config])
+                self._finish(due)
+        finally:
+            self._keep_finished()
 
-    def _more(self) -> bool:
-        """Tell whether there is a config whose turn it is."""
-        return bool(self._resumed or self._waiting)
+    def _wait_for_next(self) -> bool:
+        """Collect trials until the next config can start. Return False once all have ended."""
+        while True:
+            for future in [each for each in self._in_flight if each.done()]:
+                due = self._collect(future)
+                self._check_again()
+                self._finish(due)
+            queue = self._resumed or self._waiting
+            if not self._in_flight:
+                return bool(queue)
+            pending: list[Future[Any]] = [*self._in_flight]
+            if queue and len(self._in_flight) < self._pool.capacity:
+                if self._is_saved(queue[0]) or not (job := self._pipeline.compiling(queue[0])):
+                    return True
+                pending.append(job)
+            self._pool.wait(pending)
+
+    def _submit(self, due: _Scheduled) -> None:
+        prepared = self._pipeline.prepared(due.config)
+        if isinstance(prepared, Trial):
+            self._record(due, TrialOutcome(prepared, {}))
+            self._finish(due)
+        else:
+            self._in_flight[self._pool.submit(prepared.entry, self._to_beat)] = due, prepared
+
+    def _collect(self, future: Future[TrialOutcome]) -> _Scheduled:
+        due, prepared = self._in_flight.pop(future)
+        self._record(due, self._completed(due.config, prepared, future.result()))
+        return due
+
+    def _keep_finished(self) -> None:
+        """After an interrupt or an error, add the trials that need no more checks."""
+        for future in list(self._in_flight):
+            done = future.done() and not future.exception()
+            if done and future.result().generation == self._baselines.generation:
+                self._collect(future)
 
     def _to_beat(self) -> float:
         return self._best if self._prune else math.inf
 
-    def _finish(self, turn: Turn) -> None:
+    def _finish(self, due: _Scheduled) -> None:
         self._advance(self.trials[-1])
-        if not turn.told:
-            self._supply.tell(turn.config, self.trials[-1].time)
+        if not due.resumed:
+            self._source.tell(due.config, self.trials[-1].time)
             self._ask()
 
     def _add(self, number: int, outcome: TrialOutcome) -> None:
@@ -103,43 +159,42 @@ class Sweeper:
         self.trials.append(outcome.trial)
         self._note(len(self.trials) - 1, outcome)
 
-    def _note(self, place: int, outcome: TrialOutcome) -> None:
-        self.blame.pop(place, None)
+    def _note(self, index: int, outcome: TrialOutcome) -> None:
+        self.blame.pop(index, None)
         if outcome.blame is not Blame.CONFIG:
-            self.blame[place] = outcome.blame
+            self.blame[index] = outcome.blame
         if outcome.trial.status in RIGHT:
-            self._best = min(self._best, self.trials[place].time)
+            self._best = min(self._best, self.trials[index].time)
         if outcome.trial.status in RIGHT or outcome.blame is Blame.UNKNOWN:
-            self._judged[outcome.generation].append(place)
+            self._judged[outcome.generation].append(index)
 
-    def _record(self, turn: Turn, outcome: TrialOutcome) -> None:
+    def _record(self, due: _Scheduled, outcome: TrialOutcome) -> None:
         number, trial = 0, outcome.trial
         if self._journal:
             retry = outcome.blame is not Blame.CONFIG
-            number, trial = self._journal.append(trial, turn.replaces, retry)
+            number, trial = self._journal.append(trial, due.replaces, retry)
         self._add(number, outcome._replace(trial=trial))
-
-    def _try(self, turn: Turn) -> None:
-        self._record(turn, self._outcome(turn.config, self._to_beat()))
-        self._check_again()
-        self._finish(turn)
 
     def _check_again(self) -> None:
         """Judge the trials anew that an earlier baseline judged."""
         while old := [each for each in self._judged if each < self._baselines.generation]:
-            for place in self._judged.pop(old[0]):
-                was_right = self.trials[place].status in RIGHT
-                again = self._outcome(self.trials[place].config, None if was_right else math.inf)
+            for index in self._judged.pop(old[0]):
+                was_right = self.trials[index].status in RIGHT
+                again = self._outcome(self.trials[index].config, None if was_right else math.inf)
                 if was_right and again.trial.status in RIGHT:
-                    self._note(place, again)
+                    self._note(index, again)
                 else:
-                    self._overturn(place, again)
+                    self._overturn(index, again)
 
     def _outcome(self, config: Config, best: float | None) -> TrialOutcome:
         prepared = self._pipeline.prepared(config)
         if isinstance(prepared, Trial):
             return TrialOutcome(prepared, {})
-        return self._completed(config, prepared, self._supervisor.trial(prepared.entry, best))
+        return self._completed(config, prepared, self._run_now(prepared, best))
+
+    def _run_now(self, prepared: PreparedConfig, best: float | None) -> TrialOutcome:
+        self._pool.wait([future := self._pool.submit(prepared.entry, lambda: best)])
+        return future.result()
 
     def _completed(
         self, config: Config, prepared: PreparedConfig, outcome: TrialOutcome
@@ -150,23 +205,23 @@ class Sweeper:
         trial = replace(outcome.trial, config=config, compile_time=prepared.compile_time)
         return outcome._replace(trial=trial)
 
-    def _overturn(self, place: int, outcome: TrialOutcome) -> None:
-        was, now = self.trials[place], outcome.trial
-        self.trials[place] = replace(was, status=now.status, reason=now.reason, samples=now.samples)
-        self._note(place, outcome)
+    def _overturn(self, index: int, outcome: TrialOutcome) -> None:
+        was, now = self.trials[index], outcome.trial
+        self.trials[index] = replace(was, status=now.status, reason=now.reason, samples=now.samples)
+        self._note(index, outcome)
         if self._journal:
-            self._journal.append(self.trials[place], self._numbers[place], place in self.blame)
+            self._journal.append(self.trials[index], self._numbers[index], index in self.blame)
         if was.time <= self._best:
             self._best = min((t.time for t in self.trials if t.status in RIGHT), default=math.inf)
 
-    def withdraw(self, doubt: str) -> None:
+    def withdraw(self, cause: str) -> None:
         """Let no trial count as right, here or in the file. A resumed sweep tries them again."""
-        self.notes[doubt] = None
+        self.notes[cause] = None
         reason = "It may be right, but this data cannot show that, so no config wins."
-        for place, trial in enumerate(self.trials):
+        for index, trial in enumerate(self.trials):
             if trial.status in RIGHT:
                 failed = replace(trial, status="wrong", reason=reason, samples=())
-                self._overturn(place, TrialOutcome(failed, {}, Blame.UNKNOWN))
+                self._overturn(index, TrialOutcome(failed, {}, Blame.UNKNOWN))
 
     def _spot_check(self) -> dict[Config, TrialOutcome]:
         """Check the fastest saved trials again, and return those that now fail.
@@ -184,7 +239,7 @@ class Sweeper:
             raise self._journal.other_sweep(f"{first.config} was {first.status}, and no longer is")
         return failed
 
-    def finals(self, pace: Pace) -> None:
+    def finals(self, thresholds: Thresholds) -> None:
         """Time the leaders and the starting config in turns, unless the file has that already."""
         assert self.start
         journal = (
@@ -192,49 +247,49 @@ class Sweeper:
         )
         if journal and (saved := journal.finals(self.start.config)):
             samples = {
-                p: saved.samples[n] for p, n in enumerate(self._numbers) if n in saved.samples
+                i: saved.samples[n] for i, n in enumerate(self._numbers) if n in saved.samples
             }
             self._adopt(samples)
             self.start = replace(saved.start, config=self.start.config)
             self.notes.update(dict.fromkeys(saved.warnings))
             return
-        while (raced := self._race(pace.contenders(self.trials))) is None:
+        while (raced := self._race(thresholds.contenders(self.trials))) is None:
             pass
         self._adopt(raced)
-        self.notes.update(dict.fromkeys(self._supervisor.warnings()))
+        self.notes.update(dict.fromkeys(self._pool.warnings()))
         if journal:
             journal.conclude(
-                {self._numbers[p]: s for p, s in raced.items()}, self.start, self.notes
+                {self._numbers[i]: s for i, s in raced.items()}, self.start, self.notes
             )
 
     def _adopt(self, samples: dict[int, tuple[float, ...]]) -> None:
-        for place, each in samples.items():
-            self.trials[place] = as_finalist(self.trials[place], each)
+        for index, each in samples.items():
+            self.trials[index] = as_finalist(self.trials[index], each)
 
-    def _race(self, places: Sequence[int]) -> dict[int, tuple[float, ...]] | None:
+    def _race(self, indices: Sequence[int]) -> dict[int, tuple[float, ...]] | None:
         """Return None if one of them failed this time, which is then no longer a contender."""
         assert self.start
-        if not places:
+        if not indices:
             return {}
-        configs = [self.trials[place].config for place in places]
+        configs = [self.trials[index].config for index in indices]
         if self.start.status in RIGHT and self.start.config not in configs:
             configs.append(self.start.config)
         try:
             entries = [self._entry(number, config) for number, config in enumerate(configs)]
-            samples = [tuple(each) for each in self._supervisor.finals(entries, len(places))]
-        except Failure as failure:
+            samples = [tuple(each) for each in self._pool.finals(entries, len(indices))]
+        except FailedTrialError as failure:
             failed = replace(failure.trial, reason=f"In the finals: {failure.trial.reason}")
-            if failure.number < len(places):
-                self._overturn(places[failure.number], TrialOutcome(failed, {}, failure.blame))
+            if failure.number < len(indices):
+                self._overturn(indices[failure.number], TrialOutcome(failed, {}, failure.blame))
             if configs[failure.number] == self.start.config:
                 self.start = replace(failed, config=self.start.config)
             return None
         if self.start.status in RIGHT:
             self.start = as_finalist(self.start, samples[configs.index(self.start.config)])
-        return dict(zip(places, samples, strict=False))
+        return dict(zip(indices, samples, strict=False))
 
     def _entry(self, number: int, config: Config) -> CompiledConfig:
         prepared = self._pipeline.prepared(config)
         if not isinstance(prepared, PreparedConfig):
-            raise Failure(number, prepared, fatal=False)
+            raise FailedTrialError(number, prepared, fatal=False)
         return prepared.entry

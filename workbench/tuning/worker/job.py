@@ -31,7 +31,7 @@ from workbench.tuning.worker.trial_runner import Job
 def job_of(
     start: Launch, reached: list[Reached], options: TuneOptions, emulated: bool, trusted: bool
 ) -> tuple[Job, Regions, str]:
-    """Also return the launch's own memory, and what answers are checked against."""
+    """Return the job, the launch's own memory, and what answers are checked against."""
     device = start.device
     portable, regions = PortableLaunch.of(start)
     memory = _Memory(start, portable, regions, reached)

@@ -1,4 +1,4 @@
-"""A config as a bench runs it for its checks."""
+"""A config whose code is loaded, as the checks run it."""
 
 from __future__ import annotations
 
@@ -15,12 +15,15 @@ from workbench.tuning.verify.mirrors import Mirrors
 
 
 @dataclass
-class Loaded:
-    """This is a `Runner`. `timed` launches it once, within the time that a run is allowed."""
+class LoadedConfig:
+    """This is the verifier's `Runner`. `trial` has what is known before it runs.
+
+    `timed` launches it once, within the time that a run is allowed.
+    """
 
     launch: Launch
     mirrors: Mirrors
-    facts: Trial
+    trial: Trial
     timed: Callable[[Launch], float]
 
     @property
@@ -33,19 +36,15 @@ class Loaded:
 
     @property
     def zero_scalars(self) -> list[str]:
-        signature = self.launch.state.build.signature
+        signature, packet = self.launch.state.build.signature, self.launch.state.call.packet
         floats = (p for p in signature if isinstance(p.type, Scalar) and p.type.kind == "float")
-        return [
-            each.name
-            for each in floats
-            if not any(self.launch.state.call.packet[each.offset : each.end])
-        ]
+        return [each.name for each in floats if not any(packet[each.offset : each.end])]
 
     @contextmanager
     def without_zero_scalars(self) -> Iterator[None]:
         before, names = self.launch.state, self.zero_scalars
         packet = bytearray(before.call.packet)
-        for each in self.launch.state.build.signature:
+        for each in before.build.signature:
             if each.name in names:
                 packet[each.offset : each.end] = np.array(0.5, f"f{each.size}").tobytes()
         self.launch.state = before.with_packet(bytes(packet), before.values)

@@ -45,11 +45,8 @@ class _RequestPickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._regions = regions
 
     def persistent_id(self, value: object) -> ArrayLocation | None:
-        if (
-            self._regions is None
-            or isinstance(value, type)
-            or not hasattr(type(value), "__dlpack__")
-        ):
+        is_array = hasattr(type(value), "__dlpack__") and not isinstance(value, type)
+        if self._regions is None or not is_array:
             return None
         try:
             buffer = describe(value, "An array")
@@ -120,14 +117,14 @@ def _by_value(modules: list[ModuleType]) -> Iterator[None]:
         yield
 
 
-def unpack(parcel: Pickled, array_at: Callable[[ArrayLocation], Any] | None) -> Any:
-    class Unpacker(pickle.Unpickler):
+def unpack(request: Pickled, array_at: Callable[[ArrayLocation], Any] | None) -> Any:
+    class Unpickler(pickle.Unpickler):
         def persistent_load(self, place: ArrayLocation) -> Any:
             assert array_at
             return array_at(place)
 
     try:
-        return Unpacker(io.BytesIO(parcel.pickled), buffers=parcel.buffers).load()
+        return Unpickler(io.BytesIO(request.pickled), buffers=request.buffers).load()
     except Exception as error:
         raise ArgumentTypeError(
             f"The worker process could not load a config: {error!r}. {ADVICE}"

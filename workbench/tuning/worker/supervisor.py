@@ -1,13 +1,12 @@
-"""Keeps a bench ready, replaces it when a config ruins it, and turns each failure into a row."""
+"""Keeps a trial runner ready, replaces it after a fatal error, and turns failures into rows."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from workbench.errors import DeviceError, KernelFaultError
 from workbench.model.launch.config import Config
@@ -25,11 +24,11 @@ from workbench.tuning.worker.trial_runner import (
 
 T = TypeVar("T")
 
-# With no timeout given: seconds for the starting config, and the least and the multiple of its
-# time for the others.
-START_TIMEOUT, LEAST_TIMEOUT, TIMEOUT_FACTOR = 60.0, 3.0, 30
+# With no timeout given, the starting config gets START_TIMEOUT seconds. Each other config gets
+# TIMEOUT_FACTOR times its time, but at least MIN_TIMEOUT.
+START_TIMEOUT, MIN_TIMEOUT, TIMEOUT_FACTOR = 60.0, 3.0, 30
 # A request is given up once this many workers in turn were killed from outside.
-MOST_KILLS = 3
+MAX_KILLS = 3
 
 
 class BadStartError(DeviceError):
@@ -40,8 +39,8 @@ class _StartFaultError(BadStartError, KernelFaultError):
     pass
 
 
-class Failure(Exception):
-    """What became of entry `number` of a request."""
+class FailedTrialError(Exception):
+    """Entry `number` of a request failed, and `trial` is its row."""
 
     def __init__(self, number: int, trial: Trial, fatal: bool, blame: Blame = Blame.CONFIG) -> None:
         self.number, self.trial, self.fatal, self.blame = number, trial, fatal, blame
@@ -51,16 +50,12 @@ class Failure(Exception):
         return self.fatal and self.blame is Blame.MACHINE
 
 
-class Benches(Protocol):
-    """What a sweep asks of its one `Supervisor`, or of a crew of them."""
+class Assignment(NamedTuple):
+    """A sweep's job, the launch's own memory, and the starting config."""
 
-    def begin(self, job: Job, regions: Regions, start: CompiledConfig) -> Trial: ...
-
-    def trial(self, entry: CompiledConfig, best: float | None = math.inf) -> TrialOutcome: ...
-
-    def finals(self, entries: Sequence[CompiledConfig], rivals: int) -> list[list[float]]: ...
-
-    def warnings(self) -> list[str]: ...
+    job: Job
+    regions: Regions
+    start: CompiledConfig
 
 
 class Supervisor:
@@ -72,32 +67,28 @@ class Supervisor:
         self._connect, self._given_timeout, self._baselines = connect, timeout, baselines
         self._timeout = timeout or START_TIMEOUT
         self._channel: Channel | None = connect()
-        # Whether the present bench has the job, which baseline it has, and if it has learnt all.
+        # Whether the present runner has the job, has learnt all from its baseline, and has
+        # consulted the reference.
         self._ready = self._learnt = self._consulted = False
         self._baseline: Baseline | None = None
         self._outputs: list[str] = []
 
-    def assign(self, job: Job, regions: Regions, start: CompiledConfig) -> None:
-        self._job, self._regions = job, regions
-        if job.plan.given is None:
+    def assign(self, assignment: Assignment) -> None:
+        self._job, self._regions, start = assignment
+        if self._job.plan.given is None:
             self._baselines.replace(None, self._baselines.candidate(start, None))
 
-    def begin(self, job: Job, regions: Regions, start: CompiledConfig) -> Trial:
-        """Return what becomes of the starting config. Raises if the answers depend on it."""
-        self.assign(job, regions, start)
-        return self.trial(start, best=None).trial
-
-    def trial(self, entry: CompiledConfig, best: float | None = math.inf) -> TrialOutcome:
+    def trial(self, entry: CompiledConfig, best: float | None) -> TrialOutcome:
         """Check and time a config. With None for the best time so far, only check it."""
         try:
             outcome = _retried(partial(self._trial, entry, best))
-        except Failure as failure:
+        except FailedTrialError as failure:
             outcome = TrialOutcome(failure.trial, {}, blame=failure.blame)
         baseline = self._baseline or self._baselines.current
         return outcome._replace(generation=baseline.generation if baseline else 0)
 
     def finals(self, entries: Sequence[CompiledConfig], rivals: int) -> list[list[float]]:
-        """Raises `Failure` if one of them fails this time."""
+        """Raises `FailedTrialError` if one of them fails this time."""
 
         def race() -> Any:
             self.prepare()
@@ -108,15 +99,15 @@ class Supervisor:
 
     def warnings(self) -> list[str]:
         found: list[str] = []
-        with suppress(Failure):
+        with suppress(FailedTrialError):
             found = self._request("warnings") if self._learnt else []
         return found
 
     def prepare(self) -> None:
-        """Have a bench that has learnt all that there is to learn from the baseline."""
+        """Have a runner that has learnt all that there is to learn from the baseline."""
         try:
             _retried(self._catch_up)
-        except Failure as failure:
+        except FailedTrialError as failure:
             assert self._baselines.current
             raise self._bad_baseline(self._baselines.current.entry.config, failure.trial) from None
 
@@ -137,13 +128,13 @@ class Supervisor:
     def _trial(self, entry: CompiledConfig, best: float | None) -> TrialOutcome:
         while True:
             self.prepare()
-            if (old := self._baseline) and (outcome := self._judged(entry, best, old)):
+            if (old := self._baseline) and (outcome := self._check_against(entry, best, old)):
                 return outcome
             new = self._baselines.candidate(entry, old)
-            self._introduce(new)
+            self._set_baseline(new)
             self._baselines.replace(old, new)
 
-    def _judged(
+    def _check_against(
         self, entry: CompiledConfig, best: float | None, baseline: Baseline
     ) -> TrialOutcome | None:
         """Return None for a config that should replace the baseline."""
@@ -151,7 +142,7 @@ class Supervisor:
         request = partial(self._request, "trial", entry, self._trial_timeout, best, rival)
         try:
             outcome: TrialOutcome | None = request()
-        except Failure as failure:
+        except FailedTrialError as failure:
             if not (failure.blame is Blame.UNKNOWN and self._consult_reference()):
                 raise
             outcome = request()
@@ -177,7 +168,7 @@ class Supervisor:
                 self.close()
             trial = status.trial or Trial(Config(), "ok")
             trial = replace(trial, status=error.status, reason=error.reason)
-            raise Failure(status.entry, trial, error.fatal, error.blame) from None
+            raise FailedTrialError(status.entry, trial, error.fatal, error.blame) from None
 
     def _catch_up(self) -> None:
         while True:
@@ -189,20 +180,20 @@ class Supervisor:
             if baseline is None or (baseline is self._baseline and self._learnt):
                 return
             if baseline is not self._baseline:
-                self._introduce(baseline)
+                self._set_baseline(baseline)
             self._learnt = self._learn(baseline)
 
-    def _introduce(self, baseline: Baseline) -> None:
+    def _set_baseline(self, baseline: Baseline) -> None:
         self._baseline, self._learnt, self._consulted = None, False, False
         timeout = self._given_timeout or START_TIMEOUT
         self._outputs, seconds = self._request(
             "set_baseline", baseline.entry, timeout, baseline.role
         )
         self._baseline = baseline
-        self._timeout = self._given_timeout or max(LEAST_TIMEOUT, TIMEOUT_FACTOR * seconds)
+        self._timeout = self._given_timeout or max(MIN_TIMEOUT, TIMEOUT_FACTOR * seconds)
 
     def _learn(self, baseline: Baseline) -> bool:
-        """Return False if the bench did not survive a step."""
+        """Return False if the runner did not survive a step."""
         steps: dict[tuple[str, str], Callable[[], object]] = {
             ("poison", name): partial(self._request, "learn_poison", name, self._timeout)
             for name in self._outputs
@@ -214,7 +205,7 @@ class Supervisor:
             try:
                 if key not in baseline.failed:
                     step()
-            except Failure as failure:
+            except FailedTrialError as failure:
                 if failure.blame is Blame.MACHINE:
                     raise
                 baseline.failed.add(key)
@@ -241,10 +232,10 @@ class Supervisor:
 
 
 def _retried(request: Callable[[], T]) -> T:
-    for _ in range(MOST_KILLS - 1):
+    for _ in range(MAX_KILLS - 1):
         try:
             return request()
-        except Failure as failure:
+        except FailedTrialError as failure:
             if not failure.killed:
                 raise
     return request()

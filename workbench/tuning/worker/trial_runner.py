@@ -34,16 +34,16 @@ from workbench.tuning.verify.mirrors import Mirrors
 from workbench.tuning.verify.plan import Plan
 from workbench.tuning.verify.varied import Variation
 from workbench.tuning.verify.verifier import Role, Verifier, WrongAnswerError
-from workbench.tuning.worker.loaded_config import Loaded
+from workbench.tuning.worker.loaded_config import LoadedConfig
 
 # Seconds allowed for all that is not a trial's run, such as loading code or a hook's first call,
 # in which a library may compile.
 STEP_TIMEOUT, HOOK_TIMEOUT = 600.0, 30.0
-_LOOK_EVERY = 1.0
+_CONDITIONS_INTERVAL = 1.0
 
 
 class Job(NamedTuple):
-    """What a bench needs for a whole sweep.
+    """What a `TrialRunner` needs for a whole sweep.
 
     `contents` has the launch's regions, and then one for each other operand. The `unmoved` ones are
     used where they lie, since stored addresses lead there. Such a job cannot go to a worker.
@@ -96,7 +96,7 @@ class StepStatus(NamedTuple):
 
 
 class TrialError(Exception):
-    """A trial failed. If `fatal`, this bench cannot be trusted again."""
+    """A trial failed. If `fatal`, this runner cannot be trusted again."""
 
     def __init__(
         self, status: str, reason: str, fatal: bool = False, blame: Blame = Blame.CONFIG
@@ -116,35 +116,35 @@ class TrialRunner:
     """
 
     def __init__(self, device: Device, job: Job, report: Callable[[StepStatus], None]) -> None:
-        self._device, self._report, self._pace = device, report, racing.Pace.of(device.emulated)
-        self._portable, self._signature = job.portable, job.signature
-        self._arena, self._plan, self._cache = (
-            GuardedBuffers(device, job.contents),
-            job.plan,
-            job.cache,
+        self._device, self._report, self._thresholds = (
+            device,
+            report,
+            racing.Thresholds.of(device.emulated),
         )
-        self._unmoved = job.unmoved
-        self._used = [job.unmoved.get(n, each) for n, each in enumerate(self._arena.regions)]
+        self._portable, self._signature = job.portable, job.signature
+        self._plan, self._cache, self._unmoved = job.plan, job.cache, job.unmoved
+        self._buffers = GuardedBuffers(device, job.contents)
+        self._used = [job.unmoved.get(n, each) for n, each in enumerate(self._buffers.regions)]
         self._status, self._timeout = StepStatus(STEP_TIMEOUT, 0, None), STEP_TIMEOUT
-        self._seen: list[Conditions] = []
-        self._next_look = 0.0
+        self._conditions: list[Conditions] = []
+        self._next_reading = 0.0
         self._verifier: Verifier
 
     @property
     def regions(self) -> list[Buffer]:
-        return self._arena.regions
+        return self._buffers.regions
 
     def array_at(self, place: ArrayLocation) -> Any:
-        return place.array(self._device, self._arena.regions, as_given=True)
+        return place.array(self._device, self._buffers.regions, as_given=True)
 
     def set_baseline(
         self, entry: CompiledConfig, timeout: float, role: Role
     ) -> tuple[list[str], float]:
         """Start anew from this config's answers. Return the outputs to poison, and its time."""
         vars(self).pop("_verifier", None)
-        self._arena.forget()
+        self._buffers.forget()
         with self._loaded(entry, timeout) as self._baseline:
-            self._verifier = Verifier(self._arena, self._plan, self._baseline, role)
+            self._verifier = Verifier(self._buffers, self._plan, self._baseline, role)
         return self._verifier.to_poison, self._verifier.seconds
 
     def learn_poison(self, name: str, timeout: float) -> None:
@@ -183,52 +183,52 @@ class TrialRunner:
 
         Returns None for one that should replace the baseline.
         """
-        self._look(always=False)
-        with self._loaded(entry, timeout) as runner:
-            times, changed, better = self._verifier.check(runner, may_replace)
+        self._read_conditions(always=False)
+        with self._loaded(entry, timeout) as loaded:
+            times, changed, better = self._verifier.check(loaded, may_replace)
             if better:
                 return None
-            trial = replace(runner.facts, samples=(times[0],))
+            trial = replace(loaded.trial, samples=(times[0],))
             if best is not None:
-                runner.reset()
-                trial = self._first_pass(runner, times, changed, best)
-        return TrialOutcome(trial, runner.launch.state.ineffective())
+                loaded.reset()
+                trial = self._first_pass(loaded, times, changed, best)
+        return TrialOutcome(trial, loaded.launch.state.ineffective())
 
     def finals(
         self, entries: Sequence[CompiledConfig], timeout: float, rivals: int
     ) -> list[list[float]]:
         """Check each entry again, and time them in turns. Only the first `rivals` compete."""
-        runners, times, changed = [], [], frozenset[str]()
+        finalists, times, changed = [], [], frozenset[str]()
         for number, entry in enumerate(entries):
-            with self._loaded(entry, timeout, number) as runner:
-                checks, its_changes, _ = self._verifier.check(runner, may_replace=False)
-            runners.append(runner)
+            with self._loaded(entry, timeout, number) as loaded:
+                checks, its_changes, _ = self._verifier.check(loaded, may_replace=False)
+            finalists.append(loaded)
             times.append(checks[0])
             changed |= its_changes
         # Near rivals get samples of as many runs each, so that they are alike in every way.
         near = [min(times) if each < 2 * min(times) + 5e-6 else each for each in times]
-        takers = [
-            self._sampler(runner, changed, estimate, number)
-            for number, (runner, estimate) in enumerate(zip(runners, near, strict=True))
+        samplers = [
+            self._sampler(loaded, changed, estimate, number)
+            for number, (loaded, estimate) in enumerate(zip(finalists, near, strict=True))
         ]
-        self._arena.restore()
-        self._look(always=True)
+        self._buffers.restore()
+        self._read_conditions(always=True)
         with self._faults_explained():
-            samples = racing.race(takers, self._pace, rivals)
-            for runner in runners:
-                runner.reset()
-        self._look(always=True)
+            samples = racing.race(samplers, self._thresholds, rivals)
+            for loaded in finalists:
+                loaded.reset()
+        self._read_conditions(always=True)
         return samples
 
     def warnings(self) -> list[str]:
-        return [*sampling.condition_warnings(self._seen), *self._verifier.notes()]
+        return [*sampling.condition_warnings(self._conditions), *self._verifier.notes()]
 
-    def _look(self, always: bool) -> None:
-        if always or time.monotonic() > self._next_look:
-            self._seen.append(self._device.timer.conditions())
-            self._next_look = time.monotonic() + _LOOK_EVERY
+    def _read_conditions(self, always: bool) -> None:
+        if always or time.monotonic() > self._next_reading:
+            self._conditions.append(self._device.timer.conditions())
+            self._next_reading = time.monotonic() + _CONDITIONS_INTERVAL
 
-    def _allow(self, seconds: float, **changes: Any) -> None:
+    def _set_timeout(self, seconds: float, **changes: Any) -> None:
         self._status = self._status._replace(seconds=seconds, **changes)
         self._report(self._status)
 
@@ -247,17 +247,19 @@ class TrialRunner:
         return False
 
     @contextmanager
-    def _loaded(self, entry: CompiledConfig, timeout: float, number: int = 0) -> Iterator[Loaded]:
-        self._allow(STEP_TIMEOUT, entry=number, trial=None)
+    def _loaded(
+        self, entry: CompiledConfig, timeout: float, number: int = 0
+    ) -> Iterator[LoadedConfig]:
+        self._set_timeout(STEP_TIMEOUT, entry=number, trial=None)
         with self._faults_explained():
-            runner = self._load(entry)
-        with self._running(runner, timeout):
-            yield runner
+            loaded = self._load(entry)
+        with self._running(loaded, timeout):
+            yield loaded
 
     @contextmanager
-    def _running(self, runner: Loaded, timeout: float) -> Iterator[None]:
+    def _running(self, loaded: LoadedConfig, timeout: float) -> Iterator[None]:
         self._timeout = timeout
-        self._allow(STEP_TIMEOUT, trial=runner.facts)
+        self._set_timeout(STEP_TIMEOUT, trial=loaded.trial)
         with self._faults_explained():
             try:
                 yield
@@ -269,11 +271,11 @@ class TrialRunner:
                     raise
                 raise TrialError("invalid", str(error), blame=Blame.MACHINE) from error
             finally:
-                runner.reset()
-                if not self._arena.intact():
+                loaded.reset()
+                if not self._buffers.intact():
                     raise TrialError("wrong", "It wrote far outside its arrays.", fatal=True)
 
-    def _load(self, entry: CompiledConfig) -> Loaded:
+    def _load(self, entry: CompiledConfig) -> LoadedConfig:
         device, portable, (config, request, code) = self._device, self._portable, entry
         try:
             build = portable.kernel.build(device, config, portable.adjoint, code)
@@ -289,7 +291,7 @@ class TrialRunner:
             status = "compile_error" if isinstance(error, CompileError) else "invalid"
             raise TrialError(status, str(error)) from error
         function, occupancy = build.function, launch.occupancy
-        facts = Trial(
+        trial = Trial(
             Config(),
             "ok",
             grid=launch.bounds.grid,
@@ -299,60 +301,61 @@ class TrialRunner:
             shared_mem=function.static_shared_mem + launch.shared_mem,
             occupancy=occupancy.fraction if occupancy else None,
         )
-        mirrors = Mirrors(self._arena, self._plan, function.variables, self._unmoved)
-        return Loaded(launch, mirrors, facts, self._run)
+        mirrors = Mirrors(self._buffers, self._plan, function.variables, self._unmoved)
+        return LoadedConfig(launch, mirrors, trial, self._run)
 
     def _run(self, launch: Launch) -> float:
         hook, run = sampling.steps(as_work(launch))
         if launch.config.pre_hook:
-            self._allow(max(self._timeout, HOOK_TIMEOUT))
+            self._set_timeout(max(self._timeout, HOOK_TIMEOUT))
             hook()
-        self._allow(self._timeout)
+        self._set_timeout(self._timeout)
         seconds = self._device.timer.once(run)[0]
-        self._allow(STEP_TIMEOUT)
+        self._set_timeout(STEP_TIMEOUT)
         if seconds > self._timeout:
             raise TrialError("timeout", too_slow(self._timeout))
         return seconds
 
     def _sampler(
-        self, runner: Loaded, changed: frozenset[str], estimate: float, number: int = 0
+        self, loaded: LoadedConfig, changed: frozenset[str], estimate: float, number: int = 0
     ) -> Callable[[], float]:
-        hooked, arena = runner.hooked, self._arena
+        hooked, buffers = loaded.hooked, self._buffers
         places = (
             each.place
             for name, each in self._plan.operands.items()
             if (hooked or name in changed) and not each.variable
         )
-        pairs = (Restore(each.within(self._used), each.within(arena.saved)) for each in places)
+        pairs = (Restore(each.within(self._used), each.within(buffers.saved)) for each in places)
         restores = {(pair.live.address, pair.live.nbytes): pair for pair in pairs}
         take = sampling.sampler(
-            as_work(runner.launch),
-            [*restores.values(), *runner.mirrors.restores],
+            as_work(loaded.launch),
+            [*restores.values(), *loaded.mirrors.restores],
             estimate,
             self._cache,
         )
+        hook_time = HOOK_TIMEOUT if hooked else 0
 
         def watched() -> float:
-            self._allow(self._timeout + hooked * HOOK_TIMEOUT, entry=number, trial=runner.facts)
+            self._set_timeout(self._timeout + hook_time, entry=number, trial=loaded.trial)
             return take()
 
         return watched
 
     def _first_pass(
-        self, runner: Loaded, checks: list[float], changed: frozenset[str], best: float
+        self, loaded: LoadedConfig, checks: list[float], changed: frozenset[str], best: float
     ) -> Trial:
         samples: list[float] = []
         # A check's run finds its data in the cache, so it says nothing of a cold one.
         known = checks if self._cache == "hot" else []
-        if not (known and self._pace.lost(known, best)):
-            take = self._sampler(runner, changed, checks[0])
-            self._arena.restore()
+        if not (known and self._thresholds.lost(known, best)):
+            take = self._sampler(loaded, changed, checks[0])
+            self._buffers.restore()
             while len(samples) < racing.FIRST_SAMPLES:
                 samples.append(take())
-                if self._pace.lost(known + samples, best):
+                if self._thresholds.lost(known + samples, best):
                     break
-            self._allow(STEP_TIMEOUT)
-        trial = replace(runner.facts, samples=tuple(samples or checks[:1]))
+            self._set_timeout(STEP_TIMEOUT)
+        trial = replace(loaded.trial, samples=tuple(samples or checks[:1]))
         if len(samples) == racing.FIRST_SAMPLES:
             return trial
         reason = f"It took {trial.time / max(best, 1e-9):.2f} times as long as the best so far."
