@@ -7,7 +7,7 @@ import pytest
 from sources import SHAPE
 
 import workbench as wb
-from workbench.debug.copies import code_left_out
+from workbench.debug.cpu_copy import code_left_out
 
 pytestmark = pytest.mark.cpu
 HEAD = """#include <cuda/atomic>

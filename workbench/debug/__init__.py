@@ -1,1 +1,1 @@
-"""Sees into a launch, on the CPU device: `wb.check` and `wb.trace`."""
+"""`wb.check` and `wb.trace`, which run a copy of a launch under the CPU device's sanitizer."""

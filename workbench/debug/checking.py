@@ -1,15 +1,16 @@
-"""`wb.check`."""
+"""`wb.check`: finds a kernel's races, bad memory accesses and misused barriers."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from workbench.debug.copies import chosen_clusters, code_left_out, on_the_cpu, require_inspectable
+from workbench.debug.block_selection import chosen_clusters
+from workbench.debug.cpu_copy import code_left_out, copy_to_cpu, require_inspectable
 from workbench.errors import ArgumentValueError
 from workbench.model.results.findings import Report
 from workbench.runtime.launch.launch import Launch
 
-_UNWATCHED = {
+_NOT_CHECKED = {
     "all": [],
     "shared": ["Races in global memory were not looked for."],
     "none": ["Races and uninitialized reads were not looked for."],
@@ -26,20 +27,24 @@ def check(cmd: Launch, *, blocks: Any = None, races: str = "all") -> Report:
             print(finding.kind, finding.lines)
     """
     bounds = require_inspectable(cmd, "wb.check").bounds
-    if not isinstance(races, str) or races not in _UNWATCHED:
+    if not isinstance(races, str) or races not in _NOT_CHECKED:
         raise ArgumentValueError(f"races must be 'all', 'shared' or 'none', but got {races!r}.")
     clusters = None if blocks is None else chosen_clusters(bounds, blocks)
-    device, call, scope = on_the_cpu(cmd, "wb.check", clusters)
+    device, call, scope = copy_to_cpu(cmd, "wb.check", clusters)
     scope = scope._replace(
         shared=races != "none", written=scope.written if races == "all" else None
     )
     assert device.sanitizer
-    findings, notes = device.sanitizer.check(call, scope)
+    findings, warnings = device.sanitizer.check(call, scope)
     if clusters and (ran := len(clusters) * bounds.cluster_size) < bounds.blocks:
-        notes.append(f"Only {ran:,} of {bounds.blocks:,} blocks ran.")
+        warnings.append(f"Only {ran:,} of {bounds.blocks:,} blocks ran.")
     if not bounds.blocks:
-        notes.append("The launch has no blocks, so nothing ran.")
-    notes += _UNWATCHED[races] + code_left_out(cmd, device)
+        warnings.append("The launch has no blocks, so nothing ran.")
+    warnings += _NOT_CHECKED[races] + code_left_out(cmd, device)
     return Report(
-        call.name, tuple(findings), tuple(notes), cmd.kernel.source, cmd.kernel.definition.filename
+        call.name,
+        tuple(findings),
+        tuple(warnings),
+        cmd.kernel.source,
+        cmd.kernel.definition.filename,
     )

@@ -1,4 +1,4 @@
-"""`wb.trace`."""
+"""`wb.trace`: records a kernel's memory accesses, and sums them up by source line."""
 
 from __future__ import annotations
 
@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from workbench.debug.copies import (
-    block_index,
-    chosen_clusters,
-    code_left_out,
-    on_the_cpu,
-    require_inspectable,
+from workbench.debug.block_selection import block_index, chosen_clusters
+from workbench.debug.cpu_copy import code_left_out, copy_to_cpu, require_inspectable
+from workbench.debug.memory_requests import (
+    Array,
+    blocks_and_ranks,
+    groups,
+    requests_of,
+    warps_and_lanes,
 )
-from workbench.debug.requests import Array, blocks_and_ranks, groups, requests_of, warps_and_lanes
 from workbench.errors import ArgumentValueError
 from workbench.model.display import Tabular, accesses_frame
 from workbench.model.launch.bounds import WARP_SIZE, Bounds, Dim3, axes
@@ -33,7 +34,7 @@ MODEL_NOTE = "a model of an sm_90 GPU, worked out on the CPU device, and not a m
 
 
 class Pattern(NamedTuple):
-    """How one line accesses one array. Figures are means over its requests, but for the last."""
+    """How one line accesses one array. All but `worst_conflict` are means over its requests."""
 
     file: str
     line: int
@@ -76,7 +77,7 @@ class Trace(Tabular):
 
     @property
     def active_lanes(self) -> Mapping[int, float]:
-        """For each line that ran, how many lanes of a warp ran its least busy part together."""
+        """For each line that ran, the mean active lanes per warp, in its most divergent part."""
         own = self.launch.kernel.definition.filename
         return {line: lanes for (file, line), lanes in self._lanes.items() if file == own}
 
@@ -120,6 +121,7 @@ class Trace(Tabular):
         return chosen
 
     def matches(self, pattern: Pattern, events: Array) -> Array:
+        """Mark the events that belong to a pattern."""
         sites = [n for n, site in enumerate(self.sites) if site == pattern[:2]]
         named = pattern.array, pattern.space
         memories = [n for n, each in enumerate(self.memories) if (each.name, each.space) == named]
@@ -129,17 +131,17 @@ class Trace(Tabular):
 
     @cached_property
     def patterns(self) -> list[Pattern]:
-        made = requests_of(self._events, self.memories, self.bounds)
-        events, found = self._events[made.event], []
+        requests = requests_of(self._events, self.memories, self.bounds)
+        events, found = self._events[requests.event], []
         numbers, firsts = groups(*(events[name] for name in ("site", "memory", "access")))
         for number, first in enumerate(events[firsts]):
             own, memory = numbers == number, self.memories[first["memory"]]
-            lanes, width, sectors, fewest, ways = (float(each[own].mean()) for each in made[1:])
+            lanes, width, sectors, fewest, ways = (float(each[own].mean()) for each in requests[1:])
             if memory.space != "global":
                 sectors = fewest = nan
-            ways, worst = (
-                (ways, int(made.ways[own].max())) if memory.space == "shared" else (1.0, 1)
-            )
+            worst = int(requests.ways[own].max())
+            if memory.space != "shared":
+                ways, worst = 1.0, 1
             file, line = self.sites[first["site"]]
             where = file, line, memory.space, memory.name, ACCESSES[first["access"]]
             found.append(
@@ -157,9 +159,10 @@ class Trace(Tabular):
 def _active_lanes(
     steps: Array, sites: list[tuple[str, int]], bounds: Bounds
 ) -> dict[tuple[str, int], float]:
+    """`steps` has an event for each thread that entered each part of a line."""
     part, firsts = groups(steps["offset"])
-    turns = groups(warps_and_lanes(steps, bounds)[0], steps["context"])[1]
-    means = np.bincount(part) / np.bincount(part[turns])
+    warp_steps = groups(warps_and_lanes(steps, bounds)[0], steps["context"])[1]
+    means = np.bincount(part) / np.bincount(part[warp_steps])
     found = zip((sites[n] for n in steps["site"][firsts]), means.tolist(), strict=True)
     return dict(sorted(found, key=lambda each: (each[0], -each[1])))
 
@@ -174,7 +177,7 @@ def trace(cmd: Launch, blocks: Any = 1) -> Trace:
     """
     bounds = require_inspectable(cmd, "wb.trace").bounds
     clusters = chosen_clusters(bounds, 1 if blocks is None else blocks)
-    device, call, scope = on_the_cpu(cmd, "wb.trace", clusters)
+    device, call, scope = copy_to_cpu(cmd, "wb.trace", clusters)
     assert device.sanitizer
     recorded = device.sanitizer.trace(call, scope)
     recorded.warnings.extend(code_left_out(cmd, device))

@@ -29,15 +29,18 @@ Inputs = Callable[[int, "np.random.Generator"], list[Any]]
 
 
 class Sizes(NamedTuple):
-    """The default sizes for each kind of device. Indices fit their type up to `most`."""
+    """The default size on each kind of device. A size is a multiple of `step`, up to `limit`."""
 
     emulated: int
     gpu: int
-    most: int
+    # Above this, the kernel's indices would overflow.
+    limit: int
     step: int = 1
 
 
 class Backward(NamedTuple):
+    """An example's adjoint kernel, with sample gradients and their reference."""
+
     name: str
     inputs: Inputs
     reference: Reference
@@ -53,8 +56,10 @@ class Example:
     space: Space
     _sizes: Sizes
     _inputs: Inputs
-    _shape: Callable[[int], dict[str, Any]]
+    # Gives `wb.launch`'s keywords for the grid and the block, from a size.
+    _geometry: Callable[[int], dict[str, Any]]
     _reference: Reference
+    # Keywords of `wb.kernel`.
     _options: Mapping[str, Any]
     _start: Config = field(default_factory=Config)
     _backward: Backward | None = None
@@ -90,28 +95,28 @@ class Example:
 
             cmd = wb.library["sgemm"].record(256, TM=4, TN=4)
         """
-        where = get_device(device)
-        size = self._size(size, where)
+        target = get_device(device)
+        size = self._size(size, target)
         if kernel is not None and not isinstance(kernel, Kernel):
             raise ArgumentTypeError(f"kernel must come from wb.kernel, but got {brief(kernel)}.")
         if adjoint and not self._backward:
             raise ArgumentValueError(f"The library's '{self.name}' has no backward kernel.")
         rng = np.random.default_rng(0)
 
-        def placed(inputs: Inputs) -> list[Any]:
+        def on_device(inputs: Inputs) -> list[Any]:
             values = inputs(size, rng)
-            with where.executor.use_stream(None):
-                return [where.xp.asarray(v) if isinstance(v, np.ndarray) else v for v in values]
+            with target.executor.use_stream(None):
+                return [target.xp.asarray(v) if isinstance(v, np.ndarray) else v for v in values]
 
         return launch(
             kernel or self.register(),
-            inputs=placed(self._inputs),
-            adj_inputs=placed(self._backward.inputs) if adjoint and self._backward else (),
+            inputs=on_device(self._inputs),
+            adj_inputs=on_device(self._backward.inputs) if adjoint and self._backward else (),
             config=self._start.replace(**settings),
             adjoint=adjoint,
-            device=where,
+            device=target,
             record_cmd=True,
-            **self._shape(size),
+            **self._geometry(size),
         )
 
     def expected(self, cmd: Launch) -> dict[str, Any]:
@@ -123,15 +128,15 @@ class Example:
         return dict(reference(meta))
 
     def _size(self, size: int | None, device: Device) -> int:
-        emulated, gpu, most, step = self._sizes
+        emulated, gpu, limit, step = self._sizes
         if size is None:
             return emulated if device.emulated else gpu
         size = whole_number(f"The size of '{self.name}'", size, least=1)
-        if size > most or size % step:
-            multiple = f"a multiple of {step}, and " * (step > 1)
+        if size > limit or size % step:
+            multiple = f"a multiple of {step}, and " if step > 1 else ""
             raise RangeError(
                 f"The size of '{self.name}' is its {self.size_means}. It must be {multiple}at most "
-                f"{most:,}, but got {size:,}."
+                f"{limit:,}, but got {size:,}."
             )
         return size
 

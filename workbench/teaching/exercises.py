@@ -15,13 +15,13 @@ import numpy as np
 from workbench.errors import ArgumentTypeError, ArgumentValueError, WorkbenchError
 from workbench.support.text import brief
 
-_LEADS = {"right": "✓ Right.", "wrong": "✗ Not yet.", "unanswered": "… No answer yet."}
+_HEADINGS = {"right": "✓ Right.", "wrong": "✗ Not yet.", "unanswered": "… No answer yet."}
 _COLOURS = {"right": "#009e73", "wrong": "#d55e00", "unanswered": "#999"}
 
 
 @dataclass(frozen=True, repr=False)
 class Feedback:
-    """What a check says. It is true if the answer was right."""
+    """The result of checking an answer. It is true if the answer was right."""
 
     status: Literal["right", "wrong", "unanswered"]
     text: str
@@ -30,20 +30,20 @@ class Feedback:
         return self.status == "right"
 
     def __repr__(self) -> str:
-        return f"{_LEADS[self.status]} {self.text}"
+        return f"{_HEADINGS[self.status]} {self.text}"
 
     def _repr_html_(self) -> str:
         text = re.sub(r"`([^`\n]+)`", r"<code>\1</code>", html.escape(self.text))
         style = (
             f"border-left:4px solid {_COLOURS[self.status]};padding:.3em .8em;white-space:pre-wrap"
         )
-        return f'<div style="{style}"><b>{_LEADS[self.status]}</b> {text}</div>'
+        return f'<div style="{style}"><b>{_HEADINGS[self.status]}</b> {text}</div>'
 
 
 _UNANSWERED = Feedback("unanswered", "Put yours in place of `...`, and run the cell again.")
 
 
-def _plain(value: Any) -> Any:
+def _normalized(value: Any) -> Any:
     """Make answers that differ only in spelling equal."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
@@ -51,14 +51,15 @@ def _plain(value: Any) -> Any:
         value = value.name
     if isinstance(value, str):
         return " ".join(value.casefold().split())
-    return tuple(map(_plain, value)) if isinstance(value, list | tuple) else value
+    return tuple(map(_normalized, value)) if isinstance(value, list | tuple) else value
 
 
-def _form(value: Any) -> str | None:
+def _kind(value: Any) -> str | None:
+    """Describe the type of an answer to the reader. Returns None if no answer has that type."""
     if isinstance(value, tuple):
-        return f"a tuple of {len(value)} values" if all(map(_form, value)) else None
+        return f"a tuple of {len(value)} values" if all(map(_kind, value)) else None
     kinds = ((bool, "True or False"), (int | float, "a number"), (str, "text in quotes"))
-    return next((words for kind, words in kinds if isinstance(value, kind)), None)
+    return next((words for types, words in kinds if isinstance(value, types)), None)
 
 
 def _is_blank(value: Any) -> bool:
@@ -66,9 +67,9 @@ def _is_blank(value: Any) -> bool:
 
 
 class Question:
-    """Has one right `answer`: a number, a bool, text, or a tuple of those.
+    """A question with one right `answer`: a number, a bool, text, or a tuple of those.
 
-    `why` is said after a right answer. `mistakes` maps likely wrong ones to what went wrong, and
+    `why` is shown after a right answer. `mistakes` maps likely wrong ones to what went wrong, and
     `hint` is for the rest. A number may be off by the fraction `rtol`.
 
     >>> blocks = Question(4, why="It rounds up.", mistakes={3: "That leaves some out."})
@@ -87,9 +88,9 @@ class Question:
     ) -> None:
         if not isinstance(mistakes, Mapping | None):
             raise ArgumentTypeError(f"mistakes must be a dict, but got {brief(mistakes)}.")
-        self._answer, self._why, self._hint, self._rtol = _plain(answer), why, hint, rtol
-        self._mistakes = {_plain(wrong): text for wrong, text in (mistakes or {}).items()}
-        if _form(self._answer) is None:
+        self._answer, self._why, self._hint, self._rtol = _normalized(answer), why, hint, rtol
+        self._mistakes = {_normalized(wrong): text for wrong, text in (mistakes or {}).items()}
+        if _kind(self._answer) is None:
             raise ArgumentTypeError(
                 f"The answer must be a number, a bool, text or a tuple, but got {brief(answer)}."
             )
@@ -98,8 +99,8 @@ class Question:
 
     def _same(self, given: Any, known: Any) -> bool:
         if isinstance(known, tuple):
-            return _form(given) == _form(known) and all(map(self._same, given, known))
-        if self._rtol and _form(given) == _form(known) == "a number":
+            return _kind(given) == _kind(known) and all(map(self._same, given, known))
+        if self._rtol and _kind(given) == _kind(known) == "a number":
             return abs(given) < 1e300 and math.isclose(given, known, rel_tol=self._rtol)
         return bool(given == known)
 
@@ -108,9 +109,9 @@ class Question:
         answer = (answer, *more) if more else answer
         if _is_blank(answer):
             return _UNANSWERED
-        given, form = _plain(answer), _form(self._answer)
-        if _form(given) != form:
-            return Feedback("wrong", f"The answer is {form}, but you gave {brief(answer)}.")
+        given, kind = _normalized(answer), _kind(self._answer)
+        if _kind(given) != kind:
+            return Feedback("wrong", f"The answer is {kind}, but you gave {brief(answer)}.")
         if self._same(given, self._answer):
             return Feedback("right", self._why)
         reasons = (text for wrong, text in self._mistakes.items() if self._same(given, wrong))
@@ -126,9 +127,9 @@ class Question:
 
 
 class Exercise:
-    """Has a `judge`, a function of the reader's work that returns what is wrong with it, or None.
+    """An exercise whose `judge` takes the reader's work, and returns what is wrong or None.
 
-    `why` is said once nothing is. An error in judging counts as what is wrong.
+    `why` is shown once nothing is wrong. An exception in the judge is shown as the mistake.
 
     >>> even = Exercise(lambda n: "It is odd." if n % 2 else None, why="Two divides it.")
     >>> even.check(4)
@@ -145,16 +146,16 @@ class Exercise:
         if any(map(_is_blank, work)):
             return _UNANSWERED
         try:
-            fault = self._judge(*work)
+            mistake = self._judge(*work)
         except WorkbenchError as error:
-            fault = str(error)
+            mistake = str(error)
         except Exception as error:
-            fault = f"Checking it raised {type(error).__name__}: {error}"
-        if not isinstance(fault, str | None):
+            mistake = f"Checking it raised {type(error).__name__}: {error}"
+        if not isinstance(mistake, str | None):
             raise ArgumentTypeError(
-                f"A judge must return what is wrong as text, or None, but gave {brief(fault)}."
+                f"A judge must return what is wrong as text, or None, but gave {brief(mistake)}."
             )
-        return Feedback("wrong", fault) if fault else Feedback("right", self._why)
+        return Feedback("wrong", mistake) if mistake else Feedback("right", self._why)
 
     def __repr__(self) -> str:
         return "<Exercise: pass your work to its check()>"

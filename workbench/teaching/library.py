@@ -8,15 +8,17 @@ from functools import cached_property
 from workbench.errors import UnknownNameError
 from workbench.runtime.kernel import Kernel
 from workbench.support.text import brief, suggestion
+from workbench.teaching.catalog import examples
 from workbench.teaching.example import Example
-from workbench.teaching.examples import examples
 
 
 class Library(Mapping[str, Example]):
     """Maps names to examples. None is compiled or registered until it is asked for.
 
-    cmd = wb.library["softmax"].record()
-    sweep = wb.tune(cmd, wb.library["softmax"].space)
+    For example:
+
+        cmd = wb.library["softmax"].record()
+        sweep = wb.tune(cmd, wb.library["softmax"].space)
     """
 
     @cached_property

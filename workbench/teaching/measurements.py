@@ -29,7 +29,7 @@ def _code_of(function: Callable[[], Any]) -> str:
         return ""
 
 
-def _differs(code: str, other: str) -> bool:
+def _code_differs(code: str, other: str) -> bool:
     """Comments and layout do not count."""
     try:
         return bool(code and other) and ast.dump(ast.parse(code)) != ast.dump(ast.parse(other))
@@ -67,7 +67,7 @@ class Measurements:
                     f"To record one, run it on a GPU with {RECORD}=1."
                 )
             found = measurement_file.load(path)
-            if _differs(code, found.code):
+            if _code_differs(code, found.code):
                 raise DeviceError(
                     f"'{name}' has been changed since its result was recorded. Run it on a GPU, or "
                     f"undo the change. wb.load({str(path)!r}) gives the result of the old code."

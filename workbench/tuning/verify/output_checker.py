@@ -332,7 +332,8 @@ class OutputChecker:
         buffers, operands, data = self.buffers, self.plan.operands, dict(enumerate(self.data))
         floats = [each for each in operands.values() if step != 0 and has_floats(each.place.dtype)]
         self.load({})
-        for region in {each.place.region for each in floats}:
+        # In the arguments' order, so that tolerances do not depend on where the arrays lie.
+        for region in dict.fromkeys(each.place.region for each in floats):
             data[region] = data[region].copy()
             for each in floats:
                 if each.place.region == region:

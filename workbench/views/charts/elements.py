@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.debug.requests import SECTOR
+from workbench.debug.memory_requests import SECTOR
 from workbench.errors import ArgumentValueError
 from workbench.model.results.trace import TracedMemory
 from workbench.support.numbers import ceil_div

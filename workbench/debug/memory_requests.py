@@ -14,14 +14,14 @@ from workbench.model.results.trace import TracedMemory
 Array = np.ndarray[Any, Any]
 
 SECTOR, BANKS, BANK_WIDTH = 32, 32, 4
-# A larger copy is a loop on a GPU. Its first rounds stand for the rest.
-_MOST_PIECES = 64
+# A larger copy is a loop on a GPU. Its first iterations stand for the rest.
+_MAX_PIECES = 64
 
 
 class Requests(NamedTuple):
     """Arrays with an item for each request. `event` is the position of its first access.
 
-    `fewest_sectors` could hold all its bytes. `ways` is n for an n-way bank conflict.
+    `fewest_sectors` is the least that could hold its bytes. `ways` is n for an n-way bank conflict.
     """
 
     event: Array
@@ -58,9 +58,12 @@ def warps_and_lanes(events: Array, bounds: Bounds) -> tuple[Array, Array]:
 
 
 def requests_of(events: Array, memories: Sequence[TracedMemory], bounds: Bounds) -> Requests:
-    """A struct is moved in pieces as wide as its alignment, and each piece is a request."""
+    """Group the accesses that a warp makes together into requests.
+
+    A struct is moved in pieces as wide as its alignment, and each piece is a request.
+    """
     widths = np.minimum(events["alignment"], events["size"] & -events["size"].astype(np.int64))
-    pieces = np.minimum(events["size"] // widths, _MOST_PIECES)
+    pieces = np.minimum(events["size"] // widths, _MAX_PIECES)
     event = np.repeat(np.arange(len(events)), pieces)
     piece = np.arange(len(event)) - np.repeat(np.cumsum(pieces) - pieces, pieces)
     warp, lane = (each[event] for each in warps_and_lanes(events, bounds))
@@ -72,11 +75,11 @@ def requests_of(events: Array, memories: Sequence[TracedMemory], bounds: Bounds)
     def distinct(values: Array) -> Array:
         return np.bincount(request[groups(request, values)[1]], minlength=len(first))
 
-    # The banks serve 128 bytes at once, so a warp takes turns for wider accesses.
+    # The banks serve 128 bytes at once, so a wider access is served in several phases.
     unit = np.maximum(width, BANK_WIDTH)
-    at_once, word = BANKS * BANK_WIDTH // unit, address // unit
-    rows = groups(request, lane // at_once, word)[1]
-    bank, leader = groups(request[rows], (lane // at_once)[rows], (word % at_once)[rows])
+    per_phase, word = BANKS * BANK_WIDTH // unit, address // unit
+    rows = groups(request, lane // per_phase, word)[1]
+    bank, leader = groups(request[rows], (lane // per_phase)[rows], (word % per_phase)[rows])
     ways = np.zeros(len(first), np.int64)
     np.maximum.at(ways, request[rows][leader], np.bincount(bank))
     fewest = -(-distinct(address) * width[first] // SECTOR)

@@ -1,4 +1,4 @@
-"""Finds the first thing that is wrong with a reader's launch."""
+"""`first_mistake`: grades a reader's kernel by checking and running a launch of it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from workbench.support import interrupts
 
 
 class _Deadline(threading.Event):
-    """Counts this thread's own work, so neither compiling nor a busy machine uses it up."""
+    """Is set after some CPU time of this thread, so compiling and a busy machine do not count."""
 
     def __init__(self, seconds: float) -> None:
         super().__init__()
@@ -52,11 +52,11 @@ def first_mistake(
         return findings[0].message
     if missing := [name for name in expected if name not in cmd.args]:
         raise UnknownNameError(f"Kernel '{cmd.kernel.name}' needs a parameter {missing[0]!r}.")
-    # They may be the launch's own arrays.
+    # Copy them first, since they may be the launch's own arrays.
     right = {name: to_numpy(value) for name, value in expected.items()}
     cmd.launch()
-    faults = (_difference(n, to_numpy(cmd.args[n]), right[n], rtol, atol) for n in right)
-    return next(filter(None, faults), None)
+    mistakes = (_difference(n, to_numpy(cmd.args[n]), right[n], rtol, atol) for n in right)
+    return next(filter(None, mistakes), None)
 
 
 def _difference(name: str, got: Any, right: Any, rtol: float, atol: float) -> str | None:
