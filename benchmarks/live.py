@@ -17,7 +17,7 @@ import numpy as np
 import reference_sweep
 
 import workbench as wb
-from workbench.widgets.panels.tuning import TuneBar
+from workbench.widgets.sections.tune_bar import TuneBar
 
 ROUNDS = 7
 Times = list[float]
@@ -42,10 +42,10 @@ def plain() -> Times:
 
 def live() -> Times:
     panel, sent = wb.show(*workload(), prune=False), list[str]()
-    board = panel._open
-    board._send = lambda message: sent.append(json.dumps(message))
-    board.redraw(whole=True)
-    bar = next(part for part in board._parts.values() if isinstance(part, TuneBar))
+    router = panel._open
+    router._send = lambda message: sent.append(json.dumps(message))
+    router.redraw(whole=True)
+    bar = next(part for part in router._parts.values() if isinstance(part, TuneBar))
     panel._received(None, {"act": "tune", "to": bar.id, "args": []})
     panel.wait()
     assert sum("So far" in each for each in sent) >= 2, "the panel was not live"

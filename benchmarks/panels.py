@@ -24,8 +24,8 @@ SETUP = f"""
 import io, ipywidgets, workbench as wb
 from IPython.display import display
 from pathlib import Path
+from workbench.presenters.presenter import charts_of
 from workbench.views.charts import figure
-from workbench.views.plots import charts_of
 
 saxpy = wb.kernel(Path({str(Path(__file__).with_name("saxpy.cu").absolute())!r}))
 x = wb.get_device().xp.zeros(1000, "float32")
@@ -49,7 +49,7 @@ kept.draw_without_rendering()
 kept.set_layout_engine(None)
 def redraw(_=None):
     second.block_dim = choice.value
-    for axes, chart in zip(kept.axes, charts_of(second, "bounds", None, None)):
+    for axes, chart in zip(kept.axes, charts_of(second, "bounds")):
         for artist in (*axes.collections, *axes.texts):
             artist.remove()
         figure._draw(axes, chart, 60)

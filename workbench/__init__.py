@@ -114,8 +114,8 @@ def plot(
     "times". A trace has "elements", of its first warp. The first is the default. Raises
     `ArgumentValueError`, with the reason, for one that cannot be drawn.
     """
+    from workbench.presenters.presenter import charts_of
     from workbench.views.charts.figure import figure_of
-    from workbench.views.plots import charts_of
 
     return figure_of(charts_of(obj, kind, x, y))
 
@@ -129,9 +129,9 @@ def show(
 
         panel = wb.show(cmd, wb.Space(num_warps=[2, 4, 8]), rtol=1e-6)
     """
-    from workbench.widgets.display import panel_for
+    from workbench.presenters.presenter import open_panel
 
-    return panel_for(obj, configs, options)
+    return open_panel(obj, configs, options)
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -9,11 +9,12 @@ from sources import run_python
 
 import workbench as wb
 from workbench.model.launch.threads import Load, Thread, busy_threads, items_in_block, loads
+from workbench.presenters.presenter import charts_of
 from workbench.views.charts import graph, parameters, svg
 from workbench.views.charts.chart import Box, Dot, Line
-from workbench.views.plots import SWEEP_PLOTS, charts_of
+from workbench.views.charts.sweep import SWEEP_PLOTS
+from workbench.views.launch.zoom import Zoom
 from workbench.views.study import Study
-from workbench.views.zoom import Zoom
 
 
 def sweep_of(time, **values):
@@ -48,7 +49,7 @@ def test_every_plot_is_a_figure(cmd):
     ]
     for subject, kind in kinds:
         figure = wb.plot(subject, kind)
-        titles = [chart.title for chart in charts_of(subject, kind, None, None)]
+        titles = [chart.title for chart in charts_of(subject, kind)]
         assert [axes.get_title("left") for axes in figure.axes] == titles
         assert figure._repr_png_().startswith(b"\x89PNG")
 
@@ -113,7 +114,7 @@ def test_a_large_sweeps_plots_stay_small_and_keep_the_best():
         lambda p: chance.lognormvariate(-7, 1) if p["A"] else None, A=range(150), B=range(100)
     )
     for kind in SWEEP_PLOTS.keys() - {"roofline", "metrics"}:
-        drawn = "".join(svg.draw(chart, live=True) for chart in charts_of(sweep, kind, None, None))
+        drawn = "".join(svg.draw(chart, live=True) for chart in charts_of(sweep, kind))
         assert (len(drawn) < 450_000, 'data-pick="0"' in drawn or kind == "importance") == (
             True,
             True,
@@ -126,7 +127,7 @@ def test_a_large_sweeps_plots_stay_small_and_keep_the_best():
 def test_odd_times_can_be_drawn(times):
     sweep = sweep_of(lambda p: times[p["A"]], A=range(len(times)), B=[1, 2])
     for kind in ("ranking", "effects", "importance", "registers", "progress", "samples"):
-        for chart in charts_of(sweep, kind, None, None):
+        for chart in charts_of(sweep, kind):
             dots = (mark for mark in chart.marks if isinstance(mark, Dot))
             assert all(-1e-9 <= chart.y.share(dot.y) <= 1 + 1e-9 for dot in dots)
             assert "nan" not in svg.draw(chart).replace("dominant", "")
@@ -135,7 +136,7 @@ def test_odd_times_can_be_drawn(times):
 @pytest.mark.parametrize("arch", ["sm_75", "sm_86", "sm_90"])
 def test_the_occupancy_curves_agree_with_the_calculator(arch):
     now = {"threads": 192, "registers": 40, "shared_mem": 5000}
-    charts = charts_of(wb.occupancy(arch, **now), None, None, None)
+    charts = charts_of(wb.occupancy(arch, **now))
     for name, chart in zip(now, charts, strict=True):
         for box in (m for m in chart.marks if isinstance(m, Box) and m.hit is None):
             for value in (box.x0 + 1, box.x1):
@@ -194,7 +195,7 @@ def test_importance_sees_alignment_and_not_ties():
 
 def test_a_float_setting_is_rounded_on_an_axis_but_not_in_code_or_files(tmp_path):
     sweep = sweep_of(lambda p: p["F"], F=[3 * 0.0001, 0.5])
-    (chart,) = charts_of(sweep, "effects", None, None)
+    (chart,) = charts_of(sweep, "effects")
     assert [text for _, text in chart.x.ticks] == ["0.0003", "0.5"]
     for name in ("a.jsonl", "a.csv", "a.t4.json", "a.py"):
         wb.save(sweep, tmp_path / name)

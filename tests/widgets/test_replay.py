@@ -63,7 +63,12 @@ def test_a_replay_is_a_graph_and_is_not_logged(use, cmd, device, monkeypatch):
     user.type("time direct launches too", "false")
     with wb.record() as log:
         user.press("Replay")
-    assert (begun, len(log), factor(cmd), "replay" in user.panel._plots()) == ([1], 0, 2, False)
+    assert (begun, len(log), factor(cmd), "replay" in user.panel.shown_plots()) == (
+        [1],
+        0,
+        2,
+        False,
+    )
 
 
 def test_a_refused_count_blocks_the_press(use, cmd):

@@ -69,7 +69,7 @@ def test_a_choice_in_the_workbench_drives_the_rest(use, cmd):
         return [" ".join(each.stripped_strings) for each in user.dom.select("nav button")]
 
     def choose(words):
-        user._send(user.dom.select("nav button")[entries().index(words)])
+        user.click(user.dom.select("nav button")[entries().index(words)])
 
     assert entries()[3:] == ["saxpy 4 blocks of 256", "other 1 block of 256", "saxpy 1 node"]
     choose("saxpy 2 uses")

@@ -1,4 +1,8 @@
-"""The lazy hops from plain values to tables and panels, which load pandas and Jupyter on use."""
+"""The base classes of objects that print, convert to a DataFrame and show a panel.
+
+They defer to the presenter of their type. That is the package's one upward import, and it is made
+on first use.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +11,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
+    from workbench.presenters.presenter import Presenter
+
+
+def _presenter(subject: object) -> Presenter[Any]:
+    from workbench.presenters.presenter import presenter_of
+
+    return presenter_of(subject)
+
 
 class Displayable:
     """Shows its panel when it ends a notebook cell, and prints as text."""
@@ -14,41 +26,28 @@ class Displayable:
     __slots__ = ()
 
     def _ipython_display_(self) -> None:
-        from workbench.widgets.display import display_object
-
-        display_object(self)
+        _presenter(self).display()
 
     def __str__(self) -> str:
-        from workbench.views.summaries import text_of
-
-        return text_of(self)
-
-
-def accesses_frame(trace: Any, events: Any) -> pd.DataFrame:
-    from workbench.views.frames import accesses_of
-
-    return accesses_of(trace, events)
-
-
-def triton_text(sweep: Any, trials: Any) -> str:
-    from workbench.formats.sweep.exports import triton_list
-
-    return triton_list(sweep, trials)
-
-
-def report_text(subject: Any) -> str:
-    from workbench.widgets.report import report_of
-
-    return report_of(subject)
+        return _presenter(self).printed()
 
 
 class Tabular(Displayable):
-    """Is also a table."""
+    """A displayable object that is also a table."""
 
     __slots__ = ()
 
     def to_frame(self) -> pd.DataFrame:
         """Return the contents as a pandas DataFrame. Times are in seconds."""
-        from workbench.views.frames import frame_of
+        return _presenter(self).frame()
 
-        return frame_of(self)
+
+def report_text(subject: Displayable) -> str:
+    """Return the subject as one HTML page."""
+    return _presenter(subject).report()
+
+
+def accesses_frame(trace: Displayable, events: Any) -> pd.DataFrame:
+    presenter: Any = _presenter(trace)
+    frame: pd.DataFrame = presenter.accesses_frame(events)
+    return frame

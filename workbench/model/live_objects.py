@@ -1,4 +1,4 @@
-"""The launches, logs, graphs and sweeps that are alive in this process, for `wb.show()`."""
+"""Weak references to the results made in this process, for `wb.show()` to list."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def note(made: T) -> T:
     return made
 
 
-def alive(kind: type[T]) -> list[T]:
-    """Return the objects of one kind, oldest first."""
+def alive() -> list[object]:
+    """Return the noted objects that still exist, oldest first."""
     found = (reference() for reference in _alive.valuerefs())
-    return [each for each in found if isinstance(each, kind)]
+    return [each for each in found if each is not None]

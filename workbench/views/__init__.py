@@ -1,1 +1,1 @@
-"""Tables and charts as plain data, and their HTML, SVG, text, DataFrames and figures."""
+"""Tables and charts as plain data, and their HTML, SVG, text and figures. No widget code."""

@@ -17,12 +17,12 @@ from workbench.views.markup import badge, code
 from workbench.views.tables import Column, Table
 
 _TIMES = "{:.2f}×".format
-# A config within this of the best is as good as it. One past the other is worth tuning again.
+# Slowdowns up to the first are shown as good, and those over the second as worth tuning again.
 _CLOSE, _COSTLY = 1.05, 1.25
 
 
 def sentences(comparison: Comparison) -> list[str]:
-    """The verdict comes first."""
+    """Describe a comparison. The verdict comes first."""
     if comparison.portability is None:
         return _of_timings(comparison.differences[0], comparison.margin)
     counts = comparison.counts
@@ -33,7 +33,7 @@ def sentences(comparison: Comparison) -> list[str]:
         lines.insert(place, f"{count(broke, 'config')} ran in A, but failed in B.")
     lines += [_early(comparison, side) for side in comparison.ended_early]
     listed = ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)
-    lines.append(f"One by one, with a margin of {100 * comparison.margin:g}%: {listed}.")
+    lines.append(f"Per config, with a margin of {100 * comparison.margin:g}%: {listed}.")
     if not math.isnan(ratio := comparison.ratio):
         low, high = comparison.interval
         lines.append(f"B takes {ratio:.3f} times as long, as a geometric mean.")
@@ -50,7 +50,7 @@ def _lead(comparison: Comparison) -> str:
         "slower": f"B is slower in {counts['slower']:,} of {configs}.",
         "faster": f"B is faster in {counts['faster']:,} of {total:,}, and slower in none.",
         "undecided": f"No significant difference in {configs}.",
-        "same": f"B is the same in {'all ' * (total > 1)}{configs}.",
+        "same": f"B is the same in {'all ' if total > 1 else ''}{configs}.",
     }[verdict]
 
 
@@ -61,7 +61,7 @@ def _early(comparison: Comparison, side: str) -> str:
 
 
 def _of_timings(one: Difference, margin: float) -> list[str]:
-    lead = {"same": "B is the same as A", "undecided": "Undecided: the noise is too great"}
+    lead = {"same": "B is the same as A", "undecided": "Undecided: the times are too noisy"}
     low, high = one.interval
     return [
         f"{lead.get(one.verdict, f'B is {one.verdict} than A')}.",
@@ -70,18 +70,18 @@ def _of_timings(one: Difference, margin: float) -> list[str]:
     ]
 
 
-def _standing(one: Difference) -> str:
+def _verdict_label(one: Difference) -> str:
     return "failed in B" if one.broke else one.verdict
 
 
 def _verdict(one: Difference) -> object:
     tone = "red" if one.broke else TONES[one.verdict]
-    return badge(_standing(one), tone, shortened(one.reason, 2000) or None)
+    return badge(_verdict_label(one), tone, shortened(one.reason, 2000) or None)
 
 
 class _VerdictColumn(Column[Difference]):
     def text(self, item: Difference) -> str:
-        return _standing(item)
+        return _verdict_label(item)
 
 
 def _setting(name: str, one: Difference) -> Any:
@@ -90,7 +90,7 @@ def _setting(name: str, one: Difference) -> Any:
 
 def difference_table(comparison: Comparison) -> Table[Difference]:
     results = [
-        _VerdictColumn("verdict", lambda each: each.verdict, cell=_verdict, alias=_standing),
+        _VerdictColumn("verdict", lambda each: each.verdict, cell=_verdict, alias=_verdict_label),
         Column[Difference]("ratio", lambda each: each.ratio, "{:.3f}×".format, True, "B / A"),
         Column[Difference]("a", lambda each: each.a, duration, True, "A"),
         Column[Difference]("b", lambda each: each.b, duration, True, "B"),
@@ -103,46 +103,43 @@ def difference_table(comparison: Comparison) -> Table[Difference]:
     return Table("differences", comparison.differences, [*results, *settings])
 
 
-class Candidate(NamedTuple):
+class PortabilityRow(NamedTuple):
     label: str
     config: Config | None
     slowdowns: tuple[float, ...]
 
 
-def portability_table(table: Portability) -> Table[Candidate]:
+def portability_table(table: Portability) -> Table[PortabilityRow]:
     labels = [f"best of {name}" for name in table.names]
-    rows = list(map(Candidate, labels, table.winners, table.slowdowns))
-    rows.append(Candidate("best compromise", table.compromise, table.compromise_slowdowns))
+    rows = list(map(PortabilityRow, labels, table.winners, table.slowdowns))
+    rows.append(PortabilityRow("best compromise", table.compromise, table.compromise_slowdowns))
 
-    def on(place: int, name: str) -> Column[Candidate]:
-        def cell(row: Candidate) -> object:
+    def on(place: int, name: str) -> Column[PortabilityRow]:
+        def cell(row: PortabilityRow) -> object:
             if math.isnan(value := row.slowdowns[place]):
                 return badge("no time", "red", "It failed there, or was not tried.")
-            return badge(
-                _TIMES(value),
-                "green" if value <= _CLOSE else "amber" if value > _COSTLY else "grey",
-            )
+            tone = "green" if value <= _CLOSE else "amber" if value > _COSTLY else "grey"
+            return badge(_TIMES(value), tone)
 
         return Column(name, lambda row: row.slowdowns[place], _TIMES, True, f"on {name}", cell)
 
-    def label(row: Candidate) -> str | None:
+    def label(row: PortabilityRow) -> str | None:
         return config_label(row.config, list(table.varied_settings)) if row.config else None
 
     names = apart(list(table.names), ["choice", "config"], "on ")
-    return Table(
-        "portability",
-        rows,
-        [
-            Column("choice", lambda row: row.label, heading=""),
-            *(on(place, name) for place, name in enumerate(names)),
-            Column("config", label, cell=lambda row: code(shortened(label(row) or "none", 300))),
-        ],
-    )
+    columns: list[Column[PortabilityRow]] = [
+        Column("choice", lambda row: row.label, heading=""),
+        *(on(place, name) for place, name in enumerate(names)),
+        Column("config", label, cell=lambda row: code(shortened(label(row) or "none", 300))),
+    ]
+    return Table("portability", rows, columns)
 
 
 def compromise_sentence(table: Portability) -> str:
     if table.compromise is None:
-        return "No config ran well in every sweep."
-    return (
-        f"The best compromise takes at most {max(table.compromise_slowdowns):.2f} times the best."
-    )
+        return "No config passed in every sweep."
+    return f"The best compromise has a worst slowdown of {max(table.compromise_slowdowns):.2f}×."
+
+
+def portability_text(table: Portability) -> str:
+    return f"{portability_table(table).text()}\n{compromise_sentence(table)}"

@@ -13,10 +13,10 @@ from workbench.support.text import duration, rounded, setting, suggestion
 from workbench.views.tables import Column, Table, is_missing
 
 _TERM = re.compile(r'(?:(\w+)\s*(<=|>=|!=|==|=|<|>)\s*)?("[^"]*"?|[^\s"]*)')
-# The spaces in `8, 16` and `16 × 16` do not part terms, but those in quotes are kept.
-_JOINTS = re.compile(r'("[^"]*")|(?<=,)\s+|(?<=\d)\s+(?=[x×]\s*\d)|(?<=[\d ][x×])\s+(?=\d)')
+# The spaces in `8, 16` and `16 × 16` do not separate terms, but those in quotes are kept.
+_INNER_SPACES = re.compile(r'("[^"]*")|(?<=,)\s+|(?<=\d)\s+(?=[x×]\s*\d)|(?<=[\d ][x×])\s+(?=\d)')
 _QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)(ns|us|µs|μs|ms|s|%|)")
-_PARTS = {"ns": 1e9, "us": 1e6, "µs": 1e6, "μs": 1e6, "ms": 1e3, "%": 100}
+_DIVISORS = {"ns": 1e9, "us": 1e6, "µs": 1e6, "μs": 1e6, "ms": 1e3, "%": 100}
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 Test = Callable[[Any], bool]
@@ -25,7 +25,7 @@ Test = Callable[[Any], bool]
 def matching(table: Table[Any], text: str) -> Sequence[int]:
     """Return the rows that pass every term, in order."""
     rows: Sequence[int] = range(len(table.items))
-    for name, sign, word in _TERM.findall(_JOINTS.sub(r"\1", text)):
+    for name, sign, word in _TERM.findall(_INNER_SPACES.sub(r"\1", text)):
         word = word.strip('"').lower()
         if not word:
             continue
@@ -33,7 +33,7 @@ def matching(table: Table[Any], text: str) -> Sequence[int]:
             columns = [column := _column(table, name)]
             test = _test(column, sign, word)
         else:
-            columns, test = [each for each in table.columns if not each.numeric], _holds(word)
+            columns, test = [each for each in table.columns if not each.numeric], _contains(word)
         columns += [Column(f"{c.name} alias", c.alias) for c in columns if c.alias]
         found = {row for values in map(table.values, columns) for row in rows if test(values[row])}
         rows = [row for row in rows if (row in found) != (sign == "!=")]
@@ -50,20 +50,18 @@ def _column(table: Table[Any], name: str) -> Column[Any]:
     return found
 
 
-def _holds(word: str) -> Test:
+def _contains(word: str) -> Test:
     return lambda value: value is not None and word in setting(value).lower()
 
 
 def _number(column: Column[Any], word: str) -> float | None:
     if not (match := _QUANTITY.fullmatch(word)):
         return None
-    if column.spell is duration and not match[2].endswith("s"):
+    if column.format is duration and not match[2].endswith("s"):
         raise ArgumentValueError(f"Give {column.name} a unit, as in {match[1]}us or {match[1]}ms.")
-    return (
-        int(word)
-        if word.isdigit() and len(word) < 100
-        else rounded(float(match[1]) / _PARTS.get(match[2], 1))
-    )
+    if word.isdigit() and len(word) < 100:
+        return int(word)
+    return float(rounded(float(match[1]) / _DIVISORS.get(match[2], 1)))
 
 
 def _plain(value: Any) -> Any:
@@ -80,13 +78,12 @@ def _test(column: Column[Any], sign: str, word: str) -> Test:
         return lambda value: isinstance(v := _plain(value), int | float) and order(v, limit)
     words = {word, *word.split(",")}
     numbers = {_number(column, each) for each in words} - {None}
-
     shapes = {each.replace("x", "×") for each in words}
 
     def equal(value: Any) -> bool:
         if is_missing(value):
             return False
-        shape = isinstance(value, tuple) and column.spell(value).replace(" ", "") in shapes
+        shape = isinstance(value, tuple) and column.format(value).replace(" ", "") in shapes
         return shape or _plain(value) in numbers or setting(value).lower() in words
 
     return equal

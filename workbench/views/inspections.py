@@ -8,8 +8,8 @@ from operator import attrgetter
 from workbench.debug.tracing import Pattern, Trace
 from workbench.model.launch.bounds import WARP_SIZE
 from workbench.model.results.findings import Finding, Report
-from workbench.views.listings import Remark
 from workbench.views.markup import Html, badge, code, join
+from workbench.views.source_code import Remark
 from workbench.views.tables import Column, Table
 
 
@@ -22,35 +22,27 @@ def kind_of(finding: Finding) -> str:
 
 
 def finding_table(report: Report) -> Table[Finding]:
-    return Table(
-        "findings",
-        report.findings,
-        [
-            Column("kind", attrgetter("kind"), cell=lambda each: badge(kind_of(each), "red")),
-            Column("lines", attrgetter("lines"), lambda lines: ", ".join(map(str, lines))),
-            Column(
-                "message",
-                attrgetter("message"),
-                heading="the first time",
-                cell=attrgetter("message"),
-            ),
-            Column("count", attrgetter("count"), "{:,}".format, numeric=True, heading="times"),
-        ],
-    )
+    message = attrgetter("message")
+    columns: list[Column[Finding]] = [
+        Column("kind", attrgetter("kind"), cell=lambda each: badge(kind_of(each), "red")),
+        Column("lines", attrgetter("lines"), lambda lines: ", ".join(map(str, lines))),
+        Column("message", message, heading="first occurrence", cell=message),
+        Column("count", attrgetter("count"), "{:,}".format, numeric=True),
+    ]
+    return Table("findings", report.findings, columns)
 
 
 def finding_remarks(report: Report, picked: Finding) -> dict[int, Remark]:
-    """The picked finding's lines name its threads. The others' name their kinds."""
+    """Return remarks by line: the threads of the picked finding, and the kinds of the others."""
     remarks = {}
     for finding in sorted(report.findings, key=lambda each: each is picked):
         own = [place for place in finding.places if place.file == report.filename and place.line]
         for line in {place.line for place in own}:
             threads = (badge(str(place), "red") for place in own if place.line == line)
-            remarks[line] = (
-                Remark("red", join(threads))
-                if finding is picked
-                else Remark("amber", badge(kind_of(finding), "amber"))
-            )
+            if finding is picked:
+                remarks[line] = Remark("red", join(threads))
+            else:
+                remarks[line] = Remark("amber", badge(kind_of(finding), "amber"))
     return remarks
 
 
@@ -80,38 +72,37 @@ def pattern_table(trace: Trace) -> Table[Pattern]:
     def number(name: str, cell: Callable[[Pattern], object] | None = None) -> Column[Pattern]:
         return Column(name, attrgetter(name), _mean, numeric=True, cell=cell)
 
-    return Table(
-        "patterns",
-        trace.patterns,
-        [
-            number("line", lambda p: p.line if p.file == own else f"{p.file}:{p.line}"),
-            Column("array", attrgetter("array"), cell=lambda each: code(each.array)),
-            Column("space", attrgetter("space")),
-            Column("access", attrgetter("access")),
-            Column("requests", attrgetter("requests"), "{:,}".format, numeric=True),
-            number("active_lanes"),
-            number("sectors_per_request", _flagged(_sectors, _is_wasteful)),
-            number("fewest_sectors"),
-            number("bank_conflicts", _flagged(_conflicts, lambda each: each.worst_conflict > 1)),
-        ],
-    )
+    columns: list[Column[Pattern]] = [
+        number("line", lambda p: p.line if p.file == own else f"{p.file}:{p.line}"),
+        Column("array", attrgetter("array"), cell=lambda each: code(each.array)),
+        Column("space", attrgetter("space")),
+        Column("access", attrgetter("access")),
+        Column("requests", attrgetter("requests"), "{:,}".format, numeric=True),
+        number("active_lanes"),
+        number("sectors_per_request", _flagged(_sectors, _is_wasteful)),
+        number("fewest_sectors"),
+        number("bank_conflicts", _flagged(_conflicts, lambda each: each.worst_conflict > 1)),
+    ]
+    return Table("patterns", trace.patterns, columns)
+
+
+def _pattern_badge(pattern: Pattern) -> Html:
+    if pattern.space == "global":
+        bad = _is_wasteful(pattern)
+        text = "1 sector" if pattern.sectors_per_request == 1 else f"{_sectors(pattern)} sectors"
+    else:
+        bad = pattern.worst_conflict > 1
+        text = f"{_conflicts(pattern)} conflict" if bad else "no conflict"
+    return badge(f"{pattern.array} {pattern.access}: {text}", "amber" if bad else "grey")
 
 
 def pattern_remarks(trace: Trace, picked: Pattern | None) -> dict[int, Remark]:
-    own, words = trace.launch.kernel.definition.filename, dict[int, list[Html]]()
+    own, badges = trace.launch.kernel.definition.filename, dict[int, list[Html]]()
     for line, lanes in trace.active_lanes.items():
-        words[line] = [badge(f"{_mean(lanes)} of {WARP_SIZE} lanes", "pink")] * (lanes < WARP_SIZE)
+        diverges = lanes < WARP_SIZE
+        badges[line] = [badge(f"{_mean(lanes)} of {WARP_SIZE} lanes", "pink")] if diverges else []
     for each in trace.patterns:
         if each.file == own and each.space != "constant":
-            if each.space == "global":
-                text, bad = (
-                    f"{_sectors(each)} sector{'s' * (each.sectors_per_request != 1)}",
-                    _is_wasteful(each),
-                )
-            else:
-                bad = each.worst_conflict > 1
-                text = f"{_conflicts(each)} conflict" if bad else "no conflict"
-            said = badge(f"{each.array} {each.access}: {text}", "amber" if bad else "grey")
-            words.setdefault(each.line, []).append(said)
+            badges.setdefault(each.line, []).append(_pattern_badge(each))
     chosen = picked.line if picked and picked.file == own else None
-    return {line: Remark("blue" * (line == chosen), join(said)) for line, said in words.items()}
+    return {n: Remark("blue" if n == chosen else "", join(each)) for n, each in badges.items()}

@@ -17,13 +17,13 @@ def join(parts: Iterable[object]) -> Html:
 
 
 def tag(name: str, css: str = "", /, *children: object, **attributes: object) -> Html:
-    """An attribute that is None is left out."""
-    spelt = f' class="{escape(css)}"' if css else ""
+    """Return an element. An attribute that is None is left out."""
+    opening = f' class="{escape(css)}"' if css else ""
     for key, value in attributes.items():
         if value is not None:
-            spelt += f' {key.replace("_", "-")}="{escape(str(value))}"'
+            opening += f' {key.replace("_", "-")}="{escape(str(value))}"'
     closing = "" if name in ("input", "img") else f"{join(children)}</{name}>"
-    return Html(f"<{name}{spelt}>{closing}")
+    return Html(f"<{name}{opening}>{closing}")
 
 
 def div(css: str, *children: object, **attributes: object) -> Html:
@@ -39,16 +39,25 @@ def badge(text: str, tone: str = "grey", hint: str | None = None) -> Html:
 
 
 def timed_on(device: str, emulated: bool) -> Html:
-    return badge("CPU device: times are emulation", "amber") if emulated else badge(device)
+    return badge("CPU device: times are emulated", "amber") if emulated else badge(device)
 
 
 def key(text: str, tone: str) -> Html:
-    """A colour's swatch, and what it stands for."""
+    """A legend's entry: a colour's swatch, and its meaning."""
     return tag("span", f"wb-key wb-{tone}", " ", text)
 
 
 def note(*children: object) -> Html:
     return div("wb-note", *children)
+
+
+def placeholder(text: str) -> Html:
+    """A box that says why there is nothing to show."""
+    return div("wb-empty", note(text))
+
+
+def copy_button(label: str, text: str) -> Html:
+    return tag("button", "wb-button", label, type="button", data_copy=text)
 
 
 def warning(text: str) -> Html:
@@ -59,6 +68,6 @@ def error(text: str) -> Html:
     return div("wb-callout wb-red", text, role="alert")
 
 
-def facts(pairs: Iterable[tuple[str, object]]) -> Html:
+def key_values(pairs: Iterable[tuple[str, object]]) -> Html:
     cells = (div("", tag("span", "", name), " ", tag("b", "", value)) for name, value in pairs)
-    return div("wb-facts", *cells)
+    return div("wb-key-values", *cells)

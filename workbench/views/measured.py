@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def measured_table(frame: pd.DataFrame) -> Table[tuple[Any, ...]]:
-    """A pivot table's columns are named for their setting, as in num_warps=4."""
+    """Return the table. A pivot table's columns are named for their setting: num_warps=4."""
     prefix = "" if frame.columns.name is None else f"{frame.columns.name}="
     headings = [f"{prefix}{label}" for label in frame.columns]
     kinds = [dtype.kind for dtype in frame.dtypes]

@@ -10,18 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.model.launch.config import FIELDS
-from workbench.model.results.sweep import RIGHT, Array, Sweep, Trial, config_label
+from workbench.model.results.sweep import RIGHT, Sweep, Trial, config_label
+from workbench.model.results.trial_columns import Array
 from workbench.support.numbers import ceil_div
 from workbench.support.text import duration, figure, setting, shortened
-from workbench.views.charts.chart import Axis, linear, logarithmic, time_axis
-from workbench.views.rates import Rates, rates_of
+from workbench.views.charts.chart import Axis, linear, logarithmic, time_axis, time_text
+from workbench.views.roofline import Rates, rates_of
 from workbench.views.tables import sort_key
 
-_LOOKED_AT = 500
+_SAMPLE_SIZE = 500
 
 
 class SettingColumn(NamedTuple):
-    """`codes` has, for each trial, the position of its value in `labels`."""
+    """One parameter's values. `codes` has, for each trial, the index of its value in `labels`."""
 
     labels: list[str]
     codes: Array
@@ -36,7 +37,7 @@ class SettingColumn(NamedTuple):
 
 
 class _Reordered(Sequence[Trial]):
-    """Copying a hundred thousand trials into another order would hold up the first page."""
+    """A reordered view of trials. Copying 100,000 of them would delay the first page."""
 
     def __init__(self, trials: Sequence[Trial], order: Array) -> None:
         self._trials, self._order = trials, order
@@ -51,16 +52,16 @@ class _Reordered(Sequence[Trial]):
 
 
 class Study:
-    """`trials` are best first, with failures last. A trial is known by its position there.
+    """A sweep prepared for tables and plots. A trial is known by its row in `trials`.
 
-    `scores` are their times, unless the sweep has another objective.
+    `trials` are best first, with failures last. `scores` are their times, unless the sweep has
+    another objective. `run_numbers` give the order in which they ran, from 1.
     """
 
     def __init__(self, sweep: Sweep) -> None:
-        self.sweep, self.names = sweep, sweep.columns.varied
-        self.trials: Sequence[Trial] = _Reordered(sweep.trials, sweep.columns.order)
-        # `turns` says when each trial ran, from 1.
-        self.scores, self.turns = sweep.columns.scores[sweep.columns.order], sweep.columns.order + 1
+        self.sweep, self.names, self._order = sweep, sweep.columns.varied, sweep.columns.order
+        self.trials: Sequence[Trial] = _Reordered(sweep.trials, self._order)
+        self.scores, self.run_numbers = sweep.columns.scores[self._order], self._order + 1
         self.by_time = sweep.objective == "time"
         self._parameters: dict[str, SettingColumn] = {}
 
@@ -70,13 +71,13 @@ class Study:
 
     @cached_property
     def costs(self) -> Array:
-        costs: Array = self.sweep.columns.costs[self.sweep.columns.order].clip(1e-12)
+        costs: Array = self.sweep.columns.costs[self._order].clip(1e-12)
         return costs
 
     @cached_property
     def sample(self) -> tuple[Trial, ...]:
-        """Looking at every trial would hold up the first page of a large sweep."""
-        return tuple(self.trials[:: len(self.trials) // _LOOKED_AT + 1])
+        """Evenly spaced trials, since reading all of a large sweep would delay its first page."""
+        return tuple(self.trials[:: len(self.trials) // _SAMPLE_SIZE + 1])
 
     @cached_property
     def metrics(self) -> list[str]:
@@ -84,27 +85,26 @@ class Study:
         return sorted(found, key=lambda name: name.endswith("_time"))
 
     def metric(self, name: str) -> Array:
-        return np.take(self.sweep.columns.metric(name), self.sweep.columns.order)
+        return np.take(self.sweep.columns.metric(name), self._order)
 
     def name_of(self, metric: str) -> str:
-        return (
-            "emulation time" if metric == "time" and self.sweep.emulated else shortened(metric, 40)
-        )
+        emulated = metric == "time" and self.sweep.emulated
+        return "emulated time" if emulated else shortened(metric, 40)
 
     def axis(self, low: float, high: float, metric: str | None = None) -> Axis:
-        """Return one for the objective, or for another metric."""
+        """Return an axis for the objective, or for another metric."""
         if (metric := metric or self.sweep.objective) == "time":
             return time_axis(low, high, self.sweep.emulated)
         if high > 50 * low > 0:
             return logarithmic(f"{self.name_of(metric)} (log scale)", low, high)
         return linear(self.name_of(metric), low, high)
 
-    def spell(self, score: float) -> str:
+    def score_text(self, score: float) -> str:
         return duration(score) if self.by_time else figure(score)
 
     def column(self, name: str) -> Array:
         """Return a number of each trial, which is NaN where it has none."""
-        return np.take(self.sweep.columns.of(name), self.sweep.columns.order)
+        return np.take(self.sweep.columns.of(name), self._order)
 
     @cached_property
     def rates(self) -> Rates:
@@ -125,10 +125,10 @@ class Study:
             places = {each: place for place, each in enumerate(distinct)}
             labels = ["unset" if value is None else setting(value) for _, value in distinct]
             codes = np.fromiter(map(places.__getitem__, typed), int, len(typed))
-            self._parameters[name] = SettingColumn(labels, codes[self.sweep.columns.order])
+            self._parameters[name] = SettingColumn(labels, codes[self._order])
         return self._parameters[name]
 
-    def standing(self, trial: Trial) -> str:
+    def status_label(self, trial: Trial) -> str:
         """Return "best", "tie", or else the trial's status."""
         if id(trial) in self.ties:
             return "best" if trial is self.sweep.best else "tie"
@@ -138,13 +138,13 @@ class Study:
         return "blue" if id(trial) in self.ties else "grey" if trial.status in RIGHT else "red"
 
     def time_text(self, seconds: float) -> str:
-        return duration(seconds) + " (emulation)" * self.sweep.emulated
+        return time_text(seconds, self.sweep.emulated)
 
     def describe(self, row: int) -> str:
         trial = self.trials[row]
         label = shortened(config_label(trial.config, self.names), 200)
         if trial.status in RIGHT:
-            score = f", {self.sweep.objective} {figure(self.scores[row])}" * (not self.by_time)
+            score = "" if self.by_time else f", {self.sweep.objective} {figure(self.scores[row])}"
             return f"{label}\n{self.time_text(trial.time)}{score}, rank {row + 1:,}"
         return f"{label}\n{trial.status}: {shortened(trial.reason, 200)}"
 

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 T = TypeVar("T")
-_MOST_LETTERS, _MOST_PRINTED_ROWS = 200, 20
+_MAX_CHARS, _MAX_PRINTED_ROWS = 200, 20
+# The most rows of a table in an HTML report.
+REPORT_ROWS = 200
 
 
 def is_missing(value: Any) -> bool:
@@ -33,15 +35,15 @@ def sort_key(value: Any) -> tuple[int, Any]:
 
 @dataclass(frozen=True)
 class Column(Generic[T]):
-    """`value` is what a DataFrame, a sort and a filter see. Times are in seconds there.
+    """A column of a table. `value` is what a DataFrame, a sort and a filter see.
 
-    `spell` turns a value into text with its unit. `cell`, if given, makes a page's cell instead.
-    A page has no room for a `hidden` column, but can filter by it. A filter also finds `alias`.
+    Times are in seconds there. `format` turns a value into text with its unit, and `cell` makes a
+    panel's cell in its place. A filter also matches `alias`, and columns that are `hidden`.
     """
 
     name: str
     value: Callable[[T], Any]
-    spell: Callable[[Any], str] = setting
+    format: Callable[[Any], str] = setting
     numeric: bool = False
     heading: str | None = None
     cell: Callable[[T], object] | None = None
@@ -54,16 +56,16 @@ class Column(Generic[T]):
 
     def text(self, item: T) -> str:
         value = self.value(item)
-        return "–" if is_missing(value) else shortened(self.spell(value), _MOST_LETTERS)
+        return "–" if is_missing(value) else shortened(self.format(value), _MAX_CHARS)
 
 
 @dataclass
 class Table(Generic[T]):
-    """A row is known by its position in `items`. No column is worked out whole until it must be."""
+    """Rows of `items`, known by position. A column's values are computed when first needed."""
 
     name: str
-    items: Sequence[T]
-    columns: Sequence[Column[T]]
+    items: Sequence[T] = ()
+    columns: Sequence[Column[T]] = ()
     _values: dict[str, list[Any]] = field(default_factory=dict)
 
     def values(self, column: Column[T]) -> list[Any]:
@@ -72,7 +74,7 @@ class Table(Generic[T]):
         return self._values[column.name]
 
     def sorted(self, rows: Iterable[int], column: Column[T], descending: bool) -> list[int]:
-        """Rows with no value come last either way."""
+        """Sort the rows by a column. Those with no value come last in either direction."""
         values = self.values(column)
         order = sorted(rows, key=lambda row: sort_key(values[row]), reverse=descending)
         return sorted(order, key=lambda row: is_missing(values[row]))
@@ -89,7 +91,7 @@ class Table(Generic[T]):
             columns[column.name] = pd.Series(values, dtype=object if exact else None)
         return pd.DataFrame(columns)
 
-    def text(self, rows: int = _MOST_PRINTED_ROWS, hint: str = " to_frame() has them all.") -> str:
+    def text(self, rows: int = _MAX_PRINTED_ROWS, hint: str = " to_frame() has them all.") -> str:
         shown = self.items[:rows]
         columns = []
         for column in self.columns:

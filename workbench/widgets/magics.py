@@ -58,7 +58,7 @@ def _variable(given: str) -> tuple[str, str]:
         variable, name = named.groups()
     else:
         variable, name = given.partition("<")[0].rpartition("::")[2].strip(), given
-    return variable + "_" * keyword.iskeyword(variable), name
+    return f"{variable}_" if keyword.iskeyword(variable) else variable, name
 
 
 def register_cell(line: str, cell: str) -> tuple[dict[str, Kernel], bool]:
@@ -82,9 +82,8 @@ def register_cell(line: str, cell: str) -> tuple[dict[str, Kernel], bool]:
         )
     with registry.all_or_nothing():
         settings = {"adjoint": given.adjoint, "grid_stride": given.grid_stride, "options": options}
-        return {
-            variable: kernel(source, name, **settings) for variable, name in variables.items()
-        }, not given.quiet
+        kernels = {key: kernel(source, name, **settings) for key, name in variables.items()}
+    return kernels, not given.quiet
 
 
 def _compiled(shell: Any, cell: str) -> Callable[[], Any]:
@@ -143,8 +142,8 @@ def capture_cell(shell: Any, line: str, cell: str) -> Graph | None:
         except WorkbenchError as reason:
             warn(f"The nodes were not timed. {reason}")
         else:
-            for doubt in () if timing.emulated else timing.warnings:
-                warn(doubt)
+            for message in () if timing.emulated else timing.warnings:
+                warn(message)
     if given.run:
         graph.launch()
     return None if given.quiet else graph
@@ -166,9 +165,9 @@ def load(shell: Any) -> None:
             )
             raise
         shell.user_ns.update(kernels)
-        if not shown or len(kernels) == 1:
-            return next(iter(kernels.values())) if shown else None
-        return Registry(kernels.values())
+        if not shown:
+            return None
+        return next(iter(kernels.values())) if len(kernels) == 1 else Registry(kernels.values())
 
     def graph(line: str, cell: str) -> Graph | None:
         """Capture the cell's GPU work, time each node, and show the graph. Arrays stay as they are.

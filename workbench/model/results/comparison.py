@@ -17,7 +17,7 @@ from workbench.model.results.diagnostics import DiagnosticKind, without
 from workbench.model.results.portability import Portability, portability
 from workbench.model.results.sweep import RIGHT, UNKNOWN_DEVICE, UNKNOWN_KERNEL, Sweep, Trial
 from workbench.model.results.timing import EMULATION_NOTE, Timing
-from workbench.model.stats.differences import VERDICTS, Difference, Estimate, Judge
+from workbench.model.stats.differences import VERDICTS, Difference, Estimate, Thresholds
 from workbench.model.stats.pooling import allowing_for_scatter, typical_interval
 from workbench.support.text import brief, count, rounded, setting
 
@@ -32,7 +32,7 @@ class DisjointError(ArgumentValueError):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Tabular):
-    """B beside A. `differences` has one for each config that both have, the worst first.
+    """B compared with A. `differences` has one for each config of both, the worst first.
 
     `portability` covers all the sweeps that were given, and is None for timings. `missing` has the
     configs that ran in A and that B lacks. `interval` holds the ratio that the configs have in
@@ -87,7 +87,7 @@ class Comparison(Tabular):
 
     @property
     def spans_devices(self) -> bool:
-        """Where a file names no device, winners that differ are the only sign."""
+        """Whether the sweeps are from several devices. If unnamed, different winners imply it."""
         devices = {getattr(each, "device_name", "") for each in self.subjects}
         if UNKNOWN_DEVICE in devices and self.portability:
             return any(each != 1 for row in self.portability.slowdowns for each in row)
@@ -125,7 +125,10 @@ def compare(
         names = list(map(str, names)) if listed else []
         if not len(subjects) == len(names) == len(set(names)):
             raise ArgumentValueError(f"names must be a list of {len(subjects)} different names.")
-    sweeps, judge = [each for each in subjects if isinstance(each, Sweep)], Judge(margin, noise)
+    sweeps, thresholds = (
+        [each for each in subjects if isinstance(each, Sweep)],
+        Thresholds(margin, noise),
+    )
     if len(sweeps) < len(subjects) and (more or not all(isinstance(x, Timing) for x in subjects)):
         raise ArgumentTypeError(
             "wb.compare needs two timings, or two or more sweeps, but got "
@@ -133,13 +136,13 @@ def compare(
         )
     if len({each.emulated for each in subjects}) > 1:
         raise ArgumentValueError(f"Only one side has {EMULATION_NOTE}.")
-    notes = [f"Times are {EMULATION_NOTE}."] * a.emulated
+    notes = [f"Times are {EMULATION_NOTE}."] if a.emulated else []
     if sweeps:
-        return _of_sweeps(sweeps, tuple(names or _names(sweeps)), judge, notes)
+        return _of_sweeps(sweeps, tuple(names or _names(sweeps)), thresholds, notes)
     assert isinstance(a, Timing)
     assert isinstance(b, Timing)
-    difference = judge.readings(None, *(Estimate.of(x.median, x.samples) for x in (a, b)))
-    notes += _cautions(subjects)
+    difference = thresholds.compare_times(None, *(Estimate.of(x.median, x.samples) for x in (a, b)))
+    notes += _inherited_warnings(subjects)
     overall = difference.interval, difference.verdict
     return Comparison(
         tuple(names or "AB"), (difference,), margin, tuple(notes), None, subjects, *overall
@@ -147,7 +150,7 @@ def compare(
 
 
 def letter(place: int) -> str:
-    """What the messages call each of the things that are compared."""
+    """Return the label of a compared subject: A, B, C and so on."""
     return chr(ord("A") + place) if place < 26 else str(place + 1)
 
 
@@ -159,19 +162,19 @@ def _names(sweeps: Sequence[Sweep]) -> list[str]:
     ]
 
 
-def _cautions(subjects: Sequence[Sweep | Timing]) -> list[str]:
-    """What casts doubt on one side, as a file that was cut short does, casts it on the verdict."""
+def _inherited_warnings(subjects: Sequence[Sweep | Timing]) -> list[str]:
+    """Return each side's own warnings, as of a truncated file, since they affect the verdict."""
     a, b = (each.method for each in subjects[:2])
-    notes = [f"The stated methods differ. A: {a}. B: {b}."] * (a != b)
+    notes = [f"The stated methods differ. A: {a}. B: {b}."] if a != b else []
     sides: dict[str, list[str]] = {}
     for n, each in enumerate(subjects):
-        for said in dict.fromkeys(without(DiagnosticKind.EMULATED, each.warnings)):
-            sides.setdefault(said, []).append(letter(n))
-    return notes + [f"{' and '.join(letters)}: {said}" for said, letters in sides.items()]
+        for text in dict.fromkeys(without(DiagnosticKind.EMULATED, each.warnings)):
+            sides.setdefault(text, []).append(letter(n))
+    return notes + [f"{' and '.join(letters)}: {text}" for text, letters in sides.items()]
 
 
 def _shared_settings(sweeps: Sequence[Sweep]) -> list[str]:
-    """One that a sweep holds fixed, and another does not record, tells no configs apart."""
+    """Return the settings to match by: not one that a sweep holds fixed and another lacks."""
     own = [dict.fromkeys(" ".join({t.config.names_key for t in s.trials}).split()) for s in sweeps]
     varied = {name for each in sweeps for name in each.columns.varied}
     every = dict.fromkeys(
@@ -186,7 +189,7 @@ def _comparable(value: Any) -> Any:
 
 
 def _by_config(sweep: Sweep, names: Sequence[str]) -> dict[Key, Trial]:
-    """Of a config's repeats, the fastest stands for it."""
+    """Return the trials by their settings. Of a config's repeats, the fastest is kept."""
     found: dict[Key, Trial] = {}
     for trial in sweep.trials:
         key = tuple(map(_comparable, map(trial.config.settings().get, names)))
@@ -197,7 +200,7 @@ def _by_config(sweep: Sweep, names: Sequence[str]) -> dict[Key, Trial]:
 
 
 def _of_sweeps(
-    sweeps: Sequence[Sweep], names: tuple[str, ...], judge: Judge, notes: list[str]
+    sweeps: Sequence[Sweep], names: tuple[str, ...], thresholds: Thresholds, notes: list[str]
 ) -> Comparison:
     settings = _shared_settings(sweeps)
     first, second, *_ = tables = [_by_config(each, settings) for each in sweeps]
@@ -210,11 +213,11 @@ def _of_sweeps(
             f"({', '.join(a) or 'no settings'}), and B {len(second):,} "
             f"({', '.join(b) or 'no settings'})."
         )
-    separate = [judge.trials(*pair) for pair in pairs]
+    separate = [thresholds.compare_trials(*pair) for pair in pairs]
     usual = statistics.median([x.a for x in separate if x.ratio > 0] or [0])
-    interval = judge.allowing_for_timer(*typical_interval(separate), usual)
+    interval = thresholds.allowing_for_timer(*typical_interval(separate), usual)
     differences = sorted(
-        allowing_for_scatter(separate, judge),
+        allowing_for_scatter(separate, thresholds),
         key=lambda each: (not each.broke, VERDICTS.index(each.verdict), _extremity(each)),
     )
     notes += _coverage(sweeps, tables, len(pairs))
@@ -222,8 +225,10 @@ def _of_sweeps(
     if not timed:
         notes.append("No config has a time in both A and B.")
     if any(Estimate.of_trial(t).range is None for t in timed):
-        notes.append(f"Where there are too few samples, noise is taken to be {judge.noise:.0%}.")
-    notes += _mismatches(sweeps) + _cautions(sweeps)
+        notes.append(
+            f"Where there are too few samples, noise is taken to be {thresholds.noise:.0%}."
+        )
+    notes += _mismatches(sweeps) + _inherited_warnings(sweeps)
     varied = [n for at, n in enumerate(settings) if len({k[at] for t in tables for k in t}) > 1]
     missing = tuple(t.config for key, t in first.items() if key not in second and t.status in RIGHT)
     # Where B's file does not say how its sweep ended, having only a part of A is the sign.
@@ -232,12 +237,12 @@ def _of_sweeps(
     return Comparison(
         names,
         tuple(differences),
-        judge.margin,
+        thresholds.margin,
         tuple(notes),
         portability(names, tables, varied),
         tuple(sweeps),
         interval,
-        judge.verdict(*interval),
+        thresholds.verdict(*interval),
         missing,
         tuple(side for side, ended in zip("AB", early, strict=True) if ended),
     )

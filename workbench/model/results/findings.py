@@ -24,7 +24,7 @@ class SourceLocation:
 
 @dataclass(frozen=True)
 class Finding:
-    """One mistake, at the first of its `count` times. A race is shown at its furthest threads.
+    """One error, at the first of its `count` occurrences. A race names its furthest threads.
 
     `kind` is "out_of_bounds", "misaligned", "race", "uninitialized", "divergent_barrier",
     "bad_mask", "assertion" or "fault". `places` are the one or two threads that took part. For an
@@ -47,7 +47,7 @@ class Finding:
         return tuple(sorted({place.line for place in self.places} - {0}))
 
     def __str__(self) -> str:
-        again = f" It happened {self.count:,} times." * (self.count > 1)
+        again = f" It happened {self.count:,} times." if self.count > 1 else ""
         return f"{self.kind}: {self.message}{again} {self.advice}".strip()
 
 

@@ -14,8 +14,9 @@ from workbench.model.results.sweep import Trial
 
 @dataclass(frozen=True, repr=False)
 class Portability(Tabular):
-    """`slowdowns[i][j]` is the time of `winners[i]` in sweep j, over that sweep's best.
+    """How each sweep's best config performs in the other sweeps.
 
+    `slowdowns[i][j]` is the time of `winners[i]` in sweep j, divided by that sweep's best.
     It is NaN where the config failed or was not tried. Of the configs that ran in every sweep,
     `compromise` is the one whose worst slowdown is least, or None.
     """

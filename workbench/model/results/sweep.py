@@ -13,17 +13,18 @@ from typing import Any
 import numpy as np
 
 from workbench.errors import ArgumentValueError, UnknownNameError
-from workbench.model.display import Tabular, triton_text
+from workbench.model.display import Tabular
 from workbench.model.launch.bounds import Dim3
 from workbench.model.launch.config import Config
 from workbench.model.results.timing import EMULATION_NOTE
 from workbench.model.results.trial_columns import TrialColumns
+from workbench.model.results.triton_configs import triton_list
 from workbench.model.stats.intervals import TIE_MARGIN, median_interval, ratio_interval
 from workbench.support.numbers import whole_number
 from workbench.support.text import count, duration, figure, setting, suggestion
 
 STATUSES = ("ok", "wrong", "invalid", "compile_error", "crashed", "timeout", "pruned")
-# A pruned trial gave the right answer, but lost so clearly that its timing was cut short.
+# A pruned trial gave the right answer, but was so much slower that its timing was cut short.
 RIGHT = ("ok", "pruned")
 # For a file that does not name them.
 UNKNOWN_KERNEL, UNKNOWN_DEVICE = "unknown kernel", "unknown device"
@@ -36,9 +37,7 @@ _GAINS = re.compile(
 _COSTS = re.compile(
     r"\b(time|latency|[mµμun]?s|sec(ond)?s?|cycles?|energy|power|[mµμunp]?j|joules?|w|watts?)\b"
 )
-_DOUBTS = re.compile(r"\b(noise|std|stdd?ev|variance|error)\b")
-
-Array = np.ndarray[Any, Any]
+_SPREADS = re.compile(r"\b(noise|std|stdd?ev|variance|error)\b")
 
 _ANSWERS = {
     "expected": "the expected outputs",
@@ -49,7 +48,7 @@ _ANSWERS = {
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """What became of one config. `reason` explains any status but "ok". Times are in seconds.
+    """The outcome of one config. `reason` explains any status but "ok". Times are in seconds.
 
     `spills` is the bytes of register spill stores in the code. A `finalist` was timed again beside
     the others, and its `samples` are one from each round. `reported_time` and `metrics` are what
@@ -73,8 +72,8 @@ class Trial:
     metrics: Mapping[str, Any] = field(default_factory=dict, repr=False, hash=False)
     spread: tuple[float, float] | None = field(default=None, repr=False)
     time: float = field(init=False, repr=False, compare=False)
-    # The least that its true time could be. No interval reaches below it.
-    _floor: float = field(init=False, repr=False, compare=False)
+    # A lower bound of its interval, which is cheap enough to compute for every trial.
+    time_floor: float = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         time = self.reported_time
@@ -83,7 +82,7 @@ class Trial:
         if time is None or self.status not in RIGHT:
             time = math.nan
         object.__setattr__(self, "time", time)
-        object.__setattr__(self, "_floor", min(time, min(self.samples, default=time)))
+        object.__setattr__(self, "time_floor", min(time, min(self.samples, default=time)))
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -97,7 +96,7 @@ class Sweep(Tabular):
     """The trials of one sweep, in the order that they ran.
 
     `checked_against` is "expected", "reference", "starting config" or, for another tuner's file,
-    "unknown". `start` is what became of the launch's own config. `versions` has those of the
+    "unknown". `start` is the trial of the launch's own config. `versions` has those of the
     driver, the compiler and the packages. `launch` is a copy of the launch that was tuned, or None
     for a sweep read from a file. Trials are ranked by `objective`: see `ranked_by`.
     `ended_early` is true if it was stopped or is still running, and None if its file does not say.
@@ -144,13 +143,17 @@ class Sweep(Tabular):
         return replace(self, objective=objective, maximize=most)
 
     def triton_configs(self, top: int = 8) -> str:
-        """Return the leading configs as Python text, to paste into `triton.autotune`."""
-        return triton_text(self, self._leaders(whole_number("top", top, least=1)))
-
-    def _leaders(self, most: int) -> list[Trial]:
-        return [
-            self.trials[n] for n in self.columns.order[:most] if np.isfinite(self.columns.scores[n])
-        ]
+        """Return the `top` best configs as Python text, to paste into `triton.autotune`."""
+        rows = self.columns.order[: whole_number("top", top, least=1)]
+        trials = [self.trials[n] for n in rows if np.isfinite(self.columns.scores[n])]
+        if not trials:
+            raise ArgumentValueError("No config of this sweep passed, so there is none to list.")
+        heading = f"The best of {self.kernel_name} on {self.device_name}"
+        if self.objective != "time":
+            heading += f", by {self.objective}"
+        if self.emulated:
+            heading += ", in emulation"
+        return triton_list(heading, ((trial.config, trial.time) for trial in trials))
 
     @property
     def best(self) -> Trial | None:
@@ -159,7 +162,7 @@ class Sweep(Tabular):
 
     @cached_property
     def ties(self) -> tuple[Trial, ...]:
-        """The best trial and then those that cannot be told from it, fastest first."""
+        """The best trial and then those not significantly slower, fastest first."""
         order, timed = self.columns.order, np.isfinite(self.columns.scores)
         if not timed.any():
             return ()
@@ -167,7 +170,7 @@ class Sweep(Tabular):
         if self.objective != "time":
             return (best,)
         reach = max(best.time, best.interval[1]) * (1 + TIE_MARGIN)
-        near = timed & ((self.columns.of("_floor") <= reach) | self.columns.finalists)
+        near = timed & ((self.columns.of("time_floor") <= reach) | self.columns.finalists)
         rivals = (self.trials[n] for n in order[1:][near[order[1:]]])
         return (best, *(t for t in rivals if t.status == "ok" and not clearly_slower(t, best)))
 
@@ -190,10 +193,10 @@ class Sweep(Tabular):
 
 
 def _more_is_better(name: str) -> bool:
-    """Work over a cost is a gain, as GFLOP/J is. A cost over work is not, as ms_per_item is not."""
+    """Guess from a metric's name. More is better for GFLOP/J, and less for ms_per_item."""
     words = re.sub(r"_|(?<=[a-z])(?=[A-Z][a-z])", " ", name).lower()
     above, *below = re.split(r"/|\bper\b", words, maxsplit=1)
-    if _DOUBTS.search(words):
+    if _SPREADS.search(words):
         return False
     if _GAINS.search(above):
         return True
@@ -216,7 +219,7 @@ def clearly_slower(trial: Trial, rival: Trial) -> bool:
 
 
 def config_label(config: Config, names: list[str]) -> str:
-    """Spell the settings in `names`, or all of them if it has none of those."""
+    """Format the settings in `names`, or all of them if it has none of those."""
     settings = config.settings()
     shown = {name: settings[name] for name in names if name in settings} or settings
     pairs = (f"{name}={setting(value)}" for name, value in shown.items())
@@ -244,10 +247,12 @@ def verdict(sweep: Sweep) -> list[str]:
         if not best.samples:
             lines.append("Ties are unknown, as there are no samples.")
         elif others := len(sweep.ties) - 1:
-            lines.append(f"{count(others, 'other')} cannot be told from the fastest.")
+            lines.append(
+                f"{count(others, 'other config is', 'other configs are')} tied for fastest."
+            )
     statuses = sweep.columns.statuses
     if pruned := statuses["pruned"]:
-        lines.append(f"{count(pruned, 'clear loser')} had few samples taken.")
+        lines.append(f"{count(pruned, 'config was', 'configs were')} pruned early.")
     if failures := [f"{n} {kind}" for kind, n in statuses.items() if kind not in RIGHT]:
         lines.append(f"Failed: {', '.join(failures)}.")
     if against := _ANSWERS.get(sweep.checked_against):
@@ -265,4 +270,4 @@ def _against_the_start(sweep: Sweep, best: Trial) -> list[str]:
         return [f"That is {gain:.2f} times as fast as the starting config."]
     if clearly_slower(best, start):
         return [f"The starting config is faster still, at {duration(start.time)}."]
-    return ["It is no clear gain over the starting config."]
+    return ["It is not significantly faster than the starting config."]

@@ -67,7 +67,8 @@ class Timing(Displayable):
         low, high = map(duration, self.interval)
         parts = [f"{duration(self.median)}, {low} to {high}, n={len(self.samples)}"]
         parts += [", ".join(filter(None, each)) for each in rates(self)]
-        parts += [EMULATION_NOTE] * self.emulated
+        if self.emulated:
+            parts.append(EMULATION_NOTE)
         others = without(DiagnosticKind.EMULATED, self.warnings)
         return "\n".join([f"Timing({'; '.join(parts)})", *others])
 
@@ -77,7 +78,7 @@ def _over(amount: float | None, whole: float | None) -> float | None:
 
 
 def rates(timing: Timing) -> list[tuple[str, str]]:
-    """Spell each known rate, and its share of the ceiling or else nothing."""
+    """Format each known rate, and its share of the peak if that is known."""
     rows = [
         (timing.bytes_per_second, "B/s", timing.bandwidth_fraction, "copy"),
         (timing.flops_per_second, "FLOP/s", timing.compute_fraction, timing.precision),

@@ -37,7 +37,7 @@ class TracedMemory(NamedTuple):
 
 
 class Recorded(NamedTuple):
-    """`sites` are files and lines."""
+    """The raw events of a trace. An event's `site` indexes `sites`, which are files and lines."""
 
     events: np.ndarray[Any, Any]
     memories: list[TracedMemory]

@@ -22,7 +22,7 @@ Array = np.ndarray[Any, Any]
 
 @dataclass(frozen=True, eq=False)
 class TrialColumns:
-    """Each column is made when it is first needed. `scores` are the values of the `objective`."""
+    """Arrays over trials, each made when first needed. `scores` are the `objective`'s values."""
 
     trials: Sequence[Trial]
     objective: str

@@ -1,1 +1,1 @@
-"""What each plot shows, worked out once, and two ways to draw it: SVG and matplotlib."""
+"""The data of each plot, and its two renderers: `svg` for panels and `figure` for matplotlib."""

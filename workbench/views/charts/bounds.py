@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import prod
 
+from workbench.errors import ArgumentValueError
 from workbench.model.launch.bounds import NO_CLUSTER, WARP_SIZE, Bounds, Dim3
 from workbench.model.launch.threads import Load, Thread, items_in_block, loads
 from workbench.support.numbers import ceil_div
 from workbench.support.text import count, extents
-from workbench.views.arithmetic import blocks_text, index_text
-from workbench.views.charts.chart import Axis, Box, Chart, Dot, Hit, Label, Lattice
-from workbench.views.zoom import Tiling, Zoom
+from workbench.views.charts.chart import Axis, Box, Chart, Dot, Hit, Label, Lattice, Plots
+from workbench.views.launch.thread_indices import blocks_text, index_text
+from workbench.views.launch.zoom import Tiling, Zoom
 
-_HEIGHT, _MOST_PASSES = 160, 24
+_HEIGHT, _MAX_PASSES = 160, 24
 _LOAD_TONES = {
     Load.BUSY: "blue",
     Load.FEWER_PASSES: "sky",
@@ -27,6 +28,15 @@ _MEANINGS = {
     "amber": "idle",
     "void": "unused lane",
 }
+
+
+def bounds_plots(bounds: Bounds) -> Plots:
+    def drawable() -> Bounds:
+        if not bounds.threads:
+            raise ArgumentValueError("These bounds have no threads to draw.")
+        return bounds
+
+    return {"bounds": lambda: panes(Zoom.of(drawable())), "passes": lambda: [passes(drawable())]}
 
 
 def panes(zoom: Zoom) -> list[Chart]:
@@ -125,7 +135,7 @@ def _block(zoom: Zoom) -> Chart:
         warps = [rank // WARP_SIZE for rank in range(len(tones))]
         names = list(map(range, shape))
         chart = _box(title, cells._replace(tones=tones, groups=warps), shape, names)
-        chart.caption = "A cell is a thread. Wide gaps part the warps."
+        chart.caption = "A cell is a thread. Gaps separate the warps."
     else:
         chart = _rows(title, cells, [f"warp {warp}" for warp in range(cells.rows)])
         chart.caption = "A cell is a thread, and a row is a warp."
@@ -153,8 +163,8 @@ def _lane(zoom: Zoom) -> Chart:
     for row, (items, stride) in enumerate(_used_axes(zoom.bounds)):
         first, span = thread.first[row], ceil_div(items, stride) * stride
         taken = range(first, max(items, first + 1), stride)
-        for item in dict.fromkeys([*taken[:: ceil_div(len(taken), _MOST_PASSES)], taken[-1]]):
-            hit = Hit(f"Item {item:,}" + ", which is past the end" * (item >= items))
+        for item in dict.fromkeys([*taken[:: ceil_div(len(taken), _MAX_PASSES)], taken[-1]]):
+            hit = Hit(f"Item {item:,}" if item < items else f"Item {item:,}, which is past the end")
             shape = Dot(100 * (item + 0.5) / span, row + 0.62, "ink", "D", hit=hit)
             chart.marks.append(shape if item < items else shape._replace(shape="x"))
     chart.caption = "Marks are this lane's items."
@@ -173,10 +183,12 @@ def passes(bounds: Bounds) -> Chart:
     chart = Chart("Passes", Axis(0, 100), Axis(len(axes), 0, ticks=names), 44 * len(axes))
     for row, (items, stride) in enumerate(axes):
         total = ceil_div(items, stride)
-        scale, group = 100 / (total * stride), ceil_div(total, _MOST_PASSES)
+        scale, group = 100 / (total * stride), ceil_div(total, _MAX_PASSES)
         for first in range(0, total, group):
             start, stop = first * stride, min((first + group) * stride, items)
-            which = f"Pass {first + 1:,}" + f" to {min(first + group, total):,}" * (group > 1)
+            which = f"Pass {first + 1:,}"
+            if group > 1:
+                which += f" to {min(first + group, total):,}"
             hit = Hit(f"{which}: items {start:,} to {stop - 1:,}")
             chart.marks.append(
                 Box(start * scale, row + 0.36, stop * scale, row + 0.88, "blue", 0.3, True, hit)
@@ -197,10 +209,11 @@ def waves(blocks: int, multiprocessors: int, resident: int) -> Chart:
     wave = multiprocessors * resident
     full, rest = divmod(blocks, wave)
     chart, top = Chart.picture("Waves", 0), 0
+    chart.legend.append(("block", "blue"))
     if full:
-        which = "Wave 1" if full == 1 else f"Waves 1 to {full:,}"
+        which, each = ("Wave 1", "") if full == 1 else (f"Waves 1 to {full:,}", " each")
         chart.marks += [
-            Label(0, 7, f"{which}: full, with {count(wave, 'block')}{' each' * (full > 1)}"),
+            Label(0, 7, f"{which}: full, with {count(wave, 'block')}{each}"),
             Lattice(0, 16, 100, 28, multiprocessors, ["blue"] * multiprocessors),
         ]
         top = 34
@@ -210,9 +223,9 @@ def waves(blocks: int, multiprocessors: int, resident: int) -> Chart:
             Label(0, top + 7, f"Wave {full + 1:,}: {rest:,} of {wave:,} slots ({rest / wave:.0%})"),
             Lattice(0, top + 16, 100, top + 48, multiprocessors, tones),
         ]
+        chart.legend.append(("empty slot", "void"))
         top += 50
     chart.height, chart.y = top, Axis(top, 0)
-    chart.legend = [("block", "blue"), *[("empty slot", "void")] * bool(rest)]
     room = count(resident, "block")
-    chart.caption = f"A model. A column is one of {multiprocessors:,} SMs, with room for {room}."
+    chart.caption = f"Modelled. A column is one of {multiprocessors:,} SMs, and holds {room}."
     return chart

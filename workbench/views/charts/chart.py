@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from workbench.support.numbers import ceil_div
-from workbench.support.text import time_unit
+from workbench.support.text import duration, time_unit
 
-# Okabe and Ito's colours, which stay apart under each kind of colour blindness. The style sheet
+# Okabe and Ito's colours, which stay distinct under each kind of colour blindness. The style sheet
 # has the same names, with values for each theme.
 TONES = {
     "blue": "#0072b2",
@@ -33,7 +33,7 @@ Ticks = Sequence[tuple[float, str]]
 
 
 class Axis(NamedTuple):
-    """`low` is at the left or the bottom, and may be the greater."""
+    """An axis. `low` is at the left or the bottom, and may be greater than `high`."""
 
     low: float
     high: float
@@ -50,7 +50,7 @@ class Axis(NamedTuple):
 
 
 class Hit(NamedTuple):
-    """What pointing at a mark says, what clicking it picks, and what lights up with it."""
+    """A mark's tooltip, what clicking it picks, and the key of what is highlighted with it."""
 
     tip: str
     pick: int | str | None = None
@@ -100,7 +100,7 @@ class Label(NamedTuple):
 class Lattice(NamedTuple):
     """Cells in rows from `y0`, numbered from `first`. A tone of None leaves a cell out.
 
-    A heavier line parts cells of different `groups`. A cell of a lattice with a `key` can be
+    A wider line separates cells of different `groups`. A cell of a lattice with a `key` can be
     pointed at, and `cursor` is the one that is outlined.
     """
 
@@ -149,20 +149,24 @@ Mark = Box | Dot | Line | Label | Lattice
 
 @dataclass
 class Chart:
-    """`height` is in pixels. The width is whatever there is. `legend` has words and their tone."""
+    """A chart, `height` pixels high and as wide as its container. `legend` has text and tones."""
 
     title: str
     x: Axis
     y: Axis
     height: float
     marks: list[Mark] = field(default_factory=list)
-    legend: Sequence[tuple[str, str]] = ()
+    legend: list[tuple[str, str]] = field(default_factory=list)
     caption: str = ""
 
     @classmethod
     def picture(cls, title: str, height: float) -> Chart:
         """Return a chart with no axes, where x is a percentage and y is pixels down."""
         return cls(title, Axis(0, 100), Axis(height, 0), height)
+
+
+# The plots of one object by kind. Each is computed when called, and may raise the reason why not.
+Plots = dict[str, Callable[[], list[Chart]]]
 
 
 def number(value: float) -> str:
@@ -172,7 +176,7 @@ def number(value: float) -> str:
 def linear(label: str, low: float, high: float, unit: str = "", scale: float = 1) -> Axis:
     """Return an axis that holds both values, and starts and ends on a round one.
 
-    Its ticks are spelt in `unit`, of which one is `scale` long.
+    Its ticks are labelled in `unit`, of which one is `scale` long.
     """
     span = high - low if high - low > 1e-5 * abs(high) else 0.02 * abs(high) or scale
     power = 10 ** math.floor(math.log10(span / 5))
@@ -184,13 +188,13 @@ def linear(label: str, low: float, high: float, unit: str = "", scale: float = 1
 
 
 def logarithmic(
-    label: str, low: float, high: float, spell: Callable[[float], str] = number
+    label: str, low: float, high: float, formatter: Callable[[float], str] = number
 ) -> Axis:
     low, high = low / 1.12, high * 1.12
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     steps = (1, 1.5, 2, 3, 5, 7) if high < 12 * low else (1, 2, 5) if high < 200 * low else (1,)
     values = [v for power in powers for s in steps if low <= (v := s * 10.0**power) <= high]
-    ticks = [(value, spell(value)) for value in values[:: len(values) // 9 + 1]]
+    ticks = [(value, formatter(value)) for value in values[:: len(values) // 9 + 1]]
     return Axis(low, high, label, ticks, log=True, ruled=True)
 
 
@@ -200,9 +204,13 @@ def categories(label: str, names: Sequence[str], downward: bool = False) -> Axis
     return Axis(ends[downward], ends[not downward], label, list(enumerate(names)))
 
 
+def time_text(seconds: float, emulated: bool) -> str:
+    return f"{duration(seconds)} (emulated)" if emulated else duration(seconds)
+
+
 def time_axis(low: float, high: float, emulated: bool) -> Axis:
     """Return an axis for seconds, labelled in a readable unit. A wide range is logarithmic."""
-    name = f"{'emulation' if emulated else 'device'} time"
+    name = f"{'emulated' if emulated else 'device'} time"
     unit, length = time_unit(high)
     if high > 6 * low > 0:
         return logarithmic(f"{name} (log scale)", low, high, _round_time)

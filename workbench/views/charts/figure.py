@@ -44,17 +44,17 @@ def figure_of(charts: Sequence[Chart]) -> Figure:
     return figure
 
 
-def _draw(axes: Axes, chart: Chart, letters: int) -> None:
+def _draw(axes: Axes, chart: Chart, chars: int) -> None:
     axes.spines[:].set_visible(False)
     axes.tick_params(which="both", length=0, labelcolor=TONES["faint"])
     axes.set_axisbelow(True)
     _set_axis(axes, "x", chart.x)
     _set_axis(axes, "y", chart.y)
-    title = textwrap.fill(chart.title, letters)
-    room = 12 * ceil_div(len(chart.legend), letters // 20)
+    title = textwrap.fill(chart.title, chars)
+    room = 12 * ceil_div(len(chart.legend), chars // 20)
     axes.set_title(title, loc="left", fontweight="bold", pad=6 + room, **_TEXT)
     if chart.caption:
-        below = "\n".join(filter(None, [chart.x.label, textwrap.fill(chart.caption, letters)]))
+        below = "\n".join(filter(None, [chart.x.label, textwrap.fill(chart.caption, chars)]))
         axes.set_xlabel(below, color=TONES["faint"], **_TEXT)
     if chart.legend:
         keys = [Patch(color=TONES[tone], label=text) for text, tone in chart.legend]
@@ -62,7 +62,7 @@ def _draw(axes: Axes, chart: Chart, letters: int) -> None:
             handles=keys,
             loc="lower left",
             bbox_to_anchor=(0, 1),
-            ncols=letters // 20,
+            ncols=chars // 20,
             frameon=False,
             fontsize=7,
             handlelength=0.8,

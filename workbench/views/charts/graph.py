@@ -7,11 +7,11 @@ from graphlib import TopologicalSorter
 
 from workbench.runtime.graph.graph import Graph, KernelNode
 from workbench.runtime.graph.nodes import ForeignKernel
-from workbench.support.text import count, extents, shortened, size
+from workbench.support.text import extents, shortened, size
 from workbench.views.charts.chart import Box, Chart, Dot, Hit, Label, Line, Point
 
 MAX_NODES = 60
-_COLUMNS, _GAP, _BOX_HEIGHT, _LANE_HEIGHT, _BAND_GAP, _LETTERS = 5, 4.0, 36, 46, 14, 13
+_COLUMNS, _GAP, _BOX_HEIGHT, _LANE_HEIGHT, _BAND_GAP, _CHARS = 5, 4.0, 36, 46, 14, 13
 _WIDTH = (100 - _GAP * (_COLUMNS - 1)) / _COLUMNS
 TONES = {"kernel": "blue", "copy": "amber", "fill": "pink"}
 
@@ -37,7 +37,7 @@ def _places(shown: Sequence[int], edges: Sequence[tuple[int, int]]) -> dict[int,
     return places
 
 
-def flow(graph: Graph, shown: Sequence[int] | None = None) -> Chart:
+def node_diagram(graph: Graph, shown: Sequence[int] | None = None) -> Chart:
     """Draw the nodes at the `shown` positions, or the first few, and the edges between them."""
     shown = (range(len(graph.nodes)) if shown is None else shown)[:MAX_NODES]
     inside = set(shown)
@@ -60,31 +60,29 @@ def flow(graph: Graph, shown: Sequence[int] | None = None) -> Chart:
     for number, place in places.items():
         node, (x, y) = graph.nodes[number], corner(*place)
         if isinstance(node, KernelNode | ForeignKernel):
-            detail = f"{extents(node.bounds.grid)} block{'s' * (node.bounds.blocks != 1)}"
+            detail = f"{extents(node.bounds.grid)} block{'' if node.bounds.blocks == 1 else 's'}"
         else:
             detail = node.kind if node.nbytes is None else size(node.nbytes)
         hit, middle = Hit(f"Node {number:,}: {node.kind} {node.name}", number), x + _WIDTH / 2
-        # Where a library has one template for many operations, its argument says the most.
+        # Where a library has one template for many operations, its argument is the better name.
         whole = node.name.partition("<")[2][:-1] if isinstance(node, ForeignKernel) else ""
         name = whole or node.name if node.kind == "kernel" else node.kind
         chart.marks += [
             Box(x, y, x + _WIDTH, y + _BOX_HEIGHT, TONES.get(node.kind, "grey"), 0.16, True, hit),
-            Label(middle, y + 12, shortened(name, _LETTERS), "middle", "ink", code=True),
-            Label(middle, y + 26, shortened(f"#{number} · {detail}", _LETTERS + 5), "middle"),
+            Label(middle, y + 12, shortened(name, _CHARS), "middle", "ink", code=True),
+            Label(middle, y + 26, shortened(f"#{number} · {detail}", _CHARS + 5), "middle"),
         ]
     kinds = dict.fromkeys(graph.nodes[number].kind for number in shown)
     chart.legend = [(kind, TONES.get(kind, "grey")) for kind in kinds]
     if len(shown) < len(graph.nodes):
-        chart.caption = (
-            f"{len(shown):,} of {count(len(graph.nodes), 'node')}, and the edges between those."
-        )
+        chart.caption = f"{len(shown):,} of {len(graph.nodes):,} nodes, and the edges between them."
     return chart
 
 
-def _edge(chart: Chart, stops: list[Point], end: Point, single_file: bool) -> None:
+def _edge(chart: Chart, stops: list[Point], end: Point, one_lane: bool) -> None:
     """`stops` are the corners of the first node, and of the free places that the edge crosses."""
     (x0, y0), (x1, y1), half = stops[-1], end, _BOX_HEIGHT / 2
-    if x0 == x1 and single_file:
+    if x0 == x1 and one_lane:
         middle = x0 + _WIDTH / 2
         chart.marks += [
             Line([(middle, y0 + _BOX_HEIGHT), (middle, y1)], "grey"),
@@ -94,7 +92,7 @@ def _edge(chart: Chart, stops: list[Point], end: Point, single_file: bool) -> No
     points: list[Point] = []
     for (xa, ya), (xb, yb) in zip(stops, [*stops[1:], end], strict=True):
         rightward = xb > xa or (xb == xa and xa > 0)
-        leave, sign = xa + _WIDTH * rightward, 1 if rightward else -1
+        leave, sign = (xa + _WIDTH, 1) if rightward else (xa, -1)
         if xa == xb:
             # Between bands, it goes round the outside.
             turn = leave + sign * _GAP * 0.3

@@ -26,37 +26,24 @@ def curves(now: Occupancy) -> list[Chart]:
     """Vary one thing at a time. Each stretch of a curve has the tone of what limits it."""
     most = multiprocessor(now.arch).shared_kib
     step = 16 if most <= 64 else 32 if most <= 128 else 64
-    threads = Axis(0, 1024, "threads a block", [(n, f"{n:,}") for n in range(0, 1025, 256)])
-    registers = Axis(0, 256, "registers a thread", [(n, str(n)) for n in range(0, 257, 64)])
+    threads = Axis(0, 1024, "threads per block", [(n, f"{n:,}") for n in range(0, 1025, 256)])
+    registers = Axis(0, 256, "registers per thread", [(n, str(n)) for n in range(0, 257, 64)])
     marks = [(n * 1024, str(n)) for n in range(0, most + 1, step)]
-    shared = Axis(0, most * 1024, "KiB a block", marks)
+    shared = Axis(0, most * 1024, "KiB per block", marks)
     return [
-        _curve(
-            now, "Block size", threads, "threads", range(32, 1025, 32), lambda n: count(n, "thread")
-        ),
-        _curve(
-            now,
-            "Registers",
-            registers,
-            "registers",
-            [*range(8, 255, 8), 255],
-            lambda n: count(n, "register"),
-        ),
-        _curve(now, "Shared memory", shared, "shared_mem", range(128, most * 1024 + 1, 128), size),
+        _curve(now, "Block size", threads, "threads", range(32, 1025, 32)),
+        _curve(now, "Registers", registers, "registers", [*range(8, 255, 8), 255]),
+        _curve(now, "Shared memory", shared, "shared_mem", range(128, most * 1024 + 1, 128)),
     ]
 
 
-def _curve(
-    now: Occupancy,
-    title: str,
-    axis: Axis,
-    varied: str,
-    values: Sequence[int],
-    spell: Callable[[int], str],
-) -> Chart:
-    """`values` are those after which occupancy may change."""
+def _curve(now: Occupancy, title: str, axis: Axis, varied: str, values: Sequence[int]) -> Chart:
+    """Plot occupancy against one input. `values` are those after which it may change."""
     chart = Chart(title, axis, _SHARES, 104)
     given = {"threads": now.threads, "registers": now.registers, "shared_mem": now.shared_mem}
+
+    def formatter(value: int) -> str:
+        return size(value) if varied == "shared_mem" else count(value, varied.removesuffix("s"))
 
     def outcome(value: int) -> tuple[float, str]:
         values: dict[str, Any] = given | {varied: value}
@@ -71,14 +58,14 @@ def _curve(
             points = [(start, points[-1][1])] if points else []
             chart.marks.append(Line(points, tone, 1.75))
         points += [(start, share), (stop, share)]
-        hit = Hit(f"Up to {spell(stop)}: {share:.0%}, limited by {LIMITERS[limiter]}")
+        hit = Hit(f"Up to {formatter(stop)}: {share:.0%}, limited by {LIMITERS[limiter]}")
         chart.marks += [
             Box(start, 0, stop, share, tone, 0.1),
             Box(start, 0, stop, 1, "grey", 0, hit=hit),
         ]
         start, before = stop, limiter
     if (at := getattr(now, varied)) is not None and at <= axis.high:
-        hit = Hit(f"Now {spell(at)}: {now.fraction:.0%}, limited by {LIMITERS[now.limiter]}")
+        hit = Hit(f"Now {formatter(at)}: {now.fraction:.0%}, limited by {LIMITERS[now.limiter]}")
         chart.marks.append(Dot(at, now.fraction, "ink", hit=hit))
     return chart
 

@@ -11,7 +11,7 @@ from workbench.support.text import count, shortened
 from workbench.views.charts.chart import Box, Chart, Hit, Label
 
 HALF_TONES = {"bounds": "amber", "forward": "blue", "adjoint": "pink", "scratch": "grey"}
-_ROW_BYTES, _MOST_ROWS, _ROW_HEIGHT, _LETTERS_A_BYTE = 32, 12, 52, 2.4
+_ROW_BYTES, _MAX_ROWS, _ROW_HEIGHT, _CHARS_PER_BYTE = 32, 12, 52, 2.4
 
 
 class _Span(NamedTuple):
@@ -45,7 +45,7 @@ def byte_map(packet: Packet, opened: Collection[str] | None = (), start: int = 0
     """Draw from the row of byte `start`. Rows in the middle of a long field are left out."""
     spans = [span for span in _spans(packet, opened) if span.stop > start - start % _ROW_BYTES]
     ends = {at // _ROW_BYTES for span in spans for at in (span.start, span.stop - 1)}
-    rows = sorted(row for row in ends if row >= start // _ROW_BYTES)[:_MOST_ROWS]
+    rows = sorted(row for row in ends if row >= start // _ROW_BYTES)[:_MAX_ROWS]
     chart, data = Chart.picture("Byte map", max(len(rows) * _ROW_HEIGHT - 2, 1)), bytes(packet)
     for place, row in enumerate(rows):
         first, top = row * _ROW_BYTES, place * _ROW_HEIGHT + 14
@@ -54,8 +54,9 @@ def byte_map(packet: Packet, opened: Collection[str] | None = (), start: int = 0
             if low < high:
                 _draw(chart, span, range(low, high), top, data)
     halves = dict.fromkeys(each.half for each in packet.signature.layout)
-    padding = [("padding", "void")] * any(span.field is None for span in spans)
-    chart.legend = [*((half, HALF_TONES[half]) for half in halves), *padding]
+    chart.legend = [(half, HALF_TONES[half]) for half in halves]
+    if any(span.field is None for span in spans):
+        chart.legend.append(("padding", "void"))
     if (hidden := len(range(0, len(packet), _ROW_BYTES)) - len(rows)) > 0:
         chart.caption = f"{count(hidden, 'row')} of {_ROW_BYTES} bytes not drawn."
     return chart
@@ -67,8 +68,8 @@ def _draw(chart: Chart, span: _Span, part: range, top: float, data: bytes) -> No
     right, name = left + len(part) * step, field.label if field else "padding"
     place = f"bytes {span.start:,} to {span.stop - 1:,}"
     hit = Hit(f"{field.type.name} {name}: {place}" if field else f"Padding: {place}", None, name)
-    tone, letters = HALF_TONES[field.half] if field else "void", int(len(part) * _LETTERS_A_BYTE)
-    if field and len(name) > letters:
+    tone, chars = HALF_TONES[field.half] if field else "void", int(len(part) * _CHARS_PER_BYTE)
+    if field and len(name) > chars:
         name = field.member.name
     chart.marks += [
         Box(left, top, right, top + 34, tone, 0.16 if field else 0.5, True, hit),
@@ -76,9 +77,9 @@ def _draw(chart: Chart, span: _Span, part: range, top: float, data: bytes) -> No
     ]
     middle = (left + right) / 2
     if field is None:
-        chart.marks.append(Label(middle, top + 17, name * (letters >= len(name)), "middle"))
+        chart.marks.append(Label(middle, top + 17, name if len(name) <= chars else "", "middle"))
         return
-    chart.marks.append(Label(middle, top + 11, shortened(name, letters), "middle", "ink", True))
+    chart.marks.append(Label(middle, top + 11, shortened(name, chars), "middle", "ink", True))
     for number, at in enumerate(part):
         x = left + (number + 0.5) * step
         chart.marks.append(Label(x, top + 25, f"{data[at]:02x}", "middle", code=True))

@@ -19,7 +19,7 @@ from workbench.views.markup import Html, div, join, key, note, tag
 
 MARKS_STYLE = Path(__file__).with_name("marks.css").read_text(encoding="utf-8")
 
-_LETTER, _IMAGE_WIDTH = 6.8, 560
+_CHAR_WIDTH, _IMAGE_WIDTH = 6.8, 560
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 _SHAPES = {
     "x": "M-1-1L1 1M1-1L-1 1",
@@ -30,7 +30,7 @@ _SHAPES = {
     "v": "M0 0L-1-2H1Z",
 }
 # Lines between cells that are any smaller would hide them.
-_MOST_RULED_COLUMNS, _LEAST_RULED_HEIGHT = 160, 4
+_MAX_RULED_COLUMNS, _MIN_RULED_HEIGHT = 160, 4
 
 
 def draw(chart: Chart, live: bool = False, picked: Collection[object] = ()) -> Html:
@@ -49,8 +49,8 @@ class _Drawing:
 
     def figure(self) -> Html:
         chart = self.chart
-        left = max((round(_LETTER * len(text)) + 10 for _, text in chart.y.ticks), default=0)
-        right = round(_LETTER * len(chart.x.ticks[-1][1]) / 2) if chart.x.ticks else 0
+        left = max((round(_CHAR_WIDTH * len(text)) + 10 for _, text in chart.y.ticks), default=0)
+        right = round(_CHAR_WIDTH * len(chart.x.ticks[-1][1]) / 2) if chart.x.ticks else 0
         parts = [*self.axes(), *map(self.mark, chart.marks)]
         role = "group" if self.live else "img"
         picture = tag(
@@ -75,12 +75,12 @@ class _Drawing:
         )
 
     def key(self, text: str, tone: str) -> Html:
-        """The swatch is for a page with no style sheet."""
+        """Return a legend's entry. The swatch is for a page with no style sheet."""
         swatch = tag("span", "wb-swatch", " ■", style=f"color:{TONES[tone]}")
         return join(["" if self.live else swatch, key(text, tone)])
 
     def image(self, parts: list[Html], left: int, right: int) -> Html:
-        """Jupyter takes styles and inline SVG out of a notebook that is not trusted."""
+        """Return the chart as an image: Jupyter strips inline SVG from untrusted notebooks."""
         tones = "".join(f".wb-{name}{{--wb-hue:{colour}}}" for name, colour in TONES.items())
         colours = {name: TONES[name] for name in ("faint", "paper")} | {"rule": TONES["void"]}
         variables = "".join(f"--wb-{name}:{colour};" for name, colour in colours.items())
@@ -148,7 +148,7 @@ class _Drawing:
         return {"x": f"{left}%", "y": top, "width": width, "height": height}
 
     def box(self, box: Box) -> Html:
-        css = f"wb-box wb-{box.tone}{' wb-outlined' * box.outlined}"
+        css = f"wb-box wb-{box.tone}{' wb-outlined' if box.outlined else ''}"
         strength = round(box.strength, 2)
         return self.element("rect", css, box.hit, fill_opacity=strength, **self.extent(box))
 
@@ -156,14 +156,15 @@ class _Drawing:
         x, y, css = f"{self.x(dot.x)}%", self.y(dot.y), f"wb-dot wb-{dot.tone}"
         if dot.shape == "o":
             return self.element("circle", css, dot.hit, cx=x, cy=y, r=dot.radius)
-        css += " wb-stroked" * (dot.shape in "x|")
+        if dot.shape in "x|":
+            css += " wb-stroked"
         path = _SHAPES[dot.shape]
         shape = self.element("path", css, dot.hit, d=path, transform=f"scale({dot.radius})")
         return tag("svg", "", shape, x=x, y=y)
 
     def line(self, line: Line) -> Html:
         points = " ".join(f"{self.x(x)},{self.y(y)}" for x, y in line.points)
-        css = f"wb-line wb-{line.tone}{' wb-dashed' * line.dashed}"
+        css = f"wb-line wb-{line.tone}{' wb-dashed' if line.dashed else ''}"
         path = tag("polyline", css, points=points, stroke_width=line.width)
         return tag(
             "svg", "", path, viewBox=f"0 0 100 {self.chart.height}", preserveAspectRatio="none"
@@ -172,7 +173,7 @@ class _Drawing:
     def label(self, label: Label) -> Html:
         return tag(
             "text",
-            f"wb-{label.tone} wb-label{' wb-mono' * label.code}",
+            f"wb-{label.tone} wb-label{' wb-mono' if label.code else ''}",
             label.text,
             x=f"{self.x(label.x)}%",
             y=self.y(label.y) + label.dy,
@@ -191,8 +192,8 @@ class _Drawing:
                 runs[tone].append(f"M{column} {row}h{length}v1h-{length}z")
                 column += length
         parts = [tag("path", f"wb-cells wb-{t}", d="".join(d)) for t, d in runs.items() if t]
-        lines = [f"M{x} 0v{rows}" for x in range(1, columns) if columns <= _MOST_RULED_COLUMNS]
-        if place["height"] >= _LEAST_RULED_HEIGHT * rows:
+        lines = [f"M{x} 0v{rows}" for x in range(1, columns) if columns <= _MAX_RULED_COLUMNS]
+        if place["height"] >= _MIN_RULED_HEIGHT * rows:
             lines += [f"M0 {y}h{columns}" for y in range(1, rows)]
         borders = "".join("M{} {}l{} {}".format(*each) for each in lattice.borders())
         parts += [tag("path", "wb-gap", d="".join(lines)), tag("path", "wb-gap wb-wide", d=borders)]
@@ -203,7 +204,7 @@ class _Drawing:
         return tag("g", "", cells, self.box(cursor) if cursor else "", self.target(lattice, place))
 
     def target(self, lattice: Lattice, place: dict[str, Any]) -> Html:
-        """The script works out which cell is under the pointer."""
+        """Return the area in which the script finds the cell under the pointer."""
         if not (self.live and lattice.key):
             return Html()
         return tag(

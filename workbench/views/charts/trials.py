@@ -9,7 +9,8 @@ from itertools import islice
 import numpy as np
 
 from workbench.errors import ArgumentValueError
-from workbench.model.results.sweep import Array, config_label
+from workbench.model.results.sweep import config_label
+from workbench.model.results.trial_columns import Array
 from workbench.support.text import elided, rate, setting, shortened
 from workbench.views.charts.chart import (
     Axis,
@@ -25,10 +26,10 @@ from workbench.views.charts.chart import (
 )
 from workbench.views.study import Study, value_of
 
-_LEADERS, _ROW_HEIGHT, _LETTERS, _MOST_SAMPLES, _HEIGHT = 12, 19, 36, 60, 220
+_LEADERS, _ROW_HEIGHT, _CHARS, _MAX_SAMPLES, _HEIGHT = 12, 19, 36, 60, 220
 # Of dots that would fall in one of this many cells across and down, one is drawn.
 _CELLS = (160, 60)
-_MOST_DOTS = 1200
+_MAX_DOTS = 1200
 NO_TIMES = "No trial here has a time."
 
 
@@ -38,7 +39,7 @@ def _legend(study: Study) -> list[tuple[str, str]]:
 
 
 def _leaders(study: Study, rows: Sequence[int], picked: Sequence[int]) -> list[int]:
-    """`rows` must be in order. Picked trials are added at the end."""
+    """Return the first of the sorted `rows` that have a score, and then those picked."""
     chosen = dict.fromkeys([*islice(rows, _LEADERS), *sorted(picked)])
     leaders = [row for row in chosen if not math.isnan(study.scores[row])]
     if not leaders:
@@ -50,13 +51,13 @@ def _by_row(title: str, study: Study, leaders: list[int], across: Axis) -> Chart
     """Return a chart with a row to pick for each trial, named by its settings."""
     trials, heading = [study.trials[row] for row in leaders], ""
     labels = [config_label(trial.config, study.names) for trial in trials]
-    if max(map(len, labels)) > _LETTERS and study.names:
+    if max(map(len, labels)) > _CHARS and study.names:
         names = [n for n in study.names if len({repr(value_of(t, n)) for t in trials}) > 1]
         names = names or study.names
-        room = max(_LETTERS // len(names), 7)
+        room = max(_CHARS // len(names), 7)
         labels = [" · ".join(elided(setting(value_of(t, n)), room) for n in names) for t in trials]
         heading = shortened(" · ".join(names), 140)
-    down = categories(heading, [elided(label, _LETTERS + 12) for label in labels], downward=True)
+    down = categories(heading, [elided(label, _CHARS + 12) for label in labels], downward=True)
     chart = Chart(title, across, down, _ROW_HEIGHT * len(leaders), legend=_legend(study))
     for place, row in enumerate(leaders):
         hit = Hit(study.describe(row), row, f"trial {row}")
@@ -84,15 +85,12 @@ def ranking(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> li
     if start and chart.x.low <= start.time <= chart.x.high:
         ends = [(start.time, chart.y.low), (start.time, chart.y.high)]
         chart.marks.append(Line(ends, "amber", dashed=True))
-        chart.legend = [*chart.legend, ("starting config", "amber")]
-    sampled = any(trial.samples for trial in trials)
-    chart.caption = (
-        "Lines are 95% intervals for the median."
-        if sampled
-        else "There are no samples, so no intervals."
-    )
-    if sampled and trials[0].reported_time is not None:
-        chart.caption += " Dots are the times that the file reports, which may be means."
+        chart.legend.append(("starting config", "amber"))
+    chart.caption = "There are no samples, so no intervals."
+    if any(trial.samples for trial in trials):
+        chart.caption = "Lines are 95% intervals for the median."
+        if trials[0].reported_time is not None:
+            chart.caption += " Dots are the times that the file reports, which may be means."
     return [chart]
 
 
@@ -107,10 +105,10 @@ def samples(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> li
         tone = study.tone(study.trials[row])
         low, middle, high = map(float, np.quantile(values, (0.25, 0.5, 0.75)))
         chart.marks.append(Box(low, place - 0.36, high, place + 0.36, tone, 0.2))
-        shown = [*values[:: len(values) // _MOST_SAMPLES + 1], values[-1]]
+        shown = [*values[:: len(values) // _MAX_SAMPLES + 1], values[-1]]
         chart.marks += [Dot(value, place, tone, radius=2) for value in dict.fromkeys(shown)]
         chart.marks.append(Dot(middle, place, "ink", "|", 7))
-    chart.caption = "A dot is a sample. The box is the middle half, and the tick is the median."
+    chart.caption = "A dot is a sample. The box spans the quartiles, and the tick is the median."
     return [chart]
 
 
@@ -129,16 +127,16 @@ def _scatter(
     picked: Sequence[int],
     failed: bool = False,
 ) -> None:
-    """Add a dot for each trial. Where there are many, the best stands for its neighbours."""
+    """Add a dot for each trial. Where there are many, only the best of each cell is drawn."""
     kept, cells = np.arange(len(rows)), np.array(_CELLS, float)
-    while len(kept) > _MOST_DOTS:
+    while len(kept) > _MAX_DOTS:
         across, down = (
             (_shares(axis, values) * n).astype(int)
             for axis, values, n in zip((chart.x, chart.y), (xs, ys), cells, strict=True)
         )
         kept, cells = np.unique(across * 1000 + down, return_index=True)[1], cells / 1.25
     if len(kept) < len(rows):
-        chart.caption = "Where dots crowd, the best stands for its neighbours."
+        chart.caption = "Overlapping dots are thinned, keeping the best."
     for place in np.union1d(kept, np.flatnonzero(np.isin(rows, picked)))[::-1]:
         row = int(rows[place])
         hit = Hit(study.describe(row), row, f"trial {row}")
@@ -155,13 +153,13 @@ def _axis(study: Study, rows: Array) -> Axis:
 
 def progress(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> list[Chart]:
     timed = study.timed(rows)
-    across = linear("trial, in the order run", 0, max(len(study.trials), 6))
+    across = linear("trial, in run order", 0, max(len(study.trials), 6))
     chart = Chart("Search progress", across, _axis(study, timed), _HEIGHT)
-    in_turn = timed[np.argsort(study.turns[timed])]
+    in_turn = timed[np.argsort(study.run_numbers[timed])]
     better = np.maximum if study.sweep.maximize else np.minimum
-    turns, best = study.turns[in_turn], better.accumulate(study.scores[in_turn])
+    turns, best = study.run_numbers[in_turn], better.accumulate(study.scores[in_turn])
     gains = np.flatnonzero(np.diff(best, prepend=math.inf))
-    gains = np.union1d(gains[:: len(gains) // _MOST_DOTS + 1], gains[-1:])
+    gains = np.union1d(gains[:: len(gains) // _MAX_DOTS + 1], gains[-1:])
     ends = [*turns[gains[1:]], len(study.trials)]
     steps = [
         (float(x), float(best[n]))
@@ -169,19 +167,19 @@ def progress(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> l
         for x in (turns[n], end)
     ]
     chart.marks.append(Line(steps, "green", 2))
-    _scatter(chart, study, timed, study.turns[timed], study.scores[timed], picked)
+    _scatter(chart, study, timed, study.run_numbers[timed], study.scores[timed], picked)
     failures = np.setdiff1d(np.asarray(rows, int), timed)
     top = np.full(len(failures), chart.y.high)
-    _scatter(chart, study, failures, study.turns[failures], top, picked, failed=True)
-    chart.legend = [
-        *_legend(study),
-        ("best so far", "green"),
-        *[("failed (×)", "red")] * bool(len(failures)),
-    ]
+    _scatter(chart, study, failures, study.run_numbers[failures], top, picked, failed=True)
+    chart.legend = [*_legend(study), ("best so far", "green")]
+    if len(failures):
+        chart.legend.append(("failed (×)", "red"))
     return [chart]
 
 
-def _against(study: Study, rows: Sequence[int], picked: Sequence[int], name: str) -> list[Chart]:
+def by_resource(
+    name: str, study: Study, rows: Sequence[int], picked: Sequence[int] = ()
+) -> list[Chart]:
     column, timed = study.column(name), study.timed(rows)
     known = timed[np.isfinite(column[timed])]
     if not len(known):
@@ -189,26 +187,15 @@ def _against(study: Study, rows: Sequence[int], picked: Sequence[int], name: str
         raise ArgumentValueError(f"No timed trial here reports its {name}. {cause}".strip())
     values = column[known]
     if name == "registers":
-        across = linear("registers a thread", values.min() - 3, values.max() + 3)
+        across = linear("registers per thread", values.min() - 3, values.max() + 3)
     else:
-        across = linear(f"occupancy{', at most' * study.sweep.emulated}", 0, 1, "%", 0.01)
-    chart = Chart(
-        f"{'Time' if study.by_time else study.sweep.objective} against {name}",
-        across,
-        _axis(study, known),
-        _HEIGHT,
-        legend=_legend(study),
-    )
+        across = linear(
+            "occupancy, at most" if study.sweep.emulated else "occupancy", 0, 1, "%", 0.01
+        )
+    title = f"{'Time' if study.by_time else study.sweep.objective} against {name}"
+    chart = Chart(title, across, _axis(study, known), _HEIGHT, legend=_legend(study))
     _scatter(chart, study, known, values, study.scores[known], picked)
     return [chart]
-
-
-def registers(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> list[Chart]:
-    return _against(study, rows, picked, "registers")
-
-
-def occupancy(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> list[Chart]:
-    return _against(study, rows, picked, "occupancy")
 
 
 def metric_axes(study: Study, x: str | None, y: str | None) -> tuple[str, str]:
@@ -257,10 +244,10 @@ def roofline(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> l
     if bandwidth and compute:
         left, right = min(left, compute / bandwidth / 8), max(right, 8 * compute / bandwidth)
         low, high = min(low, left * bandwidth), max(high, 2 * compute)
-    label = f"{'emulation speed' if study.sweep.emulated else 'speed'} (log scale)"
+    label = f"{'emulated throughput' if study.sweep.emulated else 'throughput'} (log scale)"
     chart = Chart(
         "Roofline",
-        logarithmic("FLOP a byte (log scale)", left, right),
+        logarithmic("FLOP per byte (log scale)", left, right),
         logarithmic(label, low, high, lambda speed: rate(speed, "FLOP/s")),
         _HEIGHT,
         legend=_legend(study),
@@ -277,6 +264,6 @@ def roofline(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> l
     if study.sweep.emulated:
         roofs = "The CPU device has no roofs."
     elif not (bandwidth and compute):
-        roofs = "The GPU was too busy or too full to measure its roofs. Show the sweep again later."
+        roofs = "The GPU was too busy or too full to measure its peaks. Show the sweep again later."
     chart.caption = f"Flops and bytes are as the kernel declares. {roofs} {chart.caption}".strip()
     return [chart]

@@ -1,4 +1,4 @@
-"""Reads what is typed into a panel. Everything comes as text, so no 64-bit integer is rounded."""
+"""Parses what is typed into a panel. Everything comes as text, so no 64-bit integer is rounded."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 from workbench.errors import ArgumentValueError
 from workbench.support.text import shortened
 
-MAX_LETTERS = 20_000
+MAX_CHARS = 20_000
 _DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?")
 _POWER = re.compile(r"(\d{1,4})(?:\^|\*\*)(\d{1,2})")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
@@ -79,9 +79,9 @@ def sizes_text(axes: Sequence[int]) -> str:
 
 def space(text: str) -> dict[str, list[Any]]:
     """Read `TILE = 8, 16; num_warps = 4, 8`. Values are literals or bare words."""
-    if len(text) > MAX_LETTERS:
+    if len(text) > MAX_CHARS:
         raise ArgumentValueError(
-            f"That is over {MAX_LETTERS:,} letters. Pass a wb.Space to wb.show."
+            f"That is over {MAX_CHARS:,} characters. Pass a wb.Space to wb.show."
         )
     values: dict[str, list[Any]] = {}
     for setting in _SETTING.findall(text.strip()) or [""]:
@@ -104,8 +104,8 @@ def _values(name: str, text: str) -> list[Any]:
         ]
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         raise ArgumentValueError(
-            f"Cannot read the values of '{name}' from {_quoted(text)}. Part values with commas, "
-            "and parameters with semicolons. Put text that is more than one word in quotes."
+            f"Cannot read the values of '{name}' from {_quoted(text)}. Separate values with "
+            "commas, and parameters with semicolons. Put text of more than one word in quotes."
         ) from None
 
 

@@ -2,32 +2,27 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-
-def shell() -> Any:
-    ipython = sys.modules.get("IPython")
-    return ipython.get_ipython() if ipython else None
+from workbench.views.live_entries import shell
 
 
-def variable_names() -> dict[int, str]:
-    """Return the user's name for each object that has one, by its id."""
-    variables = dict(getattr(shell(), "user_ns", {}))
-    return {id(v): name for name, v in reversed(variables.items()) if not name.startswith("_")}
+def has_kernel() -> bool:
+    """Tell whether this process is a Jupyter kernel."""
+    return hasattr(shell(), "kernel")
 
 
 class Cells:
-    """Follows the running of cells. A panel's events may come meanwhile, on another thread."""
+    """Tracks which cell is running. A panel's events may arrive meanwhile, on another thread."""
 
     def __init__(self) -> None:
         self.idle = threading.Event()
         self.after_each: list[Callable[[], object]] = []
         self._running: str | None = None
-        self._undoers: dict[str | None, list[Callable[[], object]]] = {}
+        self._cleanups: dict[str | None, list[Callable[[], object]]] = {}
         notebook = shell()
         request = getattr(notebook, "parent_header", None) or {}
         if notebook:
@@ -38,16 +33,16 @@ class Cells:
         else:
             self.idle.set()
 
-    def when_run_again(self, undo: Callable[[], object]) -> None:
-        """Call `undo` when the running cell is next run, which clears its output."""
+    def when_run_again(self, cleanup: Callable[[], object]) -> None:
+        """Call `cleanup` when the running cell is next run, which clears its output."""
         if self._running:
-            self._undoers.setdefault(self._running, []).append(undo)
+            self._cleanups.setdefault(self._running, []).append(cleanup)
 
     def _before(self, info: Any) -> None:
         self.idle.clear()
         self._running = getattr(info, "cell_id", None)
-        for undo in self._undoers.pop(self._running, ()):
-            undo()
+        for cleanup in self._cleanups.pop(self._running, ()):
+            cleanup()
 
     def _after(self, _: object) -> None:
         self._running = None

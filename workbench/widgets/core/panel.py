@@ -11,11 +11,10 @@ from IPython.display import display
 
 from workbench.errors import ArgumentValueError
 from workbench.model.results.sweep import Sweep
-from workbench.views.charts.chart import Chart
+from workbench.views.charts.chart import Plots
 from workbench.widgets.core import assets, notebook
-from workbench.widgets.core.board import Board, Message
+from workbench.widgets.core.event_router import EventRouter, Message
 from workbench.widgets.core.part import Part
-from workbench.widgets.panels.sweep import SweepView
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -25,14 +24,14 @@ if TYPE_CHECKING:
 
 @cache
 def _open_panels() -> weakref.WeakSet[Panel]:
-    """After each cell, these hear that their objects may have changed. Those in view then ask."""
+    """The open panels. After each cell they are marked stale, and those in view then refresh."""
     panels: weakref.WeakSet[Panel] = weakref.WeakSet()
 
-    def tell() -> None:
+    def mark_stale() -> None:
         for panel in list(panels):
             panel.send({"stale": True})
 
-    notebook.cells().after_each.append(tell)
+    notebook.cells().after_each.append(mark_stale)
     return panels
 
 
@@ -43,7 +42,7 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
 
     def __init__(self, root: Part, describe: Callable[[], str]) -> None:
         super().__init__()
-        self._board: Board | None = Board(root, self.send)
+        self._router: EventRouter | None = EventRouter(root, self.send)
         self._describe = describe
         self._copies: list[Any] = []
         self._copied = ""
@@ -51,50 +50,51 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
         _open_panels().add(self)
 
     @property
-    def _open(self) -> Board:
-        if self._board is None:
+    def _open(self) -> EventRouter:
+        if self._router is None:
             raise ArgumentValueError("This panel has been closed.")
-        return self._board
+        return self._router
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """The tables that it shows, by name, filtered and sorted as shown, with every page."""
-        return {name: frame() for name, frame in self._open.still().tables.items()}
+        return {name: frame() for name, frame in self._open.snapshot().tables.items()}
 
     @property
     def sweep(self) -> Sweep | None:
         """The sweep that it shows, such as the result of its Tune button, or None."""
-        views = (part for part in self._open.still().parts.values() if isinstance(part, SweepView))
-        return next((view.sweep for view in views), None)
+        results = (part.result for part in self._open.snapshot().parts.values())
+        return next((each for each in results if isinstance(each, Sweep)), None)
 
     def wait(self, timeout: float | None = None) -> bool:
         """Wait for its Replay or Tune to end. Return False if `timeout` seconds pass first."""
         return self._open.wait(timeout)
 
-    def _plots(self) -> dict[str, Callable[[], list[Chart]]]:
-        return self._open.still().plots
+    def shown_plots(self) -> Plots:
+        """Return the plots that it shows, for `wb.plot`."""
+        return self._open.snapshot().plots
 
     def _received(self, _: object, message: Message, buffers: object = ()) -> None:
-        if (board := self._board) is None:
+        if (router := self._router) is None:
             return
         try:
             match message["act"]:
                 case "hello":
-                    board.redraw(whole=True)
+                    router.redraw(whole=True)
                 case "refresh":
-                    board.refresh()
+                    router.refresh()
                 case "settle":
                     self._update_copies()
                 case action:
-                    # A replay's capture and its timing must not meet a cell's work.
+                    # A replay's capture and its timing must not overlap a cell's work.
                     ready = notebook.cells().idle
-                    board.act(message["to"], action, list(map(str, message["args"])), ready)
+                    router.act(message["to"], action, list(map(str, message["args"])), ready)
         finally:
             self.send({"done": message.get("view")})
 
     def _copy(self) -> dict[str, str]:
-        board = self._open
-        page = assets.static_page(board.still().html[board.root.id], board.root.id)
+        router = self._open
+        page = assets.static_page(router.snapshot().html[router.root.id], router.root.id)
         return {"text/html": page, "text/plain": self._describe()}
 
     def _update_copies(self) -> None:
@@ -105,7 +105,7 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
 
     def _ipython_display_(self) -> None:
         """Show the widget, and a static copy that it hides. The copy outlives the kernel."""
-        if not hasattr(notebook.shell(), "kernel"):
+        if not notebook.has_kernel():
             print(self._describe())
             return
         copy, (widget, metadata) = self._copy(), self._repr_mimebundle_()
@@ -114,11 +114,11 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
         self._copies.append(display(copy, raw=True, display_id=True))
 
     def close(self) -> None:
-        """Stop its work, and let go of its object, its arrays and its copies of them."""
+        """Stop its work, and release its object, its arrays and its copies of them."""
         # ipywidgets also calls this when it collects a panel, even one that was never finished.
-        if board := getattr(self, "_board", None):
-            self._board, self._describe = None, partial(str, "A closed panel")
-            board.close()
+        if router := getattr(self, "_router", None):
+            self._router, self._describe = None, partial(str, "A closed panel")
+            router.close()
             _open_panels().discard(self)
             self.layout.close()
         super().close()

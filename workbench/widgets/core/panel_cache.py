@@ -1,27 +1,28 @@
-"""The panels that were opened last, kept with their history, their work and their objects."""
+"""A cache of the panels that were opened last, so that they keep their history and their tasks."""
 
 from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Any
 
 from workbench.widgets.core.part import Part
 
-_MOST_KEPT = 16
+_MAX_PANELS = 16
 
-Opener = Callable[[Any], Part]
+PanelFactory = Callable[[object], Part]
 
 
-class Kept:
-    def __init__(self, opener: Opener) -> None:
-        self._opener = opener
-        self._views: OrderedDict[int, tuple[object, Part]] = OrderedDict()
+class PanelCache:
+    """Panels by the identity of their subjects, which it keeps alive."""
 
-    def view_of(self, subject: object) -> Part:
-        if id(subject) not in self._views:
-            self._views[id(subject)] = subject, self._opener(subject)
-            if len(self._views) > _MOST_KEPT:
-                self._views.popitem(last=False)
-        self._views.move_to_end(id(subject))
-        return self._views[id(subject)][1]
+    def __init__(self, panel_of: PanelFactory) -> None:
+        self._panel_of = panel_of
+        self._panels: OrderedDict[int, tuple[object, Part]] = OrderedDict()
+
+    def get(self, subject: object) -> Part:
+        if id(subject) not in self._panels:
+            self._panels[id(subject)] = subject, self._panel_of(subject)
+            if len(self._panels) > _MAX_PANELS:
+                self._panels.popitem(last=False)
+        self._panels.move_to_end(id(subject))
+        return self._panels[id(subject)][1]

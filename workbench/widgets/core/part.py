@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from workbench.errors import WorkbenchError
 from workbench.views.charts import svg
-from workbench.views.charts.chart import Chart
-from workbench.views.markup import Html, div, error, join, note, tag, warning
+from workbench.views.charts.chart import Chart, Plots
+from workbench.views.markup import Html, div, error, join, placeholder, tag, warning
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _numbers = itertools.count()
+
+# Pieces of a page, in order. Any that is not `Html` is escaped.
+Fragments = Iterable[object]
 
 
 class Problem(NamedTuple):
@@ -37,10 +40,10 @@ def explained(failure: BaseException) -> str:
 
 
 class Part(ABC):
-    """An event named "x" calls `on_x` with text arguments.
+    """A region of a panel, which renders itself and handles its events.
 
-    A handler returns None to have the whole panel drawn again, a `Part` to have only that drawn,
-    or a `Task` to start.
+    An event named "x" calls `on_x` with text arguments. A handler returns None to redraw the whole
+    panel, a `Part` to redraw only that, or a `Task` to start.
     """
 
     # The events that run the launch, and whether this part's boxes edit it.
@@ -54,15 +57,25 @@ class Part(ABC):
         self.folded: set[str] = set()
 
     @abstractmethod
-    def render(self, page: Page) -> Html: ...
+    def render(self, page: Page) -> Fragments: ...
 
     @property
-    def watching(self) -> bool:
-        """Whether `look` is to be called now and then."""
+    def summary(self) -> str:
+        """The few words beside its heading, where it is a section."""
+        return ""
+
+    @property
+    def result(self) -> object:
+        """The result that it shows, if the panel is to give that to the user's code."""
+        return None
+
+    @property
+    def polling(self) -> bool:
+        """Whether `poll` is to be called periodically."""
         return False
 
-    def look(self) -> bool:
-        """Take in what has changed outside this process, and tell whether anything has."""
+    def poll(self) -> bool:
+        """Read what has changed outside this process, and tell whether anything has."""
         return False
 
     @property
@@ -89,13 +102,13 @@ class Rendering:
     parts: dict[str, Part] = field(default_factory=dict)
     html: dict[str, Html] = field(default_factory=dict)
     tables: dict[str, Callable[[], pd.DataFrame]] = field(default_factory=dict)
-    plots: dict[str, Callable[[], list[Chart]]] = field(default_factory=dict)
+    plots: Plots = field(default_factory=dict)
 
     def embed(self, part: Part) -> Html:
-        """A live part travels by itself, and only when it has changed, so it leaves a slot."""
+        """Render a part. A live one is sent separately when it changes, so it leaves a slot."""
         page = Page(self, part)
         try:
-            body = part.render(page)
+            body = join(part.render(page))
         except Exception as failure:
             body = error(explained(failure))
         self.parts[part.id], self.html[part.id] = part, join([body, page.messages()])
@@ -103,11 +116,11 @@ class Rendering:
 
 
 class Page:
-    """Writes for one part, which gets the events of these controls."""
+    """Builds the controls, sections and plots of one part, which receives their events."""
 
     def __init__(self, rendering: Rendering, part: Part) -> None:
         self.live, self.embed = rendering.live, rendering.embed
-        self._rendering, self._part, self._told = rendering, part, False
+        self._rendering, self._part, self._messages_shown = rendering, part, False
 
     def target(self, action: str, arg: object = None) -> dict[str, object]:
         """Return the attributes that make an element send an event."""
@@ -115,15 +128,16 @@ class Page:
 
     def messages(self) -> Html:
         """Return the part's error and warnings, unless they are on the page already."""
-        if self._told or not self.live:
+        if self._messages_shown or not self.live:
             return Html()
-        self._told, problem = True, self._part.problem
-        said = [error(problem.message)] if problem else []
-        said += [self.button("Stop it", "remedy")] if problem and problem.remedy else []
-        return join([*said, *map(warning, self._part.warnings)])
+        self._messages_shown, problem = True, self._part.problem
+        shown = [error(problem.message)] if problem else []
+        if problem and problem.remedy:
+            shown.append(self.button("Stop it", "remedy"))
+        return join([*shown, *map(warning, self._part.warnings)])
 
     def bar(self, *controls: object) -> Html:
-        """A row of controls. What went wrong in the part is said right under it."""
+        """A row of controls. The part's error and warnings go right under it."""
         return join([div("wb-bar", *controls), self.messages()]) if self.live else Html()
 
     def button(
@@ -135,7 +149,7 @@ class Page:
         off: bool = False,
         hint: str | None = None,
     ) -> Html:
-        """One that is off can still have the focus, so that pressing it does not lose it."""
+        """A button. One that is `off` is still focusable, so that pressing it keeps the focus."""
         if not self.live:
             return Html()
         state = {"aria_disabled": "true"} if off else self.target(action, arg)
@@ -166,35 +180,24 @@ class Page:
     def choice(
         self, name: str, action: str, options: Sequence[str], chosen: str, arg: str | None = None
     ) -> Html:
-        listed = (
+        items = (
             tag("option", "", o, value=o, selected="" if o == chosen else None) for o in options
         )
-        return tag(
-            "label",
-            "",
-            name,
-            tag("select", "", *listed, aria_label=name, **self.target(action, arg)),
-        )
+        menu = tag("select", "", *items, aria_label=name, **self.target(action, arg))
+        return tag("label", "", name, menu)
 
     def tabs(
         self, action: str, names: Mapping[str, str], chosen: str, css: str = "wb-tabs"
     ) -> Html:
         def tab(name: str) -> Html:
-            state = {"aria_selected": str(name == chosen).lower(), "tabindex": -(name != chosen)}
-            return tag(
-                "button",
-                "",
-                names[name],
-                type="button",
-                role="tab",
-                **state,
-                **self.target(action, name),
-            )
+            selected, target = name == chosen, self.target(action, name)
+            state = {"aria_selected": str(selected).lower(), "tabindex": 0 if selected else -1}
+            return tag("button", "", names[name], type="button", role="tab", **state, **target)
 
         return div(css, *map(tab, names), role="tablist") if self.live else Html()
 
-    def section(self, name: str, summary: str, body: Callable[[], object]) -> Html:
-        """A heading that folds. A folded section is not worked out."""
+    def section(self, name: str, summary: str, body: Part | Callable[[Page], Fragments]) -> Html:
+        """A section that folds under its heading. A folded one is not rendered."""
         shown = name not in self._part.folded
         words = tag("b", "", name), " ", tag("span", "", summary)
         if self.live:
@@ -202,7 +205,10 @@ class Page:
             heading = tag("button", "wb-heading", *words, type="button", **state)
         else:
             heading = div("wb-heading", *words)
-        return tag("section", "", heading, div("wb-body", body()) if shown else "")
+        if not shown:
+            return tag("section", "", heading)
+        content = [self.embed(body)] if isinstance(body, Part) else body(self)
+        return tag("section", "", heading, div("wb-body", *content))
 
     def plot(
         self, name: str, charts: list[Chart], picked: Collection[object] = (), css: str = ""
@@ -210,7 +216,7 @@ class Page:
         """Picking a mark sends "pick", and a lattice's cells send "point" and "zoom"."""
         self._rendering.plots.setdefault(name, lambda: charts)
         drawn = join(svg.draw(chart, self.live, picked) for chart in charts)
-        group = {}
+        group: dict[str, object] = {}
         if ' data-pick="' in drawn:
             group = {
                 "data_roving": "",
@@ -230,7 +236,7 @@ class Page:
         try:
             return self.plot(name, make(), picked, css)
         except WorkbenchError as reason:
-            return div("wb-empty", note(str(reason)))
+            return placeholder(str(reason))
 
     def offer(self, name: str, frame: Callable[[], pd.DataFrame]) -> None:
         """Make a table that is on the page available as a DataFrame."""
@@ -238,7 +244,9 @@ class Page:
 
 
 def title(kind: str, name: str, *remarks: object) -> Html:
-    """Head an object's panel."""
-    words = [tag("span", "wb-kind", kind), *[tag("strong", "", name)] * bool(name)]
+    """Return the heading of an object's panel."""
+    words = [tag("span", "wb-kind", kind)]
+    if name:
+        words.append(tag("strong", "", name))
     words += [tag("span", "", each) for each in remarks if each]
     return div("wb-title", Html(" ".join(words)))

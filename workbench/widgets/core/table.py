@@ -8,13 +8,13 @@ from typing import Any
 
 from workbench.support.numbers import ceil_div
 from workbench.views.filters import matching
-from workbench.views.markup import Html, div, join, note, tag
+from workbench.views.markup import Html, div, note, placeholder, tag
 from workbench.views.tables import Column, Table
-from workbench.widgets.core.part import Page, Part
+from workbench.widgets.core.part import Fragments, Page, Part
 
 
 class TableView(Part):
-    """`rows` are those that pass the filter, in the table's own order.
+    """A table on a page. `rows` are those that pass the filter, in the table's own order.
 
     With `pickable` 1, a row can be picked, and with 2 a second beside it. A table with a `hint`
     for its filter box can also be sorted.
@@ -78,82 +78,61 @@ class TableView(Part):
         if row in self._order:
             self._turn_to(self._order.index(row) // self._page_rows)
 
-    def render(self, page: Page) -> Html:
+    def render(self, page: Page) -> Fragments:
         page.offer(self.table.name, partial(self.table.frame, self._order))
         columns = [column for column in self.table.columns if not column.hidden]
-        head = tag("tr", "", *(self._heading(page, column) for column in columns))
+        head = tag("thead", "", tag("tr", "", *(self._heading(page, each) for each in columns)))
         group = {}
         if page.live and self._pickable and self._order:
             group = {"data_roving": "", "tabindex": 0, **page.target("pick")}
-        body = tag(
-            "tbody", "", *(self._row(page, columns, row) for row in self.on_this_page), **group
-        )
-        table = tag("table", "", tag("thead", "", head), body, aria_label=self.table.name)
-        empty = note("No row passes the filter." if self._filter else "There is nothing here yet.")
-        return join(
-            [
-                self._bar(page),
-                div("wb-scroll", table),
-                "" if self._order else div("wb-empty", empty),
-            ]
-        )
+        rows = (self._row(page, columns, row) for row in self.on_this_page)
+        body = tag("tbody", "", *rows, **group)
+        yield self._bar(page)
+        yield div("wb-scroll", tag("table", "", head, body, aria_label=self.table.name))
+        if not self._order:
+            why = "No row passes the filter." if self._filter else "There is nothing here yet."
+            yield placeholder(why)
 
     def _bar(self, page: Page) -> Html:
         shown, total = len(self._order), len(self.table.items)
         first, last = self._page * self._page_rows, ceil_div(shown, self._page_rows) - 1
         where = f"{first + 1:,}–{first + len(self.on_this_page):,} of {shown:,}" if shown else "0"
-        where += f", filtered from {total:,}" * (shown < total)
+        if shown < total:
+            where += f", filtered from {total:,}"
         if not page.live:
             return note(f"Rows {where}") if len(self.on_this_page) < total else Html()
-        turns = (
-            ("«", 0, "First"),
-            ("‹", self._page - 1, "Previous"),
-            ("›", self._page + 1, "Next"),
-            ("»", last, "Last"),
-        )
-        pager = [
-            page.button(
-                sign, "turn", to, "wb-icon", to == self._page or not 0 <= to <= last, f"{name} page"
-            )
-            for sign, to, name in turns
-        ]
-        if not self._hint and last < 1:
-            return Html()
-        name = f"Filter {self.table.name}"
-        box = page.entry(
-            name,
-            "filter",
-            None,
-            self._filter,
-            type="search",
-            placeholder=f"Filter: {self._hint}",
-            data_eager="",
-        )
-        return page.bar(
-            box if self._hint else "", div("wb-pager", where, *(pager if last > 0 else ()))
-        )
+        pager = div("wb-pager", where, *self._page_buttons(page, last))
+        if not self._hint:
+            return page.bar(pager) if last > 0 else Html()
+        search = {"type": "search", "placeholder": f"Filter: {self._hint}", "data_eager": ""}
+        box = page.entry(f"Filter {self.table.name}", "filter", None, self._filter, **search)
+        return page.bar(box, pager)
+
+    def _page_buttons(self, page: Page, last: int) -> Fragments:
+        if last < 1:
+            return
+        targets = {"First": 0, "Previous": self._page - 1, "Next": self._page + 1, "Last": last}
+        for sign, (name, to) in zip("«‹›»", targets.items(), strict=True):
+            off = to == self._page or not 0 <= to <= last
+            yield page.button(sign, "turn", to, "wb-icon", off, f"{name} page")
 
     def _heading(self, page: Page, column: Column[Any]) -> Html:
-        css = "wb-number" * column.numeric
         if not (page.live and self._hint):
-            return tag("th", css, column.title, scope="col")
+            return tag("th", _cell_class(column), column.title, scope="col")
         orders = {(column.name, False): "ascending", (column.name, True): "descending"}
-        button = tag(
-            "button",
-            "",
-            column.title,
-            type="button",
-            title=f"Sort by {column.name}",
-            **page.target("sort", column.name),
-        )
-        return tag(
-            "th", css, button, scope="col", aria_sort=orders.get(self._sorting or ("", False))
-        )
+        order, target = orders.get(self._sorting or ("", False)), page.target("sort", column.name)
+        hint = f"Sort by {column.name}"
+        button = tag("button", "", column.title, type="button", title=hint, **target)
+        return tag("th", _cell_class(column), button, scope="col", aria_sort=order)
 
     def _row(self, page: Page, columns: Sequence[Column[Any]], row: int) -> Html:
         item = self.table.items[row]
-        cells = (tag("td", "wb-number" * c.numeric, (c.cell or c.text)(item)) for c in columns)
-        picked, attributes = row in self.picked, dict[str, object]()
+        cells = (tag("td", _cell_class(c), (c.cell or c.text)(item)) for c in columns)
+        picked, state = row in self.picked, dict[str, object]()
         if page.live and self._pickable:
-            attributes = {"data_pick": row, "tabindex": -1, "aria_selected": str(picked).lower()}
-        return tag("tr", "wb-picked" * picked, *cells, data_link=self.link(row), **attributes)
+            state = {"data_pick": row, "tabindex": -1, "aria_selected": str(picked).lower()}
+        return tag("tr", "wb-picked" if picked else "", *cells, data_link=self.link(row), **state)
+
+
+def _cell_class(column: Column[Any]) -> str:
+    return "wb-number" if column.numeric else ""

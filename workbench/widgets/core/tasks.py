@@ -1,4 +1,4 @@
-"""Replays and sweeps run in a thread, so that the notebook can hear a Stop button."""
+"""Replays and sweeps run in a thread, so that the notebook can respond to a Stop button."""
 
 from __future__ import annotations
 
@@ -25,25 +25,25 @@ class BusyError(DeviceError):
 
 
 class Task:
-    """Work for `owner`, which shows its errors. `shown` is drawn again as it goes on.
+    """Background work for the part `owner`, which shows its errors. `shown` is redrawn meanwhile.
 
     One task runs at a time in a process, since two would disturb each other's times.
     """
 
     _latest: ClassVar[Task | None] = None
-    _what: str
+    name: str
     _starting = new_lock()
 
     def __init__(
-        self, what: str, work: Callable[[], object], owner: Part, shown: Part | None = None
+        self, name: str, work: Callable[[], object], owner: Part, shown: Part | None = None
     ) -> None:
         self.owner, self.shown = owner, shown or owner
         self._work: Callable[[], object] | None = work
         self._stop, self._ended, self._drawn = (threading.Event() for _ in range(3))
         with Task._starting:
             if Task._latest:
-                raise BusyError(Task._latest._what, Task._latest.stop)
-            Task._latest, self._what = self, what
+                raise BusyError(Task._latest.name, Task._latest.stop)
+            Task._latest, self.name = self, name
 
     @property
     def running(self) -> bool:
@@ -58,7 +58,7 @@ class Task:
 
     def start(self, ready: threading.Event, redraw: Callable[[Part | None], object]) -> None:
         """The work begins once `ready` is set."""
-        for job, argument in ((self._run, ready), (self._watch, redraw)):
+        for job, argument in ((self._run, ready), (self._draw_progress, redraw)):
             threading.Thread(
                 target=job, args=(argument,), name="workbench-task", daemon=True
             ).start()
@@ -79,7 +79,7 @@ class Task:
         self.owner.warnings, Task._latest = warnings, None
         self._ended.set()
 
-    def _watch(self, redraw: Callable[[Part | None], object]) -> None:
+    def _draw_progress(self, redraw: Callable[[Part | None], object]) -> None:
         try:
             pause = _TICK
             while not self._ended.wait(pause):
@@ -93,7 +93,7 @@ class Task:
             self._drawn.set()
 
 
-class Starter(Part):
+class TaskPart(Part):
     """A part that starts tasks. It keeps the latest in `_task`, which a "stop" event stops."""
 
     _task: Task | None = None

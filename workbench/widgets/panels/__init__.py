@@ -1,1 +1,1 @@
-"""The panel of each kind of object, and the parts of those panels."""
+"""The panel of each type that has its own, the plain panel, and the whole workbench."""

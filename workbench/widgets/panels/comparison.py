@@ -7,21 +7,25 @@ from functools import partial
 from workbench.model.results.comparison import Comparison
 from workbench.model.results.portability import Portability
 from workbench.views import comparisons
-from workbench.views.charts.comparison import against, side_by_side
-from workbench.views.markup import Html, div, join, note, warning
-from workbench.widgets.core.part import Page, Part, title
+from workbench.views.charts.comparison import paired_samples, paired_times
+from workbench.views.markup import div, note, warning
+from workbench.widgets.core.part import Fragments, Page, Part, title
 from workbench.widgets.core.table import TableView
 
 
 class PortabilityView(Part):
     def __init__(self, table: Portability) -> None:
         super().__init__()
-        self.summary = comparisons.compromise_sentence(table)
+        self._portability = table
         self._table = TableView(comparisons.portability_table(table), page_rows=30)
 
-    def render(self, page: Page) -> Html:
-        said = "Each figure is a config's time over the best there."
-        return join([page.embed(self._table), note(said)])
+    @property
+    def summary(self) -> str:
+        return comparisons.compromise_sentence(self._portability)
+
+    def render(self, page: Page) -> Fragments:
+        yield page.embed(self._table)
+        yield note("Each figure is a config's time divided by the best time in that sweep.")
 
 
 class ComparisonView(Part):
@@ -30,37 +34,31 @@ class ComparisonView(Part):
         self._comparison, table = comparison, comparisons.difference_table(comparison)
         self._table = TableView(table, page_rows, hint="verdict=slower ratio>1.1", pickable=1)
         self._table.link = "config {}".format
-        self._across = comparison.portability and PortabilityView(comparison.portability)
+        self._portability = comparison.portability and PortabilityView(comparison.portability)
         self._sentences = comparisons.sentences(comparison)
 
     def on_pick(self, key: str, second: str = "") -> None:
         self._table.on_pick(key)
 
-    def _configs(self, page: Page) -> Html:
+    def _configs(self, page: Page) -> Fragments:
         rows, picked = self._table.rows, self._table.picked
-        plot = page.plot_or_reason(
-            "times", partial(against, self._comparison, rows, picked), picked
-        )
-        return div("wb-scope", plot, page.embed(self._table))
+        make = partial(paired_times, self._comparison, rows, picked)
+        yield div("wb-scope", page.plot_or_reason("times", make, picked), page.embed(self._table))
 
-    def render(self, page: Page) -> Html:
+    def render(self, page: Page) -> Fragments:
         comparison, (first, *rest) = self._comparison, self._sentences
         a, b, *_ = comparison.names
-        sides = (
-            ""
-            if (a, b) == ("A", "B")
-            else f"A is {a.removeprefix('A: ')}, and B is {b.removeprefix('B: ')}"
-        )
-        top = [
-            title("Comparison", getattr(comparison.subjects[0], "kernel_name", ""), sides),
-            div("wb-verdict", first),
-            div("wb-prose", " ".join(rest)),
-            *map(warning, comparison.warnings),
-        ]
-        if not self._across:
-            return join([*top, page.plot("samples", side_by_side(comparison))])
+        sides = f"A is {a.removeprefix('A: ')}, and B is {b.removeprefix('B: ')}"
+        kernel_name = getattr(comparison.subjects[0], "kernel_name", "")
+        yield title("Comparison", kernel_name, "" if (a, b) == ("A", "B") else sides)
+        yield div("wb-verdict", first)
+        yield div("wb-prose", " ".join(rest))
+        yield from map(warning, comparison.warnings)
+        if not self._portability:
+            yield page.plot("samples", paired_samples(comparison))
+            return
         sections = [
-            page.section("Config by config", "the worst first", partial(self._configs, page)),
-            page.section("Portability", self._across.summary, partial(page.embed, self._across)),
+            page.section("Config by config", "the worst first", self._configs),
+            page.section("Portability", self._portability.summary, self._portability),
         ]
-        return join([*top, *(sections[::-1] if comparison.spans_devices else sections)])
+        yield from reversed(sections) if comparison.spans_devices else sections

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections import Counter
+from collections.abc import Iterator
 from operator import attrgetter, itemgetter
 
 from workbench.devices.compiling.program import Assembly
@@ -15,18 +16,26 @@ from workbench.runtime.kernel import Kernel
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.registry import Registry
 from workbench.support.text import count, shortened, size
-from workbench.views.markup import Html, badge, code, div, facts, join, note, tag
-from workbench.views.records import signature_text
+from workbench.views.live_entries import LiveEntries, LiveEntry
+from workbench.views.markup import (
+    Html,
+    badge,
+    code,
+    div,
+    key_values,
+    note,
+    placeholder,
+    tag,
+)
 from workbench.views.tables import Column, Table
-from workbench.widgets.core.panel_cache import Kept, Opener
-from workbench.widgets.core.part import Page, Part, title
+from workbench.widgets.core.panel_cache import PanelCache, PanelFactory
+from workbench.widgets.core.part import Fragments, Page, Part, title
 from workbench.widgets.core.table import TableView
-from workbench.widgets.panels.live_objects import Belonging, belongings
-from workbench.widgets.panels.stages import Staged
+from workbench.widgets.sections.code import CodeTabs
 
 
-def _config_for(kernel: Kernel, uses: list[Belonging]) -> Config:
-    """Source that needs macros is shown with those of its latest launch."""
+def _config_for(kernel: Kernel, uses: list[LiveEntry]) -> Config:
+    """Return the config of the kernel's latest launch, for source that needs its macros."""
     subjects = (use.subject for use in reversed(uses))
     launches = (each.launch if isinstance(each, Sweep) else each for each in subjects)
     ours = (each for each in launches if isinstance(each, Launch) and each.kernel is kernel)
@@ -45,101 +54,101 @@ def _assembly(kernel: Kernel, config: Config, arch: str | None = None) -> Assemb
         return str(reason)
 
 
-class KernelView(Staged):
-    """`opener` makes the panel of one of the kernel's uses."""
+def _signature(kernel: Kernel) -> str:
+    known, names = kernel.definition.known_signature, kernel.definition.argument_names
+    if known is not None:
+        return str(known)
+    return "needs macros from a config" if names is None else f"({', '.join(names)})"
 
-    def __init__(self, kernel: Kernel, opener: Opener) -> None:
+
+def _badges(kernel: Kernel) -> Fragments:
+    yield badge(kernel.language)
+    if kernel.grid_stride:
+        yield badge("grid-stride")
+    if kernel.configs:
+        yield badge(count(len(kernel.configs), "config"))
+    if kernel.adjoint:
+        yield badge(f"adjoint: {kernel.adjoint}", "pink")
+
+
+def _resources(built: Assembly, config: Config) -> Iterator[tuple[str, object]]:
+    yield "compiled for", built.arch
+    yield "registers per thread", "unknown" if built.registers is None else built.registers
+    yield "static shared memory", size(built.static_shared_mem)
+    if built.shared_mem:
+        yield "dynamic shared memory", size(built.shared_mem)
+    yield "spills", "unknown" if built.spills is None else size(built.spills)
+    if config.kwargs or config.maxnreg:
+        yield "config", shortened(config_label(config, []), 60)
+
+
+class KernelView(CodeTabs):
+    """The panel of a kernel. `panel_of` opens one of its uses, which are among `live_entries`."""
+
+    def __init__(self, kernel: Kernel, panel_of: PanelFactory, live_entries: LiveEntries) -> None:
         super().__init__()
-        self.kernel, self._kept = kernel, Kept(opener)
-        self._uses = TableView(Table("uses", [], []), pickable=1)
+        self._kernel, self._panels, self._live_entries = kernel, PanelCache(panel_of), live_entries
+        self._uses = TableView(Table("uses"), pickable=1)
         self._listed: list[weakref.ref[object]] = []
 
-    def render(self, page: Page) -> Html:
-        kernel = self.kernel
-        uses = [each for each in belongings() if kernel.name in each.kernels]
+    def render(self, page: Page) -> Fragments:
+        kernel = self._kernel
+        uses = [each for each in self._live_entries() if kernel.name in each.kernels]
         config = _config_for(kernel, uses)
         built = _assembly(kernel, config, self._arch)
-        marks = [badge(kernel.language), *[badge("grid-stride")] * kernel.grid_stride]
-        marks += [badge(count(len(kernel.configs), "config"))] * bool(kernel.configs)
-        marks += [badge(f"adjoint: {kernel.adjoint}", "pink")] * bool(kernel.adjoint)
-        stages = built if isinstance(built, str) else built.stages
-        if self._tab == "uses":
-            body = self._uses_page(page, uses)
+        yield title("Kernel", kernel.name, *_badges(kernel))
+        yield div("", code(shortened(_signature(kernel), 2000)))
+        if isinstance(built, str):
+            yield note(shortened(built, 400))
         else:
-            body = self._listing(page, kernel, stages, self._arch or get_device().arch)
-        return join(
-            [
-                title("Kernel", kernel.name, *marks),
-                div("", code(shortened(signature_text(kernel), 2000))),
-                _resources(built, config),
-                self._tabs(page, stages, uses=f"Launches and sweeps ({len(uses):,})"),
-                body,
-            ]
-        )
+            yield key_values(_resources(built, config))
+        stages = built if isinstance(built, str) else built.stages
+        yield self._tabs(page, stages, uses=f"Launches and sweeps ({len(uses):,})")
+        if self._tab == "uses":
+            yield from self._uses_page(page, uses)
+        else:
+            yield from self._listing(page, kernel, stages, self._arch or get_device().arch)
 
-    def _uses_page(self, page: Page, uses: list[Belonging]) -> Html:
+    def _uses_page(self, page: Page, uses: list[LiveEntry]) -> Fragments:
         table = self._uses
         opened = self._listed[table.picked[0]]() if table.picked else None
         self._listed = [weakref.ref(use.subject) for use in uses]
         table.picked = [row for row, use in enumerate(uses) if use.subject is opened]
-        rows = [use[1:4] for use in uses]
-        table.show(
-            Table(
-                "uses",
-                rows,
-                [Column(name, itemgetter(n)) for n, name in enumerate(("kind", "name", "summary"))],
-            )
-        )
-        detail = div("wb-detail", page.embed(self._kept.view_of(opened))) if table.picked else ""
-        return join([page.embed(table), detail])
-
-
-def _resources(built: Assembly | str, config: Config) -> Html:
-    if isinstance(built, str):
-        return note(shortened(built, 400))
-    shown = [
-        ("compiled for", built.arch),
-        (
-            "a thread uses",
-            "unknown" if built.registers is None else count(built.registers, "register"),
-        ),
-        ("static shared memory", size(built.static_shared_mem)),
-        *[("dynamic", size(built.shared_mem or 0))] * bool(built.shared_mem),
-        ("spills", "unknown" if built.spills is None else size(built.spills)),
-        *[("with", shortened(config_label(config, []), 60))]
-        * bool(config.kwargs or config.maxnreg),
-    ]
-    return facts(shown)
+        # The rows are only text, so that they keep no subject alive.
+        rows = [(use.kind, use.name, use.summary) for use in uses]
+        names = enumerate(("kind", "name", "summary"))
+        table.show(Table("uses", rows, [Column(name, itemgetter(n)) for n, name in names]))
+        detail = div("wb-detail", page.embed(self._panels.get(opened))) if table.picked else ""
+        return page.embed(table), detail
 
 
 class RegistryView(Part):
-    def __init__(self, registry: Registry, opener: Opener) -> None:
+    """A table of kernels, above the panel of the one that is picked."""
+
+    def __init__(
+        self, kernels: Registry, panel_of: PanelFactory, live_entries: LiveEntries
+    ) -> None:
         super().__init__()
-        self._registry, self._kept = registry, Kept(opener)
-        self._table = TableView(Table("kernels", [], []), hint="a name or a type", pickable=1)
+        self._registry, self._live_entries = kernels, live_entries
+        self._panels = PanelCache(panel_of)
+        self._table = TableView(Table("kernels"), hint="a name or a type", pickable=1)
 
-    def render(self, page: Page) -> Html:
-        table, kernels, everything = self._table, list(self._registry.values()), belongings()
+    def render(self, page: Page) -> Fragments:
+        table, kernels = self._table, list(self._registry.values())
         name = table.table.items[table.picked[0]].name if table.picked else None
-        same = [row for row, kernel in enumerate(kernels) if kernel.name == name]
-        table.picked = same or [0] * bool(kernels)
-        table.show(_kernel_table(kernels, everything))
-        heading = title("Registry", count(len(kernels), "kernel"))
+        row = next((n for n, kernel in enumerate(kernels) if kernel.name == name), 0)
+        table.picked = [row] if kernels else []
+        table.show(_kernel_table(kernels, self._live_entries()))
+        yield title("Registry", count(len(kernels), "kernel"))
         if not kernels:
-            return join(
-                [
-                    heading,
-                    div(
-                        "wb-empty",
-                        note("Register a kernel with wb.kernel(source), or in a %%cuda cell."),
-                    ),
-                ]
-            )
-        detail = page.embed(self._kept.view_of(kernels[table.picked[0]]))
-        return join([heading, page.embed(table), div("wb-detail", detail)])
+            yield placeholder("Register a kernel with wb.kernel(source), or in a %%cuda cell.")
+            return
+        detail = page.embed(self._panels.get(kernels[row]))
+        yield page.embed(table)
+        yield div("wb-detail", detail)
 
 
-def _kernel_table(kernels: list[Kernel], everything: list[Belonging]) -> Table[Kernel]:
+def _kernel_table(kernels: list[Kernel], everything: list[LiveEntry]) -> Table[Kernel]:
     """The table holds none of the uses, which would keep their arrays alive."""
     uses = {k: [each for each in everything if k.name in each.kernels] for k in kernels}
     configs = {k: _config_for(k, uses[k]) for k in kernels}
@@ -148,13 +157,12 @@ def _kernel_table(kernels: list[Kernel], everything: list[Belonging]) -> Table[K
     def built(kernel: Kernel, name: str) -> object:
         return getattr(_assembly(kernel, configs[kernel]), name, None)
 
+    def signature_cell(kernel: Kernel) -> Html:
+        return tag("code", "wb-dim", shortened(_signature(kernel), 120))
+
     columns: list[Column[Kernel]] = [
         Column("name", attrgetter("name"), cell=lambda k: code(shortened(k.name, 60))),
-        Column(
-            "signature",
-            signature_text,
-            cell=lambda k: tag("code", "wb-dim", shortened(signature_text(k), 120)),
-        ),
+        Column("signature", _signature, cell=signature_cell),
         Column("registers", lambda k: built(k, "registers"), numeric=True),
         Column("shared_mem", lambda k: built(k, "static_shared_mem"), size, True, "shared"),
         Column("launches", lambda k: counts[k]["launch"], numeric=True),

@@ -12,17 +12,26 @@ from workbench.runtime.launch.launch import Launch
 from workbench.tuning.sweep.driver import Recipe
 from workbench.views.charts.chart import Chart
 from workbench.views.charts.parameters import heat_axes
+from workbench.views.charts.sweep import SWEEP_PLOTS, TWO_AXES
 from workbench.views.charts.trials import metric_axes
-from workbench.views.markup import Html, div, join, note, tag, timed_on, warning
-from workbench.views.plots import SWEEP_PLOTS, TWO_AXES
-from workbench.views.rates import declares_work
+from workbench.views.markup import (
+    Html,
+    copy_button,
+    div,
+    note,
+    placeholder,
+    tag,
+    timed_on,
+    warning,
+)
 from workbench.views.records import trial_table
+from workbench.views.roofline import declares_work
 from workbench.views.study import Study
 from workbench.views.tables import Table
-from workbench.widgets.core.part import Page, Part, title
+from workbench.widgets.core.part import Fragments, Page, Part, title
 from workbench.widgets.core.table import TableView
 from workbench.widgets.panels.trial import TrialView
-from workbench.widgets.panels.tuning import TuneBar
+from workbench.widgets.sections.tune_bar import TuneBar
 
 _TABS = {
     "Ranking": ["ranking"],
@@ -41,9 +50,10 @@ _PICKING = (
 
 
 class SweepView(Part):
-    """With a launch and a recipe it has a Tune button, whose sweep takes the place of the first.
+    """The panel of a sweep.
 
-    With `in_full`, it shows every plot at once, and that many rows.
+    With a launch and a recipe it has a Tune button, whose sweep replaces the first.
+    With `report_rows`, it shows every plot at once, and that many rows.
     """
 
     def __init__(
@@ -51,13 +61,13 @@ class SweepView(Part):
         sweep: Sweep | None,
         launch: Launch | None = None,
         recipe: Recipe | None = None,
-        in_full: int = 0,
+        report_rows: int = 0,
     ) -> None:
         super().__init__()
-        self._first, self._in_full = sweep, in_full
+        self._first, self._report_rows = sweep, report_rows
         self._bar = TuneBar(launch, recipe, self) if launch and recipe else None
         self._table = TableView(
-            Table("trials", [], []), in_full or 10, hint="status=ok time<2ms", pickable=2
+            Table("trials"), report_rows or 10, "status=ok time<2ms", pickable=2
         )
         self._table.link = "trial {}".format
         self._trial, self._tab = TrialView(), "Ranking"
@@ -66,8 +76,8 @@ class SweepView(Part):
         self._drawn: dict[str, tuple[object, list[Chart]]] = {}
 
     @property
-    def sweep(self) -> Sweep | None:
-        return (self._bar and self._bar.result) or self._first
+    def result(self) -> Sweep | None:
+        return (self._bar and self._bar.sweep) or self._first
 
     @property
     def _tuning(self) -> bool:
@@ -77,10 +87,10 @@ class SweepView(Part):
         self._tab = name if name in _TABS else self._tab
 
     @property
-    def watching(self) -> bool:
+    def polling(self) -> bool:
         return bool(self._first and self._first.reload)
 
-    def look(self) -> bool:
+    def poll(self) -> bool:
         before = self._first
         newer = before.reload() if before and before.reload else None
         if newer and self._first:
@@ -99,9 +109,8 @@ class SweepView(Part):
         """Choosing what the other axis has swaps the two."""
         kind = _TABS[self._tab][0]
         now = self._axes[kind]
-        self._axes[kind] = {k: now[which] if v == name else v for k, v in now.items()} | {
-            which: name
-        }
+        swapped = {axis: now[which] if held == name else held for axis, held in now.items()}
+        self._axes[kind] = swapped | {which: name}
 
     def on_pick(self, key: str, second: str = "") -> None:
         self._table.on_pick(key, second)
@@ -115,9 +124,9 @@ class SweepView(Part):
         axes, names = self._axes[kind], self._choices(study, kind)
         return {which: axes[which] if axes.get(which) in names else None for which in "xy"}
 
-    def _catch_up(self) -> Study | None:
+    def _refresh(self) -> Study | None:
         so_far = self._bar.so_far if self._bar else None
-        sweep = so_far() if so_far else None if self._tuning else self.sweep
+        sweep = so_far() if so_far else None if self._tuning else self.result
         if sweep is None or (self._tuning and not sweep.trials):
             return None
         if self._study is None or self._study.sweep is not sweep:
@@ -127,87 +136,77 @@ class SweepView(Part):
             self._table.show(trial_table(self._study))
             # A row's number changes as results come in.
             rows = {t.config: n for n, t in enumerate(self._study.trials)} if configs else {}
-            first = [0] * bool(sweep.trials and not (self._tuning or self._in_full))
+            first = [0] if sweep.trials and not (self._tuning or self._report_rows) else []
             self._table.picked = [rows[each] for each in configs if each in rows] or first
         return self._study
 
-    def render(self, page: Page) -> Html:
-        study, bar = self._catch_up(), page.embed(self._bar) if self._bar else ""
+    def render(self, page: Page) -> Fragments:
+        study, bar = self._refresh(), page.embed(self._bar) if self._bar else ""
         if study is None:
-            return join([self._title(self._first) if self._first else "", bar])
-        top = [self._title(study.sweep), self._verdict(study.sweep), bar]
+            return self._title(self._first) if self._first else "", bar
+        return [div("wb-scope", *self._results(page, study, bar))]
+
+    def _results(self, page: Page, study: Study, bar: str) -> Fragments:
         if self._first is None:
-            top = [bar, top[1]]
-        picked = self._table.picked
-        if picked:
+            yield from (bar, *self._verdict(study.sweep))
+        else:
+            yield from (self._title(study.sweep), *self._verdict(study.sweep), bar)
+        if picked := self._table.picked:
             self._trial.show(study, picked, self._table.picks)
         tabs = {name: name for name in _TABS if self._has(study, name)}
-        return div(
-            "wb-scope",
-            *top,
-            self._objectives(page, study),
-            page.tabs("tab", tabs, self._tab),
-            *(self._plots(page, study, tab) for tab in (tabs if self._in_full else [self._tab])),
-            page.embed(self._table),
-            note(_WAITING if self._tuning else _PICKING) if page.live and study.trials else "",
-            page.embed(self._trial) if picked else "",
-        )
+        if controls := list(self._controls(page, study)):
+            yield page.bar(*controls)
+        yield page.tabs("tab", tabs, self._tab)
+        for tab in tabs if self._report_rows else [self._tab]:
+            yield self._plots(page, study, tab)
+        yield page.embed(self._table)
+        if page.live and study.trials:
+            yield note(_WAITING if self._tuning else _PICKING)
+        if picked:
+            yield page.embed(self._trial)
 
     def _has(self, study: Study, tab: str) -> bool:
         if tab == "Metrics":
             return bool(study.metrics)
         return tab != "Roofline" or declares_work(study.sweep)
 
-    def _objectives(self, page: Page, study: Study) -> Html:
+    def _controls(self, page: Page, study: Study) -> Fragments:
         sweep = study.sweep
-        controls = []
         if study.metrics and not self._bar:
-            controls = [
-                page.choice("rank by", "objective", ["time", *study.metrics], sweep.objective),
-                "" if study.by_time else page.toggle("more is better", "maximize", sweep.maximize),
-            ]
+            yield page.choice("rank by", "objective", ["time", *study.metrics], sweep.objective)
+            if not study.by_time:
+                yield page.toggle("more is better", "maximize", sweep.maximize)
         if sweep.for_triton and sweep.best and not self._tuning:
-            text = sweep.triton_configs()
-            controls.append(
-                tag("button", "wb-button", "Copy Triton configs", type="button", data_copy=text)
-            )
-        return page.bar(*controls) if controls else Html()
+            yield copy_button("Copy Triton configs", sweep.triton_configs())
 
     def _title(self, sweep: Sweep) -> Html:
         return title("Sweep", sweep.kernel_name, timed_on(sweep.device_name, sweep.emulated))
 
-    def _verdict(self, sweep: Sweep) -> Html:
+    def _verdict(self, sweep: Sweep) -> Fragments:
         first, *rest = verdict(sweep)
+        # The time has a span of its own, so that a line never breaks before its unit.
         words, at, time = first.rpartition(" at ")
-        lead = div(
-            "wb-verdict",
-            "So far: " * (self._tuning or self.watching),
-            words,
-            at,
-            tag("span", "", time),
-        )
-        return join([lead, div("wb-prose", " ".join(rest)), *map(warning, sweep.warnings)])
+        so_far = "So far: " if self._tuning or self.polling else ""
+        yield div("wb-verdict", so_far, words, at, tag("span", "", time))
+        yield div("wb-prose", " ".join(rest))
+        yield from map(warning, sweep.warnings)
 
     def _plots(self, page: Page, study: Study, tab: str) -> Html:
         if tab == "Roofline" and self._tuning:
-            return div("wb-empty", note("The GPU's peaks are measured once the sweep has ended."))
+            return placeholder("The GPU's peaks are measured once the sweep has ended.")
         choices, picked, first = Html(), self._table.picked, _TABS[tab][0]
         if first in TWO_AXES and len(names := self._choices(study, first)) > 1:
             choose = heat_axes if first == "heatmap" else metric_axes
             axes = dict(zip("xy", choose(study, **self._chosen(study, first)), strict=True))
-            self._axes[first], labels = axes, {"x": "across", "y": "up"}
+            self._axes[first], labels = axes, {"x": "x axis", "y": "y axis"}
             choices = page.bar(*(page.choice(labels[k], "axis", names, axes[k], k) for k in axes))
-        plots = (
-            page.plot_or_reason(
-                kind,
-                partial(self._charts, study, kind, picked),
-                picked,
-                "wb-effects" * (kind == "effects"),
-            )
-            for kind in _TABS[tab]
-            if not self._in_full or self._can_draw(study, kind)
-        )
-        return div("wb-stage", choices, div("wb-panes" * (tab == "Resources"), *plots))
+        plots = []
+        for kind in _TABS[tab]:
+            if not self._report_rows or self._can_draw(study, kind):
+                make = partial(self._charts, study, kind, picked)
+                css = "wb-effects" if kind == "effects" else ""
+                plots.append(page.plot_or_reason(kind, make, picked, css))
+        return div("wb-stage", choices, div("wb-panes" if tab == "Resources" else "", *plots))
 
     def _can_draw(self, study: Study, kind: str) -> bool:
         try:
@@ -216,7 +215,7 @@ class SweepView(Part):
             return False
 
     def _charts(self, study: Study, kind: str, picked: Sequence[int]) -> list[Chart]:
-        """Most events leave the plot as it was, and a large sweep's takes a while."""
+        """Return a plot's charts, cached, since most events leave it as it was."""
         axes = self._chosen(study, kind)
         state = (self._table.rows, list(picked), axes)
         if kind not in self._drawn or self._drawn[kind][0] != state:

@@ -1,9 +1,8 @@
-"""The picked trial of a sweep: its launch, Replay and code to paste. Of two, what differs."""
+"""The picked trial of a sweep: its launch, Replay and code to paste, or how two trials differ."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from math import prod
 from operator import mul
 
@@ -13,21 +12,21 @@ from workbench.model.results.sweep import RIGHT, Trial, config_label
 from workbench.runtime.launch.launch import Launch
 from workbench.support.text import shortened
 from workbench.tuning.sweep.driver import recipes
-from workbench.views.listings import config_code
-from workbench.views.markup import Html, badge, code, div, error, join, note, tag
-from workbench.views.records import comparison
+from workbench.views.live_entries import variable_names
+from workbench.views.markup import Html, badge, code, copy_button, div, error, note
+from workbench.views.records import compare_trials
+from workbench.views.source_code import config_code
 from workbench.views.study import Study
 from workbench.views.tables import Table
-from workbench.widgets.core import notebook
-from workbench.widgets.core.part import Page, Part, explained, title
+from workbench.widgets.core.part import Fragments, Page, Part, explained, title
 from workbench.widgets.core.table import TableView
-from workbench.widgets.panels.bounds import BoundsView
 from workbench.widgets.panels.launch import Inspector
-from workbench.widgets.panels.occupancy import OccupancyView
-from workbench.widgets.panels.replay import ReplayView
+from workbench.widgets.sections.bounds import BoundsView
+from workbench.widgets.sections.occupancy import OccupancyView
+from workbench.widgets.sections.replay import ReplayView
 
 _NO_KERNEL = (
-    "Replay is off: this sweep has no kernel or arrays to launch. Its times are from a record."
+    "Replay is off: this sweep has no kernel or arrays to launch. It has only recorded times."
 )
 
 
@@ -35,12 +34,12 @@ class TrialView(Part):
     def __init__(self) -> None:
         super().__init__()
         self._replay, self._inspector = ReplayView(""), Inspector()
-        self._differences = TableView(Table("differences", [], []), page_rows=30)
+        self._differences = TableView(Table("differences"), page_rows=30)
         self._recorded: dict[str, tuple[str, Part]] = {}
         self._opened: tuple[int, int] | None = None
 
     def show(self, study: Study, rows: Sequence[int], picks: int) -> None:
-        """The last row is the one that is opened. `picks` counts the user's."""
+        """Show the picked `rows`, and open the last. `picks` is how many the user has made."""
         self._study, self._trials = study, [study.trials[row] for row in rows]
         self._ranks, trial = [row + 1 for row in rows], self._trials[-1]
         if (id(trial), picks) == self._opened:
@@ -61,54 +60,47 @@ class TrialView(Part):
         if origin := self._origin:
             origin.set_config(self._trials[-1].config)
 
-    def render(self, page: Page) -> Html:
+    def render(self, page: Page) -> Fragments:
+        yield div("wb-detail", *self._contents(page))
+
+    def _contents(self, page: Page) -> Fragments:
         study, trial = self._study, self._trials[-1]
-        right = trial.status in RIGHT
-        kind = f"Rank {self._ranks[-1]:,}" if right else "Failed"
-        standing = badge(study.standing(trial), study.tone(trial))
-        heading = title(
-            "B" if len(self._trials) > 1 else kind,
-            self._label(trial),
-            standing,
-            study.time_text(trial.time) * right,
-        )
-        reason = (note if right else error)(trial.reason) if trial.reason else ""
-        return div(
-            "wb-detail",
-            self._compared(page) if len(self._trials) > 1 else "",
-            heading,
-            reason,
-            self._code(page, trial),
-            page.embed(self._replay),
-            page.embed(self._inspector),
-            *(
-                page.section(name, f"{summary}, as recorded", partial(page.embed, view))
-                for name, (summary, view) in self._recorded.items()
-            ),
-        )
+        passed = trial.status in RIGHT
+        kind = f"Rank {self._ranks[-1]:,}" if passed else "Failed"
+        if len(self._trials) > 1:
+            kind = "B"
+            yield self._compared(page)
+        status = badge(study.status_label(trial), study.tone(trial))
+        yield title(kind, self._label(trial), status, study.time_text(trial.time) if passed else "")
+        if trial.reason:
+            yield note(trial.reason) if passed else error(trial.reason)
+        yield div("wb-paste", *self._code(page, trial))
+        yield page.messages()
+        yield page.embed(self._replay)
+        yield page.embed(self._inspector)
+        for name, (summary, section) in self._recorded.items():
+            yield page.section(name, f"{summary}, as recorded", section)
 
     def _label(self, trial: Trial) -> str:
         return shortened(config_label(trial.config, self._study.names), 140)
 
     def _compared(self, page: Page) -> Html:
-        sentence, table = comparison(self._study, *self._trials)
+        sentence, table = compare_trials(self._study, *self._trials)
         self._differences.show(table)
         heading = title("What differs", "", f"A is {self._label(self._trials[0])}")
         return div("wb-compared", heading, div("wb-lead", sentence), page.embed(self._differences))
 
-    def _code(self, page: Page, trial: Trial) -> Html:
+    def _code(self, page: Page, trial: Trial) -> Fragments:
         origin = self._origin
-        name = notebook.variable_names().get(id(origin)) if origin else None
+        name = variable_names().get(id(origin)) if origin else None
         text = f"{name or 'cmd'}.set_config({config_code(trial.config)})"
-        copy = (
-            tag("button", "wb-button", "Copy", type="button", data_copy=text) if page.live else ""
-        )
-        apply = Html()
+        yield code(text)
+        if page.live:
+            yield copy_button("Copy", text)
         if origin and trial.status in RIGHT:
             in_use = origin.config == trial.config
             words = f"{'In use by' if in_use else 'Apply to'} {name or 'the launch'}"
-            apply = page.button(words, "apply", off=in_use)
-        return join([div("wb-paste", code(text), copy, apply), page.messages()])
+            yield page.button(words, "apply", off=in_use)
 
 
 def _as_recorded(trial: Trial) -> dict[str, tuple[str, Part]]:
@@ -123,7 +115,7 @@ def _as_recorded(trial: Trial) -> dict[str, tuple[str, Part]]:
         choices = [occupancy(arch, threads, registers, int(shared)) for arch in ARCHITECTURES]
         fitting = [each for each in choices if each.fraction == trial.occupancy] or choices
         shown = next((each for each in fitting if each.arch == "sm_90"), fitting[0])
-        origin = "The record does not name its architecture, so choose it above."
+        origin = "The sweep does not record its architecture, so choose it above."
         sections["Occupancy"] = f"{trial.occupancy:.0%}", OccupancyView(shown, origin)
     return sections
 

@@ -1,0 +1,3 @@
+from widgets.panel_user import use
+
+__all__ = ["use"]

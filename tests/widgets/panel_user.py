@@ -1,0 +1,115 @@
+"""Uses a panel as its script would, with no browser, so that the same callbacks run on a GPU."""
+
+import time
+
+import pytest
+
+import workbench as wb
+
+
+class User:
+    """Finds controls in the HTML that the panel has sent, and sends their events back."""
+
+    def __init__(self, panel):
+        self.panel, self._parts, self._root, self.sent = panel, {}, None, []
+        panel._router._send = self._receive
+        self.event("hello")
+
+    def _receive(self, message):
+        self.sent.append(message)
+        self._parts = {k: v for k, v in self._parts.items() if k not in message["gone"]}
+        self._parts |= message["parts"]
+        self._root = message["root"] or self._root
+
+    def event(self, act, to=None, *args):
+        self.panel._received(None, {"act": act, "to": to, "args": args})
+
+    @property
+    def dom(self):
+        import bs4
+
+        parts = self._parts
+
+        def filled(part):
+            soup = bs4.BeautifulSoup(parts[part], "html.parser")
+            for slot in soup.select("[data-part]"):
+                slot.append(filled(slot["data-part"]))
+            return soup
+
+        return filled(self._root)
+
+    @property
+    def text(self):
+        return " ".join(self.dom.get_text(" ").split())
+
+    @property
+    def errors(self):
+        return " ".join(each.get_text() for each in self.dom.select("[role=alert]"))
+
+    def button(self, name):
+        # Of two with one name, the one that is on.
+        for each in sorted(self.dom.select("button"), key=lambda b: b.has_attr("aria-disabled")):
+            names = (each.get("aria-label"), each.get("title"), next(each.strings, ""))
+            if name in names:
+                return each
+        raise LookupError(f"no button {name!r} in: {self.text}")
+
+    def control(self, label):
+        for each in self.dom.select("input, select"):
+            if label in (each.get("aria-label"), each.parent.get_text()):
+                return each
+        raise LookupError(f"no control {label!r} in: {self.text}")
+
+    def enabled(self, name):
+        return not self.button(name).has_attr("aria-disabled")
+
+    def _send(self, element, *args, act=None):
+        owner = (
+            element if element.has_attr("data-to") else element.find_parent(attrs={"data-to": True})
+        )
+        named = [owner["data-arg"]] if owner.has_attr("data-arg") else []
+        self.event(act or owner["data-act"], owner["data-to"], *named, *args)
+
+    def click(self, element):
+        self._send(element)
+
+    def press(self, name, wait=True):
+        assert self.enabled(name), self.text
+        self._send(self.button(name))
+        assert not wait or self.panel.wait(90)
+
+    def type(self, label, text):
+        self._send(self.control(label), text)
+
+    def pick(self, key, second=False, within="tr"):
+        self._send(self.dom.select_one(f'{within}[data-pick="{key}"]'), key, *["second"] * second)
+
+    def cell(self, act, pane, number):
+        self._send(self.dom.select_one(f'[data-cells="{pane}"]'), pane, number, act=act)
+
+    def rows(self, table):
+        rows = self.dom.select(f'table[aria-label="{table}"] tbody tr')
+        return [[" ".join(cell.get_text(" ").split()) for cell in row.select("td")] for row in rows]
+
+    def until(self, words):
+        deadline = time.monotonic() + 90
+        while words not in self.text:
+            assert time.monotonic() < deadline, self.text
+            time.sleep(0.05)
+
+
+@pytest.fixture
+def use():
+    pytest.importorskip("bs4")
+    pytest.importorskip("anywidget")
+    users = []
+
+    def opened(*args, **options):
+        users.append(User(wb.show(*args, **options)))
+        return users[-1]
+
+    yield opened
+    for user in users:
+        router = user.panel._router
+        user.panel.close()
+        assert router is None or router.wait(60)

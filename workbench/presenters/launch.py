@@ -1,0 +1,63 @@
+"""Presents a `Launch`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from workbench.model.results.sweep import config_label
+from workbench.presenters.presenter import Presenter, register
+from workbench.runtime.launch.launch import Launch
+from workbench.support.text import count, extents
+from workbench.views.charts.bounds import bounds_plots
+from workbench.views.charts.chart import Plots
+from workbench.views.charts.occupancy import curves
+from workbench.views.charts.packet import byte_map
+from workbench.views.launch.resources import occupancy_on, waves_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from workbench.widgets.core.part import Part
+
+
+@register(Launch)
+class LaunchPresenter(Presenter[Launch]):
+    kind, group, group_order = "launch", "Launches", 10
+
+    def text(self) -> str:
+        launch = self.subject
+        heading = f"Launch of {launch.state.call.name} on {launch.device.name}"
+        if launch.config.settings():
+            heading += f" with {config_label(launch.config, [])}"
+        parts = heading, launch.packet, launch.bounds, launch.occupancy
+        return "\n".join(str(part) for part in parts if part is not None)
+
+    def frame(self) -> pd.DataFrame:
+        return self.subject.packet.to_frame()
+
+    def plots(self) -> Plots:
+        launch = self.subject
+        return bounds_plots(launch.bounds) | {
+            "waves": lambda: [waves_of(launch)],
+            "packet": lambda: [byte_map(launch.packet)],
+            "occupancy": lambda: curves(occupancy_on(launch)[0]),
+        }
+
+    def panel(self) -> Part:
+        return self.panel_with_options(None, {})
+
+    def panel_with_options(self, configs: Any, options: Mapping[str, Any]) -> Part:
+        from workbench.widgets.panels.launch import LaunchView
+        from workbench.widgets.panels.sweep import SweepView
+        from workbench.widgets.sections.tune_bar import recipe_for
+
+        launch = self.subject
+        return LaunchView(launch, SweepView(None, launch, recipe_for(launch, configs, options)))
+
+    def list_summary(self) -> str:
+        bounds = self.subject.bounds
+        return f"{count(bounds.blocks, 'block')} of {extents(bounds.block)}"
+
+    def kernel_names(self) -> set[str]:
+        return {self.subject.kernel.name}

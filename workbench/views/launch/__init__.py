@@ -1,0 +1,1 @@
+"""Tables and text about a launch: its threads, arrays, resources and changes."""

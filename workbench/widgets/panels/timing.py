@@ -1,0 +1,39 @@
+"""A timing: its median, its rates and its samples."""
+
+from __future__ import annotations
+
+from workbench.model.results.diagnostics import DiagnosticKind, without
+from workbench.model.results.timing import Timing, rates
+from workbench.support.text import count, duration
+from workbench.views.charts.timing import samples
+from workbench.views.markup import (
+    key_values,
+    note,
+    timed_on,
+    warning,
+)
+from workbench.widgets.core.part import Fragments, Page, Part, title
+
+
+class TimingView(Part):
+    def __init__(self, timing: Timing) -> None:
+        super().__init__()
+        self._timing = timing
+
+    def render(self, page: Page) -> Fragments:
+        timing, emulated = self._timing, self._timing.emulated
+        median, low, high = map(duration, (timing.median, *timing.interval))
+        shown = [
+            (f"median {'emulated' if emulated else 'device'} time", median),
+            ("95% interval", f"{low} to {high}"),
+        ]
+        if not emulated:
+            shown.append(("host time", duration(timing.host)))
+        for value, share in rates(timing):
+            shown.append((share or ("emulated rate" if emulated else "rate"), value))
+        where = timed_on("", emulated) if emulated else ""
+        yield title("Timing", median, count(len(timing.samples), "sample"), where)
+        yield key_values(shown)
+        yield from map(warning, without(DiagnosticKind.EMULATED, timing.warnings))
+        yield page.plot("samples", [samples(timing)])
+        yield note(f"Method: {timing.method}.")

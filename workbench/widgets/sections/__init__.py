@@ -1,0 +1,1 @@
+"""The parts that several panels share: a launch's sections, and the Replay and Tune bars."""

@@ -1,0 +1,72 @@
+"""A kernel's source and each stage of compiling it, for this GPU or any architecture."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from workbench.errors import WorkbenchError
+from workbench.model.launch.occupancy import ARCHITECTURES, multiprocessor
+from workbench.runtime.kernel import Kernel
+from workbench.runtime.launch.launch import Launch
+from workbench.views.launch.resources import NOT_COMPILED
+from workbench.views.markup import Html, note
+from workbench.views.source_code import highlighted
+from workbench.widgets.core.part import Fragments, Page, Part
+
+_LEXERS = {"cu": "cuda", "ttir": "llvm", "ttgir": "llvm", "llir": "llvm", "ptx": "ptx"}
+_TITLES = {"source": "Source", "cu": "CUDA C++", "llir": "LLVM IR"}
+
+# The text of each stage by its name, or why there is none.
+Stages = Mapping[str, str] | str
+
+
+class CodeTabs(Part):
+    """A part with a tab for a kernel's source and for each stage, and a choice of architecture."""
+
+    _tab = "source"
+    _arch: str | None = None
+
+    def on_tab(self, name: str) -> None:
+        self._tab = name
+
+    def on_arch(self, arch: str) -> None:
+        multiprocessor(arch)
+        self._arch = arch
+
+    def _tabs(self, page: Page, stages: Stages, **more: str) -> Html:
+        names = ("source", *(() if isinstance(stages, str) else stages), "ptx")
+        tabs = {name: _TITLES.get(name, name.upper()) for name in names}
+        return page.tabs("tab", tabs | more, self._tab)
+
+    def _listing(self, page: Page, kernel: Kernel, stages: Stages, arch: str) -> Fragments:
+        if self._tab == "source":
+            yield highlighted(kernel.source, kernel.definition.lexer)
+            return
+        yield page.bar(page.choice("architecture", "arch", list(ARCHITECTURES), arch))
+        if isinstance(stages, str):
+            yield note(stages)
+        elif self._tab in stages:
+            yield highlighted(stages[self._tab], _LEXERS[self._tab])
+        else:
+            yield note("This code has no PTX.")
+
+
+class CodeView(CodeTabs):
+    """A launch's source, and what it is compiled to for its own arguments and config."""
+
+    def __init__(self, launch: Launch) -> None:
+        super().__init__()
+        self._launch = launch
+
+    @property
+    def summary(self) -> str:
+        return f"{self._launch.kernel.language}, and what it compiles to"
+
+    def render(self, page: Page) -> Fragments:
+        launch, arch = self._launch, self._arch or self._launch.device.arch
+        try:
+            stages: Stages = NOT_COMPILED if launch.state.build.pending else launch.ir(arch)
+        except WorkbenchError as reason:
+            stages = str(reason)
+        yield self._tabs(page, stages)
+        yield from self._listing(page, launch.kernel, stages, arch)

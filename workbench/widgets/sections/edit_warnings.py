@@ -1,0 +1,22 @@
+"""Warnings for edits that are allowed, but may make the next Replay run off an array's end."""
+
+from __future__ import annotations
+
+from math import prod
+
+from workbench.errors import warn
+from workbench.runtime.launch.launch import Launch
+
+
+def warn_if_past_array_end(launch: Launch, name: str, before: float, after: float) -> None:
+    """Warn when a number grows past the length of an array that it used to fit exactly."""
+    for label, _, _, array, _ in launch.state.call.references:
+        if array and after > before > 1 and before in (prod(array.shape), *array.shape):
+            effect = "can end this process's use of the GPU"
+            if launch.device.emulated:
+                effect = "is caught and reported"
+            warn(
+                f"{name} has grown from {before:,}, and '{label}' is still {array}. Unless the "
+                f"kernel checks its indices, a replay reads or writes past the end, which {effect}."
+            )
+            return
