@@ -310,7 +310,7 @@ def test_the_ticks_of_an_effect_stay_apart(lab):
 def test_triton_configs_are_copied(lab, expect, secure):
     panel = lab.panel(
         f"trial = wb.Trial(wb.Config({{'SECURE': {secure}}}), 'ok', reported_time=1e-3)\n"
-        "wb.Sweep((trial,), 'k', 'A GPU', False, 'reported by Triton', 'unknown')"
+        "wb.Sweep((trial,), 'k', 'A GPU', False, 'reported by Triton', 'unknown', for_triton=True)"
     )
     if not secure:
         lab.page.evaluate("navigator.clipboard.writeText = undefined")

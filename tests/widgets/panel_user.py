@@ -12,14 +12,15 @@ class User:
 
     def __init__(self, panel):
         self.panel, self._parts, self._root, self.sent = panel, {}, None, []
+        self._parsed = None, None
         panel._router._send = self._receive
         self.event("hello")
 
     def _receive(self, message):
         self.sent.append(message)
-        self._parts = {k: v for k, v in self._parts.items() if k not in message["gone"]}
-        self._parts |= message["parts"]
         self._root = message["root"] or self._root
+        kept = {k: v for k, v in self._parts.items() if k not in message["gone"]}
+        self._parts = kept | message["parts"]
 
     def event(self, act, to=None, *args):
         self.panel._received(None, {"act": act, "to": to, "args": args})
@@ -36,7 +37,10 @@ class User:
                 slot.append(filled(slot["data-part"]))
             return soup
 
-        return filled(self._root)
+        # Parsing is most of a test's time, so it is done once for each message.
+        if self._parsed[0] is not parts:
+            self._parsed = parts, filled(self._root)
+        return self._parsed[1]
 
     @property
     def text(self):

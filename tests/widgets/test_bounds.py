@@ -40,7 +40,7 @@ def test_the_controls_change_the_real_launch(use, device, xp):
 def test_a_block_that_the_config_decides_can_still_be_tuned(use, cmd):
     user = use(cmd)
     user.type("block", "100")
-    user.type("threads a block", "64")
+    user.type("threads per block", "64")
     assert (cmd.block_dim, cmd.config) == (64, wb.Config(num_warps=2))
     cmd.set_config(wb.Config(num_warps=4))
     assert cmd.block_dim == 128
@@ -148,11 +148,11 @@ def test_waves_follow_the_sms_and_the_occupancy(use, cmd, device):
     assert f"Wave {170 // wave + 1}: {170 % wave} of {wave} slots" in user.text
 
 
-def test_occupancy_for_any_architecture_and_supposed_values(use, cmd):
+def test_occupancy_for_any_architecture_and_what_if_values(use, cmd):
     user = use(cmd)
     user.type("architecture", "sm_86")
     user.type("registers", "128")
-    assert "occupancy 33% limited by registers on an SM 2 blocks, 16 of 48 warps" in user.text
+    assert "33% limited by registers resident per SM 2 blocks, 16 of 48 warps" in user.text
     user.type("shared bytes", "60000")
     assert "limited by shared memory" in user.text
     user.type("threads", "2000")
@@ -168,7 +168,7 @@ def test_registers_come_from_a_gpus_compiler_on_either_device(use, cmd, device):
     built = kernel.definition.cross_compile(device.arch, wb.Config(), False)
     launch = wb.launch(kernel, 1, [device.xp.zeros(2, "i4")], record_cmd=True)
     assert launch.occupancy.registers in (None, built.registers)
-    assert f"{built.registers} registers a block shares 396 B" in use(launch).text
+    assert f"per thread {built.registers} shared memory per block 396 B" in use(launch).text
 
 
 def test_an_empty_box_takes_back_only_what_was_typed(use, cmd):

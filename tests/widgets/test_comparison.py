@@ -29,7 +29,7 @@ def test_a_comparison_across_gpus(use, tmp_path):
     user.type("Filter differences", "ratio<1")
     assert user.panel.tables["differences"].N.tolist() == [1]
     assert len(user.dom.select("svg [data-pick]")) == 1
-    assert "at most 1.20 times" in use(wb.compare(a, b).portability).text
+    assert "worst slowdown of 1.20×" in use(wb.compare(a, b).portability).text
 
 
 def test_a_comparison_of_timings(use, cmd):

@@ -52,7 +52,7 @@ def test_a_trace_follows_the_bounds_picture(use, cmd):
 def test_a_launchs_panel_checks_and_traces_it(use, cmd):
     user = use(cmd)
     user.press("Check")
-    assert "No mistake was found" in user.text
+    assert "No errors found" in user.text
     cmd.set_param_by_name("n", 1001)
     user.press("Check")
     assert "index 1000 of argument 'x'" in user.text

@@ -29,7 +29,7 @@ def test_a_graph_cell_is_captured_timed_and_run_only_when_asked(shell, cmd):
     assert factor(cmd) == 4
 
 
-def test_a_graph_cells_mistakes(shell):
+def test_a_graph_cells_errors(shell):
     with pytest.raises(ZeroDivisionError) as caught:
         shell.run_cell_magic("graph", "", "cmd.launch()\n1 / 0")
     assert caught.traceback[-1].lineno + 1 == 3
@@ -50,7 +50,7 @@ def test_the_nodes_are_timed_by_a_button_until_one_is_edited(use, cmd):
     user.press("Time each node")
     assert ("2 nodes" in user.text, listed(cmd.args["y"])[0]) == (True, 0)
     assert user.panel.tables["nodes"]["time"].notna().all()
-    assert ("of emulation time" in user.text) == cmd.device.emulated
+    assert ("of emulated time" in user.text) == cmd.device.emulated
     user.pick(1)
     user.type("a", "3")
     assert graph.to_frame()["time"].isna().all()

@@ -63,12 +63,8 @@ def test_a_replay_is_a_graph_and_is_not_logged(use, cmd, device, monkeypatch):
     user.type("time direct launches too", "false")
     with wb.record() as log:
         user.press("Replay")
-    assert (begun, len(log), factor(cmd), "replay" in user.panel.shown_plots()) == (
-        [1],
-        0,
-        2,
-        False,
-    )
+    assert (begun, len(log), factor(cmd)) == ([1], 0, 2)
+    assert "replay" not in user.panel.shown_plots()
 
 
 def test_a_refused_count_blocks_the_press(use, cmd):
@@ -159,10 +155,11 @@ def test_a_kernel_prints_once_for_a_press(use, device, capsys):
 
 
 @pytest.mark.gpu
-def test_a_gpu_fault_is_explained_and_the_panel_lives_on():
+def test_a_gpu_fault_is_explained_and_the_panel_still_works():
     code = """if True:
         import sys; sys.path.insert(0, sys.argv[1])
-        from conftest import User, wb
+        import workbench as wb
+        from panel_user import User
         kernel = wb.kernel("__global__ void k(int* x, long long at) { x[at] = 1; }")
         x = wb.set_device("cuda").xp.zeros(1, "i4")
         user = User(wb.show(wb.launch(kernel, 1, [x, 2**40], record_cmd=True)))
@@ -262,7 +259,7 @@ def test_nothing_runs_while_a_box_holds_a_refused_value(use, cmd, box):
 
 
 @marked(cpu_only)
-def test_a_run_that_stop_cuts_short_is_owned_up_to(use, device):
+def test_a_run_that_stop_cuts_short_is_reported(use, device):
     kernel = wb.kernel("__global__ void k(volatile int* x) { while (true) *x = 1; }")
     x = np.zeros(1, np.int32)
     user = use(wb.launch(kernel, 1, [x], record_cmd=True))

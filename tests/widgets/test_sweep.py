@@ -60,8 +60,7 @@ def test_alone_the_loop_from_verdict_to_replay(use, scaled, device):
         assert user.dom.select_one(".wb-stage [data-pick]"), user.text
         stage = user.dom.select_one(".wb-stage")
         assert (
-            all("emulation" in each.get_text() for each in stage.select("figure"))
-            == device.emulated
+            all("emulated" in each.get_text() for each in stage.select("figure")) == device.emulated
         )
     assert ("measured peaks" in user.text) != device.emulated
 
@@ -119,11 +118,11 @@ def test_a_point_turns_the_table_to_its_row_and_axes_can_be_chosen(use, recorded
     user = use(recorded)
     user.press("Heat map")
     assert (
-        user.control("across").select_one("[selected]").text,
+        user.control("x axis").select_one("[selected]").text,
         len(user.dom.select("rect[data-pick]")),
     ) == ("A", 24)
-    user.type("across", "B")
-    assert user.control("up").select_one("[selected]").text == "A"
+    user.type("x axis", "B")
+    assert user.control("y axis").select_one("[selected]").text == "A"
     user.pick(23, within="rect")
     assert (user.dom.select_one("tr.wb-picked")["data-pick"], user.errors) == (
         "23",
@@ -190,4 +189,4 @@ def test_tune_says_when_a_replay_may_have_outdated_the_expected_outputs(use, cmd
     user = use(cmd, wb.Space(num_warps=[1, 2]), expected={"y": 2 * cmd.args["x"]})
     user.press("Replay")
     user.press("Tune")
-    assert (user.panel.sweep.best, "it no longer fits" in user.text) == (None, True)
+    assert (user.panel.sweep.best, "it no longer matches" in user.text) == (None, True)

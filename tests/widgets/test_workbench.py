@@ -37,7 +37,7 @@ def test_a_kernel_shows_its_source_and_leads_to_its_uses(use, cmd):
     assert (factor(cmd), user.panel.sweep) == (2, sweep)
     user.type("Filter kernels", "waits")
     user.pick(1)
-    assert "awaits a config's macros" in user.text
+    assert "needs macros from a config" in user.text
 
 
 @pytest.mark.nvrtc
@@ -150,7 +150,7 @@ def test_objects_print_readable_text(cmd, capsys):
         "24 of 1,024 threads",
         "limited by",
         "waits for",
-        "emulation time",
+        "emulated time",
         "10 more",
     ):
         assert words in text

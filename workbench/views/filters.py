@@ -15,7 +15,7 @@ from workbench.views.tables import Column, Table, is_missing
 _TERM = re.compile(r'(?:(\w+)\s*(<=|>=|!=|==|=|<|>)\s*)?("[^"]*"?|[^\s"]*)')
 # The spaces in `8, 16` and `16 × 16` do not separate terms, but those in quotes are kept.
 _INNER_SPACES = re.compile(r'("[^"]*")|(?<=,)\s+|(?<=\d)\s+(?=[x×]\s*\d)|(?<=[\d ][x×])\s+(?=\d)')
-_QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)(ns|us|µs|μs|ms|s|%|)")
+_QUANTITY = re.compile(r"([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)(ns|us|µs|μs|ms|s|%|)")
 _DIVISORS = {"ns": 1e9, "us": 1e6, "µs": 1e6, "μs": 1e6, "ms": 1e3, "%": 100}
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 

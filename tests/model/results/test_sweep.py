@@ -11,7 +11,7 @@ def sweep_of(*samples):
 def test_ties_are_those_that_noise_cannot_tell_apart():
     sweep = sweep_of((1.2,) * 5, (1.0,) * 5, (1.01,) * 5, (0.9, 1.1, 1.3, 1.3, 1.4))
     assert [trial.config.kwargs["A"] for trial in sweep.ties] == [1, 2, 3]
-    assert "A=1, at 1.00 s.\n2 others cannot be told from the fastest." in repr(sweep)
+    assert "A=1, at 1.00 s.\n2 other configs are tied for fastest." in repr(sweep)
     assert sweep.to_frame().tie.tolist() == [False, True, True, True]
 
 
