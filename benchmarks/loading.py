@@ -29,10 +29,7 @@ FILE = "kt_gemm_RTX3090.json.gz"
 TIMES = 10
 # Linear growth gives 10, and quadratic growth 100.
 ALLOWED = 1.25 * TIMES
-CONTENDERS = {
-    "ours": wb.load,
-    "json": lambda path: json.loads(gzip.decompress(path.read_bytes())),
-}
+CONTENDERS = {"ours": wb.load, "json": lambda path: json.loads(gzip.decompress(path.read_bytes()))}
 
 
 def run_here(contender: str, path: Path) -> None:

@@ -1,3 +1,6 @@
+import gzip
+import json
+
 import pytest
 
 import workbench as wb
@@ -16,3 +19,15 @@ def load(tmp_path):
             assert path.read_bytes() == data
 
     return read
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(document, name="file"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        data = json.dumps(document).encode()
+        path.write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+        return path
+
+    return write

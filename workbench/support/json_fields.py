@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 def field(record: Any, name: str, kind: type[T]) -> T:
-    """Raises `ValueError` unless the field is of that very type, and not a negative integer."""
+    """Return a field. Raises `ValueError` if it is missing, of another type or a negative int."""
     if not isinstance(record, dict) or name not in record:
         raise ValueError(f"'{name}' is missing")
     value = record[name]
@@ -24,6 +24,7 @@ def field(record: Any, name: str, kind: type[T]) -> T:
 
 
 def optional(record: Any, name: str, kind: type[T]) -> T | None:
+    """As `field`, but null gives None."""
     null = isinstance(record, dict) and record.get(name, False) is None
     return None if null else field(record, name, kind)
 

@@ -106,9 +106,9 @@ def literal(value: object) -> str:
 
 def figure(value: float) -> str:
     """Spell a number of no known unit."""
-    return (
-        "–" if math.isnan(value) else f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
-    )
+    if math.isnan(value):
+        return "–"
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
 def apart(names: list[str], taken: list[str], prefix: str) -> list[str]:

@@ -1,12 +1,10 @@
 import gzip
 import json
 import math
-import os
 import random
 import zlib
 
 import pytest
-from sources import SAMPLES
 
 from workbench import errors
 from workbench.formats import loading, unpacking
@@ -184,48 +182,6 @@ def test_any_value_in_any_column_gives_a_sweep_or_our_error():
         except errors.FormatError:
             outcomes.add("refused")
     assert outcomes == {True, "refused"}
-
-
-@pytest.mark.parametrize(
-    "data",
-    [b"[1]", b"Some words.\n", b"\x89PNG\xff", b'{"results": []}', b'{"device_name": 1}'],
-)
-def test_other_formats_are_refused(load, data):
-    with pytest.raises(errors.FormatError, match="not in a format that we read.*Kernel Tuner"):
-        load(data)
-
-
-@pytest.mark.parametrize("data", [b"", b" \n", gzip.compress(b"", mtime=0)])
-def test_an_empty_file_is_called_that(load, data):
-    with pytest.raises(errors.FormatError, match=r"^'[^']*' is empty\.$"):
-        load(data)
-
-
-def test_our_own_files_load_plain_or_gzipped(load):
-    data = (SAMPLES / "sweep-v2.jsonl").read_bytes()
-    assert load(data).kernel_name == "scale"
-    assert load(gzip.compress(data)).trials == load(data).trials
-
-
-def test_limits_of_size(load, monkeypatch):
-    monkeypatch.setattr(unpacking, "MAX_BYTES", 1 << 20)
-    large = cache(end=" " * (1 << 20))
-    with pytest.raises(errors.FormatError, match="is over the limit of 1 MiB"):
-        load(large)
-    with pytest.raises(errors.FormatError, match="unpacks to over the limit of 1 MiB"):
-        load(gzip.compress(large))
-
-
-def test_what_cannot_be_read_is_named(load, tmp_path):
-    with pytest.raises(errors.FormatError, match="damaged gzip"):
-        load(gzip.compress(cache())[:-8] + bytes(8))
-    with pytest.raises(errors.FileAccessError, match="absent"):
-        loading.load(tmp_path / "absent")
-    with pytest.raises(errors.ArgumentTypeError, match="must be a path"):
-        loading.load(3)
-    os.mkfifo(tmp_path / "pipe")
-    with pytest.raises(errors.FormatError, match="regular file"):
-        loading.load(tmp_path / "pipe")
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,10 @@
 """A launch file that is cut, damaged, oversized or made up is refused, and compiles nothing."""
 
-import copy
 import io
 import json
 import random
 import zipfile
+from functools import cache
 
 import pytest
 from sources import SAMPLES
@@ -16,6 +16,7 @@ from workbench.formats.launch import launch_file
 SAMPLE = SAMPLES / "graph-v2-cpu.wbl"
 
 
+@cache
 def members():
     with zipfile.ZipFile(SAMPLE) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
@@ -59,6 +60,7 @@ def contents(graph):
 def test_a_changed_byte_is_refused_or_changes_nothing(load):
     data, chance, refused = SAMPLE.read_bytes(), random.Random(0), 0
     places = [*range(60), *range(len(data) - 500, len(data)), *chance.sample(range(len(data)), 100)]
+    original = contents(load(data))
     for place in places:
         damaged = bytearray(data)
         damaged[place] ^= 1 << chance.randrange(8)
@@ -67,12 +69,12 @@ def test_a_changed_byte_is_refused_or_changes_nothing(load):
         except FormatError:
             refused += 1
             continue
-        assert found == contents(load(data))
+        assert found == original
     assert refused > 300
 
 
 def test_any_value_in_a_manifest_is_taken_or_refused_by_name(load):
-    whole, chance = json.loads(members()["manifest.json"]), random.Random(0)
+    chance = random.Random(0)
     odd = [
         None,
         -1,
@@ -95,7 +97,7 @@ def test_any_value_in_a_manifest_is_taken_or_refused_by_name(load):
     ]
 
     def slots(value):
-        keys = value if isinstance(value, dict) else range(len(value) * isinstance(value, list))
+        keys = value if isinstance(value, dict) else range(len(value))
         for key in keys:
             yield value, key
             if isinstance(value[key], dict | list):
@@ -103,7 +105,7 @@ def test_any_value_in_a_manifest_is_taken_or_refused_by_name(load):
 
     refused = 0
     for _ in range(700):
-        manifest = copy.deepcopy(whole)
+        manifest = json.loads(members()["manifest.json"])
         holder, key = chance.choice(list(slots(manifest)))
         holder[key] = chance.choice(odd)
         try:

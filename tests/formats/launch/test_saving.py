@@ -283,7 +283,7 @@ def test_saving_and_loading_leave_a_capture_unharmed(cmd, path):
 def test_a_sweep_is_saved_whole(cmd, tmp_path):
     path = tmp_path / "sweep.jsonl"
     for sweep in (
-        wb.tune(cmd, wb.Space(num_warps=[1, 2, 64]), progress=False),
+        wb.tune(cmd, wb.Space(num_warps=[1, 2, 64]), isolate=False, progress=False),
         wb.load(SAMPLES / "sweep-v2.jsonl"),
     ):
         wb.save(sweep, path)
@@ -341,6 +341,6 @@ def test_a_replaced_file_keeps_its_mode_and_a_resumable_one_is_not_replaced(cmd,
     wb.save(cmd, path)
     assert path.stat().st_mode & 0o777 == 0o600
     path = path.with_suffix(".jsonl")
-    sweep = wb.tune(cmd, wb.Space(num_warps=[1]), save=path, progress=False)
+    sweep = wb.tune(cmd, wb.Space(num_warps=[1]), save=path, isolate=False, progress=False)
     with pytest.raises(errors.ArgumentValueError, match="can resume from it"):
         wb.save(sweep, path)

@@ -159,7 +159,7 @@ def _sweep(document: _CacheDocument) -> Sweep:
 
 
 def _trial(row: Record, names: dict[str, str]) -> Trial:
-    """Take the row apart. What is left of it is the metrics."""
+    """Make a row's trial, removing the columns that it uses. The rest are the metrics."""
     samples = samples_of(row.pop("times", None), MILLISECOND, "times")
     if not NESTED.isdisjoint(map(type, row.values())):
         row = {key: frozen(value) for key, value in row.items()}
@@ -188,7 +188,7 @@ def failure(word: str) -> tuple[str, str]:
 
 
 def _outcome(results: Record, samples: tuple[float, ...]) -> tuple[str, str]:
-    """A failure is named under `__error__`, or in place of the time or of another objective."""
+    """Return the status and the reason. A failure is under `__error__`, or replaces any result."""
     for value in results.values():
         if value in FAILURES:
             return failure(value)

@@ -136,7 +136,7 @@ def _trial(config: Config, state: Record, summaries: dict[str, Record], clock: s
 
 
 def _metric_name(tag: str, name: str) -> str:
-    """NVBench's own names repeat, and rely on the column to their left."""
+    """Return a name that stands alone. NVBench's own repeat, and rely on the previous column."""
     if name == "Noise":
         name = "CPU Noise" if "/cpu/" in tag else "GPU Noise"
     if name and tag.startswith("nv/batch/") and not name.startswith("Batch"):

@@ -72,9 +72,10 @@ def read(table: ParsedTable, options: LoadOptions) -> SweepSet | None:
 
 
 def _axes(names: list[str], skipped: int, benchmarks: list[list[Row]]) -> list[str]:
-    """NVBench adds each column as it first meets it, so a later benchmark's axes come last.
+    """Return the columns that are axes.
 
-    They are filled in all of that benchmark's rows, skipped or not, and have no unit.
+    NVBench adds each column as it first meets it, so a later benchmark's axes come last. They are
+    filled in all of that benchmark's rows, skipped or not, and have no unit.
     """
     axes = names[3:skipped]
     for name in names[skipped + 1 :]:

@@ -75,9 +75,8 @@ def read(document: Record, name: str, options: LoadOptions) -> Sweep | None:
         warnings += _warnings(results, trials, time_name)
     emulated = metadata.get("emulated") is True
     early = metadata.get("ended_early") is True or None
-    return imported_sweep(
-        trials, "reported in a T4 file", warnings, kernel, device, emulated, early
-    )
+    method = "reported in a T4 file"
+    return imported_sweep(trials, method, warnings, kernel, device, emulated, early)
 
 
 def _settings(result: Record) -> Row:
@@ -91,9 +90,8 @@ def _measurements(result: Record) -> Measured:
     for each in member(result, "measurements", list):
         name = member(expect(each, dict, "a measurement"), "name", str)
         found[name] = frozen(each.get("value")), member(each, "unit", str)
-    if "time" not in found and (
-        name := next((n for n in found if n.strip().lower() == "time"), "")
-    ):
+    name = next((name for name in found if name.strip().lower() == "time"), None)
+    if name and "time" not in found:
         found["time"] = found.pop(name)
     return found
 
@@ -103,10 +101,7 @@ def _objectives(results: list[Record]) -> tuple[Any, ...]:
 
 
 def _time_measurement(
-    results: list[Record],
-    measured: list[Measured],
-    name: str,
-    options: LoadOptions,
+    results: list[Record], measured: list[Measured], name: str, options: LoadOptions
 ) -> str:
     """Return the name of the measurement that is the time, which the format leaves open."""
     if any("time" in each for each in measured):
@@ -140,29 +135,18 @@ def _suits(unit: str) -> bool:
     return not unit or unit_named(unit) is not None
 
 
-def _unit(
-    metadata: Record,
-    measured: list[Measured],
-    name: str,
-    options: LoadOptions,
-) -> float:
+def _unit(metadata: Record, measured: list[Measured], name: str, options: LoadOptions) -> float:
     """Return the unit of every time that has none of its own."""
     words = [metadata.get("timeunit"), *(each["time"][1] for each in measured if "time" in each)]
     if stated := next(filter(None, map(unit_named, words)), None):
         options.allow(name, "a T4 file that gives its unit", "time")
         return stated
-    if unit := unit_named(options.unit) or (not measured and 1.0):
-        return unit
-    raise FormatError(f"'{name}' gives no unit that we know for its times. Pass unit={UNITS}.")
+    if measured and options.unit is None:
+        raise FormatError(f"'{name}' gives no unit that we know for its times. Pass unit={UNITS}.")
+    return unit_named(options.unit) or 1.0
 
 
-def _trial(
-    config: Config,
-    result: Record,
-    measured: Measured,
-    unit: float,
-    checked: bool,
-) -> Trial:
+def _trial(config: Config, result: Record, measured: Measured, unit: float, checked: bool) -> Trial:
     times = dict(member(result, "times", dict))
     samples = samples_of(times.pop("runtimes", None), unit, "runtimes")
     # The schema has one name, and the files have the other.
@@ -193,7 +177,7 @@ def _trial(
 
 
 def _outcome(result: Record, value: Any, timed: bool) -> tuple[str, str]:
-    """`status` is our own addition to the format. It cannot make a failure a success."""
+    """Return the status and the reason. Our own field `status` cannot make a failure a success."""
     invalidity = expect(result.get("invalidity"), str, "'invalidity'")
     if value in kernel_tuner.FAILURES:
         status, reason = kernel_tuner.failure(value)

@@ -51,7 +51,7 @@ def with_flags(sweep: Sweep, table: ParsedTable) -> Sweep:
 
 
 def _may_be_cut(column: list[Any], is_time: bool, times: Times, decimal: str) -> bool:
-    """Tell whether the winner could change if the last cell of this column went on."""
+    """Tell whether the winner could change if this column's last cell had more characters."""
     cell, last, rival = column[-1] or "", times[-1], min(filter(None, times[:-1]), default=math.inf)
     if is_time and (not cell or (_MANTISSA.fullmatch(cell) and re.search(r"\d[eE]", str(column)))):
         return True

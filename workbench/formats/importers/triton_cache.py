@@ -47,7 +47,7 @@ def read(document: Record, name: str, options: LoadOptions) -> SweepSet | None:
 # Last, since it takes any folder.
 @registry.folder_readers.register(priority=-1)
 def read_folder(folder: Path, options: LoadOptions) -> SweepSet:
-    """A damaged file is left out with a warning, since the others do not depend on it."""
+    """Read a folder's autotune files. A damaged one is left out, with a warning."""
     name = str(folder)
     options.allow(name, "a folder", "benchmark")
     entries, problems, total = [], [], 0

@@ -31,7 +31,7 @@ _SIZES = {
 
 
 class TypeTable:
-    """The `records` of the types that have been added, each of which is loaded by its position."""
+    """The `records` of the types that have been added, each of which is known by its position."""
 
     def __init__(self) -> None:
         self.records: list[Record] = []
@@ -65,11 +65,7 @@ class TypeTable:
             case Pointer():
                 return {"kind": "pointer", "target": self.add(ctype.target), "const": ctype.const}
             case Array():
-                return {
-                    "kind": "array",
-                    "element": self.add(ctype.element),
-                    "length": ctype.length,
-                }
+                return {"kind": "array", "element": self.add(ctype.element), "length": ctype.length}
             case Struct():
                 members = [
                     {"name": m.name, "type": self.add(m.type), "offset": m.offset, "bits": m.bits}
@@ -96,7 +92,8 @@ def types_from(records: list[Any]) -> list[LoadedType]:
     table: list[LoadedType] = []
     for record in records:
         ctype, inner = _type_from(record, table)
-        repeats = ctype.length if isinstance(ctype, Array) else not isinstance(ctype, Pointer)
+        # A pointer holds no value of its target.
+        repeats = ctype.length if isinstance(ctype, Array) else int(not isinstance(ctype, Pointer))
         depth, parts = 1 + max((k.depth for k in inner), default=0), 1 + sum(k.parts for k in inner)
         if depth > MAX_DEPTH or parts > MAX_PARTS:
             raise ValueError(f"a type is over {MAX_DEPTH} deep, or has over {MAX_PARTS:,} parts")
@@ -105,19 +102,15 @@ def types_from(records: list[Any]) -> list[LoadedType]:
 
 
 def _type_from(record: Any, table: list[LoadedType]) -> tuple[CType, list[LoadedType]]:
-    name, size, kind = (
-        field(record, "name", str),
-        field(record, "size", int),
-        field(record, "kind", str),
-    )
+    name, size = field(record, "name", str), field(record, "size", int)
+    kind = field(record, "kind", str)
     if kind == "opaque":
         return CType(name, size), []
     if size in _SIZES.get(kind, ()):
         return Scalar(name, size, cast(ScalarKind, kind)), []
     if kind == "enum" and size in _SIZES["int"]:
-        return Enum(
-            name, size, tuple((k, int(v)) for k, v in field(record, "values", dict).items())
-        ), []
+        values = field(record, "values", dict)
+        return Enum(name, size, tuple((key, int(values[key])) for key in values)), []
     if kind == "pointer" and size == 8:
         target = entry(record, "target", table)
         return Pointer(name, size, target.type, field(record, "const", bool)), [target]
@@ -129,13 +122,10 @@ def _type_from(record: Any, table: list[LoadedType]) -> tuple[CType, list[Loaded
         listed = field(record, "members", list)
         inner = [entry(each, "type", table) for each in listed]
         members = tuple(map(_member, listed, inner))
-        details = (
-            field(record, "tag", str),
-            field(record, "vector", bool),
-            field(record, "alignment", int) or 1,
-        )
+        tag, vector = field(record, "tag", str), field(record, "vector", bool)
+        alignment = field(record, "alignment", int) or 1
         if all(0 <= each.span.start <= each.span.stop <= 8 * size for each in members):
-            return Struct(name, size, members, *details), inner
+            return Struct(name, size, members, tag, vector, alignment), inner
     raise ValueError(f"the type {name[:80]!r} is not a valid {kind[:20]} of {size:,} bytes")
 
 
@@ -144,29 +134,20 @@ def _member(record: Any, loaded: LoadedType) -> Member:
     first, width = map(int, bits or (0, 1))
     if width < 1:
         raise ValueError("a bit-field has no bits")
-    return Member(
-        field(record, "name", str),
-        loaded.type,
-        field(record, "offset", int),
-        (first, width) if bits else None,
-    )
+    name, offset = field(record, "name", str), field(record, "offset", int)
+    return Member(name, loaded.type, offset, (first, width) if bits else None)
 
 
 def signature_from(records: list[Any], table: list[LoadedType]) -> Signature:
     layout: list[Parameter] = []
     for record in records:
         loaded, half = entry(record, "type", table), field(record, "half", str)
-        each = Parameter(
-            field(record, "name", str), loaded.type, field(record, "offset", int), cast(Half, half)
-        )
-        placed = (layout[-1].end if layout else 0) <= each.offset and each.end <= MAX_PACKET
-        leading = not layout and each.offset == 0 and each.size in (16, 24, 32, 40)
-        if (
-            half not in get_args(Half)
-            or not placed
-            or loaded.values > MAX_PARTS
-            or (half == "bounds" and not leading)
-        ):
-            raise ValueError(f"the parameter {each.name[:80]!r} does not fit its packet")
+        name, offset = field(record, "name", str), field(record, "offset", int)
+        each = Parameter(name, loaded.type, offset, cast(Half, half))
+        fits = (layout[-1].end if layout else 0) <= offset and each.end <= MAX_PACKET
+        if half == "bounds":
+            fits = not layout and offset == 0 and each.size in (16, 24, 32, 40)
+        if not fits or half not in get_args(Half) or loaded.values > MAX_PARTS:
+            raise ValueError(f"the parameter {name[:80]!r} does not fit its packet")
         layout.append(each)
     return Signature(tuple(layout))

@@ -1,4 +1,4 @@
-"""The commands that show, convert and compare sweeps."""
+"""`workbench compare`."""
 
 import json
 from dataclasses import replace
@@ -7,28 +7,7 @@ import pytest
 from sources import SAMPLES
 
 import workbench as wb
-from workbench.cli import compare, main
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name, time in (("a", 2), ("near", 2.05), ("slow", 3), ("fast", 0.5)):
-        (tmp_path / f"{name}.csv").write_text(f"TILE,time_ms,GB/s\n8,{time},9\n16,1,4\n")
-
-    def command(text):
-        return main(text.split()), *capsys.readouterr()
-
-    return command
-
-
-def test_show_prints_the_verdict_and_the_leading_rows(run):
-    status, out, err = run("show a.csv -n 1")
-    assert (status, err) == (0, "")
-    for words in ("Fastest of 2 configs: TILE=16, at 1.00 ms.", "Ties are unknown", "1 more"):
-        assert words in out
-    _, out, err = run("show a.csv --objective GB/s --progress")
-    assert ("Highest GB/s of 2 configs: TILE=8" in out, "Reading a.csv" in err) == (True, True)
+from workbench.cli import compare
 
 
 @pytest.mark.parametrize(
@@ -43,49 +22,11 @@ def test_compare_fails_only_on_a_real_regression(run, arguments, status):
     )
 
 
-def test_reports_and_conversions_are_written(run, tmp_path):
-    assert run("report a.csv")[0] == run("convert a.csv -o a.t4.json")[0] == 0
-    assert run("compare a.csv slow.csv fast.csv -o c.html")[0] == 1
-    assert "TILE=16" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "best of fast.csv" in (tmp_path / "c.html").read_text(encoding="utf-8")
-    assert wb.load("a.t4.json").best.time == 1e-3
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("show missing.json", "Cannot read"),
-        ("compare a.csv bare.csv", "--unit"),
-        ("compare a.csv slow.csv --device 0", "no use for --device"),
-        ("show a.csv --objective watts", "no metric"),
-        ("report a.csv -o a.csv", "the file that was read"),
-        ("report a.csv -o nowhere/r.html", "Cannot write"),
-    ],
-)
-def test_a_failure_has_its_own_status_and_one_line(run, tmp_path, text, message):
-    (tmp_path / "bare.csv").write_text("TILE,time\n8,1\n")
-    status, _, err = run(text)
-    assert (status, message in err, err.count("\n")) == (2, True, 1)
-    assert wb.load("a.csv").best
-
-
-def test_a_files_text_cannot_steer_the_terminal(run, tmp_path):
-    (tmp_path / "b.csv").write_text("T,time_ms\n\x1b[2Jx,1\ny,2\n")
-    assert "\x1b" not in run("show b.csv")[1]
-
-
 def test_every_benchmark_of_two_nvbench_files_is_compared(run, shared):
     a, b = (shared / "sweeps" / f"nvbench_{name}.json" for name in ("ref", "cmp"))
     status, out, _ = run(f"compare {a} {a}")
     assert (status, out.count("\n== "), out.count("A: ")) == (0, 10, 1)
     assert run(f"compare {a} {b} --benchmark 0 --device 0")[1].count("B takes") == 1
-
-
-@pytest.mark.parametrize("command", ["show", "report", "convert", "compare"])
-def test_help_gives_the_exit_status(run, capsys, command):
-    with pytest.raises(SystemExit):
-        run(f"{command} --help")
-    assert "Exit status" in capsys.readouterr().out
 
 
 def cache(path, device="GPU", size=64, end="}}"):
@@ -173,35 +114,6 @@ def test_the_status_options_are_flags(run, tmp_path):
     assert "TILE=16," in run("show s.csv --status status --ok 1 --ok 2")[1]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "report a.csv -o x.csv",
-        "report a.csv -o x.pdf",
-        "compare a.csv a.csv -o x.csv",
-        "convert a.csv -o x.csv --format t4",
-        f"report {SAMPLES}/measurement-v1-table.json -o x.csv",
-    ],
-)
-def test_an_output_whose_name_promises_another_format_is_refused(run, tmp_path, text):
-    status, out, err = run(text)
-    assert (status, out, "promises" in err, list(tmp_path.glob("x.*"))) == (2, "", True, [])
-
-
-def test_measurements_are_shown_reported_and_compared(run, tmp_path):
-    table, sweep = (SAMPLES / f"measurement-v1-{kind}.json" for kind in ("table", "sweep"))
-    for path, words in ((table, "num_warps=4"), (sweep, "Fastest of")):
-        assert all(each in run(f"show {path}")[1] for each in (words, "NVIDIA H100"))
-        assert run(f"report {path}")[0] == 0
-        assert words in (tmp_path / "report.html").read_text(encoding="utf-8")
-    times = SAMPLES.parents[1] / "notebooks/course/measurements/time_by_stride.json"
-    assert run(f"compare {sweep} {sweep}")[0] == run(f"compare {times} {times}")[0] == 0
-    assert run(f"convert {times} -o t.csv")[0] == 0
-    assert wb.load("t.csv").best.config == wb.Config({"stride": 1})
-    status, _, err = run(f"compare {table} {table}")
-    assert (status, "no column named as a time" in err) == (2, True)
-
-
 def test_another_problem_size_is_said(run, tmp_path):
     cache(tmp_path / "x.json")
     cache(tmp_path / "y.json", size=128)
@@ -232,13 +144,6 @@ def test_a_crash_is_not_taken_for_a_regression(run, monkeypatch):
     monkeypatch.setattr(compare, "load_all", exhausted)
     status, _, err = run("compare a.csv a.csv")
     assert (status, "MemoryError" in err) == (2, True)
-
-
-def test_a_file_read_through_a_tilde_is_not_written_over(run, tmp_path, monkeypatch):
-    for name in ("HOME", "USERPROFILE"):
-        monkeypatch.setenv(name, str(tmp_path))
-    status, _, err = run("report ~/a.csv -o a.csv")
-    assert (status, "the file that was read" in err) == (2, True)
 
 
 def test_a_kernel_with_an_old_and_a_new_file_is_not_passed(run, tmp_path):

@@ -248,7 +248,7 @@ def test_limits(table, monkeypatch, limit):
             read()
 
 
-def test_random_tables_in_random_dress(table):
+def test_random_tables_in_random_layouts(table):
     rng = random.Random(0)
     for _ in range(300):
         separator, decimal = rng.choice(",;\t|"), rng.choice(".,")
