@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from workbench.interop import cupy_internals
+from workbench.interop.warp import arrays as warp_arrays
 from workbench.model.launch.buffer import Buffer, Storage
 
 _LONGEST_CHAIN = 1000
@@ -29,15 +31,15 @@ def _owners(array: Any) -> Iterator[Any]:
         if isinstance(array, memoryview):
             array = array.obj
         elif _is(array, "cupy", "ndarray"):
-            array = getattr(array.data.mem, "_owner", None)
+            array = cupy_internals.memory_owner(array)
         elif _is(array, "warp", "array"):
-            array = getattr(array, "_tensor", getattr(array, "_ref", None))
+            array = warp_arrays.memory_owner(array)
         else:
             array = getattr(array, "base", None)
 
 
 def storages_of(array: Any) -> tuple[Storage, ...]:
-    """Return each way in which an array may come to lie elsewhere. CuPy's own arrays never do."""
+    """Return the storages behind an array that can be moved. CuPy's own arrays have none."""
     found = []
     for each in _owners(array):
         if _is(each, "torch", "Tensor"):

@@ -1,4 +1,4 @@
-"""Finds the memory behind anybody's array, without copying it."""
+"""Finds the memory behind any library's array, without copying it."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from workbench.devices.array_owners import storages_of
 from workbench.errors import ArgumentTypeError, WorkbenchError
+from workbench.interop.warp import arrays as warp_arrays
 from workbench.model.launch.buffer import Buffer, View
 from workbench.model.launch.types import BFLOAT16
 
@@ -32,9 +33,7 @@ class Origin(NamedTuple):
         if isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())):
             return cls("torch", _dtype_name(array))
         if (warp := sys.modules.get("warp")) and isinstance(array, warp.array):
-            kinds = array.dtype, getattr(array.dtype, "_wp_scalar_type_", None)
-            names = ((getattr(kind, "__name__", ""), kind) for kind in kinds if kind)
-            return cls("warp", next((n for n, kind in names if vars(warp).get(n) is kind), ""))
+            return cls("warp", warp_arrays.public_name(array.dtype))
         return None
 
     def array(
@@ -45,7 +44,7 @@ class Origin(NamedTuple):
         if self.library == "warp":
             kind, whole = getattr(library, self.dtype), describe(data, "An array")
             assert whole
-            rank = len(view.shape if view else shape) - len(getattr(kind, "_shape_", ()))
+            rank = len(view.shape if view else shape) - len(warp_arrays.shape_of(kind))
             made = library.array(
                 ptr=whole.address + (view.start if view else 0),
                 dtype=kind,
@@ -53,7 +52,7 @@ class Origin(NamedTuple):
                 strides=view.strides[:rank] if view else None,
                 device=whole.device,
             )
-            made._ref = data
+            warp_arrays.set_memory_owner(made, data)
             return made
         flat = library.from_dlpack(data).view(getattr(library, self.dtype))
         if view is None:
@@ -139,17 +138,9 @@ def _of_tensor(tensor: Any) -> Buffer:
     return _with_strides(whole, [step * size for step in tensor.stride()])
 
 
-def warp_element(kind: Any) -> tuple[np.dtype[Any], tuple[int, ...]]:
-    """Return one of Warp's element types as a dtype and a shape."""
-    if hasattr(kind, "numpy_dtype"):
-        return np.dtype(kind.numpy_dtype()), ()
-    name = getattr(kind, "_wp_scalar_type_", kind).__name__
-    return np.dtype(name), tuple(getattr(kind, "_shape_", ()))
-
-
 def _of_warp(array: Any) -> Buffer:
     """Warp's own interfaces hide a struct's members."""
-    dtype, inner = warp_element(array.dtype)
+    dtype, inner = warp_arrays.element_of(array.dtype)
     shape = (*array.shape, *inner)
     strides = [*array.strides, *(dtype.itemsize * prod(inner[n + 1 :]) for n in range(len(inner)))]
     size = prod(shape) * dtype.itemsize

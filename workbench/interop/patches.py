@@ -28,6 +28,22 @@ def patched(owner: Any, name: str, value: Any) -> Iterator[None]:
             setattr(owner, name, before)
 
 
+def wrapped(owner: Any, name: str, wrapper: Callable[..., Any]) -> AbstractContextManager[None]:
+    """Send a function's or a method's calls to `wrapper`, with the original as first argument."""
+    original = getattr(owner, name)
+    return patched(owner, name, lambda *args, **kwargs: wrapper(original, *args, **kwargs))
+
+
+def observed(owner: Any, name: str, observer: Callable[..., None]) -> AbstractContextManager[None]:
+    """Call `observer` before each call of a function or a method, with its arguments' values."""
+
+    def wrapper(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        observer(*args, *kwargs.values())
+        return original(*args, **kwargs)
+
+    return wrapped(owner, name, wrapper)
+
+
 class Shared:
     """One set of changes for blocks that overlap, in any threads. The last to end undoes it."""
 

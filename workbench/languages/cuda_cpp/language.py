@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
-from pathlib import Path
 from typing import Any
 
 from workbench.devices.compiling.program import SourceError
 from workbench.devices.selection import get_device
 from workbench.errors import CompileError
+from workbench.interop import cupy_internals
 from workbench.languages.cuda_cpp import serialization
 from workbench.languages.cuda_cpp.definition import FILE_TAG, CudaCppDefinition
 from workbench.languages.cuda_cpp.kernel_names import kernel_names, only_kernel
@@ -31,7 +31,7 @@ class CudaCpp(Language):
     def define(self, source: Any, options: KernelOptions) -> Definition:
         name, flags = options.name, options.options
         if _is_raw_kernel(source):
-            headers = Path(sys.modules["cupy"].__path__[0]) / "_core" / "include"
+            headers = cupy_internals.include_folder()
             flags = (*source.options, *flags, f"-I{headers}", "-default-device")
             source, name = source.code, name or source.name
         text, macros = load_source(source), Config(options.defines).kwargs

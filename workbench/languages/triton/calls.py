@@ -1,10 +1,10 @@
-"""Wraps the ways in which Triton launches, so that unchanged calls are logged and captured."""
+"""Logs and captures unchanged Triton calls."""
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 from workbench.devices.arrays import describe
 from workbench.devices.selection import get_device
 from workbench.errors import CaptureError, InvalidLaunchError, WorkbenchError, warn
-from workbench.interop.patches import patched
+from workbench.interop.triton import launch_hooks
 from workbench.interop.versions import untested
 from workbench.languages.build_cache import BuildCache
 from workbench.languages.foreign_launches import ForeignCall, Listener
+from workbench.languages.triton.argument_specs import specs_of_code
 from workbench.languages.triton.compiling import TritonBinary
 from workbench.languages.triton.definition import TritonCode, TritonDefinition, adopt
-from workbench.languages.triton.forms import form_of_code
 from workbench.model.launch.config import Config, Meta, as_config
 from workbench.support.user_functions import frozen
 
@@ -47,21 +47,16 @@ def _inside(outer: _Outer) -> Iterator[None]:
         _outer.reset(token)
 
 
+def watched(listener: Listener) -> AbstractContextManager[None]:
+    if reason := untested("triton"):
+        return _only_counted(listener, reason)
+    calls = _TritonCalls(listener)
+    return launch_hooks.installed(calls.run, calls.time_config, calls.make_runner)
+
+
 @contextmanager
-def watched(listener: Listener) -> Iterator[None]:
-    reason = untested("triton")
-    with ExitStack() as stack:
-        for owner, name, wrapper in _reporters(listener, reason) if reason else _wrappers(listener):
-            stack.enter_context(patched(owner, name, _around(wrapper, getattr(owner, name))))
-        yield
-
-
-def _around(wrapper: Method, original: Method) -> Method:
-    return lambda *args, **kwargs: wrapper(original, *args, **kwargs)
-
-
-def _reporters(listener: Listener, reason: str) -> list[tuple[Any, str, Method]]:
-    """A version that is not known is only counted, since PyTorch imports Triton for itself."""
+def _only_counted(listener: Listener, reason: str) -> Iterator[None]:
+    """An untested version is not refused, since PyTorch imports Triton for itself."""
 
     def report(run: Method, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         name = getattr(function, "__name__", "A Triton kernel")
@@ -71,30 +66,13 @@ def _reporters(listener: Listener, reason: str) -> list[tuple[Any, str, Method]]
         listener.miss(name, reason)
         return run(function, *args, **kwargs)
 
-    names = ("jit.JITFunction", "interpreter.InterpretedFunction")
-    places = (f"triton.runtime.{name}".rpartition(".") for name in names)
-    owners = [getattr(sys.modules.get(module), name, None) for module, _, name in places]
-    if not hasattr(owners[0], "run"):
-        warn(f"Triton's launches are not logged. {reason}")
-    return [(owner, "run", report) for owner in owners if hasattr(owner, "run")]
+    with launch_hooks.installed_in_any_version(report) as found:
+        if not found:
+            warn(f"Triton's launches are not logged. {reason}")
+        yield
 
 
-def _wrappers(listener: Listener) -> list[tuple[Any, str, Method]]:
-    from triton.compiler import CompiledKernel
-    from triton.runtime.autotuner import Autotuner, Heuristics
-    from triton.runtime.interpreter import InterpretedFunction
-    from triton.runtime.jit import JITFunction
-
-    watch = _TritonWrappers(listener)
-    return [
-        *((kind, "run", watch.run) for kind in (Autotuner, Heuristics, JITFunction)),
-        (InterpretedFunction, "run", watch.run),
-        (Autotuner, "_bench", watch.bench),
-        (CompiledKernel, "__getitem__", watch.runner),
-    ]
-
-
-class _TritonWrappers:
+class _TritonCalls:
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
 
@@ -115,13 +93,13 @@ class _TritonWrappers:
         warmup: bool = False,
         **named: Any,
     ) -> Any:
-        from workbench.languages.triton.declarations import layers_of
+        from workbench.interop.triton.jit import layers_of
 
         def original(**changes: Any) -> Any:
             return run(source, *args, **{"grid": grid, "warmup": warmup} | changes, **named)
 
         listener, outer, function = self._listener, _outer.get(), layers_of(source)[-1]
-        device, stream = _current()
+        device, stream = _current_stream()
         capturing = listener.is_capturing(device, stream)
         if warmup or (outer and outer.timing) or not (capturing or listener.is_recording()):
             return original()
@@ -130,42 +108,42 @@ class _TritonWrappers:
             if outer and not capturing:
                 return original()
             outer = _Outer(source, function)
-            if place := _beyond_triton((*args, *named.values())):
-                return self._in_its_place(outer, place, grid, args, named, original)
+            if place := _device_if_unsupported((*args, *named.values())):
+                return self._run_for_triton(outer, place, grid, args, named, original)
         if source is not function:
             with _inside(outer):
                 return original()
         compiled = original(warmup=capturing)
         call = (outer.source, compiled, grid, args, named, stream)
-        if not self._take(*call, capturing=capturing) and capturing:
+        if not self._log_or_capture(*call, capturing=capturing) and capturing:
             original()
         return compiled
 
-    def bench(self, bench: Method, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if self._listener.is_capturing(*_current()):
+    def time_config(self, time: Method, tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if self._listener.is_capturing(*_current_stream()):
             raise CaptureError(
                 f"Triton has not tuned '{tuner.base_fn.__name__}' for these arguments, and cannot "
                 "time configs during a capture. Call it once before the capture."
             )
         with _inside(_Outer(tuner, None, timing=True)):
-            return bench(tuner, *args, **kwargs)
+            return time(tuner, *args, **kwargs)
 
-    def runner(self, make: Method, compiled: Any, grid: Any) -> Method:
+    def make_runner(self, make: Method, compiled: Any, grid: Any) -> Method:
         """`kernel.warmup(...)` gives a compiled kernel, which can be launched by itself."""
         run, listener = make(compiled, grid), self._listener
 
         def logged(*args: Any, stream: int | None = None) -> None:
-            device, queue = _current(stream)
+            device, queue = _current_stream(stream)
             call = (getattr(compiled.src, "fn", None), compiled, grid, args, None, queue)
             capturing = listener.is_capturing(device, queue)
-            if not (capturing and self._take(*call, capturing=True)):
+            if not (capturing and self._log_or_capture(*call, capturing=True)):
                 run(*args, stream=stream)
                 if not capturing and listener.is_recording():
-                    self._take(*call, capturing=False)
+                    self._log_or_capture(*call, capturing=False)
 
         return logged
 
-    def _in_its_place(
+    def _run_for_triton(
         self, outer: _Outer, device: str, grid: Any, args: Any, named: Meta, original: Method
     ) -> Any:
         """Run a call that Triton cannot: one on the CPU device, or with CuPy's arrays."""
@@ -175,7 +153,7 @@ class _TritonWrappers:
             kernel, keywords = self._kernel(outer.source), dict(named)
             values, constexprs = kernel.take_arguments(args, keywords)
             config = Config().replace(**constexprs | keywords)
-            call = ForeignCall(kernel, device, values, config, {"grid": _as_at_the_call(grid)})
+            call = ForeignCall(kernel, device, values, config, {"grid": _frozen_grid(grid)})
             launch = self._listener.prepare(call)
         except WorkbenchError as error:
             # With TRITON_INTERPRET set, a kernel may hold any Python, which will not compile.
@@ -192,7 +170,7 @@ class _TritonWrappers:
         with interpreter.unchecked(not hasattr(outer.function, "params")):
             return self._listener.run(launch)
 
-    def _take(
+    def _log_or_capture(
         self,
         source: Any,
         compiled: Any,
@@ -203,7 +181,7 @@ class _TritonWrappers:
         capturing: bool,
     ) -> bool:
         """Log a launch that has run, or capture one that has not. False if we cannot hold it."""
-        listener, device = self._listener, _current()[0]
+        listener, device = self._listener, _current_stream()[0]
         if not capturing and _in_another_capture():
             return False
         name = getattr(compiled, "name", None) or getattr(source, "__name__", "A Triton kernel")
@@ -213,9 +191,11 @@ class _TritonWrappers:
         try:
             kernel = self._kernel(source)
             values, config = _call_of(kernel, compiled, args, named, hooked=not capturing)
-            variant = kernel.variant_for_form(form_of_code(compiled.src, kernel.declared.arguments))
+            variant = kernel.variant_for_specs(
+                specs_of_code(compiled.src, kernel.declared.arguments)
+            )
             code = variant.builds.get(compiled.hash, lambda: TritonCode(TritonBinary.of(compiled)))
-            sizes = {"grid": _as_at_the_call(grid)}
+            sizes = {"grid": _frozen_grid(grid)}
             launch = listener.prepare(
                 ForeignCall(variant, device, values, config, sizes, stream, code=code)
             )
@@ -234,12 +214,12 @@ def _call_of(
     declared, keywords = kernel.declared, dict(named or {})
     values, settings = kernel.take_arguments(args, keywords)
     if named is None:
-        facts = compiled.metadata
+        metadata = compiled.metadata
         keywords = {
-            n: getattr(facts, n) for n in ("num_warps", "num_stages", "num_ctas", "maxnreg")
+            n: getattr(metadata, n) for n in ("num_warps", "num_stages", "num_ctas", "maxnreg")
         }
-        keywords |= {"enable_fp_fusion": False} if not facts.enable_fp_fusion else {}
-        keywords |= {"launch_cooperative_grid": True} if facts.launch_cooperative_grid else {}
+        keywords |= {"enable_fp_fusion": False} if not metadata.enable_fp_fusion else {}
+        keywords |= {"launch_cooperative_grid": True} if metadata.launch_cooperative_grid else {}
     settings = {n: v for n, v in (keywords | settings).items() if n not in declared.heuristics}
     if declared.tuner and hooked:
         settings["pre_hook"] = declared.tuner.best_config.pre_hook
@@ -250,13 +230,13 @@ def _call_of(
     )
 
 
-def _as_at_the_call(grid: Any) -> Any:
-    """A function's variables can be kept as they are, but not what lies inside their objects."""
+def _frozen_grid(grid: Any) -> Any:
+    """Keep a grid function's variables as they are, and refuse a change inside their objects."""
     if not callable(grid):
         return grid
     function, first = frozen(grid), dict[str, Any]()
 
-    def steady(meta: Meta) -> Any:
+    def checked(meta: Meta) -> Any:
         if not first:
             # Any other way to copy it would count as reading each name.
             first.update(meta=dict(dict.items(meta)), grid=function(meta))
@@ -269,7 +249,7 @@ def _as_at_the_call(grid: Any) -> Any:
             )
         return function(meta)
 
-    return steady
+    return checked
 
 
 def _torch_with_gpu() -> Any:
@@ -277,7 +257,7 @@ def _torch_with_gpu() -> Any:
     return torch if torch and torch.cuda.is_initialized() else None
 
 
-def _current(stream: int | None = None) -> tuple[str, Any]:
+def _current_stream(stream: int | None = None) -> tuple[str, Any]:
     """Return the device and the stream that Triton takes from PyTorch. None is the default one."""
     if (torch := _torch_with_gpu()) is None:
         return "cpu", None
@@ -290,8 +270,8 @@ def _in_another_capture() -> bool:
     return bool(torch and torch.cuda.is_current_stream_capturing())
 
 
-def _beyond_triton(values: Sequence[Any]) -> str | None:
-    """Return the device of a call that Triton could not make by itself."""
+def _device_if_unsupported(values: Sequence[Any]) -> str | None:
+    """Return the device of a call that Triton could not make by itself, and else None."""
     arrays = [each for value in values for each in _flat(value) if hasattr(each, "__dlpack__")]
     for array in arrays:
         if not hasattr(array, "data_ptr") and (buffer := describe(array, "An argument")):

@@ -8,23 +8,15 @@ from functools import partial
 from typing import Any
 
 import triton.language
-from triton.backends.compiler import GPUTarget
-from triton.compiler import make_backend
 from triton.runtime.autotuner import Autotuner, Heuristics
-from triton.runtime.jit import create_function_from_signature
 
 from workbench.errors import ArgumentTypeError, InvalidLaunchError
+from workbench.interop.triton.jit import as_jit, is_jit, layers_of, option_names, specializer_of
 from workbench.languages.definition import Autotuning, CompleteArguments
-from workbench.languages.triton import forms, scripts
-from workbench.languages.triton.forms import Form
+from workbench.languages.triton import argument_specs, scripts
+from workbench.languages.triton.argument_specs import ArgumentSpecs
 from workbench.model.launch.config import FIELDS, Config, Meta, as_config
 from workbench.support.text import brief, suggestion
-
-
-def layers_of(source: Any) -> list[Any]:
-    """Return the decorators' objects from the outside in. The last is the function."""
-    wraps = isinstance(source, Autotuner | Heuristics)
-    return [source, *layers_of(source.fn)] if wraps else [source]
 
 
 class TritonDeclaration:
@@ -32,7 +24,7 @@ class TritonDeclaration:
 
     def __init__(self, source: Any) -> None:
         self.source, (*layers, self.function) = source, layers_of(source)
-        jit = scripts.as_jit(self.function) if scripts.is_jit(self.function) else None
+        jit = as_jit(self.function) if is_jit(self.function) else None
         if jit is None or not hasattr(jit, "params") or jit.is_gluon():
             raise ArgumentTypeError(
                 "A Triton kernel must be a function under @triton.jit, and may be under "
@@ -48,15 +40,15 @@ class TritonDeclaration:
         rules: dict[str, Callable[[Meta], Any]] = {}
         self._before_tuning: list[str] = []
         for layer in layers:
-            rules |= layer.values if isinstance(layer, Heuristics) else {}
-            self._before_tuning = list(rules) if layer is self.tuner else self._before_tuning
-        # Those for arguments are asked once, and the rest at each change.
-        self._givers = {name: rule for name, rule in rules.items() if name in self.arguments}
-        self.heuristics = {name: rule for name, rule in rules.items() if name not in self._givers}
+            if isinstance(layer, Heuristics):
+                rules |= layer.values
+            elif layer is self.tuner:
+                self._before_tuning = list(rules)
+        # Heuristics for arguments are evaluated once, and the rest at each change.
+        self._for_arguments = {n: rule for n, rule in rules.items() if n in self.arguments}
+        self.heuristics = {n: rule for n, rule in rules.items() if n not in self.arguments}
         self.has_heuristics = bool(rules)
-        backend = make_backend(GPUTarget("cuda", 90, 32))
-        self.options = frozenset(vars(backend.parse_options({})))
-        self._bind = create_function_from_signature(jit.signature, jit.params, backend)
+        self.options, self._specialize = option_names(), specializer_of(jit)
         self._script: scripts.Script | None = None
 
     @property
@@ -69,14 +61,14 @@ class TritonDeclaration:
     def split(self, named: Meta) -> tuple[list[Any], Meta]:
         """Return the arguments in order, with defaults filled in, and the constexprs given."""
         values = self.defaults | named
-        for name, rule in self._givers.items():
-            values[name] = named[name] if name in named else self._asked(name, rule, values)
+        for name, rule in self._for_arguments.items():
+            values[name] = named[name] if name in named else self._evaluate(name, rule, values)
         for name in self.arguments:
             if name not in values:
                 tuned = any(name in each.kwargs for each in getattr(self.tuner, "configs", ()))
+                hint = " To have a config set it, annotate it as tl.constexpr." if tuned else ""
                 raise ArgumentTypeError(
-                    f"Kernel '{self.name}'({', '.join(self.order)}) lacks argument '{name}'."
-                    + " To have a config set it, annotate it as tl.constexpr." * tuned
+                    f"Kernel '{self.name}'({', '.join(self.order)}) lacks argument '{name}'.{hint}"
                 )
         given = {name: named[name] for name in self.constexprs if name in named}
         return CompleteArguments(values[name] for name in self.arguments), given
@@ -92,25 +84,27 @@ class TritonDeclaration:
             )
         return dict(zip(names, values, strict=False))
 
-    def form_for(self, values: Meta, before: Form | None) -> Form:
+    def specs_for(self, values: Meta, before: ArgumentSpecs | None) -> ArgumentSpecs:
         earlier, blank = dict(before or ()), dict.fromkeys(self.order)
         given = {
-            name: forms.stand_in(self._what(name), values[name], earlier.get(name))
+            name: argument_specs.stand_in(self._what(name), values[name], earlier.get(name))
             for name in self.arguments
         }
         try:
-            made = dict(zip(self.order, self._bind(**blank | given)[1], strict=True))
+            made = dict(zip(self.order, self._specialize(**blank | given), strict=True))
         except Exception:
             name = next(name for name in given if not self._takes(name, given[name]))
             raise ArgumentTypeError(
                 f"{self._what(name)} must be a number, None, a tuple, or an array of a type that "
                 f"Triton has, but got {brief(values[name])}."
             ) from None
-        return tuple((name, forms.tree_of(made[name], given[name])) for name in self.arguments)
+        return tuple(
+            (name, argument_specs.tree_of(made[name], given[name])) for name in self.arguments
+        )
 
     def _takes(self, name: str, value: Any) -> bool:
         try:
-            self._bind(**dict.fromkeys(self.order) | {name: value})
+            self._specialize(**dict.fromkeys(self.order) | {name: value})
         except Exception:
             return False
         return True
@@ -122,11 +116,11 @@ class TritonDeclaration:
         """Return the constexprs that the heuristics and the defaults give."""
         known, found = config.settings(), dict[str, Any]()
         for name, heuristic in self.heuristics.items():
-            found[name] = self._asked(name, heuristic, values | config.all_kwargs() | found)
+            found[name] = self._evaluate(name, heuristic, values | config.all_kwargs() | found)
         defaults = {n: v for n, v in self.defaults.items() if n in self.constexprs}
         return {name: value for name, value in defaults.items() if name not in known} | found
 
-    def _asked(self, name: str, heuristic: Callable[[Meta], Any], known: Meta) -> Any:
+    def _evaluate(self, name: str, heuristic: Callable[[Meta], Any], known: Meta) -> Any:
         try:
             return heuristic(dict(known))
         except Exception as error:
@@ -139,7 +133,7 @@ class TritonDeclaration:
         found: Meta = {}
         for name in self._before_tuning:
             if name in self.heuristics:
-                found[name] = self._asked(name, self.heuristics[name], known | found)
+                found[name] = self._evaluate(name, self.heuristics[name], known | found)
         assert self.tuner
         return {n: self.defaults.get(n) for n in self.tuner.keys if n not in known} | found
 

@@ -28,8 +28,8 @@ from workbench.languages.build import Assumptions, Build, CompiledSizes
 from workbench.languages.build_cache import BuildCache
 from workbench.languages.definition import CompleteArguments, Definition, LatestLaunch
 from workbench.languages.triton import compiling
+from workbench.languages.triton.argument_specs import ArgumentSpecs, signature_of
 from workbench.languages.triton.compiling import CompileRequest, TritonBinary
-from workbench.languages.triton.forms import Form, signature_of
 from workbench.model.launch.bounds import WARP_SIZE
 from workbench.model.launch.config import FIELDS, Config, Meta
 from workbench.model.launch.types import CType, Pointer, Scalar
@@ -46,10 +46,10 @@ _UNTIMED = dict.fromkeys(
 
 
 class TritonCode(NamedTuple):
-    """The CPU device interprets `order`, and takes only the sizes from what was compiled."""
+    """The CPU device interprets `request`, and takes only the sizes from what was compiled."""
 
     compiled: TritonBinary
-    order: CompileRequest | None = None
+    request: CompileRequest | None = None
 
 
 def adopt(source: Any, name: str | None = None) -> TritonDefinition:
@@ -69,7 +69,7 @@ def adopt(source: Any, name: str | None = None) -> TritonDefinition:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class TritonDefinition(Definition):
-    """A variant has a `_form`, and the `_script` from when it was made.
+    """A variant has a `_specs`, and the `_script` from when it was made.
 
     The registered kernel answers for the variant and the config that were built last.
     """
@@ -85,7 +85,7 @@ class TritonDefinition(Definition):
     declared: TritonDeclaration
     _takes: frozenset[str]
     _reads_values: bool
-    _form: Form | None = None
+    _specs: ArgumentSpecs | None = None
     _script: Script | None = None
     _slots: tuple[tuple[int, int], ...] = ()
 
@@ -137,21 +137,21 @@ class TritonDefinition(Definition):
         return {n: v for n, v in config.kwargs.items() if n in self._takes and n not in others}
 
     def variant(self, values: Meta) -> TritonDefinition:
-        return self.variant_for_form(self.declared.form_for(values, self._form))
+        return self.variant_for_specs(self.declared.specs_for(values, self._specs))
 
-    def variant_for_form(self, form: Form) -> TritonDefinition:
+    def variant_for_specs(self, specs: ArgumentSpecs) -> TritonDefinition:
         origin, script = self.origin or self, self._script or self.declared.script
 
         def make() -> TritonDefinition:
-            signature, slots = signature_of(form)
-            facts: Meta = {"_form": form, "_script": script, "_slots": slots}
+            signature, slots = signature_of(specs)
+            fields: Meta = {"_specs": specs, "_script": script, "_slots": slots}
             return replace(
-                self, origin=origin, known_signature=signature, builds=BuildCache(), **facts
+                self, origin=origin, known_signature=signature, builds=BuildCache(), **fields
             )
 
         # A function's repr is only its name.
-        spelt = repr(form)
-        functions = self.declared.digest(form) if "Function" in spelt else None
+        spelt = repr(specs)
+        functions = self.declared.digest(specs) if "Function" in spelt else None
         return origin.builds.get((script.digest, spelt, functions), make)
 
     def derived_settings(self, values: Meta, config: Config, block: Any, cluster: Any) -> Meta:
@@ -188,13 +188,13 @@ class TritonDefinition(Definition):
         return config.replace(**ours) if ours else config
 
     def portable(self) -> Definition:
-        stripped: Meta = dict.fromkeys(("declared", "_form", "_script"))
+        stripped: Meta = dict.fromkeys(("declared", "_specs", "_script"))
         return replace(super().portable(), **stripped)
 
     # Code.
 
     def _last(self, config: Config) -> tuple[TritonDefinition, Config]:
-        if self._form is not None:
+        if self._specs is not None:
             return self, config
         if (latest := self.latest[0]) is None or not isinstance(latest.variant, TritonDefinition):
             raise CompileError(
@@ -215,23 +215,23 @@ class TritonDefinition(Definition):
         override, path = None, Path(options.pop("ir_override", "")).expanduser()
         if overridden and config.ir_override and path.suffix.lower() in _OVERRIDES:
             override = Override(config.ir_override, read_file(path, "ir_override"))
-        call = script_of((self._form, constexprs, options), self.name)
+        call = script_of((self._specs, constexprs, options), self.name)
         key = arch, call.digest, repr(sorted((constexprs | options).items())), override
         return key, CompileRequest(
             self._script.pickled, self._script.digest, call.pickled, arch, override
         )
 
     def compiled(
-        self, key: Hashable, order: CompileRequest, cancelled: threading.Event | None = None
+        self, key: Hashable, request: CompileRequest, cancelled: threading.Event | None = None
     ) -> TritonBinary:
-        return self.builds.get(key, partial(compiling.compile_order, self.name, order, cancelled))
+        return self.builds.get(key, partial(compiling.compile_order, self.name, request, cancelled))
 
     def code_for(
         self, compiler: Compiler, cancelled: threading.Event | None, config: Config
     ) -> TritonCode:
-        key, order = self.compile_request(compiler.arch, config, overridden=not compiler.emulated)
-        compiled = self.compiled(key, order, cancelled)._replace(stages=())
-        return TritonCode(compiled, order if compiler.emulated else None)
+        key, request = self.compile_request(compiler.arch, config, overridden=not compiler.emulated)
+        compiled = self.compiled(key, request, cancelled)._replace(stages=())
+        return TritonCode(compiled, request if compiler.emulated else None)
 
     def code_key(self, config: Config) -> Hashable:
         return self.compile_request("", config, overridden=True)[0]
@@ -248,8 +248,8 @@ class TritonDefinition(Definition):
 
     def cross_compile(self, arch: str, config: Config, adjoint: bool) -> Assembly:
         variant, config = self._last(config)
-        key, order = variant.compile_request(arch, config, overridden=True)
-        made = variant.builds.compiled(("shown", key), partial(variant.compiled, key, order))
+        key, request = variant.compile_request(arch, config, overridden=True)
+        made = variant.builds.compiled(("shown", key), partial(variant.compiled, key, request))
         stages = dict(made.stages)
         ptx, used = stages.pop("ptx", None), (made.registers, made.spills, 0)
         return Assembly(arch, ptx, *used, tuple(stages.items()), made.shared_mem)
@@ -297,13 +297,13 @@ class TritonDefinition(Definition):
         )
 
     def _load(self, device: Device, code: TritonCode) -> Function:
-        compiled, order, signature = *code, self.signature
-        if order is None:
-            about = compiled.symbol, self._slots, compiled.spills, compiled.cooperative
-            return device.executor.load_binary(Binary(compiled.cubin, *about), signature)
-        from workbench.languages.triton.interpreter import Interpreted
+        compiled, request, signature = *code, self.signature
+        if request is None:
+            details = compiled.symbol, self._slots, compiled.spills, compiled.cooperative
+            return device.executor.load_binary(Binary(compiled.cubin, *details), signature)
+        from workbench.languages.triton.interpreter import InterpretedKernel
 
-        run = Interpreted(order.script, order.call, compiled.float8_wgmma)
+        run = InterpretedKernel(request, compiled.float8_wgmma)
         function = HostFunction.of(run, signature, device.limits)
         function.registers, function.spills = compiled.registers, compiled.spills
         return function

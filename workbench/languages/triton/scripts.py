@@ -20,9 +20,9 @@ from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import cloudpickle
-from triton.runtime.jit import JITCallable, JITFunction
 
 from workbench.errors import CompileError
+from workbench.interop.triton.jit import as_jit, is_jit, with_source
 
 _UNDEFINED = object()
 _OPTIONS = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "noinline")
@@ -57,29 +57,17 @@ class _Excerpt(NamedTuple):
     members: dict[str, Any]
 
 
-def is_jit(value: object) -> bool:
-    interpreter = sys.modules.get("triton.runtime.interpreter")
-    return isinstance(value, (JITCallable, getattr(interpreter, "InterpretedFunction", ())))
-
-
-def as_jit(function: Any) -> Any:
-    """With TRITON_INTERPRET set, `triton.jit` makes something else, which cannot be compiled."""
-    if isinstance(function, JITCallable):
-        return function
-    return JITFunction(function.fn, **function.kwargs)
-
-
 def script_of(value: object, name: str) -> Script:
     file = io.BytesIO()
-    packer = _ScriptPickler(file)
+    pickler = _ScriptPickler(file)
     try:
-        packer.dump(value)
+        pickler.dump(value)
     except Exception as error:
         raise CompileError(
             f"Kernel '{name}' refers to something that cannot be sent to Triton's compiler: {error}"
         ) from error
-    digest = hashlib.sha256(repr(packer.contents).encode()).hexdigest()
-    return Script(file.getvalue(), digest, packer.complete, tuple(packer.uses))
+    digest = hashlib.sha256(repr(pickler.contents).encode()).hexdigest()
+    return Script(file.getvalue(), digest, pickler.complete, tuple(pickler.uses))
 
 
 def _look_up(function: FunctionType, name: str) -> Any:
@@ -133,11 +121,11 @@ class _ScriptPickler(cloudpickle.Pickler):  # type: ignore[misc]
         scope = self._read(partial(_look_up, function), _outside_paths(jit.src))
         options = {name: getattr(jit, name) for name in _OPTIONS if hasattr(jit, name)}
         self.contents += [jit.src, options, *map(_content, (*scope.items(), function.__defaults__))]
-        about = {name: getattr(function, name) for name in ("__module__", "__qualname__")}
-        about |= {n: getattr(function, n) for n in ("__defaults__", "__annotations__")}
+        attributes = {name: getattr(function, name) for name in ("__module__", "__qualname__")}
+        attributes |= {n: getattr(function, n) for n in ("__defaults__", "__annotations__")}
         source = jit.starting_line_number, jit.raw_src, jit.src
         # The scope comes last, since functions may refer to each other.
-        arguments = type(jit), function.__code__, source, about, options
+        arguments = type(jit), function.__code__, source, attributes, options
         return _rebuilt, arguments, scope, None, None, _fill_scope
 
     def _read(self, look_up: Callable[[str], Any], paths: set[tuple[str, ...]]) -> dict[str, Any]:
@@ -172,7 +160,7 @@ def _rebuilt(
     kind: Any,
     code: CodeType,
     source: tuple[int, list[str], str],
-    about: dict[str, Any],
+    attributes: dict[str, Any],
     options: dict[str, Any],
 ) -> Any:
     first, lines, text = source
@@ -182,14 +170,12 @@ def _rebuilt(
         linecache.cache[name] = (0, None, ["\n"] * (first - 1) + lines, name)
         code = code.replace(co_filename=name)
     cells = tuple(CellType(None) for _ in code.co_freevars)
-    function = FunctionType(code, {"__name__": about["__module__"]}, closure=cells)
-    for name, value in about.items():
+    function = FunctionType(code, {"__name__": attributes["__module__"]}, closure=cells)
+    for name, value in attributes.items():
         setattr(function, name, value)
-    made = kind(function, **options)
-    made._unsafe_update_src(text)
     definition = next(n for n, line in enumerate(lines) if line.lstrip().startswith("def "))
     places[text] = code.co_name, first + definition
-    return made
+    return with_source(kind, function, options, text)
 
 
 def _fill_scope(jit: Any, scope: dict[str, Any]) -> None:

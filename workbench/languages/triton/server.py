@@ -18,8 +18,8 @@ from triton.runtime.cache import triton_key
 
 from workbench.interop.triton_compiler import pack_arguments
 from workbench.languages.triton import scripts
+from workbench.languages.triton.argument_specs import map_leaves
 from workbench.languages.triton.compiling import CompileRequest, TritonBinary
-from workbench.languages.triton.forms import map_leaves
 from workbench.support.subprocess_main import Parent
 
 STAGES = ("ttir", "ttgir", "llir", "ptx")
@@ -55,7 +55,10 @@ def _target(arch: str) -> Any:
 
 
 def _compile(request: CompileRequest, folder: Path) -> TritonBinary:
-    function, (form, constexprs, options) = pickle.loads(request.script), pickle.loads(request.call)
+    function, (specs, constexprs, options) = (
+        pickle.loads(request.script),
+        pickle.loads(request.call),
+    )
     # Triton's own key for its cache misses a constant that is read from a module.
     function.hash = function.cache_key + request.digest
     if request.override:
@@ -65,8 +68,8 @@ def _compile(request: CompileRequest, folder: Path) -> TritonBinary:
         options["ir_override"] = str(file)
     options.setdefault("debug", bool(function.debug or triton.knobs.runtime.debug))
     known = {name: ("constexpr", value) for name, value in constexprs.items()}
-    for name, tree in form:
-        known[name] = map_leaves(tree, lambda x: x.type), map_leaves(tree, lambda x: x.fact)
+    for name, tree in specs:
+        known[name] = map_leaves(tree, lambda x: x.type), map_leaves(tree, lambda x: x.assumption)
     target, ordered = _target(request.arch), {name: known[name] for name in function.arg_names}
     parsed, *source = pack_arguments(function, make_backend(target), options, ordered)
     kernel = triton.compile(ASTSource(function, *source), target, vars(parsed))

@@ -21,11 +21,19 @@ from workbench.errors import (
     CompileError,
     InvalidLaunchError,
 )
+from workbench.interop.warp.compiler import (
+    CompileSettings,
+    WarpCode,
+    compiled,
+    current_hash,
+    overload,
+)
+from workbench.interop.warp.runtime import HostEntryPoint, is_taping
 from workbench.languages.build import Build, CompiledSizes
 from workbench.languages.build_cache import BuildCache
 from workbench.languages.definition import Definition
 from workbench.languages.warp import layouts
-from workbench.languages.warp.compiling import Settings, WarpCode, compiled, hash_now, overload
+from workbench.languages.warp.host import run_on_host
 from workbench.model.launch.bounds import WARP_SIZE
 from workbench.model.launch.buffer import Reference
 from workbench.model.launch.config import Config, Meta
@@ -36,7 +44,9 @@ from workbench.support.text import brief
 
 DEFAULT_BLOCK = 256
 _MAX_EXTENT, _MAX_BLOCK, _MAX_CLUSTER = 2**31, 1024, 16
-_TAKEN = frozenset({"block_dim", "cluster_dim", "max_blocks", "num_warps", "num_ctas", "maxnreg"})
+_SETTINGS = frozenset(
+    {"block_dim", "cluster_dim", "max_blocks", "num_warps", "num_ctas", "maxnreg"}
+)
 _UNTIMED = dict.fromkeys(
     ("max_blocks", "cluster_dim", "num_ctas"), "on the host, Warp runs every block in turn"
 )
@@ -100,12 +110,12 @@ class WarpDefinition(Definition):
                 declared = overload(declared, list(values.values()))
             except (RuntimeError, TypeError) as error:
                 raise ArgumentTypeError(f"Kernel '{self.name}' is generic. {error}") from error
-        return self.variant_for_overload(declared, hash_now(declared))
+        return self.variant_for_overload(declared, current_hash(declared))
 
     def variant_for_overload(
         self,
         declared: Any,
-        mark: str,
+        module_hash: str,
         block: int = DEFAULT_BLOCK,
         tiled: bool = False,
         only_block: int | None = None,
@@ -114,12 +124,22 @@ class WarpDefinition(Definition):
 
         def make() -> WarpDefinition:
             forward, backward = (layouts.signature_of(declared, each) for each in (False, True))
-            facts: Meta = {"declared": declared, "_block": block, "_tiled": tiled, "_latest": None}
-            facts |= {"signatures": (forward, backward), "module_hash": mark, "options": options}
-            facts["_only_block"] = only_block
-            return replace(self, origin=self, known_signature=forward, builds=BuildCache(), **facts)
+            return replace(
+                self,
+                origin=self,
+                builds=BuildCache(),
+                declared=declared,
+                known_signature=forward,
+                signatures=(forward, backward),
+                module_hash=module_hash,
+                options=options,
+                _block=block,
+                _tiled=tiled,
+                _only_block=only_block,
+                _latest=None,
+            )
 
-        self._latest = self.builds.get((mark, options, block, tiled, only_block), make)
+        self._latest = self.builds.get((module_hash, options, block, tiled, only_block), make)
         self.known_signature = self._latest.known_signature
         return self._latest
 
@@ -134,7 +154,7 @@ class WarpDefinition(Definition):
         return {n: self._along_x(n, size) for n, size in sizes.items() if n not in config.kwargs}
 
     def to_bindable(self, what: str, ctype: CType, value: Any, adjoint: bool) -> Any:
-        return layouts.plain(what, ctype, value, adjoint)
+        return layouts.to_bindable(what, ctype, value, adjoint)
 
     @property
     def grid_axes(self) -> str:
@@ -142,10 +162,8 @@ class WarpDefinition(Definition):
         return "x"
 
     def require_outside_autograd(self, references: Sequence[Reference]) -> None:
-        from warp._src import context
-
         has_gradients = any(each.label.endswith(".grad") for each in references)
-        if has_gradients and self.adjoint and context.runtime and context.runtime.tape:
+        if has_gradients and self.adjoint and is_taping():
             raise InvalidLaunchError(
                 f"Kernel '{self.name}': wb.launch is not put on a wp.Tape, so tape.backward would "
                 "leave it out. Use wp.launch under the tape, inside wb.record() to get the launch."
@@ -168,7 +186,7 @@ class WarpDefinition(Definition):
 
     # Code.
 
-    def _fixed(self) -> WarpDefinition:
+    def _typed_variant(self) -> WarpDefinition:
         if self.signatures or not self.declared.is_generic:
             return self.variant({})
         if self._latest is None:
@@ -178,7 +196,7 @@ class WarpDefinition(Definition):
             )
         return self._latest
 
-    def _settings(self, config: Config, on_host: bool) -> Settings:
+    def _settings(self, config: Config, on_host: bool) -> CompileSettings:
         sizes = {**config.kwargs, **self.derived_settings({}, config, None, None)}
         block, cluster = (self._along_x(n, sizes[n]) for n in ("block_dim", "cluster_dim"))
         for name, size, most in (("block", block, _MAX_BLOCK), ("cluster", cluster, _MAX_CLUSTER)):
@@ -186,7 +204,11 @@ class WarpDefinition(Definition):
                 raise InvalidLaunchError(
                     f"Kernel '{self.name}': a {name} of {size:,} is over the limit of {most:,}."
                 )
-        return Settings(block, 1, None) if on_host else Settings(block, cluster, config.maxnreg)
+        return (
+            CompileSettings(block, 1, None)
+            if on_host
+            else CompileSettings(block, cluster, config.maxnreg)
+        )
 
     def code_for(self, compiler: Compiler, config: Config) -> WarpCode:
         settings = self._settings(config, compiler.emulated)
@@ -194,9 +216,9 @@ class WarpDefinition(Definition):
         return self.builds.get((arch, settings), lambda: self.compiled(settings, arch)[0])
 
     def compiled(
-        self, settings: Settings, arch: str | None, ptx: bool = False
+        self, settings: CompileSettings, arch: str | None, ptx: bool = False
     ) -> tuple[WarpCode, str]:
-        if hash_now(self.declared) != self.module_hash:
+        if current_hash(self.declared) != self.module_hash:
             raise CompileError(
                 f"'{self.name}' has to be compiled again for this, but a function or constant that "
                 "it uses has changed, so it would be other code. Record a new launch with "
@@ -210,13 +232,13 @@ class WarpDefinition(Definition):
     def parallel_compiler(
         self, compiler: Compiler, adjoint: bool
     ) -> AbstractContextManager[Callable[[Config], Code]]:
-        """Warp's compilers let go of the interpreter's lock."""
+        """Warp's compilers release the GIL."""
         return nullcontext(partial(self.code_for, compiler))
 
     def cross_compile(self, arch: str, config: Config, adjoint: bool) -> Assembly:
         from workbench.devices.cuda.compiling.cubin import resources
 
-        variant, settings = self._fixed(), self._settings(config, on_host=False)
+        variant, settings = self._typed_variant(), self._settings(config, on_host=False)
 
         def assemble() -> Assembly:
             code, source = variant.compiled(settings, arch)
@@ -236,7 +258,7 @@ class WarpDefinition(Definition):
                 f"Kernel '{self.name}' has no backward kernel, since enable_backward is off."
             )
         if self.signatures is None:
-            return self._fixed().build(device, config, adjoint)
+            return self._typed_variant().build(device, config, adjoint)
         block, cluster, _ = self._settings(config, on_host=False)
         if self._only_block not in (None, block):
             raise InvalidLaunchError(
@@ -247,11 +269,11 @@ class WarpDefinition(Definition):
         made: WarpCode = code or self.code_for(device.compiler, config)
         load = partial(self._load, device, made, adjoint)
         function = self.builds.get((device.name, made.key, adjoint), load)
-        ignored = _ignored(config, Settings(block, cluster, None), function, device)
+        ignored = _ignored(config, CompileSettings(block, cluster, None), function, device)
         return Build(
             function,
             function.signature,
-            _TAKEN - ignored.keys(),
+            _SETTINGS - ignored.keys(),
             ignored,
             compiled_sizes=CompiledSizes(
                 block, cluster, made.shared_mem[adjoint], cap, tiled=self._tiled
@@ -268,16 +290,15 @@ class WarpDefinition(Definition):
             return device.executor.load_binary(
                 Binary(code.image, code.symbol(adjoint), slots), signature
             )
-        from workbench.languages.warp.host import OnHost
-
-        return HostFunction.of(OnHost(code, adjoint), signature, device.limits)
+        entry = HostEntryPoint(code.image, code.symbol(adjoint, on_host=True))
+        return HostFunction.of(partial(run_on_host, entry), signature, device.limits)
 
     def fingerprint(self) -> str:
         import warp
 
         known = self.source
         if self._latest or not self.declared.is_generic:
-            variant = self._fixed()
+            variant = self._typed_variant()
             known = variant.module_hash + variant.options
         return hashlib.sha256(f"{warp.__version__} {known}".encode()).hexdigest()
 
@@ -286,7 +307,9 @@ class WarpDefinition(Definition):
         return True
 
 
-def _ignored(config: Config, used: Settings, function: Function, device: Device) -> dict[str, str]:
+def _ignored(
+    config: Config, used: CompileSettings, function: Function, device: Device
+) -> dict[str, str]:
     given = config.settings()
     reasons = {"num_stages": "Warp has no stages", "ir_override": "Warp runs only its own code"}
     if WARP_SIZE * config.num_warps != used.block:

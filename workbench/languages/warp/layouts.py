@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from workbench.devices.arrays import describe, warp_element
+from workbench.devices.arrays import describe
 from workbench.errors import ArgumentTypeError, ArgumentValueError
-from workbench.languages.warp import owners
+from workbench.interop.warp import owners
+from workbench.interop.warp.arrays import element_of, scalar_of, shape_of
+from workbench.interop.warp.types import held_descriptor, struct_members, type_info
 from workbench.model.launch.signature import Half, Parameter, Signature
 from workbench.model.launch.types import (
     Array,
@@ -44,41 +46,39 @@ class ArrayType(Descriptor):
     dtype: np.dtype[Any] = _BYTE
 
 
-def _struct(kind: type[Struct], name: str, types: dict[str, CType], **facts: Any) -> Struct:
+def _struct(kind: type[Struct], name: str, types: dict[str, CType], **fields: Any) -> Struct:
     members, end = [], 0
     for label, ctype in types.items():
         members.append(Member(label, ctype, round_up(end, alignment_of(ctype))))
         end = members[-1].offset + ctype.size
     alignment = max(map(alignment_of, types.values()), default=1)
-    return kind(name, round_up(end or 1, alignment), tuple(members), alignment=alignment, **facts)
+    return kind(name, round_up(end or 1, alignment), tuple(members), alignment=alignment, **fields)
 
 
 def ctype_of(kind: Any) -> CType:
     import warp
-    from warp._src import codegen, types
 
-    name = str(kind.key if isinstance(kind, codegen.Struct) else types.type_repr(kind))
-    if isinstance(kind, codegen.Struct):
-        members = {label: ctype_of(each.type) for label, each in kind.vars.items()}
-        return _struct(Struct, name.rpartition("__")[2], members)
-    family = types.concrete_array_type(kind) if types.is_array(kind) else None
-    if family in (warp.array, warp.indexedarray):
-        return _array(kind, indexed=family is warp.indexedarray)
-    if family is None and hasattr(kind, "_shape_"):
-        ctype = ctype_of(kind._wp_scalar_type_)
-        for length in reversed(kind._shape_):
+    name, members, array_class, is_scalar = type_info(kind)
+    if members is not None:
+        types = {label: ctype_of(each) for label, each in members.items()}
+        return _struct(Struct, name.rpartition("__")[2], types)
+    if array_class in (warp.array, warp.indexedarray):
+        return _array(kind, indexed=array_class is warp.indexedarray)
+    if array_class is None and shape_of(kind):
+        ctype = ctype_of(scalar_of(kind))
+        for length in reversed(shape_of(kind)):
             ctype = Array(f"{ctype.name}[{length}]", length * ctype.size, ctype, length)
         return replace(ctype, name=name)
-    if family is None and kind in types.scalar_and_bool_types:
-        dtype = warp_element(kind)[0]
+    if is_scalar:
+        dtype = element_of(kind)[0]
         return Scalar(name, dtype.itemsize, _KINDS[dtype.kind])
     raise ArgumentTypeError(f"An argument of Warp's type {name} cannot be described.")
 
 
 def _array(kind: Any, indexed: bool) -> CType:
-    element, (dtype, inner) = ctype_of(kind.dtype), warp_element(kind.dtype)
+    element, (dtype, inner) = ctype_of(kind.dtype), element_of(kind.dtype)
     pointer = Pointer(f"{element.name}*", 8, element, const=False)
-    spelt = f"array{f'{kind.ndim}d' * (kind.ndim > 1)}[{element.name}]"
+    spelt = f"array{kind.ndim}d[{element.name}]" if kind.ndim > 1 else f"array[{element.name}]"
     parts = {"data": pointer, "grad": pointer, "shape": _EXTENTS, "strides": _EXTENTS}
     parts |= {"ndim": _UINT16, "flags": _UINT16}
     plain = _struct(ArrayType, spelt, parts, rank=kind.ndim, inner=inner, dtype=dtype)
@@ -112,15 +112,15 @@ def signature_of(kernel: Any, adjoint: bool) -> Signature:
     return Signature(tuple(layout))
 
 
-def plain(what: str, ctype: CType, value: Any, adjoint: bool) -> Any:
-    """An adjoint that is None is zero."""
+def to_bindable(what: str, ctype: CType, value: Any, adjoint: bool) -> Any:
+    """Return a value as the binder takes it. An adjoint that is None is zero."""
     if isinstance(ctype, Descriptor):
         return _members(what, ctype, value)
     if value is None and adjoint and not isinstance(ctype, Pointer):
         return zero(ctype)
-    if isinstance(ctype, Struct) and hasattr(value, "_cls"):
-        return {name: getattr(value, name) for name in value._cls.vars}
-    if isinstance(value, ctypes.Array) and hasattr(value, "_shape_"):
+    if isinstance(ctype, Struct) and (members := struct_members(value)) is not None:
+        return members
+    if isinstance(value, ctypes.Array) and shape_of(value):
         return ctype_of(type(value)).decode(bytes(value))
     if isinstance(ctype, Scalar) and type(value).__module__.startswith("warp."):
         value = getattr(value, "value", value)
@@ -154,10 +154,7 @@ def _members(what: str, ctype: Descriptor, value: Any) -> dict[str, Any]:
             raise ArgumentTypeError(f"{what} needs a wp.indexedarray, but got {brief(value)}.")
         return {"data": value.data, "indices": tuple(value.indices), "shape": _padded(value.shape)}
     shape, strides = _extents(what, ctype, value) if value is not None else ((), ())
-    own = value.__ctype__() if hasattr(value, "__ctype__") else None
-    if own and "release" in vars(value):
-        # warp.fem frees a temporary whoever still holds it. This one goes with its last holder.
-        value.release = lambda: None
+    own = held_descriptor(value)
     return {
         "data": value,
         "grad": value.grad if own else None,
@@ -175,7 +172,7 @@ def _extents(what: str, ctype: ArrayType, value: Any) -> tuple[tuple[int, ...], 
         raise ArgumentTypeError(f"{what} needs an array, but got {brief(value)}.")
     shape, rank, size = buffer.shape, ctype.rank, buffer.dtype.itemsize
     if buffer.dtype != ctype.dtype or shape[rank:] != ctype.inner or len(shape) < rank:
-        inner = f", and then {ctype.inner} for an element" * bool(ctype.inner)
+        inner = f", and then {ctype.inner} for an element" if ctype.inner else ""
         raise ArgumentTypeError(
             f"{what} needs an array of {ctype.dtype} with {count(rank, 'axis', 'axes')}{inner}, "
             f"but got {buffer}."

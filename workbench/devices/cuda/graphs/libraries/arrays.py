@@ -11,7 +11,8 @@ import cupy
 
 from workbench.devices.cuda import allocations
 from workbench.devices.cuda.context import Context
-from workbench.devices.cuda.graphs.libraries import nvidia_warp, pytorch
+from workbench.devices.cuda.graphs.libraries import pytorch
+from workbench.interop.warp import capture as warp_capture
 from workbench.model.launch.buffer import Buffer
 
 
@@ -46,7 +47,7 @@ def live_memory(context: Context) -> list[Buffer]:
     readers = dict.fromkeys(_with_subclasses([cupy.ndarray]), _memory_of_array)
     readers[cupy.cuda.MemoryPointer] = _memory_of_pointer
     readers[cupy.cuda.PinnedMemoryPointer] = _memory_of_pinned
-    for library in (pytorch, nvidia_warp):
+    for library in (pytorch, warp_capture):
         readers |= dict.fromkeys(_with_subclasses(library.array_classes()), library.memory_of)
     # Every capture goes through every object, so the loop is kept in C.
     objects = gc.get_objects()

@@ -8,9 +8,10 @@ from contextlib import ExitStack
 from typing import Any
 
 from workbench.devices.cuda.context import Context
-from workbench.devices.cuda.graphs.libraries import default_stream, escapes, nvidia_warp, pytorch
+from workbench.devices.cuda.graphs.libraries import default_stream, escapes, pytorch
 from workbench.devices.cuda.graphs.libraries.arrays import live_memory
 from workbench.interop.patches import once_imported
+from workbench.interop.warp import capture as warp_capture
 
 
 class LibraryCapture:
@@ -30,7 +31,7 @@ class LibraryCapture:
         self._noted = escapes.Noted()
 
     def before_beginning(self) -> None:
-        nvidia_warp.prepare()
+        warp_capture.prepare()
         self._process_state.enter_context(once_imported("torch", self._join_torch))
 
     def after_beginning(self) -> None:
@@ -50,13 +51,13 @@ class LibraryCapture:
 
     def _join_warp(self) -> None:
         with self._context.relaxed(), self.guard.paused():
-            joined = nvidia_warp.joined(
+            joined = warp_capture.joined(
                 self._context.index, self._stream, self._allocate, self.kept
             )
             self._process_state.enter_context(joined)
 
     def escaped(self, is_captured: Callable[[int], bool]) -> str | None:
-        """Name a library that has turned to a stream outside the capture, and not a default one."""
+        """Name a library that has used a stream outside the capture, and not a default one."""
         others = (each for each in self._noted.items() if each[0] not in default_stream.HANDLES)
         return next((name for handle, (name, _) in others if not is_captured(handle)), None)
 

@@ -14,6 +14,7 @@ from cuda.bindings import driver
 
 from workbench.devices.cuda.context import Context
 from workbench.devices.interfaces.executor import P
+from workbench.interop import torch_internals
 from workbench.model.launch.buffer import Buffer, Storage
 
 
@@ -36,8 +37,7 @@ def in_order(context: Context, work: Callable[P, None]) -> Callable[P, None]:
     torch: Any = sys.modules.get("torch")
     if not (hasattr(torch, "cuda") and torch.cuda.is_initialized()):
         return work
-    # The public `current_stream` takes longer than a launch.
-    current, index = torch._C._cuda_getCurrentRawStream, context.index
+    current, index = torch_internals.current_stream_getter(), context.index
 
     def run(*args: P.args, **keywords: P.kwargs) -> None:
         if not (theirs := current(index)):
@@ -92,24 +92,23 @@ class Pools:
         """Take the allocations of this thread, and of its stream. Any thread may end it."""
         torch = sys.modules["torch"]
         before = torch.cuda.memory_reserved(self._index)
-        by_thread = getattr(torch._C, "_cuda_beginAllocateCurrentThreadToPool", None)
-        # A backward pass runs on this stream, but in another thread.
-        by_stream = torch._C._cuda_beginAllocateCurrentStreamToPool
+        functions = torch_internals.pool_functions()
         try:
-            for begin in (by_thread or torch._C._cuda_beginAllocateToPool, by_stream):
+            # A backward pass runs on this stream, but in another thread.
+            for begin in (functions.begin_for_thread, functions.begin_for_stream):
                 begin(self._index, pool := torch.cuda.graph_pool_handle())
                 self._ids.append(pool)
             yield
         finally:
             for pool in self._ids:
-                torch._C._cuda_endAllocateToPool(self._index, pool)
+                functions.end(self._index, pool)
             self._grew = torch.cuda.memory_reserved(self._index) != before
 
     def release(self) -> None:
         """What a tensor still uses goes back when PyTorch next empties its cache."""
         torch: Any = sys.modules.get("torch")
         while self._ids:
-            torch._C._cuda_releasePool(self._index, self._ids.pop())
+            torch_internals.pool_functions().release(self._index, self._ids.pop())
         # Freeing would break a capture of PyTorch's own.
         if self._grew and not torch.cuda.is_current_stream_capturing():
             torch.cuda.empty_cache()
@@ -133,7 +132,7 @@ def memory_of(tensor: Any) -> Iterator[Buffer]:
             yield whole._replace(storages=(Storage.of(locate),))
             if tensor.is_leaf and tensor.grad is not None:
                 yield from memory_of(tensor.grad)
-    # A sparse tensor has no storage, and a lazy parameter refuses every question.
+    # A sparse tensor has no storage, and a lazy parameter raises for every attribute.
     except (NotImplementedError, RuntimeError, TypeError, ValueError):
         return
 

@@ -1,4 +1,4 @@
-"""Warp in a capture."""
+"""Puts Warp on a capture's stream and allocator. An untested version is left alone."""
 
 from __future__ import annotations
 
@@ -8,11 +8,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+from workbench.interop import cupy_internals
+from workbench.interop.patches import observed
 from workbench.interop.versions import untested
+from workbench.interop.warp.runtime import context
 from workbench.model.launch.buffer import Buffer
 
 # Warp has one current stream for all threads, so it can be in only one capture.
-_taken = threading.Lock()
+_taken = threading.Lock()  # noqa: TID251 (a forked child cannot use CUDA)
 
 
 class _Allocator:
@@ -47,7 +50,7 @@ def prepare() -> None:
 
 def _own_stream(warp: Any, device: Any, stream: Any) -> Any:
     """Two of Warp's objects for one stream would undo each other, so each stream keeps its own."""
-    given = getattr(getattr(stream, "_foreign_stream_ref", None), "_owner", None)
+    given = cupy_internals.stream_owner(stream)
     if isinstance(given, warp.Stream):
         return given
     if "_for_warp" not in vars(stream):
@@ -82,6 +85,28 @@ def joined(
             # The capture's own end reports one that was invalidated.
             with suppress(RuntimeError):
                 kept.append(warp.capture_end(stream=own))
+
+
+@contextmanager
+def streams_reported(report: Callable[[Any, int], None]) -> Iterator[None]:
+    """Report each stream that is made current or given to a copy, and its handle."""
+
+    def note(device: Any, stream: Any, *_: Any) -> None:
+        # Warp gives each device a first stream when it starts.
+        if device.has_stream:
+            report(stream, stream.cuda_stream)
+
+    def note_copy(*args: Any) -> None:
+        report(None, args[-1])
+
+    with ExitStack() as stack:
+        if not untested("warp"):
+            stack.enter_context(observed(sys.modules["warp"].Device, "set_stream", note))
+            runtime = context().runtime
+            # `wp.copy` takes a stream without making it the current one.
+            for name in ("d2d", "h2d", "d2h") if runtime else ():
+                stack.enter_context(observed(runtime.core, f"wp_memcpy_{name}", note_copy))
+        yield
 
 
 def array_classes() -> list[type]:

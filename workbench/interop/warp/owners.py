@@ -13,7 +13,7 @@ from workbench.model.launch.buffer import Handle
 _WITH_AN_ID = ("Mesh", "Bvh", "HashGrid", "Volume")
 # A search takes milliseconds. Most integers are plainly no address, and others tend to recur.
 _ADDRESSES = range(2**20, 2**57, 8)
-_mere_numbers: deque[int] = deque(maxlen=64)
+_not_ids: deque[int] = deque(maxlen=64)
 
 _by_id: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 _by_pointer: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -31,13 +31,13 @@ def _instances(*names: str) -> Iterator[Any]:
 
 def with_owner(number: int) -> int:
     """Return a `Handle` if the number is the id of a mesh or the like."""
-    if number not in _ADDRESSES or number in _mere_numbers:
+    if number not in _ADDRESSES or number in _not_ids:
         return number
     if number not in _by_id:
         _by_id.update((x.id, x) for x in _instances(*_WITH_AN_ID) if getattr(x, "id", None))
     if (owner := _by_id.get(number)) is not None:
         return Handle.of(number, owner)
-    _mere_numbers.append(number)
+    _not_ids.append(number)
     return number
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from workbench.errors import CompileError
+from workbench.interop.versions import require_tested
 
-# So much of its hash is in a compiled kernel's name.
-_MARK_DIGITS = 8
+# This much of its hash is in a compiled kernel's name.
+_HASH_DIGITS = 8
 
 
-class Settings(NamedTuple):
-    """All that Warp compiles in."""
+class CompileSettings(NamedTuple):
+    """The settings that Warp compiles into the code."""
 
     block: int
     cluster: int
@@ -44,14 +45,14 @@ class WarpCode(NamedTuple):
 
 
 def compiled(
-    kernel: Any, settings: Settings, arch: str | None, ptx: bool = False
+    kernel: Any, settings: CompileSettings, arch: str | None, ptx: bool = False
 ) -> tuple[WarpCode, str]:
     """Return the code for `arch`, or with None for the host, and the C++ that it was made from."""
     import warp
 
     warp.init()
-    twin = _alone(kernel, settings)
-    module, block = twin.module, settings.block
+    clone = _in_own_module(kernel, settings)
+    module, block = clone.module, settings.block
     number = None if arch is None else int(arch.removeprefix("sm_").rstrip("af"))
     try:
         stem = module.get_module_identifier(block)
@@ -64,7 +65,7 @@ def compiled(
         host = warp.get_device("cpu") if arch is None else None
         module._compile(host, folder, name, number, options=module.resolved_options[block])
         meta = json.loads((folder / module._get_meta_name(block)).read_bytes())
-        mangled = twin.get_mangled_name(kernel_hash=module.hashers[block].kernel_hashes[twin])
+        mangled = clone.get_mangled_name(kernel_hash=module.hashers[block].kernel_hashes[clone])
         source = (folder / f"{stem}.{suffix}").read_text(encoding="utf-8")
         return WarpCode.of(folder / name, mangled, meta), source
     except Exception as error:
@@ -73,23 +74,26 @@ def compiled(
         module._detach_references()
 
 
-def hash_now(kernel: Any) -> str:
-    """Return Warp's mark of the kernel with the functions and constants that it now refers to."""
-    twin = _alone(kernel)
+def current_hash(kernel: Any) -> str:
+    """Return Warp's hash of the kernel with the functions and constants that it now refers to."""
+    clone = _in_own_module(kernel)
     try:
-        twin.module.get_module_hash()
-        return str(twin.hash.hex()[:_MARK_DIGITS])
+        clone.module.get_module_hash()
+        return str(clone.hash.hex()[:_HASH_DIGITS])
     except Exception as error:
         raise _failure(kernel, error) from None
     finally:
-        twin.module._detach_references()
+        clone.module._detach_references()
 
 
 def overload(generic: Any, values: list[Any]) -> Any:
-    """One that was added to the kernel itself, and did not compile, would break its module."""
-    twin = _alone(generic)
-    twin.module._detach_references()
-    return twin._add_normalized_overload(twin.infer_argument_types(values))
+    """Return a generic kernel's overload for these values, without adding it to that kernel.
+
+    One that was added, and did not compile, would break the user's module.
+    """
+    clone = _in_own_module(generic)
+    clone.module._detach_references()
+    return clone._add_normalized_overload(clone.infer_argument_types(values))
 
 
 def _failure(kernel: Any, error: Exception) -> CompileError:
@@ -97,18 +101,19 @@ def _failure(kernel: Any, error: Exception) -> CompileError:
     return CompileError(f"'{kernel.func.__name__}' did not compile. {reason}")
 
 
-def _alone(kernel: Any, settings: Settings | None = None) -> Any:
-    """A copy shares the parsed source, where `wp.static` has its values from the declaration."""
+def _in_own_module(kernel: Any, settings: CompileSettings | None = None) -> Any:
+    """Return a copy. It shares the parsed source, where `wp.static` has its declared values."""
     import warp
 
-    twin = copy.copy(kernel)
-    twin.module = warp.Module(f"workbench_{kernel.func.__name__}")
-    twin.module.options = kernel.module.options | {"strip_hash": False}
+    require_tested("warp")
+    clone = copy.copy(kernel)
+    clone.module = warp.Module(f"workbench_{kernel.func.__name__}")
+    clone.module.options = kernel.module.options | {"strip_hash": False}
     if settings:
-        twin.module.options["block_dim"] = settings.block
-        twin.options = kernel.options | {"cluster_dim": settings.cluster}
+        clone.module.options["block_dim"] = settings.block
+        clone.options = kernel.options | {"cluster_dim": settings.cluster}
         if settings.max_registers:
-            twin.options["cuda_max_registers"] = settings.max_registers
-    twin.generic_parent, twin.overloads, twin.hash = None, {}, None
-    twin.module.register_kernel(twin)
-    return twin
+            clone.options["cuda_max_registers"] = settings.max_registers
+    clone.generic_parent, clone.overloads, clone.hash = None, {}, None
+    clone.module.register_kernel(clone)
+    return clone

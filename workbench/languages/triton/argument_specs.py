@@ -1,4 +1,4 @@
-"""What Triton makes of a call's arguments: their types, what it assumes of them, and the packet."""
+"""The types of a call's arguments, what Triton assumes of them, and their place in the packet."""
 
 from __future__ import annotations
 
@@ -19,15 +19,15 @@ _SCRATCH = ("global_scratch", "profile_scratch")
 
 
 class Leaf(NamedTuple):
-    """`type` is Triton's spelling. `fact` is a constant's value, or "D" for a multiple of 16."""
+    """`type` is Triton's. `assumption` is a constant's value, or "D" for a multiple of 16."""
 
     type: str
-    fact: Any
+    assumption: Any
 
 
 # A leaf, or for a tuple a plain tuple of trees.
 Tree = Any
-Form = tuple[tuple[str, Tree], ...]
+ArgumentSpecs = tuple[tuple[str, Tree], ...]
 
 
 class _Array:
@@ -73,8 +73,7 @@ def stand_in(what: str, value: Any, before: Tree = None) -> Any:
     buffer = describe(value, what)
     if buffer is None:
         return value
-    name = buffer.dtype.name
-    return _Array(_dtype_named("bf16") if name == "void16" else name, buffer.address)
+    return _Array(buffer.dtype.name, buffer.address)
 
 
 def _dtype_named(spelling: str) -> Any:
@@ -85,15 +84,15 @@ def _dtype_named(spelling: str) -> Any:
 
 def tree_of(specialization: Any, value: Any) -> Tree:
     """Join the two trees that Triton's binder gives for one argument."""
-    types, facts = specialization
+    types, assumptions = specialization
     if isinstance(types, tuple):
-        parts = zip(zip(types, facts, strict=True), value, strict=True)
+        parts = zip(zip(types, assumptions, strict=True), value, strict=True)
         return tuple_like(value, [tree_of(*each) for each in parts])
-    return Leaf(types, value if types == "constexpr" else facts or "")
+    return Leaf(types, value if types == "constexpr" else assumptions or "")
 
 
-def form_of_code(source: Any, names: Sequence[str]) -> Form:
-    """Return the form that Triton has compiled an `ASTSource` for."""
+def specs_of_code(source: Any, names: Sequence[str]) -> ArgumentSpecs:
+    """Return the specs that Triton has compiled an `ASTSource` for."""
 
     def tree(path: tuple[int, ...], types: Any) -> Tree:
         if isinstance(types, tuple):
@@ -109,21 +108,21 @@ def form_of_code(source: Any, names: Sequence[str]) -> Form:
 def _ctype(leaf: Leaf) -> CType:
     spelling = leaf.type
     if spelling == "constexpr":
-        plain = isinstance(leaf.fact, int | float | str | None)
-        return Folded(spelling, 0, leaf.fact if plain else str(leaf.fact))
+        plain = isinstance(leaf.assumption, int | float | str | None)
+        return Folded(spelling, 0, leaf.assumption if plain else str(leaf.assumption))
     if spelling.startswith("*"):
         const = spelling.startswith("*k")
         return Pointer(spelling, 8, _ctype(Leaf(spelling[1 + const :], "")), const)
     if spelling.startswith("fp8"):
         return CType(spelling, 1)
-    family = spelling.rstrip("0123456789")
-    if family not in _KINDS:
+    prefix = spelling.rstrip("0123456789")
+    if prefix not in _KINDS:
         raise ArgumentTypeError(f"An argument of Triton's type {spelling} cannot be described.")
-    bits = int(spelling[len(family) :])
-    return Scalar(spelling, max(bits // 8, 1), "bool" if bits == 1 else _KINDS[family])
+    bits = int(spelling[len(prefix) :])
+    return Scalar(spelling, max(bits // 8, 1), "bool" if bits == 1 else _KINDS[prefix])
 
 
-def signature_of(form: Form) -> tuple[Signature, tuple[tuple[int, int], ...]]:
+def signature_of(specs: ArgumentSpecs) -> tuple[Signature, tuple[tuple[int, int], ...]]:
     """Return the packet's layout, and the slots that the driver sees. Tuples are flat there."""
     slots: list[tuple[int, int]] = []
 
@@ -141,6 +140,6 @@ def signature_of(form: Form) -> tuple[Signature, tuple[tuple[int, int], ...]]:
         size = parts[-1][1] + parts[-1][0].size - start if parts else 0
         return Struct(name, size, members, vector=True), start
 
-    layout = [Parameter(name, *place(tree)) for name, tree in form]
+    layout = [Parameter(name, *place(tree)) for name, tree in specs]
     layout += [Parameter(name, *place(Leaf("*i8", "")), "scratch") for name in _SCRATCH]
     return Signature(tuple(layout)), tuple(slots)

@@ -12,7 +12,7 @@ import numpy as np
 from triton.runtime import interpreter
 
 from workbench.interop.patches import patched
-from workbench.languages.triton.narrow_floats import Array, from_bfloat, numbers_of, to_bfloat
+from workbench.interop.triton.narrow_floats import Array, from_bfloat, numbers_of, to_bfloat
 from workbench.support.numbers import round_up
 
 _PRECISIONS = ("tf32", "tf32x3", "ieee", "bf16x3", "bf16x6")

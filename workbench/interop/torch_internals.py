@@ -1,0 +1,72 @@
+"""PyTorch's private names. Each function needs PyTorch to have been imported."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+from workbench.interop.patches import observed
+from workbench.interop.versions import lacking
+
+
+def current_stream_getter() -> Callable[[int], int]:
+    """Return a function from a GPU's index to the handle of PyTorch's current stream there."""
+    torch = sys.modules["torch"]
+
+    def public(index: int) -> int:
+        return int(torch.cuda.current_stream(index).cuda_stream)
+
+    # The public way takes longer than a launch.
+    return getattr(torch._C, "_cuda_getCurrentRawStream", public)
+
+
+class PoolFunctions(NamedTuple):
+    """Route allocations to a graph's memory pool. Each takes a GPU's index and the pool's id."""
+
+    begin_for_thread: Callable[[int, Any], None]
+    begin_for_stream: Callable[[int, Any], None]
+    end: Callable[[int, Any], None]
+    release: Callable[[int, Any], None]
+
+
+def pool_functions() -> PoolFunctions:
+    """Raises `DeviceError` if any is missing, so that no pool is begun that cannot be ended."""
+    native = sys.modules["torch"]._C
+
+    def first_of(*names: str) -> Any:
+        for name in names:
+            if function := getattr(native, name, None):
+                return function
+        raise lacking("torch", "A capture with PyTorch imported", f"torch._C.{names[0]}")
+
+    return PoolFunctions(
+        first_of("_cuda_beginAllocateCurrentThreadToPool", "_cuda_beginAllocateToPool"),
+        first_of("_cuda_beginAllocateCurrentStreamToPool"),
+        first_of("_cuda_endAllocateToPool"),
+        first_of("_cuda_releasePool"),
+    )
+
+
+@contextmanager
+def streams_reported(report: Callable[[Any, int], None]) -> Iterator[None]:
+    """Report each CUDA stream that is made current, and its handle."""
+    torch = sys.modules["torch"]
+
+    def note(stream: Any) -> None:
+        if stream is not None and stream.device.type == "cuda":
+            same = torch.cuda.Stream(
+                stream_id=stream.stream_id,
+                device_index=stream.device_index,
+                device_type=stream.device_type,
+            )
+            report(stream, same.cuda_stream)
+
+    with ExitStack() as stack:
+        stack.enter_context(observed(torch.cuda, "set_stream", note))
+        if hasattr(torch, "accelerator"):
+            stack.enter_context(observed(torch.accelerator, "set_stream", note))
+        if hasattr(torch.cuda.Stream, "__enter__"):
+            stack.enter_context(observed(torch.cuda.Stream, "__enter__", note))
+        yield
