@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import BinaryIO
 
 from workbench.formats import registry
-from workbench.model.display import report_text
+from workbench.model.display import Displayable, report_text
 from workbench.model.results.comparison import Comparison
 from workbench.model.results.sweep import Sweep
 
 
-def _write(result: object, file: BinaryIO) -> None:
+def _write(result: Displayable, file: BinaryIO) -> None:
     file.write(report_text(result).encode(errors="backslashreplace"))
 
 

@@ -90,9 +90,9 @@ def _measurements(result: Record) -> Measured:
     for each in member(result, "measurements", list):
         name = member(expect(each, dict, "a measurement"), "name", str)
         found[name] = frozen(each.get("value")), member(each, "unit", str)
-    name = next((name for name in found if name.strip().lower() == "time"), None)
-    if name and "time" not in found:
-        found["time"] = found.pop(name)
+    spelling = next((name for name in found if name.strip().lower() == "time"), None)
+    if spelling and "time" not in found:
+        found["time"] = found.pop(spelling)
     return found
 
 

@@ -70,7 +70,7 @@ def _with_likely_entry(program: Program) -> Program:
     if program.entry or len(names) != 1 or "template" in program.source:
         return program
     named = replace(program, entry=names[0])
-    return named if named.device_code == program.device_code else program
+    return named if named.compiler_input == program.compiler_input else program
 
 
 def _ir_or_log(program: Program) -> ir.IrModule | str:
