@@ -51,7 +51,7 @@ def set_up(testing: bool) -> None:
     wanted = ["--editable", f".[{extras}]" if extras else "."]
     if testing:
         # The tests import a small part of what is installed, and that is compiled as they do.
-        wanted += ["--no-compile", "--group=test", "--group=speed", "--group=libraries"]
+        wanted += ["--no-compile", "--group=test", "--group=libraries"]
         if not extra:
             wanted.append("--group=nvrtc")
     key = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + repr(wanted).encode())

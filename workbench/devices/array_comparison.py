@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.model.launch.buffer import Buffer
-from workbench.model.launch.types import BFLOAT16
+from workbench.model.launch.types import bfloat16_dtype, is_bfloat16
 
 Array = np.ndarray[Any, Any]
 
@@ -61,7 +61,7 @@ class Lane(NamedTuple):
 
     def numbers(self, data: Array, stride: int) -> Array:
         raw = self.raw(data, stride)
-        return raw.view(BFLOAT16).astype(np.float32) if self.kind == Kind.BFLOAT else raw
+        return raw.view(bfloat16_dtype()).astype(np.float32) if self.kind == Kind.BFLOAT else raw
 
 
 class ArrayComparison(NamedTuple):
@@ -97,7 +97,7 @@ def lanes_of(dtype: np.dtype[Any], offset: int = 0, length: int = 1) -> Iterator
         for index in range(length):
             for field, at, *_ in map(dtype.fields.__getitem__, dtype.names):
                 yield from lanes_of(field, offset + index * dtype.itemsize + at)
-    elif dtype == BFLOAT16:
+    elif is_bfloat16(dtype):
         yield Lane(offset, length, Kind.BFLOAT, 2)
     elif dtype.kind in _KINDS and dtype.itemsize <= (16 if dtype.kind == "c" else 8):
         yield Lane(offset, length, _KINDS[dtype.kind], dtype.itemsize)

@@ -15,7 +15,7 @@ from workbench.devices.array_owners import storages_of
 from workbench.errors import ArgumentTypeError, WorkbenchError
 from workbench.interop.warp import arrays as warp_arrays
 from workbench.model.launch.buffer import Buffer, View
-from workbench.model.launch.types import BFLOAT16
+from workbench.model.launch.types import bfloat16_dtype
 
 _DLPACK_HOST, _DLPACK_CUDA = (1, 3), (2, 13)
 # The CUDA array interface has no other name for bfloat16.
@@ -64,7 +64,7 @@ def describe(value: Any, what: str) -> Buffer | None:
     """Return where `value` lies, or None if it is not an array. `what` starts any error."""
     buffer = _located(value, what)
     if buffer and buffer.dtype == _TWO_BYTES:
-        buffer = buffer._replace(dtype=BFLOAT16)
+        buffer = buffer._replace(dtype=bfloat16_dtype())
     storages = storages_of(buffer.owner) if buffer else ()
     return buffer._replace(storages=storages) if buffer and storages else buffer
 
@@ -130,8 +130,8 @@ def _of_tensor(tensor: Any) -> Buffer:
     if tensor.device.type not in ("cpu", "cuda") or tensor.is_conj() or tensor.is_neg():
         raise BufferError("it is on neither the host nor a GPU, or is a lazy conjugate or negation")
     name, size = _dtype_name(tensor), tensor.element_size()
-    # float8 and the like are raw bytes here, though ml_dtypes has given NumPy their names.
-    known = name == "bfloat16" or (name in np.sctypeDict and np.dtype(name).isbuiltin == 1)
+    # Types that NumPy lacks are raw bytes here, whether or not ml_dtypes has given them names.
+    known = name in np.sctypeDict and np.dtype(name).isbuiltin == 1
     dtype = np.dtype(name if known else f"V{size}")
     address, shape = tensor.data_ptr(), tuple(tensor.shape)
     whole = Buffer(tensor, str(tensor.device), address, prod(shape) * size, dtype, shape)

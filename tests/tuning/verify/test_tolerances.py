@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench.model.launch.types import BFLOAT16
+from workbench.model.launch.types import bfloat16_dtype
 from workbench.tuning.verify.tolerance import Tolerances, loose
 
 N = 1024
@@ -203,6 +203,6 @@ def test_large_inputs_that_cancel_exactly_excuse_no_error(record, statuses, rng)
 
 def test_the_typical_size_of_many_narrow_floats_is_their_median(rng):
     """They take every value that the type has, and most of those are small."""
-    values = rng.standard_normal(1 << 16).astype(BFLOAT16).astype("f4")
-    (lane,) = Tolerances(rtol=1.0).lanes(BFLOAT16, integers_too=False)
+    values = rng.standard_normal(1 << 16).astype(bfloat16_dtype()).astype("f4")
+    (lane,) = Tolerances(rtol=1.0).lanes(bfloat16_dtype(), integers_too=False)
     assert loose(lane, values).atol == pytest.approx(np.median(np.abs(values)), rel=0.01)

@@ -5,7 +5,7 @@ import pytest
 
 import workbench as wb
 from workbench import errors
-from workbench.model.launch.types import BFLOAT16
+from workbench.model.launch.types import bfloat16_dtype
 
 N = 256
 ADD = """__global__ void add(const T* x, T* y) {
@@ -34,7 +34,7 @@ def test_floats_are_varied(record, statuses, x, reference, start):
 def test_bfloat16_is_varied_and_can_be_expected(record, statuses):
     source = """#include <cuda_bf16.h>
     __global__ void k(const __nv_bfloat16* x, float* y) { y[i] = (float)x[V ? 0 : i]; }"""
-    x = np.ones(N, BFLOAT16)
+    x = np.ones(N, bfloat16_dtype())
     cmd = record(source, x, np.zeros(N, "f4"), reference=lambda meta: {"y": meta["x"]})
     assert statuses(cmd, [0, 1]) == ["ok", "wrong"]
 

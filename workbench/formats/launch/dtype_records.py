@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.model.launch.types import BFLOAT16
+from workbench.model.launch.types import bfloat16_dtype, is_bfloat16
 from workbench.support.json_fields import field
 
 _BFLOAT16_RECORD = "|V2"
@@ -16,7 +16,7 @@ def dtype_record(dtype: np.dtype[Any]) -> Any:
     if dtype.subdtype:
         return {"element": dtype_record(dtype.base), "shape": dtype.shape}
     if dtype.fields is None or dtype.names is None:
-        return _BFLOAT16_RECORD if dtype == BFLOAT16 else dtype.str
+        return _BFLOAT16_RECORD if is_bfloat16(dtype) else dtype.str
     placed = ((name, *dtype.fields[name][:2]) for name in dtype.names)
     members = [{"name": n, "dtype": dtype_record(kind), "offset": at} for n, kind, at in placed]
     return {"fields": members, "size": dtype.itemsize}
@@ -24,7 +24,7 @@ def dtype_record(dtype: np.dtype[Any]) -> Any:
 
 def dtype_from(record: Any) -> np.dtype[Any]:
     if isinstance(record, str):
-        return BFLOAT16 if record == _BFLOAT16_RECORD else np.dtype(record)
+        return bfloat16_dtype() if record == _BFLOAT16_RECORD else np.dtype(record)
     if "element" in record:
         return np.dtype((dtype_from(record["element"]), tuple(field(record, "shape", list))))
     members = field(record, "fields", list)

@@ -16,7 +16,7 @@ import triton.language as tl
 from triton.runtime import interpreter
 
 from workbench.interop.patches import patched
-from workbench.model.launch.types import BFLOAT16
+from workbench.model.launch.types import bfloat16_dtype
 
 Array = np.ndarray[Any, Any]
 
@@ -56,13 +56,13 @@ def _toward_zero(numbers: Array, dtype: Any) -> Array:
 
 
 def from_bfloat(bits: Array) -> Array:
-    return np.asarray(bits.view(BFLOAT16), np.float32)
+    return np.asarray(bits.view(bfloat16_dtype()), np.float32)
 
 
 def to_bfloat(numbers: Array) -> Array:
     """Return the bits of the nearest bfloat16, with a GPU's NaN."""
     with np.errstate(invalid="ignore"):
-        bits = np.asarray(numbers, np.float32).astype(BFLOAT16).view(np.uint16)
+        bits = np.asarray(numbers, np.float32).astype(bfloat16_dtype()).view(np.uint16)
     return np.asarray(np.where(np.isnan(numbers), 0x7FFF, bits), np.uint16)
 
 

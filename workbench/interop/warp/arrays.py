@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from workbench.model.launch.types import bfloat16_dtype
+
 
 def scalar_of(kind: Any) -> Any:
     """Return the type of a vector's or a matrix's numbers, and any other type as it is."""
@@ -26,7 +28,8 @@ def element_of(kind: Any) -> tuple[np.dtype[Any], tuple[int, ...]]:
     """Return an element type as a dtype and a shape."""
     if hasattr(kind, "numpy_dtype"):
         return np.dtype(kind.numpy_dtype()), ()
-    return np.dtype(scalar_of(kind).__name__), shape_of(kind)
+    name = scalar_of(kind).__name__
+    return bfloat16_dtype() if name == "bfloat16" else np.dtype(name), shape_of(kind)
 
 
 def public_name(kind: Any) -> str:

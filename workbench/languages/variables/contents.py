@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.model.launch.types import (
-    BFLOAT16,
     Array,
     CType,
     Enum,
     Pointer,
     Scalar,
     Struct,
+    is_bfloat16,
     pointer_depth,
 )
 
@@ -266,7 +266,7 @@ def _absolute(
 
 def _dtype(ctype: CType) -> np.dtype[Any] | None:
     if isinstance(ctype, Scalar) and ctype.size <= 8:
-        return np.dtype(ctype.dtype_name)
+        return ctype.dtype
     return np.dtype(f"i{ctype.size}") if isinstance(ctype, Enum) and ctype.size <= 8 else None
 
 
@@ -280,7 +280,7 @@ def _converted(elements: Bytes, source: CType, target: CType) -> Bytes:
     numbers = np.ascontiguousarray(elements).view(old)
     with np.errstate(over="ignore", invalid="ignore"):
         converted = numbers.astype(new)
-    rounds = new.kind == "f" or new == BFLOAT16
+    rounds = new.kind == "f" or is_bfloat16(new)
     lost = np.isinf(converted) != np.isinf(numbers) if rounds else converted != numbers
     if lost.any():
         raise ConversionError(f"it holds {numbers[lost][0]}, which {target.name} cannot")

@@ -10,7 +10,15 @@ import numpy as np
 from workbench.devices.arrays import describe
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, ArgumentValueError, RangeError
-from workbench.model.launch.types import BFLOAT16, Array, CType, Enum, Pointer, Scalar, Struct
+from workbench.model.launch.types import (
+    Array,
+    CType,
+    Enum,
+    Pointer,
+    Scalar,
+    Struct,
+    is_bfloat16,
+)
 from workbench.support.text import brief
 
 
@@ -29,7 +37,7 @@ def dtype_of(ctype: CType) -> np.dtype[Any]:
             {"names": names, "formats": formats, "offsets": offsets, "itemsize": ctype.size}
         )
     if isinstance(ctype, Scalar) and ctype.size <= 8:
-        return np.dtype(ctype.dtype_name)
+        return ctype.dtype
     if isinstance(ctype, Enum | Pointer):
         return np.dtype(f"{'i' if isinstance(ctype, Enum) else 'u'}{ctype.size}")
     return np.dtype(f"V{ctype.size}")
@@ -51,8 +59,8 @@ def _fill(what: str, target: np.ndarray[Any, Any], value: Any) -> None:
         given = np.asarray(value)
     except ValueError:
         raise ArgumentValueError(f"{what} needs rows of one length.") from None
-    given = given.astype(np.float32) if given.dtype == BFLOAT16 else given
-    floats = target.dtype.kind == "f" or target.dtype == BFLOAT16
+    given = given.astype(np.float32) if is_bfloat16(given.dtype) else given
+    floats = target.dtype.kind == "f" or is_bfloat16(target.dtype)
     if given.dtype.kind not in ("biuf" if floats else "b" if target.dtype.kind == "b" else "biu"):
         raise ArgumentTypeError(f"{what} needs {target.dtype} values, but got {brief(value)}.")
     with np.errstate(over="ignore"):

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from workbench.model.launch.signature import Half, Parameter
 from workbench.model.launch.types import Array, CType, Enum, Folded, Member, Pointer, Scalar, Struct
 
@@ -72,7 +70,7 @@ class Field(NamedTuple):
             return next((name for name, number in ctype.values if number == value), str(value))
         if isinstance(ctype, Scalar) and ctype.kind == "float":
             # The shortest digits that read back the same: 0.1, not 0.10000000149011612.
-            return str(np.dtype(ctype.dtype_name).type(value))
+            return str(ctype.dtype.type(value))
         if isinstance(ctype, Folded):
             return repr(value)
         if self.opens:

@@ -7,14 +7,25 @@ from __future__ import annotations
 
 import struct
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
 
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 ScalarKind = Literal["int", "uint", "float", "bfloat", "bool"]
 FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
+
+
+@cache
+def bfloat16_dtype() -> np.dtype[Any]:
+    # Importing ml_dtypes can take longer than importing this whole package.
+    import ml_dtypes
+
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+def is_bfloat16(dtype: np.dtype[Any]) -> bool:
+    return dtype.type.__name__ == "bfloat16"
 
 
 @dataclass(frozen=True)
@@ -37,11 +48,15 @@ class Scalar(CType):
     def dtype_name(self) -> str:
         return "bool" if self.kind == "bool" else f"{self.kind}{8 * self.size}"
 
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return bfloat16_dtype() if self.kind == "bfloat" else np.dtype(self.dtype_name)
+
     def decode(self, data: bytes) -> Any:
         if self.kind == "float":
             return struct.unpack(FLOAT_FORMATS[self.size], data)[0]
         if self.kind == "bfloat":
-            return float(np.frombuffer(data, BFLOAT16)[0])
+            return float(np.frombuffer(data, self.dtype)[0])
         number = int.from_bytes(data, "little", signed=self.kind == "int")
         return bool(number) if self.kind == "bool" else number
 

@@ -37,7 +37,7 @@ def shortcut(ctype: CType) -> Shortcut | None:
         return Shortcut(frozenset({bool}), 0, 1, pack_into)
     if ctype.kind == "float":
         # Comparing a NumPy float32 with a larger limit would overflow.
-        most = min(float(np.finfo(ctype.dtype_name).max), float(np.finfo(np.float32).max))
+        most = min(float(np.finfo(ctype.dtype).max), float(np.finfo(np.float32).max))
         return Shortcut(frozenset({float, int, np.float32, np.float64}), -most, most, pack_into)
     types = frozenset({int, np.int32, np.int64, np.uint32, np.uint64})
     return Shortcut(types, *_limits(ctype, 8 * ctype.size), pack_into)

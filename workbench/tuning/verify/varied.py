@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.devices.array_comparison import Array, Kind, Lane
-from workbench.model.launch.types import BFLOAT16
+from workbench.model.launch.types import bfloat16_dtype
 from workbench.tuning.verify.floats import RANDOM_PERIOD, bits_of, exponent_mask, float_lanes
 from workbench.tuning.verify.output_checker import OutputChecker
 
@@ -119,5 +119,7 @@ def _vary(data: Array, result: Array, dtype: np.dtype[np.generic], seed: int) ->
         for scale in (lane.numbers(result, stride), values):
             np.copyto(fresh, scale, where=np.isfinite(scale) & (scale != 0))
         fresh *= np.resize(rng.uniform(0.25, 1, RANDOM_PERIOD).astype(values.dtype), values.shape)
-        stored = lane.raw(data, stride).view(BFLOAT16 if lane.kind == Kind.BFLOAT else fresh.dtype)
+        stored = lane.raw(data, stride).view(
+            bfloat16_dtype() if lane.kind == Kind.BFLOAT else fresh.dtype
+        )
         np.copyto(stored, fresh, casting="unsafe", where=marks)

@@ -10,7 +10,7 @@ import numpy as np
 from workbench.devices.interfaces.device import Device
 from workbench.errors import DeviceError
 from workbench.model.launch.buffer import Buffer
-from workbench.model.launch.types import BFLOAT16
+from workbench.model.launch.types import is_bfloat16
 from workbench.support.text import shortened
 from workbench.views.markup import Html, join, tag
 
@@ -18,7 +18,7 @@ _FIRST, _SAMPLED, _WIDTH, _HEIGHT = 4, 40, 64, 14
 
 
 def _numbers(values: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-    return values.astype(np.float32) if values.dtype == BFLOAT16 else values
+    return values.astype(np.float32) if is_bfloat16(values.dtype) else values
 
 
 def values_text(values: np.ndarray[Any, Any], more: bool = False) -> str:
