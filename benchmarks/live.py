@@ -17,6 +17,7 @@ import numpy as np
 import reference_sweep
 
 import workbench as wb
+from workbench.widgets.core import notebook
 from workbench.widgets.sections.tune_bar import TuneBar
 
 ROUNDS = 7
@@ -42,11 +43,11 @@ def plain() -> Times:
 
 def live() -> Times:
     panel, sent = wb.show(*workload(), prune=False), list[str]()
-    router = panel._open
-    router._send = lambda message: sent.append(json.dumps(message))
+    router = panel.router
+    router.send = lambda message: sent.append(json.dumps(message))
     router.redraw(whole=True)
-    bar = next(part for part in router._parts.values() if isinstance(part, TuneBar))
-    panel._received(None, {"act": "tune", "to": bar.id, "args": []})
+    bar = next(part for part in router.snapshot().parts.values() if isinstance(part, TuneBar))
+    router.act(bar.id, "tune", [], notebook.cells().idle)
     panel.wait()
     assert sum("So far" in each for each in sent) >= 2, "the panel was not live"
     return times_of(panel.sweep)

@@ -40,7 +40,7 @@ def in_parallel(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if item.get_closest_marker("gpu") or item.name.startswith("test_alone_"):
+        if item.get_closest_marker("gpu"):
             item.add_marker("serial")
     if part := config.getoption("part"):
         parts = {"parallel": [], "serial": []}

@@ -73,7 +73,8 @@ def test_a_node_with_an_empty_grid_does_not_run_when_timed(cmd):
 
 @marked(gpu_only)
 @pytest.mark.parametrize("cycles", [1000, 100_000])
-def test_alone_a_launch_and_its_graph_take_the_same_time(device, cycles):
+@pytest.mark.serial
+def test_a_launch_and_its_graph_take_the_same_time(device, cycles):
     cmd = wb.kernel(ROOT / "benchmarks/spin.cu")[1](cycles, block_dim=32, record_cmd=True)
     with wb.capture() as graph:
         cmd.launch()
@@ -107,7 +108,8 @@ def test_an_interrupt_leaves_the_arrays_alone(cmd):
     assert factor(cmd) == 0
 
 
-def test_alone_declared_work_gives_rates_and_on_a_gpu_their_shares(cmd, device):
+@pytest.mark.serial
+def test_declared_work_gives_rates_and_on_a_gpu_their_shares(cmd, device):
     kernel = wb.kernel(SAXPY, bytes=lambda meta: 12 * meta["n"], flops=2000)
     timing = wb.measure(wb.launch(kernel, 1000, list(cmd.args.values()), record_cmd=True))
     rates = (timing.bytes_per_second, timing.flops_per_second)
@@ -121,7 +123,8 @@ def test_alone_declared_work_gives_rates_and_on_a_gpu_their_shares(cmd, device):
 
 
 @marked(gpu_only)
-def test_alone_host_delay_is_not_in_the_time(device, monkeypatch):
+@pytest.mark.serial
+def test_host_delay_is_not_in_the_time(device, monkeypatch):
     from workbench.devices.cuda.graphs.graph import CudaGraph
 
     cmd = wb.kernel(ROOT / "benchmarks/spin.cu")[1](2000, block_dim=32, record_cmd=True)
@@ -139,7 +142,8 @@ def test_alone_host_delay_is_not_in_the_time(device, monkeypatch):
 
 
 @marked(gpu_only)
-def test_alone_a_cold_cache_is_slower_and_a_busy_neighbour_is_flagged(saxpy, xp):
+@pytest.mark.serial
+def test_a_cold_cache_is_slower_and_a_busy_neighbour_is_flagged(saxpy, xp):
     n = 1 << 19
     cmd = wb.launch(saxpy, n, [2.0, xp.ones(n, "f4"), xp.ones(n, "f4"), n], record_cmd=True)
     hot = wb.measure(cmd)

@@ -13,7 +13,7 @@ class User:
     def __init__(self, panel):
         self.panel, self._parts, self._root, self.sent = panel, {}, None, []
         self._parsed = None, None
-        panel._router._send = self._receive
+        panel._router.send = self._receive
         self.event("hello")
 
     def _receive(self, message):

@@ -222,7 +222,8 @@ def test_thirty_presses_leave_one_plot_and_closing_frees_everything(use, cmd, xp
 
 
 @marked(gpu_only)
-def test_alone_closing_gives_back_the_copies_that_replay_made(use, saxpy, xp):
+@pytest.mark.serial
+def test_closing_gives_back_the_copies_that_replay_made(use, saxpy, xp):
     x, pool = xp.ones(1 << 20, np.float32), xp.get_default_memory_pool()
     launch = wb.launch(saxpy, x.size, [1.0, x, x, x.size], record_cmd=True)
     gc.collect()

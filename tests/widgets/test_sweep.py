@@ -31,7 +31,8 @@ def row_of(user, **settings):
     return int(trials.index[(trials[list(settings)] == list(settings.values())).all(axis=1)][0])
 
 
-def test_alone_the_loop_from_verdict_to_replay(use, scaled, device):
+@pytest.mark.serial
+def test_the_loop_from_verdict_to_replay(use, scaled, device):
     sweep = wb.tune(scaled, wb.Space(UNROLL=[1, 2, 3, 5], num_warps=[2, 4]), progress=False)
     user = use(sweep)
     assert user.text.index("Fastest of 8 configs") < user.text.index("Ranking")
@@ -161,7 +162,8 @@ def test_tune_keeps_the_options_and_the_filter_of_the_first_sweep(use, scaled):
         wb.show(scaled, expect={})
 
 
-def test_alone_results_are_live_and_stop_ends_an_endless_trial(use, scaled):
+@pytest.mark.serial
+def test_results_are_live_and_stop_ends_an_endless_trial(use, scaled):
     user = use(scaled, wb.Space(UNROLL=[1, 2, 7, 4]), timeout=600)
     user.press("Tune", wait=False)
     user.until("2 of 4 configs, about")

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from workbench.errors import CaptureError
+from workbench.interop.fork_safety import in_each_child, new_lock
 from workbench.model.launch.capture_mode import CaptureMode
-from workbench.support.fork_safety import in_each_child, new_lock
 
 
 @dataclass(eq=False)

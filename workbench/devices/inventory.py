@@ -15,8 +15,8 @@ from workbench.devices.interfaces.compiler import Compiler
 from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import get_device
 from workbench.errors import DeviceError, WorkbenchError
-from workbench.support.subprocess_main import Parent
-from workbench.support.subprocesses import ProcessEndedError, Subprocess
+from workbench.subprocesses.child_side import Parent
+from workbench.subprocesses.parent_side import ProcessEndedError, Subprocess
 from workbench.version import VERSION
 
 _OPEN_TIMEOUT = 120

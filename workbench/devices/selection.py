@@ -8,7 +8,7 @@ import re
 from workbench.devices.cuda import probe
 from workbench.devices.interfaces.device import Device
 from workbench.errors import ArgumentValueError, DeviceError, warn
-from workbench.support.fork_safety import new_lock
+from workbench.interop.fork_safety import new_lock
 
 _opened: dict[str, Device] = {}
 _opening = new_lock()

@@ -9,7 +9,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from workbench.support.fork_safety import new_lock
+from workbench.interop.fork_safety import new_lock
 
 _ABSENT = object()
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from workbench.errors import CompileError
-from workbench.support.fork_safety import new_lock
+from workbench.interop.fork_safety import new_lock
 
 # Older builds come back from a disk cache. A launch holds its own.
 MAX_REMEMBERED = 512

@@ -17,7 +17,7 @@ from workbench.model.results.diagnostics import Diagnostic, DiagnosticKind
 from workbench.model.results.timing import EMULATION_NOTE, NO_CACHE, Timing
 from workbench.runtime.kernel import Kernel
 from workbench.runtime.launch.state import LaunchState
-from workbench.runtime.memory.snapshot import Snapshot, buffers_of, preserved
+from workbench.runtime.memory.snapshot import Snapshot, memory_of, preserved
 from workbench.runtime.work import Runnable, Work, as_work
 from workbench.support.text import brief
 from workbench.timing import sampling, stopping_rule
@@ -48,7 +48,7 @@ def _measure(work: Work, cache: str, restore: bool) -> Timing:
     device = work.device
     timer = device.timer
     moved, computed = _declared(work, "bytes"), _declared(work, "flops")
-    with preserved(device, buffers_of(work, "wb.measure")) as snapshot:
+    with preserved(device, memory_of(work, "wb.measure").buffers) as snapshot:
         seen = [timer.conditions()]
         estimate, host = _warm_up(work, snapshot, restore)
         # A hook may change an array that the kernel then changes back.

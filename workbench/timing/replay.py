@@ -19,7 +19,7 @@ from workbench.errors import ArgumentValueError, DeviceError, KernelFaultError
 from workbench.model.launch.buffer import Buffer
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.launch.state import LaunchState
-from workbench.runtime.memory.snapshot import Snapshot, buffers_of
+from workbench.runtime.memory.snapshot import Snapshot, memory_of
 from workbench.runtime.work import Work, as_work
 from workbench.support import interrupts
 from workbench.timing import sampling
@@ -115,7 +115,7 @@ class Replayer:
     def _snapshot(self, work: Work, result: Replay) -> Snapshot | None:
         device = work.device
         try:
-            before = Snapshot(device, buffers_of(work, "Replay"))
+            before = Snapshot(device, memory_of(work, "Replay").buffers)
         except KernelFaultError:
             raise
         except (ArgumentValueError, DeviceError) as error:

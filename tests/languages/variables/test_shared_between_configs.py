@@ -11,7 +11,8 @@ from sources import SAMPLES, gpu_only, listed, marked
 import workbench as wb
 from workbench import errors
 from workbench.devices.arrays import describe
-from workbench.runtime.memory.snapshot import reached_through_pointers
+from workbench.runtime.memory.snapshot import memory_of
+from workbench.runtime.work import as_work
 
 TABLE = """
 #ifndef K
@@ -300,7 +301,7 @@ def test_a_sweep_follows_pointers_to_its_own_copy(xp):
     right = {"y": np.array([12, 2], "f4")}
     sweep = wb.tune(cmd, wb.Space(K=[10]), expected=right, isolate=False, progress=False)
     assert (sweep.trials[0].status, show.variables["b"][0]) == ("ok", 2)
-    assert not reached_through_pointers(cmd.state)
+    assert not memory_of(as_work(cmd), "A tool").reached
 
 
 def test_a_pointer_to_an_array_keeps_to_that_array_and_is_not_copied(xp, tmp_path):

@@ -47,7 +47,8 @@ def test_a_raw_kernel_is_read_back_as_bytes(xp):
     ]
 
 
-def test_alone_each_node_has_its_own_time(xp):
+@pytest.mark.serial
+def test_each_node_has_its_own_time(xp):
     spin, out = xp.RawKernel(SPIN, "spin"), xp.zeros(1, "i4")
     with wb.capture() as graph:
         for cycles in (200_000, 0, 600_000):
@@ -58,7 +59,8 @@ def test_alone_each_node_has_its_own_time(xp):
     assert (graph.to_frame()["time"].tolist(), listed(out)) == (list(timing.nodes), [0])
 
 
-def test_alone_fills_and_copies_are_timed_as_in_the_graph(xp):
+@pytest.mark.serial
+def test_fills_and_copies_are_timed_as_in_the_graph(xp):
     arrays, source = [xp.ones(256, "f4") for _ in range(48)], xp.ones(256, "f4")
     for step in (lambda each: wb.fill(each, 0), lambda each: wb.copy(each, source)):
         with wb.capture() as graph:

@@ -6,7 +6,7 @@ from sources import gpu_only, listed, marked
 
 import workbench as wb
 from workbench.devices.arrays import describe
-from workbench.runtime.memory.snapshot import buffers_of, reached_through_pointers
+from workbench.runtime.memory.snapshot import memory_of
 from workbench.runtime.work import as_work
 
 JOB = np.dtype([("count", "i4"), ("row", "u8")], align=True)
@@ -30,7 +30,7 @@ def recorded(source, *inputs):
 
 def reaches(cmd, array):
     """Return the labels that lead to the array."""
-    found = reached_through_pointers(cmd.state)
+    found = memory_of(as_work(cmd), "A tool").reached
     return {label for label, each in found if each.address <= address(array) < each.end}
 
 
@@ -85,7 +85,7 @@ def test_tables_are_followed_to_any_depth_and_around_a_cycle(xp, row):
     inner[0], inner[1] = address(row), address(inner)
     cmd = recorded("__global__ void k(int*** t) { *t[0][0] += 1; }", table_of(xp, inner))
     assert reaches(cmd, row) == reaches(cmd, inner) == {"t"}
-    assert any(each.address == address(row) for each in buffers_of(as_work(cmd), "A tool"))
+    assert any(each.address == address(row) for each in memory_of(as_work(cmd), "A tool").buffers)
 
 
 def test_a_table_that_a_graph_copies_into_place_is_followed(xp, row):
@@ -94,7 +94,7 @@ def test_a_table_that_a_graph_copies_into_place_is_followed(xp, row):
     with wb.capture() as graph:
         wb.copy(table, source)
         cmd.launch()
-    assert any(each.address == address(row) for each in buffers_of(as_work(graph), "A tool"))
+    assert any(each.address == address(row) for each in memory_of(as_work(graph), "A tool").buffers)
 
 
 def test_an_address_in_a_variable_is_followed(xp, row):
@@ -110,9 +110,9 @@ def test_numbers_and_null_pointers_lead_nowhere(xp, row):
     source = "__global__ void k(int** out, long long* at, unsigned long long* keys, long long n) {}"
     times = xp.arange(1 << 18, dtype="i8") + 1_700_000_000_000
     cmd = recorded(source, xp.zeros(4, "u8"), times, xp.asarray(keys), 1 << 40)
-    assert reached_through_pointers(cmd.state) == []
+    assert memory_of(as_work(cmd), "A tool").reached == []
     cmd.set_param_by_name("out", xp.zeros(0, "u8"))
-    assert reached_through_pointers(cmd.state) == []
+    assert memory_of(as_work(cmd), "A tool").reached == []
 
 
 @marked(gpu_only)

@@ -20,9 +20,9 @@ from workbench.devices.cpu.function import CpuFunction, keep_real_addresses
 from workbench.devices.cpu.printf import Printer
 from workbench.devices.interfaces.function import Call, HostFunction
 from workbench.errors import DeviceError, InvalidLaunchError, KernelFaultError
+from workbench.interop.fork_safety import new_lock
 from workbench.model.launch.buffer import Reference
 from workbench.support import interrupts
-from workbench.support.fork_safety import new_lock
 from workbench.support.numbers import round_up
 
 _REGION_BYTES = ctypes.sizeof(abi.Region)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import _ctypes
 import ctypes
 import json
 import re
 import shutil
 import tempfile
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
@@ -27,6 +27,7 @@ from workbench.devices.cpu.compiling.sanitizer_hooks import Purpose, Watching
 from workbench.devices.cpu.compiling.translate import debug_stub, translate
 from workbench.devices.interfaces.function import Function, Linking, VariableDeclaration
 from workbench.errors import CompileError, DeviceError
+from workbench.interop.ctypes_internals import unloader
 from workbench.model.launch.bounds import dim3
 from workbench.model.launch.buffer import Buffer
 from workbench.model.launch.limits import DEFAULT_SHARED_MEM
@@ -230,13 +231,13 @@ def _open(image: bytes, suffix: str) -> ctypes.CDLL:
         # Only Windows needs the file once it is loaded.
         shutil.rmtree(folder)
     # At exit, another thread may still be running the kernel.
-    weakref.finalize(library, _close, library._handle, folder).atexit = suffix == ".dll"
+    weakref.finalize(library, _close, unloader(library), folder).atexit = suffix == ".dll"
     library.wb_start.argtypes = [ctypes.POINTER(abi.LaunchParameters)]
     library.wb_region.argtypes = [ctypes.c_uint64]
     library.wb_region.restype = ctypes.POINTER(abi.Region)
     return library
 
 
-def _close(handle: int, folder: str) -> None:
-    (getattr(_ctypes, "FreeLibrary", None) or _ctypes.dlclose)(handle)
+def _close(unload: Callable[[], None], folder: str) -> None:
+    unload()
     shutil.rmtree(folder, ignore_errors=True)

@@ -13,10 +13,10 @@ import triton.language as tl
 from triton.runtime import interpreter
 from triton.runtime.jit import JITFunction
 
+from workbench.interop.fork_safety import new_lock
 from workbench.interop.patches import patched, wrapped
 from workbench.interop.triton import dots, narrow_floats
 from workbench.interop.versions import require_tested
-from workbench.support.fork_safety import new_lock
 
 # Takes the addresses of the active lanes, the bytes that each reaches, and whether they write.
 AccessCheck = Callable[[np.ndarray[Any, Any], int, bool], None]

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 from workbench.devices.compiling.program import LONGEST_REPORT, Override, shortened
 from workbench.errors import CompileError
+from workbench.subprocesses.parent_side import ForkServer, ProcessEndedError, Subprocess
 from workbench.support import interrupts
-from workbench.support.subprocesses import ForkServer, ProcessEndedError, Subprocess
 
 _PROGRAM = "workbench.languages.triton.server"
 _server = ForkServer(f"{_PROGRAM}:warm_up")

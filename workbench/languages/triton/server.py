@@ -16,11 +16,11 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, CompilationError, make_backend
 from triton.runtime.cache import triton_key
 
-from workbench.interop.triton_compiler import pack_arguments
+from workbench.interop.triton.compiler import pack_arguments
 from workbench.languages.triton import scripts
 from workbench.languages.triton.argument_specs import map_leaves
 from workbench.languages.triton.compiling import CompileRequest, TritonBinary
-from workbench.support.subprocess_main import Parent
+from workbench.subprocesses.child_side import Parent
 
 STAGES = ("ttir", "ttgir", "llir", "ptx")
 

@@ -13,12 +13,12 @@ from workbench.devices.arrays import describe
 from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.function import Function, Linking
 from workbench.errors import ArgumentValueError
+from workbench.interop.fork_safety import new_lock
 from workbench.languages.variables import contents
 from workbench.languages.variables.contents import Value, VariableLocation
 from workbench.languages.variables.memory import Variable, VariableMemory
 from workbench.languages.variables.uses import Use, Uses
 from workbench.model.launch.types import Array, pointer_depth
-from workbench.support.fork_safety import new_lock
 
 # An array gets at least this many bytes, so that another config can lengthen it in place.
 ARRAY_ROOM = 2**20

@@ -21,7 +21,8 @@ def bfloat16_dtype() -> np.dtype[Any]:
     # Importing ml_dtypes can take longer than importing this whole package.
     import ml_dtypes
 
-    return np.dtype(ml_dtypes.bfloat16)
+    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return dtype
 
 
 def is_bfloat16(dtype: np.dtype[Any]) -> bool:

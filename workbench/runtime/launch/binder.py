@@ -14,7 +14,7 @@ import numpy as np
 
 from workbench.devices.interfaces.device import Device
 from workbench.errors import ArgumentTypeError, ArgumentValueError
-from workbench.interop.ctypes_bases import PointerValue, SimpleValue
+from workbench.interop.ctypes_internals import PointerValue, SimpleValue
 from workbench.languages.definition import Definition
 from workbench.model.launch.buffer import Reference
 from workbench.model.launch.signature import Parameter

@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Sequence
 from typing import Any, Literal
 
+from workbench.interop.fork_safety import new_lock
 from workbench.model.launch.config import Config
 from workbench.runtime.launch.fast_path import Attempt, CachedLaunch, FastPath, write_fast_path
 from workbench.runtime.launch.running import sender
 from workbench.runtime.launch.state import LaunchState
-from workbench.support.fork_safety import new_lock
 
 # A call tries each fast path in turn, so there are few. A full table is emptied.
 MAX_FAST_PATHS, MAX_LAUNCHES = 64, 1024

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workbench.errors import ArgumentTypeError, RangeError, UnknownNameError
-from workbench.interop.ctypes_bases import SimpleValue
+from workbench.interop.ctypes_internals import SimpleValue
 from workbench.model.launch.types import FLOAT_FORMATS, CType, Enum, Scalar
 from workbench.support.text import brief
 

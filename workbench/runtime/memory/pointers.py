@@ -12,7 +12,7 @@ import numpy as np
 from workbench.devices.arrays import describe
 from workbench.devices.interfaces.device import Device
 from workbench.errors import ArgumentTypeError, ArgumentValueError
-from workbench.interop.ctypes_bases import PointerValue
+from workbench.interop.ctypes_internals import PointerValue
 from workbench.model.launch.buffer import Buffer
 from workbench.model.launch.types import (
     Array,

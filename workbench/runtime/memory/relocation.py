@@ -133,7 +133,7 @@ class PortableLaunch(NamedTuple):
 
     @classmethod
     def of(cls, launch: Launch) -> tuple[PortableLaunch, Regions]:
-        """Every pointer must be in a known array, as `buffers_of` checks."""
+        """Every pointer must be in a known array, as `memory_of` checks."""
         found = {
             r.label: (r, r.buffer) for r in launch.state.call.references if r.buffer and r.address
         }

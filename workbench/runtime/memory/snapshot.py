@@ -41,10 +41,6 @@ class WorkMemory(NamedTuple):
         return [*self.given, *(each.buffer for each in self.reached)]
 
 
-def buffers_of(work: Work, tool: str) -> list[Buffer]:
-    return memory_of(work, tool).buffers
-
-
 def memory_of(work: Work, tool: str) -> WorkMemory:
     """Return all memory that the work could change. Const does not count: it can be cast away."""
     work.compile()
@@ -71,17 +67,6 @@ def memory_of(work: Work, tool: str) -> WorkMemory:
                 for buffer in node.buffers:
                     search.array("", buffer)
     return WorkMemory(found, list(search.found.values()))
-
-
-def reached_through_pointers(launch: LaunchState) -> list[Reached]:
-    """Return the memory that addresses in a launch's arrays, variables and integers lead to.
-
-    It may overlap the arguments. A copy of the launch would reach the originals all the same.
-    """
-    moved_arrays.require_in_place(launch.movable)
-    with _searching(launch.device) as search:
-        search.launch(launch)
-    return list(search.found.values())
 
 
 @contextmanager

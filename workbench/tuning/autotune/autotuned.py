@@ -9,6 +9,7 @@ from typing import Any
 
 from workbench.devices.interfaces.device import Device
 from workbench.errors import ArgumentTypeError, ArgumentValueError, CaptureError, CompileError
+from workbench.interop.fork_safety import new_lock
 from workbench.languages.definition import Autotuning
 from workbench.languages.variables import Variables
 from workbench.model import live_objects
@@ -22,7 +23,6 @@ from workbench.runtime.launch.binder import bind_all
 from workbench.runtime.launch.cache import LaunchCache
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.launch.launchable import Launchable, Prepared
-from workbench.support.fork_safety import new_lock
 from workbench.support.text import brief, count
 from workbench.tuning.autotune.call import UnconfiguredCall
 from workbench.tuning.autotune.config_pruning import ConfigPruning

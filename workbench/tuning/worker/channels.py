@@ -12,8 +12,8 @@ from workbench.errors import DeviceError
 from workbench.model.launch.config import Config, Meta
 from workbench.runtime.launch.running import call_hook
 from workbench.runtime.memory.relocation import Regions
+from workbench.subprocesses.parent_side import ProcessEndedError, Subprocess
 from workbench.support import interrupts
-from workbench.support.subprocesses import ProcessEndedError, Subprocess
 from workbench.support.text import duration
 from workbench.tuning.worker import pickling
 from workbench.tuning.worker.trial_runner import (

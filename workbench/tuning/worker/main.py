@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from workbench.devices.selection import set_device
 from workbench.errors import DeviceError, WorkbenchError
-from workbench.support.subprocess_main import Parent
+from workbench.subprocesses.child_side import Parent
 from workbench.tuning.worker.pickling import unpack
 from workbench.tuning.worker.trial_runner import TrialError, TrialRunner
 

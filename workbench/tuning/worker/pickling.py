@@ -18,9 +18,9 @@ from workbench.devices.arrays import describe
 from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError
+from workbench.interop.fork_safety import new_lock
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.memory.relocation import ArrayLocation, Regions
-from workbench.support.fork_safety import new_lock
 
 ADVICE = (
     "Let the hook use only its meta and plain values, or pass isolate=False to tune in this "

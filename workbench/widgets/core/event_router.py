@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from workbench.errors import ArgumentValueError, collecting_warnings
-from workbench.support.fork_safety import new_lock
+from workbench.interop.fork_safety import new_lock
 from workbench.views.markup import Html
 from workbench.widgets.core.part import Part, Problem, Rendering, explained
 from workbench.widgets.core.tasks import BusyError, Task
@@ -26,7 +26,7 @@ class EventRouter:
     """The state of one open panel. Events come from several threads, and are handled in turn."""
 
     def __init__(self, root: Part, send: Callable[[Message], object]) -> None:
-        self.root, self._send, self._lock = root, send, new_lock()
+        self.root, self.send, self._lock = root, send, new_lock()
         self._parts: dict[str, Part] = {}
         self._sent: dict[str, Html] = {}
         self._task: Task | None = None
@@ -58,9 +58,7 @@ class EventRouter:
                     target=_keep_polling, args=(weakref.ref(self),), daemon=True
                 ).start()
             if changed:
-                self._send(
-                    {"parts": changed, "gone": gone, "root": self.root.id if whole else None}
-                )
+                self.send({"parts": changed, "gone": gone, "root": self.root.id if whole else None})
 
     def poll(self) -> bool:
         """Return whether there is still something to poll. Reading must not block events."""

@@ -50,7 +50,8 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
         _open_panels().add(self)
 
     @property
-    def _open(self) -> EventRouter:
+    def router(self) -> EventRouter:
+        """The panel's state and its events, for the rest of this package."""
         if self._router is None:
             raise ArgumentValueError("This panel has been closed.")
         return self._router
@@ -58,21 +59,21 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """The tables that it shows, by name, filtered and sorted as shown, with every page."""
-        return {name: frame() for name, frame in self._open.snapshot().tables.items()}
+        return {name: frame() for name, frame in self.router.snapshot().tables.items()}
 
     @property
     def sweep(self) -> Sweep | None:
         """The sweep that it shows, such as the result of its Tune button, or None."""
-        results = (part.result for part in self._open.snapshot().parts.values())
+        results = (part.result for part in self.router.snapshot().parts.values())
         return next((each for each in results if isinstance(each, Sweep)), None)
 
     def wait(self, timeout: float | None = None) -> bool:
         """Wait for its Replay or Tune to end. Return False if `timeout` seconds pass first."""
-        return self._open.wait(timeout)
+        return self.router.wait(timeout)
 
     def shown_plots(self) -> Plots:
         """Return the plots that it shows, for `wb.plot`."""
-        return self._open.snapshot().plots
+        return self.router.snapshot().plots
 
     def _received(self, _: object, message: Message, buffers: object = ()) -> None:
         if (router := self._router) is None:
@@ -93,7 +94,7 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
             self.send({"done": message.get("view")})
 
     def _copy(self) -> dict[str, str]:
-        router = self._open
+        router = self.router
         page = assets.static_page(router.snapshot().html[router.root.id], router.root.id)
         return {"text/html": page, "text/plain": self._describe()}
 

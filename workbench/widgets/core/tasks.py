@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from workbench.errors import DeviceError, collecting_warnings
+from workbench.interop.fork_safety import new_lock
 from workbench.support import interrupts
-from workbench.support.fork_safety import new_lock
 from workbench.widgets.core.part import Part, Problem, explained
 
 # Progress is drawn this often at most, and takes at most this share of the time.

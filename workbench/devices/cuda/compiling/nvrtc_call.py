@@ -10,7 +10,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from workbench.support.subprocess_main import Parent
+    from workbench.subprocesses.child_side import Parent
 
 # Whether it compiled, the log, the cubin, the PTX, and the linker name of each expression.
 Result = tuple[bool, bytes, bytes, bytes, list[bytes]]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from workbench.devices.cuda.compiling import nvrtc_call
 from workbench.errors import CompileError
-from workbench.support.subprocesses import ProcessEndedError, Subprocess
+from workbench.subprocesses.parent_side import ProcessEndedError, Subprocess
 
 # NVRTC spends a third of its time allocating. These make glibc keep freed memory at hand, in huge
 # pages. Other C libraries ignore them, and the user's own settings come last and so win.

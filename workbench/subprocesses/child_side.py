@@ -1,4 +1,4 @@
-"""The child's side of `subprocesses`. It runs as a script, and imports as little as it can."""
+"""The child's side of a `Subprocess`. It runs as a script, and imports as little as it can."""
 
 from __future__ import annotations
 

@@ -23,8 +23,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from workbench.support import interrupts, subprocess_main
-from workbench.support.fork_safety import new_lock
+from workbench.interop.fork_safety import new_lock
+from workbench.subprocesses import child_side
+from workbench.support import interrupts
 
 _PIPE_BYTES = 1 << 20
 _END = object()
@@ -96,7 +97,7 @@ class Subprocess:
     def _listen(self, descriptor: int) -> None:
         """Not every platform can wait for a pipe with a timeout, so a thread reads it."""
         with open(descriptor, "rb") as replies, suppress(Exception):
-            if any(line.endswith(subprocess_main.GREETING) for line in replies):
+            if any(line.endswith(child_side.GREETING) for line in replies):
                 while True:
                     self._messages.put(pickle.load(replies))
         self._messages.put(_END)
@@ -204,7 +205,7 @@ def _start_python(
     stdin, stdout, stderr = streams
     return subprocess.Popen(
         # -P keeps the script's folder off the path, where it would hide standard modules.
-        [sys.executable, "-P", *flags, subprocess_main.__file__, *arguments],
+        [sys.executable, "-P", *flags, child_side.__file__, *arguments],
         stdin=stdin,
         stdout=stdout,
         stderr=stderr,

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 from sources import start_python
 
+from workbench.subprocesses.parent_side import ForkServer, ProcessEndedError, Subprocess
 from workbench.support import interrupts
-from workbench.support.subprocesses import ForkServer, ProcessEndedError, Subprocess
 
 CHILD = """
 import os, sys
@@ -124,7 +124,7 @@ def test_children_end_with_a_killed_parent_whose_script_they_never_ran(folder):
     script = """if True:
         import sys, time
         from pathlib import Path
-        from workbench.support.subprocesses import ForkServer, Subprocess
+        from workbench.subprocesses.parent_side import ForkServer, Subprocess
         sys.path.append(sys.argv[1])
         routes = {}, {"server": ForkServer("child:warm_up")}, {"standalone": Path(sys.argv[1])}
         children = [Subprocess("child:serve", **options) for options in routes]
