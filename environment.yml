@@ -21,8 +21,8 @@ dependencies:
   - ipywidgets>=8.1
   - jupyterlab>=4.2
   - matplotlib>=3.10
-  - nbclient>=0.10
   - ml_dtypes>=0.5
+  - nbclient>=0.10
   - numpy>=2.0
   - nvidia-ml-py>=12
   - pandas>=2.2
@@ -30,6 +30,7 @@ dependencies:
   - pyelftools>=0.32
   - pygments>=2.16
   - pytest>=8
+  - pytest-xdist>=3.8
   - tqdm>=4.66
   - pip
   - pip:

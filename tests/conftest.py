@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import signal
 from functools import cache, partial
 
 import numpy as np
@@ -89,6 +90,12 @@ def skip_without_the_cpu_compiler(pytestconfig):
         if not NEEDS["cpu"]() and "cpu" not in pytestconfig.getoption("require").split(","):
             patch.setattr(toolchain, "try_run", lambda *_: pytest.skip("no cpu"))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_interrupts():
+    """A shell starts a background job with SIGINT ignored, and some tests end only by that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

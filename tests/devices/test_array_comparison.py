@@ -7,6 +7,7 @@ from sources import ROOT, listed
 import workbench as wb
 from workbench.devices.array_comparison import ArrayComparison, wrong_values
 from workbench.devices.arrays import describe
+from workbench.model.launch.types import bfloat16_dtype
 from workbench.tuning.verify.tolerance import Tolerances
 
 RECORD = np.dtype([("tag", "u1"), ("pair", "f4", 2), ("id", "i8")])
@@ -31,7 +32,7 @@ def test_the_kernel_finds_what_numpy_finds(device, xp, tolerances):
     kernel = wb.kernel(ROOT / "workbench/devices/cuda/array_comparison.cu", "compare")
     rng = np.random.default_rng(0)
     for dtype in map(
-        np.dtype, ["?", "i1", "u2", "i8", "f2", "bfloat16", "f4", "f8", "c8", "c16", RECORD]
+        np.dtype, ["?", "i1", "u2", "i8", "f2", bfloat16_dtype(), "f4", "f8", "c8", "c16", RECORD]
     ):
         got, right = pair(dtype, rng)
         stride, arrays = dtype.itemsize, [xp.asarray(got), xp.asarray(right)]

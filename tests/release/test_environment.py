@@ -8,7 +8,11 @@ from sources import ROOT
 
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
 PROJECT = PYPROJECT["project"]
-CONDA_NAMES = {"cupy-cuda13x": ["cupy"], "dask": ["dask-core", "distributed"]}
+CONDA_NAMES = {
+    "cupy-cuda13x": ["cupy"],
+    "dask": ["dask-core", "distributed"],
+    "ml-dtypes": ["ml_dtypes"],
+}
 # Conda picks the CUDA that suits the driver, so these have no one version.
 CUDA = ["cuda-bindings>=12.9,<14", "cuda-cccl", "cuda-cudart-dev", "cuda-nvrtc"]
 NOT_FROM_CONDA = {"cuda-bindings", "cuda-toolkit", "playwright", "ziglang"}

@@ -161,6 +161,7 @@ def test_a_dead_threads_capture_gives_pytorch_its_allocator_back(torch):
     assert torch.cuda.memory_reserved() < before
 
 
+@pytest.mark.serial
 def test_memory_stays_flat_with_pytorch(torch, xp):
     x, free = torch.ones(1 << 20, device="cuda"), []
     for number in range(60):
