@@ -31,11 +31,11 @@ class Assumptions(NamedTuple):
     """All that a compiler assumed about the arguments, beside their types.
 
     It knew which addresses and integers are multiples of `alignment`, and which integers are 1 or
-    fit in 32 bits. `is_current` tells whether the source still means what it did then.
+    fit in 32 bits. `names` look up each outside name of the source, and have what it stood for.
     """
 
     alignment: int
-    is_current: Callable[[], bool]
+    names: tuple[tuple[Callable[[], object], object], ...]
 
 
 @dataclass(frozen=True)

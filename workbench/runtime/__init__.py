@@ -1,1 +1,1 @@
-"""Launches, graphs, the recorder and the timer."""
+"""Kernels, launches, graphs and the recorder, on any device and in any language."""

@@ -1,1 +1,1 @@
-"""Helpers that know nothing of kernels: text, numbers, files' fields, threads and processes."""
+"""Helpers that know nothing of kernels: text, numbers, files' fields and interrupts."""

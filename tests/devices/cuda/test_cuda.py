@@ -254,6 +254,7 @@ def test_an_array_made_in_a_capture_outlives_the_graph(cmd):
     assert listed(doubled)[4] == 8
 
 
+@pytest.mark.serial
 def test_capture_replay_and_close_leave_memory_flat(cmd, device, xp):
     def free_after(rounds):
         for _ in range(rounds):

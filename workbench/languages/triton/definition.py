@@ -291,7 +291,7 @@ class TritonDefinition(Definition):
             ),
             assumed=None
             if self._reads_values or not self._script
-            else Assumptions(16, self._script.is_current),
+            else Assumptions(16, self._script.uses),
             untimed=_UNTIMED if device.emulated else {},
             tf32=compiled.tf32,
         )

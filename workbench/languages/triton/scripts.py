@@ -43,11 +43,7 @@ class Script(NamedTuple):
     uses: tuple[tuple[Callable[[], Any], Any], ...]
 
     def is_current(self) -> bool:
-        # Every cached launch asks this, and all() would take twice as long.
-        for look_up, value in self.uses:  # noqa: SIM110
-            if look_up() is not value:
-                return False
-        return True
+        return all(look_up() is value for look_up, value in self.uses)
 
 
 class _Excerpt(NamedTuple):
@@ -70,12 +66,17 @@ def script_of(value: object, name: str) -> Script:
     return Script(file.getvalue(), digest, pickler.complete, tuple(pickler.uses))
 
 
-def _look_up(function: FunctionType, name: str) -> Any:
+def _reader(function: FunctionType, name: str) -> Callable[[], Any]:
+    """Return what looks up one of a function's outside names. Each cached launch calls it."""
     if name not in function.__code__.co_freevars:
-        return function.__globals__.get(name, _UNDEFINED)
+        return partial(function.__globals__.get, name, _UNDEFINED)
     assert function.__closure__
+    return partial(_contents, function.__closure__[function.__code__.co_freevars.index(name)])
+
+
+def _contents(cell: CellType) -> Any:
     try:
-        return function.__closure__[function.__code__.co_freevars.index(name)].cell_contents
+        return cell.cell_contents
     except ValueError:
         return _UNDEFINED
 
@@ -118,7 +119,7 @@ class _ScriptPickler(cloudpickle.Pickler):  # type: ignore[misc]
         if function.__module__.startswith("triton.") and "<" not in function.__qualname__:
             return _imported, (function.__module__, function.__qualname__)
         jit = as_jit(value)
-        scope = self._read(partial(_look_up, function), _outside_paths(jit.src))
+        scope = self._read(partial(_reader, function), _outside_paths(jit.src))
         options = {name: getattr(jit, name) for name in _OPTIONS if hasattr(jit, name)}
         self.contents += [jit.src, options, *map(_content, (*scope.items(), function.__defaults__))]
         attributes = {name: getattr(function, name) for name in ("__module__", "__qualname__")}
@@ -128,21 +129,23 @@ class _ScriptPickler(cloudpickle.Pickler):  # type: ignore[misc]
         arguments = type(jit), function.__code__, source, attributes, options
         return _rebuilt, arguments, scope, None, None, _fill_scope
 
-    def _read(self, look_up: Callable[[str], Any], paths: set[tuple[str, ...]]) -> dict[str, Any]:
+    def _read(
+        self, reader: Callable[[str], Callable[[], Any]], paths: set[tuple[str, ...]]
+    ) -> dict[str, Any]:
         found = {}
         for name in sorted({path[0] for path in paths}):
-            value, rest = look_up(name), {path[1:] for path in paths if path[0] == name}
-            self.uses.append((partial(look_up, name), value))
+            look_up, rest = reader(name), {path[1:] for path in paths if path[0] == name}
+            self.uses.append((look_up, value := look_up()))
             if isinstance(value, ModuleType) and all(rest) and not _is_standard(value):
-                members = self._read(partial(_member, value), rest)
+                members = self._read(partial(_member_reader, value), rest)
                 value = _Excerpt(value.__name__, members)
             if value is not _UNDEFINED:
                 found[name] = value
         return found
 
 
-def _member(module: ModuleType, name: str) -> Any:
-    return getattr(module, name, _UNDEFINED)
+def _member_reader(module: ModuleType, name: str) -> Callable[[], Any]:
+    return partial(getattr, module, name, _UNDEFINED)
 
 
 def _content(value: Any) -> Any:

@@ -167,8 +167,8 @@ class _FastPathWriter:
         self._lines += [f"v{n} = keywords[{name!r}]" for n, name in enumerate(keywords, len(args))]
         if "device" not in keywords:
             self._require("selection.default is device")
-        if state.build.assumed:
-            self._require(f"{self._constant(state.build.assumed.is_current)}()")
+        for look_up, value in state.build.assumed.names if state.build.assumed else ():
+            self._require(f"{self._constant(look_up)}() is {self._constant(value, id(value))}")
 
         self._size("size", size, self._launch_key)
         names = dict(enumerate(keywords, len(args)))
