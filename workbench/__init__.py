@@ -30,7 +30,7 @@ from workbench.runtime.graph.capture import capture, capture_begin, capture_end
 from workbench.runtime.graph.graph import Graph
 from workbench.runtime.kernel import Kernel
 from workbench.runtime.launch.launch import Launch
-from workbench.runtime.launch.launching import launch
+from workbench.runtime.launch.launch_function import launch
 from workbench.runtime.memory.transfers import copy, fill, to_numpy
 from workbench.runtime.recorder import record
 from workbench.runtime.registration import kernel

@@ -8,7 +8,7 @@ import workbench as wb
 from workbench.devices.array_comparison import ArrayComparison, wrong_values
 from workbench.devices.arrays import describe
 from workbench.model.launch.types import bfloat16_dtype
-from workbench.tuning.verify.tolerance import Tolerances
+from workbench.tuning.verify.tolerance_rules import Tolerances
 
 RECORD = np.dtype([("tag", "u1"), ("pair", "f4", 2), ("id", "i8")])
 COUNT = 500

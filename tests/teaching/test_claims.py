@@ -9,7 +9,7 @@ from sources import ROOT
 import workbench as wb
 from workbench.formats import measurement_file
 from workbench.views.charts.parameters import importances
-from workbench.views.study import Study
+from workbench.views.sweep_data import SweepData
 
 
 def recorded(name):
@@ -80,7 +80,7 @@ def test_autotuning():
     sweep = recorded("whole_sgemm_sweep")
     assert (len(sweep.trials), 6 < sweep.gain < 7.5) == (192, True)
     assert (sweep.best.config.kwargs["TM"], sweep.best.config.kwargs["TN"]) == (8, 8)
-    shares = importances(Study(sweep), range(192))
+    shares = importances(SweepData(sweep), range(192))
     assert shares.pop("TM") + shares.pop("TN") > 0.75
     assert max(shares.values()) < 0.03
 

@@ -14,7 +14,7 @@ from workbench.views.charts import graph, parameters, svg
 from workbench.views.charts.chart import Box, Dot, Line
 from workbench.views.charts.sweep import SWEEP_PLOTS
 from workbench.views.launch.zoom import Zoom
-from workbench.views.study import Study
+from workbench.views.sweep_data import SweepData
 
 
 def sweep_of(time, **values):
@@ -87,7 +87,7 @@ def test_importance_is_the_share_of_variance_and_ignores_noise():
         B=[0, 1],
         C=range(20),
     )
-    shares = parameters.importances(Study(sweep), range(80))
+    shares = parameters.importances(SweepData(sweep), range(80))
     assert shares == pytest.approx({"A": 0.8, "B": 0.2, "C": 0}, abs=0.02)
 
 
@@ -95,7 +95,7 @@ def test_a_heat_map_cell_is_the_best_of_its_trials_or_a_failure():
     sweep = sweep_of(
         lambda p: None if p["A"] == p["B"] == 2 else p["A"] + p["C"], A=[1, 2], B=[1, 2], C=[5, 3]
     )
-    trials = Study(sweep).trials
+    trials = SweepData(sweep).trials
     cells = {
         (round(b.x0), round(b.y0)): trials[b.hit.pick]
         for b in marks(sweep, "heatmap", Box, x="A", y="B")
@@ -188,9 +188,9 @@ def test_a_plot_needs_no_widgets_and_no_pyplot():
 
 def test_importance_sees_alignment_and_not_ties():
     odd = sweep_of(lambda p: 1 + 3 * (p["A"] % 2), A=range(48), B=[0, 1])
-    assert parameters.importances(Study(odd), range(96))["A"] > 0.99
+    assert parameters.importances(SweepData(odd), range(96))["A"] > 0.99
     tied = sweep_of(lambda p: 1 + p["A"] / 1000, A=range(6))
-    assert parameters.importances(Study(tied), range(6)) == {"A": 0}
+    assert parameters.importances(SweepData(tied), range(6)) == {"A": 0}
 
 
 def test_a_float_setting_is_rounded_on_an_axis_but_not_in_code_or_files(tmp_path):

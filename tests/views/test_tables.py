@@ -4,8 +4,8 @@ import pytest
 
 import workbench as wb
 from workbench.views.filters import matching
-from workbench.views.records import trial_table
-from workbench.views.study import Study
+from workbench.views.sweep_data import SweepData
+from workbench.views.trial_tables import trial_table
 
 
 def table_of(**values):
@@ -15,7 +15,7 @@ def table_of(**values):
 
     trials = [trial(*each) for each in enumerate(wb.Space(**values))]
     trials.append(wb.Trial(wb.Config(), "invalid", "Too large, by 2 x 3."))
-    return trial_table(Study(wb.Sweep(tuple(trials), "k", "A GPU", False, "", "")))
+    return trial_table(SweepData(wb.Sweep(tuple(trials), "k", "A GPU", False, "", "")))
 
 
 @pytest.mark.parametrize(

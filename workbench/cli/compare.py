@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.cli import file_commands
-from workbench.cli.pairing import counterparts
+from workbench.cli.matching_sweeps import counterparts
 from workbench.cli.terminal import MORE_ROWS, as_flags, printable, step
 from workbench.errors import ArgumentValueError
 from workbench.formats.exporters import html_report

@@ -20,14 +20,14 @@ def add_command(commands: Any) -> None:
 
 def _run(arguments: argparse.Namespace) -> int:
     from workbench.views.measured import measured_table
-    from workbench.views.records import trial_table
-    from workbench.views.study import Study
+    from workbench.views.sweep_data import SweepData
+    from workbench.views.trial_tables import trial_table
 
     found = file_commands.read_file(arguments)
     if isinstance(found, Sweep):
         print(as_flags(repr(found)))
         if arguments.rows and found.trials:
-            print(printable(trial_table(Study(found)).text(arguments.rows, MORE_ROWS)))
+            print(printable(trial_table(SweepData(found)).text(arguments.rows, MORE_ROWS)))
     elif is_frame(found):
         print(printable(file_commands.measurement_caption(found)))
         if arguments.rows and len(found):

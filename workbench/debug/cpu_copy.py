@@ -16,7 +16,7 @@ from workbench.errors import ArgumentTypeError, ArgumentValueError, InvalidLaunc
 from workbench.model.launch.buffer import Buffer
 from workbench.runtime.graph.graph import Graph
 from workbench.runtime.launch.launch import Launch
-from workbench.runtime.launch.running import call_hook
+from workbench.runtime.launch.runner import call_hook
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.memory.relocation import Regions
 from workbench.runtime.memory.snapshot import (

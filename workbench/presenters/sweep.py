@@ -14,9 +14,9 @@ from workbench.support.text import apart, count
 from workbench.tuning.sweep.driver import recipes
 from workbench.views.charts.chart import Plots, time_text
 from workbench.views.charts.sweep import SWEEP_PLOTS, TWO_AXES
-from workbench.views.records import trial_table
-from workbench.views.study import Study
+from workbench.views.sweep_data import SweepData
 from workbench.views.tables import REPORT_ROWS, Table
+from workbench.views.trial_tables import trial_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +32,7 @@ class SweepPresenter(Presenter[Sweep]):
         return f"{self.subject.kernel_name} on {self.subject.device_name}"
 
     def table(self) -> Table[int] | None:
-        return trial_table(Study(self.subject)) if self.subject.trials else None
+        return trial_table(SweepData(self.subject)) if self.subject.trials else None
 
     def frame(self) -> pd.DataFrame:
         import pandas as pd
@@ -62,8 +62,8 @@ class SweepPresenter(Presenter[Sweep]):
         return self._plots(TWO_AXES, x=x, y=y)
 
     def _plots(self, kinds: Iterable[str], **axes: str | None) -> Plots:
-        study, rows = Study(self.subject), range(len(self.subject.trials))
-        return {kind: partial(SWEEP_PLOTS[kind], study, rows, **axes) for kind in kinds}
+        data, rows = SweepData(self.subject), range(len(self.subject.trials))
+        return {kind: partial(SWEEP_PLOTS[kind], data, rows, **axes) for kind in kinds}
 
     def panel(self) -> Part:
         from workbench.widgets.panels.sweep import SweepView

@@ -15,7 +15,7 @@ from workbench.languages.definition import Definition
 from workbench.languages.language import languages
 from workbench.runtime import listeners
 from workbench.runtime.kernel import Kernel
-from workbench.runtime.launch.calls import launch_state
+from workbench.runtime.launch.call_arguments import launch_state
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.memory import pointers

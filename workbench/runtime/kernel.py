@@ -16,7 +16,7 @@ from workbench.model.launch.config import Config, Meta, as_config
 from workbench.model.launch.signature import Signature
 from workbench.model.results.sweep import Sweep
 from workbench.runtime.launch.cache import LaunchCache
-from workbench.runtime.launch.calls import launch_state
+from workbench.runtime.launch.call_arguments import launch_state
 from workbench.runtime.launch.launchable import Launchable, Prepared
 
 T = TypeVar("T")

@@ -17,7 +17,7 @@ from workbench.runtime.graph.capture import graph_of
 from workbench.runtime.graph.graph import Graph
 from workbench.runtime.graph.state import Step
 from workbench.runtime.launch.launch import Launch
-from workbench.runtime.launch.running import call_hook
+from workbench.runtime.launch.runner import call_hook
 from workbench.runtime.launch.state import LaunchState
 from workbench.support.text import brief
 

@@ -15,7 +15,7 @@ from workbench.errors import ArgumentTypeError, ArgumentValueError, RangeError
 from workbench.model.launch.config import Config, Meta
 from workbench.runtime.kernel import Kernel
 from workbench.runtime.launch.launch import Launch
-from workbench.runtime.launch.launching import launch
+from workbench.runtime.launch.launch_function import launch
 from workbench.runtime.memory.transfers import to_numpy
 from workbench.runtime.registration import kernel as register_kernel
 from workbench.support.numbers import whole_number

@@ -7,7 +7,7 @@ import pytest
 
 import workbench as wb
 from workbench.model.launch.types import bfloat16_dtype
-from workbench.tuning.verify.tolerance import Tolerances, loose
+from workbench.tuning.verify.tolerance_rules import Tolerances, loose
 
 N = 1024
 HALF = "#include <cuda_fp16.h>\n"

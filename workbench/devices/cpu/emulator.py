@@ -173,12 +173,12 @@ class Emulator:
         return bool(status == RunStatus.FINISHED)
 
 
-def span_of(address: int, size: int, granule: int, arena: ScratchMemory) -> abi.Span:
+def span_of(address: int, size: int, granule: int, scratch: ScratchMemory) -> abi.Span:
     """Give a stretch of memory new marks, in which races are looked for."""
     # The odd size spreads the planes over cache sets.
     plane = round_up((size // granule + 1) * abi.MARK_BYTES, 4096) + 832
-    arena.forget()
-    start = arena.reserve(abi.PLANES * plane)
+    scratch.forget()
+    start = scratch.reserve(abi.PLANES * plane)
     return abi.Span(address, size, tuple(start + n * plane for n in range(abi.PLANES)))
 
 

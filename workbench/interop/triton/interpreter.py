@@ -15,7 +15,7 @@ from triton.runtime.jit import JITFunction
 
 from workbench.interop.fork_safety import new_lock
 from workbench.interop.patches import patched, wrapped
-from workbench.interop.triton import dots, narrow_floats
+from workbench.interop.triton import dot_products, narrow_floats
 from workbench.interop.versions import require_tested
 
 # Takes the addresses of the active lanes, the bytes that each reaches, and whether they write.
@@ -83,7 +83,7 @@ class Interpreter:
             for name, places in _ACCESSES.items() if check else ():
                 stack.enter_context(wrapped(builder, name, partial(_checked, check, *places)))
             stack.enter_context(narrow_floats.computed(builder))
-            stack.enter_context(dots.computed(builder, self._float8_wgmma))
+            stack.enter_context(dot_products.computed(builder, self._float8_wgmma))
             builder.set_grid_dim(*grid)
             yield
 

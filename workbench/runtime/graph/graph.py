@@ -14,7 +14,7 @@ from workbench.runtime import listeners
 from workbench.runtime.graph.nodes import Node
 from workbench.runtime.graph.state import GraphState, Step
 from workbench.runtime.launch.launch import Launch
-from workbench.runtime.launch.running import call_hook, in_order
+from workbench.runtime.launch.runner import call_hook, in_order
 from workbench.runtime.launch.state import LaunchState
 from workbench.support.text import count
 

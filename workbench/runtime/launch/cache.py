@@ -12,7 +12,7 @@ from typing import Any, Literal
 from workbench.interop.fork_safety import new_lock
 from workbench.model.launch.config import Config
 from workbench.runtime.launch.fast_path import Attempt, CachedLaunch, FastPath, write_fast_path
-from workbench.runtime.launch.running import sender
+from workbench.runtime.launch.runner import sender
 from workbench.runtime.launch.state import LaunchState
 
 # A call tries each fast path in turn, so there are few. A full table is emptied.

@@ -19,7 +19,7 @@ from workbench.model.launch.signature import Signature
 from workbench.runtime import listeners
 from workbench.runtime.launch import parameters, unused_settings
 from workbench.runtime.launch.geometry import Sized, Sizes
-from workbench.runtime.launch.running import runner
+from workbench.runtime.launch.runner import runner
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.listeners import active
 from workbench.support.text import extents

@@ -10,7 +10,7 @@ from workbench.errors import ArgumentTypeError
 from workbench.languages.definition import Definition
 from workbench.model import live_objects
 from workbench.runtime.launch.cache import LaunchCache
-from workbench.runtime.launch.calls import sorted_call
+from workbench.runtime.launch.call_arguments import sorted_call
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.listeners import active

@@ -17,7 +17,7 @@ from workbench.model.launch.buffer import Buffer
 from workbench.model.launch.types import Scalar, ScalarKind, is_bfloat16
 from workbench.runtime import listeners
 from workbench.runtime.launch import scalars
-from workbench.runtime.launch.running import in_order
+from workbench.runtime.launch.runner import in_order
 from workbench.runtime.memory import moved_arrays
 from workbench.runtime.memory.pointers import usable_array
 from workbench.support.text import brief

@@ -18,7 +18,7 @@ from workbench.model.launch.signature import Signature
 from workbench.model.results.sweep import RIGHT, Sweep
 from workbench.runtime import listeners
 from workbench.runtime.kernel import Kernel
-from workbench.runtime.launch import calls, parameters
+from workbench.runtime.launch import call_arguments, parameters
 from workbench.runtime.launch.binder import bind_all
 from workbench.runtime.launch.cache import LaunchCache
 from workbench.runtime.launch.launch import Launch
@@ -146,10 +146,12 @@ class Autotuned(Launchable):
     ) -> Launch | None:
         # Keywords cannot be told from arguments until one of the configs has compiled.
         if self.definition.argument_names is None:
-            settings = {k: v for k, v in keywords.items() if k not in calls.OPTIONS}
+            settings = {k: v for k, v in keywords.items() if k not in call_arguments.OPTIONS}
             base = as_config(keywords.get("config"))
             plain = {k: v for k, v in settings.items() if isinstance(v, int | float | str)}
-            self._signature(calls.device_for(keywords.get("device")), base.replace(**plain))
+            self._signature(
+                call_arguments.device_for(keywords.get("device")), base.replace(**plain)
+            )
         return super()._launch_slowly(grid, args, keywords)
 
     def prepare(self, call: dict[str, Any], kept: bool) -> Prepared:

@@ -10,7 +10,7 @@ from workbench.devices.interfaces.device import Device
 from workbench.errors import UnknownNameError
 from workbench.languages.definition import Definition
 from workbench.model.launch.config import Config, as_config
-from workbench.runtime.launch import calls, parameters
+from workbench.runtime.launch import call_arguments, parameters
 from workbench.runtime.launch.state import LaunchState
 from workbench.support.text import suggestion
 
@@ -32,14 +32,14 @@ class UnconfiguredCall:
         base, device = as_config(keywords.pop("config", None)), keywords.get("device")
         given = parameters.joined(keywords["inputs"], keywords.pop("outputs", ()))
         keywords["inputs"], base = definition.complete_arguments(given, base)
-        return cls(definition, calls.device_for(device), base, keywords)
+        return cls(definition, call_arguments.device_for(device), base, keywords)
 
     def merged(self, config: Config) -> Config:
         """Return a candidate config together with the caller's own settings."""
         return self.base.replace(**config.settings())
 
     def bind(self, config: Config) -> LaunchState:
-        return calls.launch_state(self.definition, **self.keywords, config=config)
+        return call_arguments.launch_state(self.definition, **self.keywords, config=config)
 
     def require_names(self, option: str, given: Iterable[str], known: Collection[str]) -> None:
         """Raise if an option of `wb.autotune` names something that is not `known` in this call."""

@@ -37,7 +37,7 @@ from workbench.tuning.sweep.device_pool import DevicePool, SingleDevicePool, Swe
 from workbench.tuning.sweep.file_header import data_checksum, header_of, launch_record, method_of
 from workbench.tuning.sweep.inconclusive import disagreement, weak_data
 from workbench.tuning.sweep.progress import progress_bar
-from workbench.tuning.sweep.racing import Thresholds
+from workbench.tuning.sweep.pruning_and_finals import Thresholds
 from workbench.tuning.sweep.scheduler import Scheduler
 from workbench.tuning.verify.blind_spots import BlindSpot
 from workbench.tuning.verify.reference_config import Baselines

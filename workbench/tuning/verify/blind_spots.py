@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.devices.array_comparison import Array, ArrayComparison
-from workbench.tuning.verify.floats import float_lanes
+from workbench.tuning.verify.float_tolerances import float_lanes
 from workbench.tuning.verify.messages import quoted
 from workbench.tuning.verify.output_checker import OutputChecker
-from workbench.tuning.verify.varied import is_constant
+from workbench.tuning.verify.random_inputs import is_constant
 
 
 class BlindSpot(NamedTuple):

@@ -17,8 +17,8 @@ import numpy as np
 from workbench.devices.array_comparison import Array, ArrayComparison, Lane
 from workbench.errors import KernelFaultError
 from workbench.model.launch.buffer import Buffer
-from workbench.tuning.verify import messages, sensitivity, tolerance
-from workbench.tuning.verify.floats import has_floats
+from workbench.tuning.verify import messages, sensitivity, tolerance_rules
+from workbench.tuning.verify.float_tolerances import has_floats
 from workbench.tuning.verify.guarded_buffers import GuardedBuffers
 from workbench.tuning.verify.plan import Plan
 
@@ -183,7 +183,7 @@ class OutputChecker:
             values = lane.numbers(self.buffers.read(right), live.dtype.itemsize)
             for other in alike:
                 theirs = lane.numbers(operands[other].within(self.data), live.dtype.itemsize)
-                if tolerance.is_small_update(lane, values, theirs):
+                if tolerance_rules.is_small_update(lane, values, theirs):
                     return other
         return name if operands[name].within(self.data).any() else None
 
@@ -273,7 +273,9 @@ class OutputChecker:
             return output.lanes
         if output.loose is None:
             right, stride = self.buffers.read(output.right), output.stride
-            output.loose = [tolerance.loose(e, e.numbers(right, stride)) for e in output.lanes]
+            output.loose = [
+                tolerance_rules.loose(e, e.numbers(right, stride)) for e in output.lanes
+            ]
         return output.loose
 
     def _comparisons_with_before(self) -> list[ArrayComparison]:
@@ -284,7 +286,7 @@ class OutputChecker:
         output = self.outputs[name]
         if loose and output.allowed:
             return {lane: output.per_element_comparison(lane) for lane in output.lanes}
-        strict = [tolerance.strict(lane, output.origin is not None) for lane in output.lanes]
+        strict = [tolerance_rules.strict(lane, output.origin is not None) for lane in output.lanes]
         tolerances = zip(output.lanes, self.loose_lanes(name) if loose else strict, strict=True)
         return {lane: output.comparison(each) for lane, each in tolerances}
 
@@ -319,10 +321,10 @@ class OutputChecker:
         data = self.buffers.read(output.right)
         for lane, each in measured.items():
             right = sensitivity.numbers(lane, data, output.stride)
-            allowed = tolerance.allowed_errors(lane, right, each, is_update)
+            allowed = tolerance_rules.allowed_errors(lane, right, each, is_update)
             output.allowed[lane] = self.buffers.store(allowed.reshape(-1).view(np.uint8))
             if is_update:
-                output.must_change[lane] = tolerance.must_change(right, each)
+                output.must_change[lane] = tolerance_rules.must_change(right, each)
         return output
 
     def _run_perturbed(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from workbench.devices.array_comparison import Array
 from workbench.runtime.memory.relocation import ArrayLocation
-from workbench.tuning.verify.tolerance import Tolerances
+from workbench.tuning.verify.tolerance_rules import Tolerances
 
 # Raise it when a check gets stricter, so that no saved verdict of a weaker one is reused.
 CHECKS_VERSION = 2

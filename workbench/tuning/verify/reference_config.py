@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from workbench.devices.array_comparison import Array
 from workbench.tuning.verify.blind_spots import BlindSpot
-from workbench.tuning.verify.varied import Variation
+from workbench.tuning.verify.random_inputs import Variation
 from workbench.tuning.verify.verifier import Role
 from workbench.tuning.worker.trial_runner import CompiledConfig, Job
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.devices.array_comparison import Array, Lane
-from workbench.tuning.verify.floats import (
+from workbench.tuning.verify.float_tolerances import (
     RANDOM_PERIOD,
     bits_of,
     exponent_mask,

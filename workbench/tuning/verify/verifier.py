@@ -24,7 +24,7 @@ from workbench.tuning.verify.guarded_buffers import GuardedBuffers, differ
 from workbench.tuning.verify.output_checker import OutputChecker, Runner, RunResult
 from workbench.tuning.verify.plan import Plan
 from workbench.tuning.verify.poison import PoisonCheck
-from workbench.tuning.verify.varied import VariedData, is_constant
+from workbench.tuning.verify.random_inputs import VariedData, is_constant
 
 
 class WrongAnswerError(Exception):

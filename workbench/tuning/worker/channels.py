@@ -10,7 +10,7 @@ from typing import Any
 from workbench.devices.interfaces.device import Device
 from workbench.errors import DeviceError
 from workbench.model.launch.config import Config, Meta
-from workbench.runtime.launch.running import call_hook
+from workbench.runtime.launch.runner import call_hook
 from workbench.runtime.memory.relocation import Regions
 from workbench.subprocesses.parent_side import ProcessEndedError, Subprocess
 from workbench.support import interrupts

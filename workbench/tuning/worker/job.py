@@ -23,8 +23,8 @@ from workbench.tuning.options import TuneOptions
 from workbench.tuning.verify.expected import right_outputs
 from workbench.tuning.verify.guarded_buffers import RegionContents
 from workbench.tuning.verify.plan import Operand, Plan
-from workbench.tuning.verify.tolerance import Tolerances
-from workbench.tuning.verify.varied import Variation
+from workbench.tuning.verify.random_inputs import Variation
+from workbench.tuning.verify.tolerance_rules import Tolerances
 from workbench.tuning.worker.trial_runner import Job
 
 

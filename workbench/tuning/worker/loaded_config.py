@@ -11,7 +11,7 @@ import numpy as np
 from workbench.model.launch.types import Scalar
 from workbench.model.results.sweep import Trial
 from workbench.runtime.launch.launch import Launch
-from workbench.tuning.verify.mirrors import Mirrors
+from workbench.tuning.verify.unmovable_memory import Mirrors
 
 
 @dataclass
@@ -56,9 +56,9 @@ class LoadedConfig:
     def run(self, fresh: bool = True) -> float:
         if fresh:
             self.mirrors.reset()
-        self.mirrors.from_arena()
+        self.mirrors.from_buffers()
         seconds = self.timed(self.launch)
-        self.mirrors.to_arena()
+        self.mirrors.to_buffers()
         return seconds
 
     def reset(self) -> None:

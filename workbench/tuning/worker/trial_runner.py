@@ -27,12 +27,12 @@ from workbench.runtime.memory.relocation import ArrayLocation, PortableLaunch
 from workbench.runtime.work import as_work
 from workbench.support.text import duration
 from workbench.timing import sampling
-from workbench.tuning.sweep import racing
+from workbench.tuning.sweep import pruning_and_finals
 from workbench.tuning.verify.blind_spots import BlindSpot
 from workbench.tuning.verify.guarded_buffers import GuardedBuffers, RegionContents
-from workbench.tuning.verify.mirrors import Mirrors
 from workbench.tuning.verify.plan import Plan
-from workbench.tuning.verify.varied import Variation
+from workbench.tuning.verify.random_inputs import Variation
+from workbench.tuning.verify.unmovable_memory import Mirrors
 from workbench.tuning.verify.verifier import Role, Verifier, WrongAnswerError
 from workbench.tuning.worker.loaded_config import LoadedConfig
 
@@ -119,7 +119,7 @@ class TrialRunner:
         self._device, self._report, self._thresholds = (
             device,
             report,
-            racing.Thresholds.of(device.emulated),
+            pruning_and_finals.PruningThresholds.of(device.emulated),
         )
         self._portable, self._signature = job.portable, job.signature
         self._plan, self._cache, self._unmoved = job.plan, job.cache, job.unmoved
@@ -214,7 +214,7 @@ class TrialRunner:
         self._buffers.restore()
         self._read_conditions(always=True)
         with self._faults_explained():
-            samples = racing.race(samplers, self._thresholds, rivals)
+            samples = pruning_and_finals.race(samplers, self._thresholds, rivals)
             for loaded in finalists:
                 loaded.reset()
         self._read_conditions(always=True)
@@ -350,13 +350,13 @@ class TrialRunner:
         if not (known and self._thresholds.lost(known, best)):
             take = self._sampler(loaded, changed, checks[0])
             self._buffers.restore()
-            while len(samples) < racing.FIRST_SAMPLES:
+            while len(samples) < pruning_and_finals.FIRST_SAMPLES:
                 samples.append(take())
                 if self._thresholds.lost(known + samples, best):
                     break
             self._set_timeout(STEP_TIMEOUT)
         trial = replace(loaded.trial, samples=tuple(samples or checks[:1]))
-        if len(samples) == racing.FIRST_SAMPLES:
+        if len(samples) == pruning_and_finals.FIRST_SAMPLES:
             return trial
         reason = f"It took {trial.time / max(best, 1e-9):.2f} times as long as the best so far."
         return replace(trial, status="pruned", reason=reason)

@@ -13,7 +13,7 @@ from workbench.model.stats.intervals import TIE_MARGIN
 from workbench.support.text import count, elided, shortened, suggestion
 from workbench.views.charts.chart import Axis, Box, Chart, Dot, Hit, Label, Line, Ticks, categories
 from workbench.views.charts.trials import NO_TIMES
-from workbench.views.study import Study
+from workbench.views.sweep_data import SweepData
 
 MAX_EFFECTS = 12
 _MAX_VALUES, _MAX_LABELLED, _CHARS, _SAMPLE_SIZE = 24, 10, 18, 100
@@ -21,31 +21,31 @@ _MAX_VALUES, _MAX_LABELLED, _CHARS, _SAMPLE_SIZE = 24, 10, 18, 100
 _EFFECT_CHARS = 22
 
 
-def _timed(study: Study, rows: Sequence[int]) -> Array:
-    if not study.names:
+def _timed(data: SweepData, rows: Sequence[int]) -> Array:
+    if not data.names:
         raise ArgumentValueError("No parameter varies in this sweep.")
-    if not len(timed := study.timed(rows)):
+    if not len(timed := data.timed(rows)):
         raise ArgumentValueError(NO_TIMES)
     return timed
 
 
-def importances(study: Study, rows: Sequence[int]) -> dict[str, float]:
+def importances(data: SweepData, rows: Sequence[int]) -> dict[str, float]:
     """Return the share of the variance of log time that each parameter explains by itself.
 
     It is ω², which subtracts what that many values would explain by chance, and what the timer
     cannot resolve. The largest comes first.
     """
-    timed = _timed(study, rows)
-    logs = np.log(study.costs[timed])
+    timed = _timed(data, rows)
+    logs = np.log(data.costs[timed])
     logs -= logs.mean()
     total, shares = float(logs @ logs), {}
-    intervals = (study.trials[row].interval for row in timed[:_SAMPLE_SIZE] if study.by_time)
+    intervals = (data.trials[row].interval for row in timed[:_SAMPLE_SIZE] if data.by_time)
     widths = [math.log(high / low) / 2 for low, high in intervals if low > 0]
     least_noise = max(float(np.median(widths or [0])), TIE_MARGIN / 2) ** 2
-    for name in study.names:
-        parameter = study.parameter(name)
+    for name in data.names:
+        parameter = data.parameter(name)
         # Where most values were tried once, their effect is confounded with the others'.
-        if len(study.names) > 1 and 2 * len(np.unique(parameter.codes[timed])) > len(timed):
+        if len(data.names) > 1 and 2 * len(np.unique(parameter.codes[timed])) > len(timed):
             parameter = parameter.binned(max(min(len(timed) // 3, _MAX_VALUES), 2))
         codes = parameter.codes[timed]
         sizes, sums = np.bincount(codes), np.bincount(codes, logs)
@@ -56,8 +56,8 @@ def importances(study: Study, rows: Sequence[int]) -> dict[str, float]:
     return dict(sorted(shares.items(), key=lambda pair: -pair[1]))
 
 
-def importance(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> list[Chart]:
-    shares = list(importances(study, rows).items())[:MAX_EFFECTS]
+def importance(data: SweepData, rows: Sequence[int], picked: Sequence[int] = ()) -> list[Chart]:
+    shares = list(importances(data, rows).items())[:MAX_EFFECTS]
     names = categories("", [shortened(name, 24) for name, _ in shares], downward=True)
     chart = Chart("Importance", Axis(0, max(shares[0][1], 0.5) * 1.15), names, 19 * len(shares))
     for place, (_, share) in enumerate(shares):
@@ -65,7 +65,7 @@ def importance(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) ->
             Box(0, place - 0.32, share, place + 0.32, "blue"),
             Label(share, place, f"{share:.0%}", tone="ink", dx=6),
         ]
-    time = study.name_of(study.sweep.objective)
+    time = data.name_of(data.sweep.objective)
     chart.caption = f"The share of the variance of log {time} that a parameter explains by itself."
     return [chart]
 
@@ -79,74 +79,74 @@ def _spaced(axis: Axis, chars: int) -> Axis:
     return axis._replace(ticks=ticks[::step])
 
 
-def effects(study: Study, rows: Sequence[int], picked: Sequence[int] = ()) -> list[Chart]:
-    timed, charts, reach = _timed(study, rows), [], []
-    for name in list(importances(study, rows))[:MAX_EFFECTS]:
-        labels, codes = study.parameter(name).binned(_MAX_VALUES)
+def effects(data: SweepData, rows: Sequence[int], picked: Sequence[int] = ()) -> list[Chart]:
+    timed, charts, reach = _timed(data, rows), [], []
+    for name in list(importances(data, rows))[:MAX_EFFECTS]:
+        labels, codes = data.parameter(name).binned(_MAX_VALUES)
         across = _spaced(categories("", labels), _EFFECT_CHARS)
         chart = Chart(shortened(name, 32), across, Axis(0, 1), 110)
         medians, bests = [], []
         for code in map(int, np.unique(codes[timed])):
             having = timed[codes[timed] == code]
-            low, middle, high = map(float, np.quantile(study.scores[having], (0.25, 0.5, 0.75)))
+            low, middle, high = map(float, np.quantile(data.scores[having], (0.25, 0.5, 0.75)))
             best = int(having[0])
-            text = study.time_text(middle) if study.by_time else study.score_text(middle)
+            text = data.time_text(middle) if data.by_time else data.score_text(middle)
             median = f"median {text} of {count(len(having), 'trial')}"
             tip = f"{name}={labels[code]}: {median}"
             chart.marks.append(Box(code - 0.22, low, code + 0.22, high, "grey", 0.28, hit=Hit(tip)))
             medians.append((code, middle))
-            hit = Hit(f"{tip}\nBest: {study.describe(best)}", best, f"trial {best}")
-            bests.append(Dot(code, float(study.scores[best]), "blue", hit=hit))
+            hit = Hit(f"{tip}\nBest: {data.describe(best)}", best, f"trial {best}")
+            bests.append(Dot(code, float(data.scores[best]), "blue", hit=hit))
             reach += [bests[-1].y, low, high]
         chart.marks.append(Line(medians, "ink", 1.25))
         chart.marks += [*(Dot(*point, "ink", radius=2) for point in medians), *bests]
         charts.append(chart)
-    down, what = study.axis(min(reach), max(reach)), study.name_of(study.sweep.objective)
+    down, what = data.axis(min(reach), max(reach)), data.name_of(data.sweep.objective)
     for chart in charts:
         chart.y = down._replace(label="" if what == "time" else what)
     charts[0].caption = "Blue is the best trial, the line the median, and a box the quartiles."
     return charts
 
 
-def heat_axes(study: Study, x: str | None, y: str | None) -> tuple[str, str]:
+def heat_axes(data: SweepData, x: str | None, y: str | None) -> tuple[str, str]:
     """Return the two parameters asked for, or else those that matter most."""
-    if len(study.names) < 2:
+    if len(data.names) < 2:
         raise ArgumentValueError("A heat map needs two parameters that vary.")
     for name in (x, y):
-        if name is not None and name not in study.names:
+        if name is not None and name not in data.names:
             raise UnknownNameError(
-                f"The sweep does not vary {name!r}.{suggestion(name, study.names)} "
-                f"It varies: {', '.join(study.names)}."
+                f"The sweep does not vary {name!r}.{suggestion(name, data.names)} "
+                f"It varies: {', '.join(data.names)}."
             )
     if x is not None and x == y:
         raise ArgumentValueError("A heat map needs two different parameters.")
-    ranked = study.names
-    if study.sweep.best and not (x and y):
+    ranked = data.names
+    if data.sweep.best and not (x and y):
         # A switch with two values makes a poor map.
-        shares = importances(study, range(len(study.trials)))
-        ranked = sorted(shares, key=lambda name: len(study.parameter(name).labels) < 3)
+        shares = importances(data, range(len(data.trials)))
+        ranked = sorted(shares, key=lambda name: len(data.parameter(name).labels) < 3)
     others = (name for name in ranked if name not in (x, y))
     return x or next(others), y or next(others)
 
 
 def heatmap(
-    study: Study,
+    data: SweepData,
     rows: Sequence[int],
     picked: Sequence[int] = (),
     x: str | None = None,
     y: str | None = None,
 ) -> list[Chart]:
-    names = heat_axes(study, x, y)
-    across, down = (study.parameter(name).binned(_MAX_VALUES) for name in names)
+    names = heat_axes(data, x, y)
+    across, down = (data.parameter(name).binned(_MAX_VALUES) for name in names)
     chosen = np.sort(np.asarray(rows, int))
     cells = across.codes[chosen] * _MAX_VALUES + down.codes[chosen]
     # A cell's first row is its fastest, or else a failure.
     found, firsts, sizes = np.unique(cells, return_index=True, return_counts=True)
-    times, scores = study.costs[chosen[firsts]], study.scores[chosen[firsts]]
+    times, scores = data.costs[chosen[firsts]], data.scores[chosen[firsts]]
     timed = times[np.isfinite(times)]
     fastest, slowest = (timed.min(), timed.max()) if len(timed) else (1.0, 1.0)
     chart = Chart(
-        f"Best {study.name_of(study.sweep.objective)} for each pair",
+        f"Best {data.name_of(data.sweep.objective)} for each pair",
         _spaced(categories(names[0], across.labels), 80),
         categories(names[1], [elided(label, _CHARS) for label in down.labels]),
         min(max(300 // len(down.labels), 16), 40) * len(down.labels),
@@ -156,7 +156,7 @@ def heatmap(
         found.tolist(), chosen[firsts].tolist(), sizes.tolist(), times.tolist(), strict=True
     ):
         column, level = divmod(cell, _MAX_VALUES)
-        hit = Hit(f"Best of {count(size, 'trial')}: {study.describe(row)}", row, f"trial {row}")
+        hit = Hit(f"Best of {count(size, 'trial')}: {data.describe(row)}", row, f"trial {row}")
         corners = (column - wide, level - high, column + wide, level + high)
         if math.isnan(time):
             chart.marks += [Box(*corners, "red", 0.1, hit=hit), Dot(column, level, "red", "x", 3)]
@@ -168,13 +168,13 @@ def heatmap(
         if len(across.labels) <= _MAX_LABELLED:
             ink = "paper" if strength > 0.7 else "ink"
             chart.marks.append(
-                Label(column, level, study.score_text(study.scores[row]), "middle", ink)
+                Label(column, level, data.score_text(data.scores[row]), "middle", ink)
             )
     if len(timed) < len(times):
         chart.legend = [("every trial failed (×)", "red")]
     if len(timed):
         best, worst = (
-            study.score_text(scores[n]) for n in (np.nanargmin(times), np.nanargmax(times))
+            data.score_text(scores[n]) for n in (np.nanargmin(times), np.nanargmax(times))
         )
         chart.caption = f"Strong blue is {best}, and faint blue {worst}. Blanks were not tried."
     return [chart]

@@ -1,4 +1,4 @@
-"""The kinds of plot that a sweep has. Each takes a `Study`, the rows to draw and those picked."""
+"""The kinds of plot that a sweep has. Each takes its data, the rows to draw and those picked."""
 
 from __future__ import annotations
 

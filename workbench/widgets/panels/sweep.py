@@ -24,10 +24,10 @@ from workbench.views.markup import (
     timed_on,
     warning,
 )
-from workbench.views.records import trial_table
 from workbench.views.roofline import declares_work
-from workbench.views.study import Study
+from workbench.views.sweep_data import SweepData
 from workbench.views.tables import Table
+from workbench.views.trial_tables import trial_table
 from workbench.widgets.core.part import Fragments, Page, Part, title
 from workbench.widgets.core.table import TableView
 from workbench.widgets.panels.trial import TrialView
@@ -72,7 +72,7 @@ class SweepView(Part):
         self._table.link = "trial {}".format
         self._trial, self._tab = TrialView(), "Ranking"
         self._axes: dict[str, dict[str, str]] = {kind: {} for kind in TWO_AXES}
-        self._study: Study | None = None
+        self._data: SweepData | None = None
         self._drawn: dict[str, tuple[object, list[Chart]]] = {}
 
     @property
@@ -115,66 +115,66 @@ class SweepView(Part):
     def on_pick(self, key: str, second: str = "") -> None:
         self._table.on_pick(key, second)
 
-    def _choices(self, study: Study, kind: str) -> list[str]:
-        return study.names if kind == "heatmap" else ["time", *study.metrics]
+    def _choices(self, data: SweepData, kind: str) -> list[str]:
+        return data.names if kind == "heatmap" else ["time", *data.metrics]
 
-    def _chosen(self, study: Study, kind: str) -> dict[str, str | None]:
+    def _chosen(self, data: SweepData, kind: str) -> dict[str, str | None]:
         if kind not in TWO_AXES:
             return {}
-        axes, names = self._axes[kind], self._choices(study, kind)
+        axes, names = self._axes[kind], self._choices(data, kind)
         return {which: axes[which] if axes.get(which) in names else None for which in "xy"}
 
-    def _refresh(self) -> Study | None:
+    def _refresh(self) -> SweepData | None:
         so_far = self._bar.so_far if self._bar else None
         sweep = so_far() if so_far else None if self._tuning else self.result
         if sweep is None or (self._tuning and not sweep.trials):
             return None
-        if self._study is None or self._study.sweep is not sweep:
-            before, self._study, self._drawn = self._study, Study(sweep), {}
+        if self._data is None or self._data.sweep is not sweep:
+            before, self._data, self._drawn = self._data, SweepData(sweep), {}
             kept = self._table.picked if self._table.picks and not self._bar else []
             configs = [before.trials[row].config for row in kept if before]
-            self._table.show(trial_table(self._study))
+            self._table.show(trial_table(self._data))
             # A row's number changes as results come in.
-            rows = {t.config: n for n, t in enumerate(self._study.trials)} if configs else {}
+            rows = {t.config: n for n, t in enumerate(self._data.trials)} if configs else {}
             first = [0] if sweep.trials and not (self._tuning or self._report_rows) else []
             self._table.picked = [rows[each] for each in configs if each in rows] or first
-        return self._study
+        return self._data
 
     def render(self, page: Page) -> Fragments:
-        study, bar = self._refresh(), page.embed(self._bar) if self._bar else ""
-        if study is None:
+        data, bar = self._refresh(), page.embed(self._bar) if self._bar else ""
+        if data is None:
             return self._title(self._first) if self._first else "", bar
-        return [div("wb-scope", *self._results(page, study, bar))]
+        return [div("wb-scope", *self._results(page, data, bar))]
 
-    def _results(self, page: Page, study: Study, bar: str) -> Fragments:
+    def _results(self, page: Page, data: SweepData, bar: str) -> Fragments:
         if self._first is None:
-            yield from (bar, *self._verdict(study.sweep))
+            yield from (bar, *self._verdict(data.sweep))
         else:
-            yield from (self._title(study.sweep), *self._verdict(study.sweep), bar)
+            yield from (self._title(data.sweep), *self._verdict(data.sweep), bar)
         if picked := self._table.picked:
-            self._trial.show(study, picked, self._table.picks)
-        tabs = {name: name for name in _TABS if self._has(study, name)}
-        if controls := list(self._controls(page, study)):
+            self._trial.show(data, picked, self._table.picks)
+        tabs = {name: name for name in _TABS if self._has(data, name)}
+        if controls := list(self._controls(page, data)):
             yield page.bar(*controls)
         yield page.tabs("tab", tabs, self._tab)
         for tab in tabs if self._report_rows else [self._tab]:
-            yield self._plots(page, study, tab)
+            yield self._plots(page, data, tab)
         yield page.embed(self._table)
-        if page.live and study.trials:
+        if page.live and data.trials:
             yield note(_WAITING if self._tuning else _PICKING)
         if picked:
             yield page.embed(self._trial)
 
-    def _has(self, study: Study, tab: str) -> bool:
+    def _has(self, data: SweepData, tab: str) -> bool:
         if tab == "Metrics":
-            return bool(study.metrics)
-        return tab != "Roofline" or declares_work(study.sweep)
+            return bool(data.metrics)
+        return tab != "Roofline" or declares_work(data.sweep)
 
-    def _controls(self, page: Page, study: Study) -> Fragments:
-        sweep = study.sweep
-        if study.metrics and not self._bar:
-            yield page.choice("rank by", "objective", ["time", *study.metrics], sweep.objective)
-            if not study.by_time:
+    def _controls(self, page: Page, data: SweepData) -> Fragments:
+        sweep = data.sweep
+        if data.metrics and not self._bar:
+            yield page.choice("rank by", "objective", ["time", *data.metrics], sweep.objective)
+            if not data.by_time:
                 yield page.toggle("more is better", "maximize", sweep.maximize)
         if sweep.for_triton and sweep.best and not self._tuning:
             yield copy_button("Copy Triton configs", sweep.triton_configs())
@@ -191,33 +191,33 @@ class SweepView(Part):
         yield div("wb-prose", " ".join(rest))
         yield from map(warning, sweep.warnings)
 
-    def _plots(self, page: Page, study: Study, tab: str) -> Html:
+    def _plots(self, page: Page, data: SweepData, tab: str) -> Html:
         if tab == "Roofline" and self._tuning:
             return placeholder("The GPU's peaks are measured once the sweep has ended.")
         choices, picked, first = Html(), self._table.picked, _TABS[tab][0]
-        if first in TWO_AXES and len(names := self._choices(study, first)) > 1:
+        if first in TWO_AXES and len(names := self._choices(data, first)) > 1:
             choose = heat_axes if first == "heatmap" else metric_axes
-            axes = dict(zip("xy", choose(study, **self._chosen(study, first)), strict=True))
+            axes = dict(zip("xy", choose(data, **self._chosen(data, first)), strict=True))
             self._axes[first], labels = axes, {"x": "x axis", "y": "y axis"}
             choices = page.bar(*(page.choice(labels[k], "axis", names, axes[k], k) for k in axes))
         plots = []
         for kind in _TABS[tab]:
-            if not self._report_rows or self._can_draw(study, kind):
-                make = partial(self._charts, study, kind, picked)
+            if not self._report_rows or self._can_draw(data, kind):
+                make = partial(self._charts, data, kind, picked)
                 css = "wb-effects" if kind == "effects" else ""
                 plots.append(page.plot_or_reason(kind, make, picked, css))
         return div("wb-stage", choices, div("wb-panes" if tab == "Resources" else "", *plots))
 
-    def _can_draw(self, study: Study, kind: str) -> bool:
+    def _can_draw(self, data: SweepData, kind: str) -> bool:
         try:
-            return bool(self._charts(study, kind, self._table.picked))
+            return bool(self._charts(data, kind, self._table.picked))
         except WorkbenchError:
             return False
 
-    def _charts(self, study: Study, kind: str, picked: Sequence[int]) -> list[Chart]:
+    def _charts(self, data: SweepData, kind: str, picked: Sequence[int]) -> list[Chart]:
         """Return a plot's charts, cached, since most events leave it as it was."""
-        axes = self._chosen(study, kind)
+        axes = self._chosen(data, kind)
         state = (self._table.rows, list(picked), axes)
         if kind not in self._drawn or self._drawn[kind][0] != state:
-            self._drawn[kind] = state, SWEEP_PLOTS[kind](study, self._table.rows, picked, **axes)
+            self._drawn[kind] = state, SWEEP_PLOTS[kind](data, self._table.rows, picked, **axes)
         return self._drawn[kind][1]

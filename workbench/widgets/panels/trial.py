@@ -14,10 +14,10 @@ from workbench.support.text import shortened
 from workbench.tuning.sweep.driver import recipes
 from workbench.views.live_entries import variable_names
 from workbench.views.markup import Html, badge, code, copy_button, div, error, note
-from workbench.views.records import compare_trials
 from workbench.views.source_code import config_code
-from workbench.views.study import Study
+from workbench.views.sweep_data import SweepData
 from workbench.views.tables import Table
+from workbench.views.trial_tables import compare_trials
 from workbench.widgets.core.part import Fragments, Page, Part, explained, title
 from workbench.widgets.core.table import TableView
 from workbench.widgets.panels.launch import Inspector
@@ -38,22 +38,22 @@ class TrialView(Part):
         self._recorded: dict[str, tuple[str, Part]] = {}
         self._opened: tuple[int, int] | None = None
 
-    def show(self, study: Study, rows: Sequence[int], picks: int) -> None:
+    def show(self, data: SweepData, rows: Sequence[int], picks: int) -> None:
         """Show the picked `rows`, and open the last. `picks` is how many the user has made."""
-        self._study, self._trials = study, [study.trials[row] for row in rows]
+        self._data, self._trials = data, [data.trials[row] for row in rows]
         self._ranks, trial = [row + 1 for row in rows], self._trials[-1]
         if (id(trial), picks) == self._opened:
             return
         self._opened, self.problem = (id(trial), picks), None
-        launch, why_not = _launch_of(study.sweep.launch, trial)
-        self._replay.swap(why_not or launch or "", config_label(trial.config, study.names))
+        launch, why_not = _launch_of(data.sweep.launch, trial)
+        self._replay.swap(why_not or launch or "", config_label(trial.config, data.names))
         self._inspector.show(launch, by_user=bool(picks))
         self._recorded = {} if launch else _as_recorded(trial)
         self.folded = set() if picks else set(self._recorded)
 
     @property
     def _origin(self) -> Launch | None:
-        recipe = recipes.get(self._study.sweep)
+        recipe = recipes.get(self._data.sweep)
         return recipe.origin() if recipe else None
 
     def on_apply(self) -> None:
@@ -64,14 +64,14 @@ class TrialView(Part):
         yield div("wb-detail", *self._contents(page))
 
     def _contents(self, page: Page) -> Fragments:
-        study, trial = self._study, self._trials[-1]
+        data, trial = self._data, self._trials[-1]
         passed = trial.status in RIGHT
         kind = f"Rank {self._ranks[-1]:,}" if passed else "Failed"
         if len(self._trials) > 1:
             kind = "B"
             yield self._compared(page)
-        status = badge(study.status_label(trial), study.tone(trial))
-        yield title(kind, self._label(trial), status, study.time_text(trial.time) if passed else "")
+        status = badge(data.status_label(trial), data.tone(trial))
+        yield title(kind, self._label(trial), status, data.time_text(trial.time) if passed else "")
         if trial.reason:
             yield note(trial.reason) if passed else error(trial.reason)
         yield div("wb-paste", *self._code(page, trial))
@@ -82,10 +82,10 @@ class TrialView(Part):
             yield page.section(name, f"{summary}, as recorded", section)
 
     def _label(self, trial: Trial) -> str:
-        return shortened(config_label(trial.config, self._study.names), 140)
+        return shortened(config_label(trial.config, self._data.names), 140)
 
     def _compared(self, page: Page) -> Html:
-        sentence, table = compare_trials(self._study, *self._trials)
+        sentence, table = compare_trials(self._data, *self._trials)
         self._differences.show(table)
         heading = title("What differs", "", f"A is {self._label(self._trials[0])}")
         return div("wb-compared", heading, div("wb-lead", sentence), page.embed(self._differences))

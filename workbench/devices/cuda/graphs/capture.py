@@ -14,7 +14,7 @@ from workbench.devices import capture_rules
 from workbench.devices.cuda import allocations
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.graphs.graph import CudaGraph
-from workbench.devices.cuda.graphs.libraries.hosting import LibraryCapture
+from workbench.devices.cuda.graphs.libraries.library_capture import LibraryCapture
 from workbench.devices.cuda.graphs.node_calls import latest_node_reader
 from workbench.devices.cuda.launching.dispatch import Dispatch
 from workbench.devices.interfaces.executor import Launcher

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import pairwise
 
-from workbench.languages.cuda_cpp.host_code.heads import (
+from workbench.languages.cuda_cpp.host_code.declaration_heads import (
     CLASS_KEYS,
     TYPE_WORDS,
     Head,

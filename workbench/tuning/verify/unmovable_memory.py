@@ -65,12 +65,12 @@ class Mirrors:
         for own, saved in self._unmoved:
             self._device.memory.copy(own, saved)
 
-    def from_arena(self) -> None:
+    def from_buffers(self) -> None:
         """Copy the inputs from the mirrors, before a run."""
         for own, copy in self._inputs:
             self._device.memory.copy(own, copy)
 
-    def to_arena(self) -> None:
+    def to_buffers(self) -> None:
         """Copy the outputs to the mirrors, after a run."""
         changed = [pair for pair, both in self._outputs_if_changed if differ(self._device, *both)]
         for own, copy in (*self._outputs, *changed):

@@ -1,4 +1,4 @@
-"""The float types: where they lie in an element, their bits, and their default tolerances."""
+"""Each float type's default tolerances, and where floats lie in an array's elements."""
 
 from __future__ import annotations
 

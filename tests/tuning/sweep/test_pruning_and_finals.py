@@ -8,9 +8,9 @@ import workbench as wb
 from workbench.devices.interfaces.timer import Conditions
 from workbench.model.results.sweep import Sweep, Trial, as_finalist
 from workbench.timing import sampling, stopping_rule
-from workbench.tuning.sweep.racing import Thresholds, race
+from workbench.tuning.sweep.pruning_and_finals import PruningThresholds, race
 
-GPU = Thresholds.of(emulated=False)
+GPU = PruningThresholds.of(emulated=False)
 
 
 def finals(true_times, seed, noise, drift=0.0):

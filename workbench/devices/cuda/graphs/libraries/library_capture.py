@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from workbench.devices.cuda.context import Context
-from workbench.devices.cuda.graphs.libraries import default_stream, escapes, pytorch
+from workbench.devices.cuda.graphs.libraries import default_stream, pytorch, uncaptured_work
 from workbench.devices.cuda.graphs.libraries.arrays import live_memory
 from workbench.interop.patches import once_imported
 from workbench.interop.warp import capture as warp_capture
@@ -28,7 +28,7 @@ class LibraryCapture:
         self.pools = pytorch.Pools(context.index)
         self.kept: list[Any] = []
         self.guard = default_stream.DefaultStreamGuard(context)
-        self._noted = escapes.Noted()
+        self._noted = uncaptured_work.Noted()
 
     def before_beginning(self) -> None:
         warp_capture.prepare()
@@ -37,8 +37,8 @@ class LibraryCapture:
     def after_beginning(self) -> None:
         self._begun = True
         self._process_state.enter_context(once_imported("warp", self._join_warp))
-        self._process_state.enter_context(escapes.wrapped())
-        self._noted = self.thread_state.enter_context(escapes.noted_streams())
+        self._process_state.enter_context(uncaptured_work.wrapped())
+        self._noted = self.thread_state.enter_context(uncaptured_work.noted_streams())
         self._process_state.callback(self.guard.stop)
         self.guard.start()
 

@@ -17,7 +17,7 @@ _MIN_ROUNDS, _DECIDING_ROUNDS, _USUAL_ROUNDS, _MAX_ROUNDS = 5, 9, 15, 200
 _LONG_FINALS = 5.0
 
 
-class Thresholds(NamedTuple):
+class PruningThresholds(NamedTuple):
     """How far a device's first samples can be trusted.
 
     A config is a clear loser at `loser` times the best, and a contender within `contender` times.
@@ -31,7 +31,7 @@ class Thresholds(NamedTuple):
     time_limit: float
 
     @classmethod
-    def of(cls, emulated: bool) -> Thresholds:
+    def of(cls, emulated: bool) -> PruningThresholds:
         # Emulation shares its cores with the compilers.
         return cls(2.5, 2.5, 10e-3, 0.5) if emulated else cls(1.25, 1.08, 200e-6, 0.25)
 
@@ -48,7 +48,7 @@ class Thresholds(NamedTuple):
 
 
 def race(
-    samplers: Sequence[Callable[[], float]], thresholds: Thresholds, rivals: int
+    samplers: Sequence[Callable[[], float]], thresholds: PruningThresholds, rivals: int
 ) -> list[list[float]]:
     """Sample each in turn, in an order shuffled for each round, until they are told apart or tie.
 

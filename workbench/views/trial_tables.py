@@ -13,7 +13,7 @@ from workbench.model.results.trial_columns import as_number
 from workbench.support.text import apart, duration, extents, figure, setting, shortened, size
 from workbench.views.launch.tables import SIZE_HEADINGS
 from workbench.views.markup import Html, badge, div, join
-from workbench.views.study import Study, value_of
+from workbench.views.sweep_data import SweepData, value_of
 from workbench.views.tables import Column, Table
 
 _RESOURCES: dict[str, Callable[[Any], str]] = {
@@ -30,24 +30,24 @@ _MAX_PARAMETER_CHARS = 36
 _MAX_METRICS = 2
 
 
-def trial_table(study: Study) -> Table[int]:
+def trial_table(data: SweepData) -> Table[int]:
     def rank(row: int) -> int | None:
-        return None if math.isnan(study.scores[row]) else row + 1
+        return None if math.isnan(data.scores[row]) else row + 1
 
-    rows, results = range(len(study.trials)), _result_columns(study)
-    settings = _setting_columns(study, ["rank", *(column.name for column in results)])
+    rows, results = range(len(data.trials)), _result_columns(data)
+    settings = _setting_columns(data, ["rank", *(column.name for column in results)])
     width = sum(2 + max(map(len, [c.title, *map(c.text, rows[:10])])) for c in settings)
     lead = 4 if width > _MAX_PARAMETER_CHARS else 0
     ranks = Column("rank", rank, "{:,}".format, True, "#")
     return Table("trials", rows, [ranks, *results[:lead], *settings, *results[lead:]])
 
 
-def _by_row(study: Study, get: Callable[[Trial], Any]) -> Callable[[int], Any]:
-    return lambda row: get(study.trials[row])
+def _by_row(data: SweepData, get: Callable[[Trial], Any]) -> Callable[[int], Any]:
+    return lambda row: get(data.trials[row])
 
 
-def _result_columns(study: Study) -> list[Column[int]]:
-    sweep, best, of = study.sweep, study.sweep.best, partial(_by_row, study)
+def _result_columns(data: SweepData) -> list[Column[int]]:
+    sweep, best, of = data.sweep, data.sweep.best, partial(_by_row, data)
 
     def uncertainty(trial: Trial) -> float | None:
         low, high = trial.interval
@@ -59,24 +59,24 @@ def _result_columns(study: Study) -> list[Column[int]]:
     def status(trial: Trial) -> Html:
         hint = shortened(trial.reason, 2000) or None
         reason = "" if trial.status in RIGHT else div("wb-reason", shortened(trial.reason, 160))
-        return join([badge(study.status_label(trial), study.tone(trial), hint), reason])
+        return join([badge(data.status_label(trial), data.tone(trial), hint), reason])
 
     def metric(name: str, trial: Trial) -> float:
         return as_number(trial.metrics.get(name))
 
     columns: list[Column[int]] = [
-        Column("time", of(attrgetter("time")), duration, True, study.name_of("time")),
+        Column("time", of(attrgetter("time")), duration, True, data.name_of("time")),
         Column("uncertainty", of(uncertainty), "{:.1%}".format, True, "±"),
-        Column("relative", of(ratio), "{:.2f}×".format, True, "vs best", hidden=not study.by_time),
-        Column("status", of(attrgetter("status")), cell=of(status), alias=of(study.status_label)),
+        Column("relative", of(ratio), "{:.2f}×".format, True, "vs best", hidden=not data.by_time),
+        Column("status", of(attrgetter("status")), cell=of(status), alias=of(data.status_label)),
     ]
     for name, formatter in _RESOURCES.items():
         modelled = name == "occupancy" and sweep.emulated
-        if not modelled and any(map(attrgetter(name), study.sample)):
+        if not modelled and any(map(attrgetter(name), data.sample)):
             columns.append(Column(name, of(attrgetter(name)), formatter, True, _HEADINGS.get(name)))
     taken = [*(column.name for column in columns), "rank", "reason"]
-    names = [name for name in study.metrics if name != sweep.objective]
-    if not study.by_time:
+    names = [name for name in data.metrics if name != sweep.objective]
+    if not data.by_time:
         names.insert(0, sweep.objective)
     for place, (name, key) in enumerate(zip(names, apart(names, taken, "metric_"), strict=True)):
         is_objective = name == sweep.objective
@@ -86,23 +86,23 @@ def _result_columns(study: Study) -> list[Column[int]]:
     return [*columns, Column("reason", of(attrgetter("reason")), hidden=True)]
 
 
-def _setting_columns(study: Study, taken: list[str]) -> list[Column[int]]:
+def _setting_columns(data: SweepData, taken: list[str]) -> list[Column[int]]:
     columns: list[Column[int]] = []
-    for key, name in zip(apart(study.names, taken, "param_"), study.names, strict=True):
+    for key, name in zip(apart(data.names, taken, "param_"), data.names, strict=True):
         get = partial(value_of, name=name)
-        numeric = not any(isinstance(get(trial), str) for trial in study.sample)
-        columns.append(Column(key, _by_row(study, get), numeric=numeric, heading=name))
-    return columns or [Column("config", _by_row(study, lambda t: config_label(t.config, [])))]
+        numeric = not any(isinstance(get(trial), str) for trial in data.sample)
+        columns.append(Column(key, _by_row(data, get), numeric=numeric, heading=name))
+    return columns or [Column("config", _by_row(data, lambda t: config_label(t.config, [])))]
 
 
-def compare_trials(study: Study, a: Trial, b: Trial) -> tuple[str, Table[tuple[str, ...]]]:
+def compare_trials(data: SweepData, a: Trial, b: Trial) -> tuple[str, Table[tuple[str, ...]]]:
     """Return a verdict on two trials, A and B, and a table of what differs between them."""
 
     def described(trial: Trial) -> dict[str, str]:
         # The space keeps a setting apart from a result of the same name.
         texts = {f"{name} ": setting(value) for name, value in trial.config.settings().items()}
         texts["status"] = trial.status
-        texts[study.name_of("time")] = duration(trial.time)
+        texts[data.name_of("time")] = duration(trial.time)
         texts["reason"] = trial.reason or "–"
         for name, formatter in _RESOURCES.items():
             if (value := getattr(trial, name)) is not None:
@@ -113,7 +113,7 @@ def compare_trials(study: Study, a: Trial, b: Trial) -> tuple[str, Table[tuple[s
     rows = [(name.strip(), first.get(name, "–"), second.get(name, "–")) for name in first | second]
     columns = [Column[Any](name, itemgetter(n)) for n, name in enumerate(("what", "A", "B"))]
     table = Table("differences", [row for row in rows if row[1] != row[2]], columns)
-    return _verdict(a, b, study.sweep.emulated), table
+    return _verdict(a, b, data.sweep.emulated), table
 
 
 def _verdict(a: Trial, b: Trial, emulated: bool) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.devices.array_comparison import Array, Kind, Lane, lanes_of
-from workbench.tuning.verify.floats import FLOAT16, precision_of
+from workbench.tuning.verify.float_tolerances import FLOAT16, precision_of
 from workbench.tuning.verify.sensitivity import Sensitivity
 
 _SAMPLE_SIZE = 1 << 16

@@ -13,7 +13,12 @@ import numpy as np
 
 from workbench.devices.array_comparison import Array, Kind, Lane
 from workbench.model.launch.types import bfloat16_dtype
-from workbench.tuning.verify.floats import RANDOM_PERIOD, bits_of, exponent_mask, float_lanes
+from workbench.tuning.verify.float_tolerances import (
+    RANDOM_PERIOD,
+    bits_of,
+    exponent_mask,
+    float_lanes,
+)
 from workbench.tuning.verify.output_checker import OutputChecker
 
 # Zeros are replaced if they are at least this fraction of an array, or fill one half of it.

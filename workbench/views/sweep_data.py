@@ -51,7 +51,7 @@ class _Reordered(Sequence[Trial]):
         return self._trials[self._order[row]]
 
 
-class Study:
+class SweepData:
     """A sweep prepared for tables and plots. A trial is known by its row in `trials`.
 
     `trials` are best first, with failures last. `scores` are their times, unless the sweep has
