@@ -44,7 +44,7 @@ def _import_formats() -> None:
         import_module(module.name)
 
 
-class _Reader(NamedTuple):
+class _RegisteredReader(NamedTuple):
     read: Callable[..., Any]
     description: str
     priority: int
@@ -58,7 +58,7 @@ class Readers(Generic[P]):
     """
 
     def __init__(self) -> None:
-        self.entries: list[_Reader] = []
+        self.entries: list[_RegisteredReader] = []
 
     def register(
         self, description: str = "", priority: int = 0
@@ -69,7 +69,7 @@ class Readers(Generic[P]):
         """
 
         def add(read: Callable[P, R]) -> Callable[P, R]:
-            self.entries.append(_Reader(read, description, priority))
+            self.entries.append(_RegisteredReader(read, description, priority))
             self.entries.sort(key=lambda reader: (-reader.priority, reader.description))
             return read
 

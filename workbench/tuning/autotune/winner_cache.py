@@ -22,7 +22,7 @@ from workbench.tuning.sweep.driver import Result
 from workbench.tuning.verify.plan import CHECKS_VERSION
 
 
-class _UncacheableError(Exception):
+class _UnstorableError(Exception):
     """Carries a sweep out past the cache, if its verdicts might be different next time."""
 
     def __init__(self, result: Result) -> None:
@@ -56,7 +56,7 @@ def cached_sweep(
 
     def entry() -> disk_cache.Entry:
         if (result := sweep_now()).blind_spot or not result.final:
-            raise _UncacheableError(result)
+            raise _UnstorableError(result)
         # A hook cannot be stored, so each trial's config is stored as its index in `configs`.
         sweep, indices = result.sweep, {config: n for n, config in enumerate(configs)}
         assert sweep.start
@@ -67,7 +67,7 @@ def cached_sweep(
         found = disk_cache.cached(
             ("autotune", str(sweep_file.VERSION), fingerprint, *digests), entry
         )
-    except _UncacheableError as error:
+    except _UnstorableError as error:
         return error.result
     sweep = sweep_file.parse(found["sweep"], "the autotune cache")
     assert sweep.start

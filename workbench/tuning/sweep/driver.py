@@ -37,7 +37,7 @@ from workbench.tuning.sweep.device_pool import DevicePool, SingleDevicePool, Swe
 from workbench.tuning.sweep.file_header import data_checksum, header_of, launch_record, method_of
 from workbench.tuning.sweep.inconclusive import disagreement, weak_data
 from workbench.tuning.sweep.progress import progress_bar
-from workbench.tuning.sweep.pruning_and_finals import Thresholds
+from workbench.tuning.sweep.pruning_and_finals import PruningThresholds
 from workbench.tuning.sweep.scheduler import Scheduler
 from workbench.tuning.verify.blind_spots import BlindSpot
 from workbench.tuning.verify.reference_config import Baselines
@@ -153,7 +153,7 @@ def run(
                 scheduler.run(options.prune, advance)
             if refusal := withdraw_if_inconclusive():
                 raise VerificationError(refusal)
-            scheduler.finals(Thresholds.of(emulated))
+            scheduler.finals(PruningThresholds.of(emulated))
         except KeyboardInterrupt:
             ending = "Interrupted"
         except SweepAbortedError as error:

@@ -17,7 +17,7 @@ from workbench.runtime.memory.relocation import Regions
 from workbench.tuning.search.config_source import ConfigSource
 from workbench.tuning.sweep.compile_pipeline import CompilePipeline, PreparedConfig
 from workbench.tuning.sweep.device_pool import DevicePool
-from workbench.tuning.sweep.pruning_and_finals import Thresholds
+from workbench.tuning.sweep.pruning_and_finals import PruningThresholds
 from workbench.tuning.verify.reference_config import Baselines
 from workbench.tuning.worker.supervisor import Assignment, FailedTrialError
 from workbench.tuning.worker.trial_runner import Blame, CompiledConfig, Job, TrialOutcome
@@ -239,7 +239,7 @@ class Scheduler:
             raise self._journal.other_sweep(f"{first.config} was {first.status}, and no longer is")
         return failed
 
-    def finals(self, thresholds: Thresholds) -> None:
+    def finals(self, thresholds: PruningThresholds) -> None:
         """Time the leaders and the starting config in turns, unless the file has that already."""
         assert self.start
         journal = (
