@@ -69,7 +69,7 @@ def load(
     found = _read(path, options)
     # A file that holds a DataFrame gives it as it is, unless an option says how to read it.
     if isinstance(found, Sweep | SweepSet) or (is_frame(found) and options != LoadOptions()):
-        return live_objects.note(_sweeps(found, str(path), options).first())
+        return live_objects.note(_named_sweeps(found, path, options).first())
     return found
 
 
@@ -80,12 +80,19 @@ def load_all(path: str | os.PathLike[str], **keywords: Any) -> SweepSet:
     Raises as `load` does, and `FormatError` for a file that holds something else.
     """
     options = LoadOptions(**keywords)
-    return _sweeps(_read(path, options), str(path), options)
+    return _named_sweeps(_read(path, options), path, options)
 
 
 def is_frame(obj: object) -> bool:
     # Whoever has a DataFrame has imported pandas, which is slow to import.
     return "pandas" in sys.modules and isinstance(obj, sys.modules["pandas"].DataFrame)
+
+
+def _named_sweeps(found: Any, path: Any, options: LoadOptions) -> SweepSet:
+    name = "DataFrame" if is_frame(path) else Path(path).name
+    every = _sweeps(found, str(path), options)
+    named = {label: replace(sweep, file_name=name) for label, sweep in every.sweeps.items()}
+    return replace(every, sweeps=named)
 
 
 def _sweeps(found: Any, name: str, options: LoadOptions) -> SweepSet:

@@ -19,7 +19,11 @@ from workbench.support.text import brief
 
 @dataclass(frozen=True)
 class KernelOptions:
-    """The keywords of `wb.kernel` that a language may give a meaning to."""
+    """The keywords of `wb.kernel` that a language may give a meaning to.
+
+    `config_macros` are the names that the source may leave for a config to define. With None, they
+    are told from its first error.
+    """
 
     name: str | None = None
     adjoint: str | None = None
@@ -27,6 +31,7 @@ class KernelOptions:
     cluster_dim: int | tuple[int, ...] | None = None
     defines: Mapping[str, Any] | None = None
     options: Sequence[str] = ()
+    config_macros: frozenset[str] | None = None
 
     def require_only_name(self, language: str) -> None:
         """Refuse all but `name`, in a language that has no use for the others."""
@@ -56,6 +61,10 @@ class Language(ABC):
     def kernel_names(self, source: Any, options: KernelOptions) -> list[str]:
         """Name each kernel that the source defines, in the order in which they are written."""
         return [self.define(source, options).name]
+
+    def text_of(self, source: Any) -> str:
+        """Return the text of a source that `define` refused, if it has one."""
+        return ""
 
     def from_record(self, record: Record, version: int) -> Definition:
         """Undo `Definition.to_record`, for a launch file of that version. Compiles nothing."""

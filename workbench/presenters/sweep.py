@@ -29,7 +29,7 @@ class SweepPresenter(Presenter[Sweep]):
     kind, group, group_order = "sweep", "Sweeps", 40
 
     def name(self) -> str:
-        return f"{self.subject.kernel_name} on {self.subject.device_name}"
+        return self.subject.heading
 
     def table(self) -> Table[int] | None:
         return trial_table(SweepData(self.subject)) if self.subject.trials else None

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-from workbench.errors import (
-    ArgumentTypeError,
-)
+from workbench.errors import ArgumentTypeError, CompileError, WorkbenchError
 from workbench.languages.definition import Amount
 from workbench.languages.language import KernelOptions, language_of
 from workbench.model.launch.bounds import axes
@@ -54,14 +54,34 @@ def kernel(
     if cluster_dim is not None:
         axes("cluster_dim", cluster_dim, least=1)
     given = KernelOptions(name, adjoint, bool(grid_stride), cluster_dim, defines, options or ())
-    definition = language_of(source).define(source, given)
-    definition.reference, definition.flops, definition.bytes = reference, flops, bytes
-    return registry.add(definition)
+    with _noting_failure(source):
+        definition = language_of(source).define(source, given)
+        definition.reference, definition.flops, definition.bytes = reference, flops, bytes
+        return registry.add(definition)
+
+
+def register_all(source: Any, names: Sequence[str], options: KernelOptions) -> list[Kernel]:
+    """Register these kernels of a source or, after an error, none."""
+    language = language_of(source)
+    with _noting_failure(source), registry.all_or_nothing():
+        return [registry.add(language.define(source, replace(options, name=n))) for n in names]
 
 
 def kernels_in(source: Any, options: Sequence[str]) -> list[str]:
     """Return the names of the kernels in a source, in the order in which they are written."""
-    return language_of(source).kernel_names(source, KernelOptions(options=options))
+    with _noting_failure(source):
+        return language_of(source).kernel_names(source, KernelOptions(options=options))
+
+
+@contextmanager
+def _noting_failure(source: Any) -> Iterator[None]:
+    try:
+        yield
+    except CompileError:
+        # The source may be a file that cannot be read.
+        with suppress(WorkbenchError):
+            registry.note_failure(language_of(source).text_of(source))
+        raise
 
 
 def _check_types(**expected: tuple[Any, Any, str]) -> None:

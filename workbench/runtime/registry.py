@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import weakref
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ class Registry(Tabular, Mapping[str, Kernel]):
         # By source. A kernel may still be in use after another source has taken its name.
         self._variable_sets: weakref.WeakValueDictionary[Hashable, VariableSet]
         self._variable_sets = weakref.WeakValueDictionary()
+        self._replaced: weakref.WeakSet[Definition] = weakref.WeakSet()
+        self._failed: set[str] = set()
 
     def add(self, definition: Definition) -> Kernel:
         """Register a kernel, unless its source has a mistake. `wb.kernel` calls this."""
@@ -34,8 +37,31 @@ class Registry(Tabular, Mapping[str, Kernel]):
         if key is not None:
             self._variable_sets[key] = definition.variable_set
         definition.variable_set.names.add(name)
+        if name in self._kernels:
+            self._replaced.add(self._kernels[name].definition)
+        self._failed.discard(name)
         self._kernels[name] = Kernel.of(definition)
         return self._kernels[name]
+
+    def note_failure(self, text: str) -> None:
+        """Note that a source did not compile, and so did not replace the kernels that it names."""
+        called = set(re.findall(r"\b(\w+)\s*\(", text))
+        for name in self._kernels:
+            if name.partition("<")[0].rpartition("::")[2].strip() in called:
+                self._failed.add(name)
+
+    def latest_source_failed(self, kernel: Kernel) -> bool:
+        """Tell whether the user has written newer code for a kernel, which did not compile."""
+        registered = self._kernels.get(kernel.name) is kernel or kernel.definition in self._replaced
+        return registered and kernel.name in self._failed
+
+    def successor(self, kernel: Kernel) -> Kernel | None:
+        """Return the kernel that has taken this one's name, if its code is different."""
+        now = self._kernels.get(kernel.name)
+        if now is None or kernel.definition not in self._replaced:
+            return None
+        old, new = ((k.definition.fingerprint(), k.cluster_dim) for k in (kernel, now))
+        return now if old != new else None
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
@@ -68,6 +94,7 @@ class Registry(Tabular, Mapping[str, Kernel]):
         """Forget every kernel. Launches keep their own."""
         self._kernels.clear()
         self._variable_sets.clear()
+        self._failed.clear()
 
     def __repr__(self) -> str:
         return "\n".join(map(repr, self.values())) or "No kernels are registered."

@@ -13,6 +13,9 @@ from typing import Any, Literal
 import numpy as np
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError, WorkbenchError
+from workbench.runtime.kernel import Kernel
+from workbench.runtime.launch.launch import Launch
+from workbench.runtime.registry import registry
 from workbench.support.text import brief
 
 _HEADINGS = {"right": "✓ Right.", "wrong": "✗ Not yet.", "unanswered": "… No answer yet."}
@@ -145,6 +148,14 @@ class Exercise:
         """Judge the work. `...` stands for none."""
         if any(map(_is_blank, work)):
             return _UNANSWERED
+        for each in work:
+            kernel = each.kernel if isinstance(each, Launch) else each
+            if isinstance(kernel, Kernel) and registry.latest_source_failed(kernel):
+                return Feedback(
+                    "wrong",
+                    f"Your latest code for `{kernel.name}` did not compile, so there is nothing "
+                    "new to check. Fix the error, and run its cell again.",
+                )
         try:
             mistake = self._judge(*work)
         except WorkbenchError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,12 +11,13 @@ from workbench.model.launch.config import Config
 from workbench.model.results.comparison import Comparison
 from workbench.model.results.portability import Portability
 from workbench.model.results.sweep import config_label
-from workbench.model.stats.differences import Difference
+from workbench.model.stats.differences import VERDICTS, Difference
 from workbench.support.text import apart, count, duration, shortened
 from workbench.views.charts.comparison import TONES
-from workbench.views.markup import badge, code
+from workbench.views.markup import badge, code, div, join
 from workbench.views.tables import Column, Table
 
+BROKE = "failed in B"
 _TIMES = "{:.2f}×".format
 # Slowdowns up to the first are shown as good, and those over the second as worth tuning again.
 _CLOSE, _COSTLY = 1.05, 1.25
@@ -25,14 +27,10 @@ def sentences(comparison: Comparison) -> list[str]:
     """Describe a comparison. The verdict comes first."""
     if comparison.portability is None:
         return _of_timings(comparison.differences[0], comparison.margin)
-    counts = comparison.counts
-    broke = sum(each.broke for each in comparison.differences)
-    lines = [_lead(comparison)]
-    if broke:
-        place = comparison.verdict == "slower"
-        lines.insert(place, f"{count(broke, 'config')} ran in A, but failed in B.")
+    counts = Counter(map(_verdict_label, comparison.differences))
+    lines = [_lead(comparison, counts)]
     lines += [_early(comparison, side) for side in comparison.ended_early]
-    listed = ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)
+    listed = ", ".join(f"{counts[name]:,} {name}" for name in (*VERDICTS, BROKE) if counts[name])
     lines.append(f"Per config, with a margin of {100 * comparison.margin:g}%: {listed}.")
     if not math.isnan(ratio := comparison.ratio):
         low, high = comparison.interval
@@ -41,17 +39,30 @@ def sentences(comparison: Comparison) -> list[str]:
     return lines
 
 
-def _lead(comparison: Comparison) -> str:
-    total, counts, verdict = len(comparison.differences), comparison.counts, comparison.verdict
-    configs = count(total, "config")
-    if verdict == comparison.overall in ("slower", "faster") and counts[verdict] < total:
-        return f"B is {verdict} overall, across {configs}."
-    return {
-        "slower": f"B is slower in {counts['slower']:,} of {configs}.",
-        "faster": f"B is faster in {counts['faster']:,} of {total:,}, and slower in none.",
-        "undecided": f"No significant difference in {configs}.",
-        "same": f"B is the same in {'all ' if total > 1 else ''}{configs}.",
-    }[verdict]
+def _lead(comparison: Comparison, counts: Counter[str]) -> str:
+    """Say what most configs did first, and leave out neither a slower one nor a failure."""
+    total, overall = len(comparison.differences), comparison.overall
+    configs, changes = count(total, "config"), ["slower", "faster"]
+    most, other = sorted(changes, key=lambda name: (-counts[name], name != overall))
+    if overall in changes and 2 * counts[overall] <= total:
+        parts = [f"B is {overall} overall, across {configs}"]
+        opposite = changes[overall == "slower"]
+        if counts[opposite]:
+            parts.append(f"but {opposite} in {counts[opposite]:,}")
+    elif counts[most]:
+        parts = [f"B is {most} in {counts[most]:,} of {configs}"]
+        if counts[other] or most == "faster":
+            parts.append(
+                f"and {other} in {counts[other]:,}" if counts[other] else "and slower in none"
+            )
+    elif counts[BROKE]:
+        return f"B fails in {counts[BROKE]:,} of {configs}, which ran in A."
+    elif comparison.verdict == "same":
+        parts = [f"B is the same in {'all ' if total > 1 else ''}{configs}"]
+    else:
+        parts = [f"No significant difference in {configs}"]
+    failures = f" It fails in {counts[BROKE]:,} that ran in A." if counts[BROKE] else ""
+    return f"{', '.join(parts)}.{failures}"
 
 
 def _early(comparison: Comparison, side: str) -> str:
@@ -71,12 +82,13 @@ def _of_timings(one: Difference, margin: float) -> list[str]:
 
 
 def _verdict_label(one: Difference) -> str:
-    return "failed in B" if one.broke else one.verdict
+    return BROKE if one.broke else one.verdict
 
 
 def _verdict(one: Difference) -> object:
     tone = "red" if one.broke else TONES[one.verdict]
-    return badge(_verdict_label(one), tone, shortened(one.reason, 2000) or None)
+    reason = div("wb-reason", shortened(one.reason, 400)) if one.reason else ""
+    return join([badge(_verdict_label(one), tone), reason])
 
 
 class _VerdictColumn(Column[Difference]):
@@ -90,7 +102,13 @@ def _setting(name: str, one: Difference) -> Any:
 
 def difference_table(comparison: Comparison) -> Table[Difference]:
     results = [
-        _VerdictColumn("verdict", lambda each: each.verdict, cell=_verdict, alias=_verdict_label),
+        _VerdictColumn(
+            "verdict",
+            lambda each: each.verdict,
+            cell=_verdict,
+            aliases=lambda each: (BROKE, "failed") if each.broke else (),
+            choices=(*VERDICTS, "failed", BROKE),
+        ),
         Column[Difference]("ratio", lambda each: each.ratio, "{:.3f}×".format, True, "B / A"),
         Column[Difference]("a", lambda each: each.a, duration, True, "A"),
         Column[Difference]("b", lambda each: each.b, duration, True, "B"),
@@ -100,7 +118,7 @@ def difference_table(comparison: Comparison) -> Table[Difference]:
     taken = [*(each.name for each in results), "ratio_low", "ratio_high", "broke"]
     columns = zip(apart(names, taken, "param_"), names, strict=True)
     settings = [Column(column, partial(_setting, name), heading=name) for column, name in columns]
-    return Table("differences", comparison.differences, [*results, *settings])
+    return Table("differences", comparison.differences, [*results, *settings], _verdict_label)
 
 
 class PortabilityRow(NamedTuple):

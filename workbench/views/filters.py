@@ -1,53 +1,135 @@
-"""A table's filter box: words to find, and tests such as `TILE>=16`. Nothing is evaluated."""
+"""A table's filter box: words to find, and tests such as `TILE>=16`. Nothing is evaluated.
+
+Text that could be read in another way is an error, so that no term is ever dropped in silence.
+"""
 
 from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from workbench.errors import ArgumentValueError, UnknownNameError
-from workbench.support.text import duration, rounded, setting, suggestion
+from workbench.support.text import duration, listed, rounded, setting, shortened, suggestion
 from workbench.views.tables import Column, Table, is_missing
 
-_TERM = re.compile(r'(?:(\w+)\s*(<=|>=|!=|==|=|<|>)\s*)?("[^"]*"?|[^\s"]*)')
-# The spaces in `8, 16` and `16 × 16` do not separate terms, but those in quotes are kept.
-_INNER_SPACES = re.compile(r'("[^"]*")|(?<=,)\s+|(?<=\d)\s+(?=[x×]\s*\d)|(?<=[\d ][x×])\s+(?=\d)')
-_QUANTITY = re.compile(r"([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)(ns|us|µs|μs|ms|s|%|)")
+MAX_CHARS = 2000
+
+_SIGN = r"\s*(<=|>=|!=|==|=|<|>)\s*"
+_SEPARATOR = re.compile(r"(?:[\s,;&]|\band\b(?!\s*[<>=!]))*", re.I)
+_ANY_NAME = re.compile(rf'([^\s,;&<>=!"]+){_SIGN}')
+_WORD = re.compile(r'"([^"]*)"?|([^\s,;&"]+)')
+# A quoted or bracketed value, sizes such as `16 × 16`, a number and its unit, or one word.
+_VALUE = re.compile(
+    r'"[^"]*"?|\([^()]*\)|\d+(?:\s*[x×]\s*\d+)+(?!\w)|[\d.]+\s+(?:[nuµμm]?s\b|%)(?!\s*[<>=!])'
+    r'|[^\s,;&"]+'
+)
+_NEXT_VALUE = re.compile(r"\s*,\s*(?=[^\s,;&])")
+_QUANTITY = re.compile(r"([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)\s*(ns|us|µs|μs|ms|s|%|)")
 _DIVISORS = {"ns": 1e9, "us": 1e6, "µs": 1e6, "μs": 1e6, "ms": 1e3, "%": 100}
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 Test = Callable[[Any], bool]
 
 
+class _Term(NamedTuple):
+    """With no `column`, its one word is looked for in every column of text."""
+
+    column: Column[Any] | None
+    sign: str
+    words: list[str]
+
+
 def matching(table: Table[Any], text: str) -> Sequence[int]:
     """Return the rows that pass every term, in order."""
+    if len(text) > MAX_CHARS:
+        raise ArgumentValueError(f"A filter may have at most {MAX_CHARS:,} characters.")
     rows: Sequence[int] = range(len(table.items))
-    for name, sign, word in _TERM.findall(_INNER_SPACES.sub(r"\1", text)):
-        word = word.strip('"').lower()
-        if not word:
-            continue
-        if name:
-            columns = [column := _column(table, name)]
-            test = _test(column, sign, word)
+    for column, sign, words in _Parser(table, text).terms():
+        if column:
+            columns, test = [column], _test(column, sign, words)
         else:
-            columns, test = [each for each in table.columns if not each.numeric], _contains(word)
-        columns += [Column(f"{c.name} alias", c.alias) for c in columns if c.alias]
+            columns, test = [c for c in table.columns if not c.numeric], _contains(words[0])
         found = {row for values in map(table.values, columns) for row in rows if test(values[row])}
+        for aliases in (each.aliases for each in columns if each.aliases):
+            found.update(row for row in rows if any(map(test, aliases(table.items[row]))))
         rows = [row for row in rows if (row in found) != (sign == "!=")]
     return rows
 
 
-def _column(table: Table[Any], name: str) -> Column[Any]:
-    known = {column.name: column for column in table.columns}
-    found = known.get(name) or {k.lower(): v for k, v in known.items()}.get(name.lower())
-    if found is None:
+class _Parser:
+    def __init__(self, table: Table[Any], text: str) -> None:
+        self._table, self._text, self._at = table, text, 0
+        self._columns = {each.title: each for each in table.columns if each.title}
+        self._columns |= {each.name: each for each in table.columns}
+        # A column's name may have spaces and signs in it, as "GB/s" and "vs best" do.
+        names = "|".join(map(re.escape, sorted(self._columns, key=len, reverse=True)))
+        self._known_name = re.compile(f'"?({names})"?{_SIGN}', re.I)
+
+    def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        if match := pattern.match(self._text, self._at):
+            self._at = match.end()
+        return match
+
+    def _starts_a_test(self, at: int) -> bool:
+        return any(each.match(self._text, at) for each in (self._known_name, _ANY_NAME))
+
+    def terms(self) -> Iterator[_Term]:
+        while self._take(_SEPARATOR) and self._at < len(self._text):
+            if test := self._take(self._known_name) or self._take(_ANY_NAME):
+                column = self._column(test[1])
+                # With no value yet, it is still being typed.
+                if words := self._values(column):
+                    yield _Term(column, test[2], words)
+            elif word := self._word():
+                yield _Term(None, "", [word])
+
+    def _word(self) -> str:
+        match = self._take(_WORD)
+        assert match
+        quoted, bare = match.groups()
+        if bare and (bare.lower() in ("or", "not") or re.search(r"[<>=|]|^!", bare)):
+            raise ArgumentValueError(
+                f"Cannot read {shortened(bare, 40)!r}. A row must pass every term. Write A=1,2 "
+                'for either value, A!=1 for any other, and "in quotes" to look for text.'
+            )
+        return (bare or quoted).lower()
+
+    def _column(self, name: str) -> Column[Any]:
+        by_lower_case = {key.lower(): column for key, column in self._columns.items()}
+        if found := self._columns.get(name) or by_lower_case.get(name.lower()):
+            return found
+        known = [each.name for each in self._table.columns]
         raise UnknownNameError(
-            f"There is no column {name!r}.{suggestion(name, known)} There are: {', '.join(known)}."
+            f"There is no column {shortened(name, 40)!r}.{suggestion(name, known)} "
+            f"There are: {listed(known, 40)}."
         )
-    return found
+
+    def _values(self, column: Column[Any]) -> list[str]:
+        words = []
+        while value := self._phrase(column) or self._take(_VALUE):
+            if not value[0].startswith('"') and re.search(r"[<>=]", value[0]) and column.numeric:
+                raise ArgumentValueError(
+                    f"Cannot read {shortened(value[0], 40)!r} as a value of {column.name}."
+                )
+            words.append(value[0].strip('"').lower())
+            comma = _NEXT_VALUE.match(self._text, self._at)
+            if not comma or self._starts_a_test(comma.end()):
+                break
+            self._at = comma.end()
+        return words
+
+    def _phrase(self, column: Column[Any]) -> re.Match[str] | None:
+        """Take a value of several words, such as `unsigned int`, if the column has it."""
+        values = () if column.numeric else self._table.values(column)
+        texts = {*column.choices, *(each for each in values if isinstance(each, str))}
+        rest = self._text[self._at :].lower()
+        fitting = [
+            each for each in texts if re.search(r"[\s,]", each) and rest.startswith(each.lower())
+        ]
+        return self._take(re.compile(f".{{{max(map(len, fitting))}}}", re.S)) if fitting else None
 
 
 def _contains(word: str) -> Test:
@@ -70,20 +152,35 @@ def _plain(value: Any) -> Any:
     return prod(value) if sizes else rounded(value)
 
 
-def _test(column: Column[Any], sign: str, word: str) -> Test:
+def _test(column: Column[Any], sign: str, words: list[str]) -> Test:
+    if any(re.fullmatch(r"0\d\d", word) for word in words[1:]):
+        raise ArgumentValueError("Commas separate values. Write a number such as 1024 without any.")
     if sign in _ORDERS:
-        if (limit := _number(column, word)) is None:
-            raise ArgumentValueError(f"'{sign}' needs a number, but got {word!r}.")
+        if len(words) > 1 or (limit := _number(column, words[0])) is None:
+            raise ArgumentValueError(
+                f"'{sign}' needs one number, but got {shortened(', '.join(words), 40)!r}."
+            )
         order = _ORDERS[sign]
         return lambda value: isinstance(v := _plain(value), int | float) and order(v, limit)
-    words = {word, *word.split(",")}
-    numbers = {_number(column, each) for each in words} - {None}
-    shapes = {each.replace("x", "×") for each in words}
+    choices = [each.lower() for each in column.choices]
+    if odd := [word for word in words if choices and word not in choices]:
+        raise ArgumentValueError(
+            f"{column.name} is never {shortened(odd[0], 40)!r}. "
+            f"It is one of: {', '.join(column.choices)}."
+        )
+    numbers = {_number(column, word) for word in words} - {None}
+    shown = {_compact(word) for word in words}
 
     def equal(value: Any) -> bool:
         if is_missing(value):
             return False
-        shape = isinstance(value, tuple) and column.format(value).replace(" ", "") in shapes
-        return shape or _plain(value) in numbers or setting(value).lower() in words
+        if _plain(value) in numbers or setting(value).lower() in words:
+            return True
+        return isinstance(value, tuple | float) and _compact(column.format(value)) in shown
 
     return equal
+
+
+def _compact(text: str) -> str:
+    """Spell a value alike, whether it is typed or as a table shows it."""
+    return text.lower().replace(" ", "").replace("×", "x").replace("µ", "u").replace("μ", "u")

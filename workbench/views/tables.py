@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice, zip_longest
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _MAX_CHARS, _MAX_PRINTED_ROWS = 200, 20
-# The most rows of a table in an HTML report.
+# The most rows of each kind that a table has in an HTML report.
 REPORT_ROWS = 200
 
 
@@ -38,7 +40,8 @@ class Column(Generic[T]):
     """A column of a table. `value` is what a DataFrame, a sort and a filter see.
 
     Times are in seconds there. `format` turns a value into text with its unit, and `cell` makes a
-    panel's cell in its place. A filter also matches `alias`, and columns that are `hidden`.
+    panel's cell in its place. A filter also matches a row's `aliases`, and columns that are
+    `hidden`. If there are `choices`, it refuses any other word.
     """
 
     name: str
@@ -48,7 +51,8 @@ class Column(Generic[T]):
     heading: str | None = None
     cell: Callable[[T], object] | None = None
     hidden: bool = False
-    alias: Callable[[T], Any] | None = None
+    aliases: Callable[[T], Iterable[str]] | None = None
+    choices: Sequence[str] = ()
 
     @property
     def title(self) -> str:
@@ -61,11 +65,15 @@ class Column(Generic[T]):
 
 @dataclass
 class Table(Generic[T]):
-    """Rows of `items`, known by position. A column's values are computed when first needed."""
+    """Rows of `items`, known by position. A column's values are computed when first needed.
+
+    `kind` names the group that a row is counted in. A shortened table keeps rows of every group.
+    """
 
     name: str
     items: Sequence[T] = ()
     columns: Sequence[Column[T]] = ()
+    kind: Callable[[T], str] | None = None
     _values: dict[str, list[Any]] = field(default_factory=dict)
 
     def values(self, column: Column[T]) -> list[Any]:
@@ -78,6 +86,20 @@ class Table(Generic[T]):
         values = self.values(column)
         order = sorted(rows, key=lambda row: sort_key(values[row]), reverse=descending)
         return sorted(order, key=lambda row: is_missing(values[row]))
+
+    def groups(self) -> dict[str, list[int]]:
+        """Return the rows of each kind, in order."""
+        found = defaultdict(list)
+        for row, item in enumerate(self.items):
+            found[self.kind(item) if self.kind else ""].append(row)
+        return dict(found)
+
+    def _excerpt(self, most: int) -> Sequence[int]:
+        """Return that many rows, taking the first of each group in turn."""
+        if not self.kind:
+            return range(len(self.items))[:most]
+        in_turn = chain.from_iterable(zip_longest(*self.groups().values()))
+        return sorted(islice((row for row in in_turn if row is not None), most))
 
     def frame(self, rows: Sequence[int] | None = None) -> pd.DataFrame:
         import pandas as pd
@@ -92,7 +114,7 @@ class Table(Generic[T]):
         return pd.DataFrame(columns)
 
     def text(self, rows: int = _MAX_PRINTED_ROWS, hint: str = " to_frame() has them all.") -> str:
-        shown = self.items[:rows]
+        shown = [self.items[row] for row in self._excerpt(rows)]
         columns = []
         for column in self.columns:
             # On a page, a failure's reason is under its status.

@@ -8,7 +8,7 @@ from functools import partial
 from operator import attrgetter, itemgetter
 from typing import Any
 
-from workbench.model.results.sweep import RIGHT, Trial, clearly_slower, config_label
+from workbench.model.results.sweep import RIGHT, STATUSES, Trial, clearly_slower, config_label
 from workbench.model.results.trial_columns import as_number
 from workbench.support.text import apart, duration, extents, figure, setting, shortened, size
 from workbench.views.launch.tables import SIZE_HEADINGS
@@ -39,7 +39,12 @@ def trial_table(data: SweepData) -> Table[int]:
     width = sum(2 + max(map(len, [c.title, *map(c.text, rows[:10])])) for c in settings)
     lead = 4 if width > _MAX_PARAMETER_CHARS else 0
     ranks = Column("rank", rank, "{:,}".format, True, "#")
-    return Table("trials", rows, [ranks, *results[:lead], *settings, *results[lead:]])
+    columns = [ranks, *results[:lead], *settings, *results[lead:]]
+    return Table("trials", rows, columns, _by_row(data, _outcome))
+
+
+def _outcome(trial: Trial) -> str:
+    return "passed" if trial.status in RIGHT else "failed"
 
 
 def _by_row(data: SweepData, get: Callable[[Trial], Any]) -> Callable[[int], Any]:
@@ -68,7 +73,13 @@ def _result_columns(data: SweepData) -> list[Column[int]]:
         Column("time", of(attrgetter("time")), duration, True, data.name_of("time")),
         Column("uncertainty", of(uncertainty), "{:.1%}".format, True, "±"),
         Column("relative", of(ratio), "{:.2f}×".format, True, "vs best", hidden=not data.by_time),
-        Column("status", of(attrgetter("status")), cell=of(status), alias=of(data.status_label)),
+        Column(
+            "status",
+            of(attrgetter("status")),
+            cell=of(status),
+            aliases=of(lambda trial: (data.status_label(trial), _outcome(trial))),
+            choices=("passed", "failed", "best", "tie", *STATUSES),
+        ),
     ]
     for name, formatter in _RESOURCES.items():
         modelled = name == "occupancy" and sweep.emulated

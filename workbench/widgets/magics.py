@@ -13,12 +13,13 @@ from importlib.util import find_spec
 from typing import Any, NoReturn
 
 from workbench.errors import ArgumentValueError, KernelFaultError, WorkbenchError, warn
+from workbench.languages.language import KernelOptions
 from workbench.model.launch.capture_mode import CaptureMode
 from workbench.runtime.graph.capture import capture
 from workbench.runtime.graph.graph import Graph
 from workbench.runtime.kernel import Kernel
-from workbench.runtime.registration import kernel, kernels_in
-from workbench.runtime.registry import Registry, registry
+from workbench.runtime.registration import kernels_in, register_all
+from workbench.runtime.registry import Registry
 from workbench.runtime.work import as_work
 from workbench.timing.measure import measure
 
@@ -47,6 +48,7 @@ def _arguments(line: str) -> argparse.Namespace:
     parser.add_argument("--adjoint", metavar="KERNEL")
     parser.add_argument("--quiet", "-q", action="store_true")
     parser.add_argument("-D", dest="macros", action="append", default=[], metavar="NAME[=VALUE]")
+    parser.add_argument("--macro", dest="awaited", action="append", default=[], metavar="NAME,...")
     parser.add_argument("-I", dest="folders", action="append", default=[], metavar="FOLDER")
     parser.add_argument("--options", default="", metavar="'COMPILER OPTIONS'")
     return parser.parsed(line)
@@ -80,10 +82,16 @@ def register_cell(line: str, cell: str) -> tuple[dict[str, Kernel], bool]:
         raise ArgumentValueError(
             f"Two of {', '.join(names)} would have one Python name. Write VARIABLE=KERNEL."
         )
-    with registry.all_or_nothing():
-        settings = {"adjoint": given.adjoint, "grid_stride": given.grid_stride, "options": options}
-        kernels = {key: kernel(source, name, **settings) for key, name in variables.items()}
-    return kernels, not given.quiet
+    awaited = frozenset(name.strip() for each in given.awaited for name in each.split(","))
+    if odd := sorted(name for name in awaited if not name.isidentifier()):
+        raise ArgumentValueError(
+            f"--macro takes names, but got {odd[0]!r}. To give a value, write -D NAME=VALUE."
+        )
+    settings = KernelOptions(
+        adjoint=given.adjoint, grid_stride=given.grid_stride, options=options, config_macros=awaited
+    )
+    kernels = register_all(source, list(variables.values()), settings)
+    return dict(zip(variables, kernels, strict=True)), not given.quiet
 
 
 def _compiled(shell: Any, cell: str) -> Callable[[], Any]:
@@ -154,7 +162,7 @@ def load(shell: Any) -> None:
         """Register the cell's CUDA C++ kernels, and bind each to a Python variable of its name.
 
         %%cuda [[VARIABLE=]KERNEL ...] [--grid-stride] [--adjoint KERNEL] [-D NAME=VALUE]
-               [-I FOLDER] [--options='...'] [--quiet]
+               [--macro NAME,...] [-I FOLDER] [--options='...'] [--quiet]
         """
         try:
             kernels, shown = register_cell(line, cell)

@@ -14,6 +14,7 @@ from workbench.formats.importers.common.json_values import NESTED, expect, froze
 from workbench.formats.importers.common.sweeps import config_names, imported_sweep, rename_warnings
 from workbench.formats.options import LoadOptions
 from workbench.model.launch.config import config_of
+from workbench.model.results.diagnostics import remark
 from workbench.model.results.sweep import Sweep, Trial
 from workbench.support.json_fields import Record
 from workbench.support.text import brief, shortened
@@ -148,7 +149,9 @@ def _sweep(document: _CacheDocument) -> Sweep:
     if not document.closed:
         warnings.append(UNCLOSED)
     if (objective := header.get("objective") or "time") != "time":
-        warnings.append(f"Kernel Tuner tuned for {objective!r}, but trials are ranked by time.")
+        warnings.append(
+            remark(f"Kernel Tuner tuned for {objective!r}, but trials are ranked by time.")
+        )
     warnings += rename_warnings(names)
     kernel, device = header.get("kernel_name"), header.get("device_name")
     method = "reported by Kernel Tuner"

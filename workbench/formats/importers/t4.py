@@ -22,6 +22,7 @@ from workbench.formats.importers.common.sweeps import Row, configs_of, imported_
 from workbench.formats.importers.tables import headings
 from workbench.formats.options import LoadOptions
 from workbench.model.launch.config import Config
+from workbench.model.results.diagnostics import remark
 from workbench.model.results.sweep import RIGHT, STATUSES, Sweep, Trial
 from workbench.support.json_fields import Record
 from workbench.support.text import brief, listed
@@ -196,11 +197,11 @@ def _outcome(result: Record, value: Any, timed: bool) -> tuple[str, str]:
 
 
 def _warnings(results: list[Record], trials: list[Trial], time_name: str) -> list[str]:
-    warnings = []
+    warnings: list[str] = []
     objectives = (each for each in _objectives(results) if each != time_name)
     if others := [repr(each) for each in objectives if str(each).lower() != "time"]:
         warnings.append(
-            f"The file was tuned for {', '.join(others)}, but trials are ranked by time."
+            remark(f"The file was tuned for {', '.join(others)}, but trials are ranked by time.")
         )
     pairs = zip(results, trials, strict=True)
     if any(trial.status in RIGHT and each.get("correctness") == 0 for each, trial in pairs):

@@ -18,7 +18,7 @@ from workbench.formats import registry, unpacking
 from workbench.formats.options import LoadOptions
 from workbench.formats.sweep.records import config_key, samples_from, trial_from, trial_record
 from workbench.formats.versions import VersionedFormat
-from workbench.model.results.diagnostics import Diagnostic, DiagnosticKind
+from workbench.model.results.diagnostics import Diagnostic, DiagnosticKind, remark
 from workbench.model.results.sweep import RIGHT, Sweep, Trial, as_finalist
 from workbench.support.json_fields import Record
 from workbench.support.text import brief
@@ -26,7 +26,7 @@ from workbench.support.text import brief
 VERSION = 2
 FORMAT = VersionedFormat("kernel-workbench-sweep", "a sweep", VERSION, oldest=2)
 MAX_BYTES = 1 << 30
-NO_FINALS = "The file holds no finals, so its leaders were not timed side by side."
+NO_FINALS = remark("The file holds no finals, so its leaders were not timed side by side.")
 HOOK_NOTE = Diagnostic(
     DiagnosticKind.HOOK_NOT_STORED, "Some trials ran with a pre_hook, which a file cannot hold."
 )

@@ -52,6 +52,8 @@ class CudaCppDefinition(Definition):
     inspectable = True
 
     program: CudaCppProgram
+    # As in `KernelOptions`.
+    config_macros: frozenset[str] | None = None
 
     @cached_property
     def device_code(self) -> str:
@@ -116,7 +118,8 @@ class CudaCppDefinition(Definition):
         try:
             build = self.build(device, Config(), adjoint)
         except SourceError as error:
-            require_only_macros_missing(device, replace(self.program, entry=entry), error)
+            program = replace(self.program, entry=entry)
+            require_only_macros_missing(device, program, error, self.config_macros)
         else:
             for setting, reason in build.ignored.items():
                 warn(f"Kernel '{entry}': {setting} has no effect: {reason}.", NoEffectWarning)
@@ -272,10 +275,11 @@ class CudaCppDefinition(Definition):
         try:
             code = code or device.compiler.compile(program)
         except SourceError as error:
-            if error.undefined and error.undefined.isupper():
+            name, declared = error.undefined or "", self.config_macros
+            if name.isupper() if declared is None else name in declared:
                 error.args = (
-                    f"{error}\n\nIf {error.undefined} is a macro, set it with "
-                    f"config=wb.Config({{'{error.undefined}': ...}}) or wb.kernel's defines.",
+                    f"{error}\n\nIf {name} is a macro, set it with "
+                    f"config=wb.Config({{'{name}': ...}}) or wb.kernel's defines.",
                 )
             raise
         load = partial(device.executor.load, program, code)

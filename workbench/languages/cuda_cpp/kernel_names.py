@@ -37,8 +37,13 @@ def only_kernel(device: Device, program: Program, adjoint: str | None) -> str:
     return names[0]
 
 
-def require_only_macros_missing(device: Device, program: Program, error: SourceError) -> None:
-    """Explain why the program's entry did not compile, unless a config's macros may fix that."""
+def require_only_macros_missing(
+    device: Device, program: Program, error: SourceError, declared: frozenset[str] | None
+) -> None:
+    """Explain why the program's entry did not compile, unless a config's macros may fix that.
+
+    `declared` has the only names that a config will define, if that is known.
+    """
     entry = program.entry or ""
     bare = entry.partition("<")[0].strip()
     names = kernel_names(device, replace(program, entry=None)) if error.about_entry else [bare]
@@ -56,10 +61,38 @@ def require_only_macros_missing(device: Device, program: Program, error: SourceE
             f"{example}. In a namespace, give its full name. Overloads need names of "
             f"their own.\n\n{error}"
         ) from None
-    if not _needs_macros(device, program, error):
+    if declared is not None:
+        _require_declared(device, program, error, declared)
+    elif not _needs_macros(device, program, error):
         raise error
-    if not (error.undefined or "").isupper():
+    elif not (error.undefined or "").isupper():
         warn(f"'{entry}' needs a config that defines its macros. Without one: {error}")
+
+
+def _require_declared(
+    device: Device, program: Program, error: SourceError, declared: frozenset[str]
+) -> None:
+    """Raise for an undefined name that is not `declared`, also if it comes after one that is."""
+    if error.about_entry and error.undefined:
+        return
+    waits = error.undefined in declared or (error.from_directive and bool(declared))
+    if waits:
+        stand_ins = ((name, "1") for name in sorted(declared.difference(dict(program.defines))))
+        try:
+            probe = replace(program, entry=None, defines=(*program.defines, *stand_ins))
+            device.compiler.kernel_symbols(probe)
+        except SourceError as next_error:
+            # Any other error may come from the stand-in value.
+            waits, error = next_error.undefined is None, next_error
+    if waits:
+        return
+    if error.undefined or error.from_directive:
+        name = error.undefined or "NAME"
+        error.args = (
+            f"{error}\n\nIf a macro is meant, give it a default with %%cuda -D {name}=..., or "
+            f"leave it to a config with %%cuda --macro {name}.",
+        )
+    raise error
 
 
 def _needs_macros(device: Device, program: Program, error: SourceError) -> bool:

@@ -48,7 +48,11 @@ class CudaCpp(Language):
             grid_stride=options.grid_stride,
             cluster_dim=options.cluster_dim,
             program=program,
+            config_macros=options.config_macros,
         )
+
+    def text_of(self, source: Any) -> str:
+        return str(source.code) if _is_raw_kernel(source) else load_source(source).text
 
     def kernel_names(self, source: Any, options: KernelOptions) -> list[str]:
         program = base_program(load_source(source), {}, options.options, grid_stride=False)

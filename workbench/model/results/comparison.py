@@ -13,7 +13,7 @@ from typing import Any
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.model.display import Tabular
 from workbench.model.launch.config import Config
-from workbench.model.results.diagnostics import DiagnosticKind, without
+from workbench.model.results.diagnostics import DiagnosticKind, casts_doubt, remark, without
 from workbench.model.results.portability import Portability, portability
 from workbench.model.results.sweep import RIGHT, UNKNOWN_DEVICE, UNKNOWN_KERNEL, Sweep, Trial
 from workbench.model.results.timing import EMULATION_NOTE, Timing
@@ -136,7 +136,7 @@ def compare(
         )
     if len({each.emulated for each in subjects}) > 1:
         raise ArgumentValueError(f"Only one side has {EMULATION_NOTE}.")
-    notes = [f"Times are {EMULATION_NOTE}."] if a.emulated else []
+    notes: list[str] = [remark(f"Times are {EMULATION_NOTE}.")] if a.emulated else []
     if sweeps:
         return _of_sweeps(sweeps, tuple(names or _names(sweeps)), thresholds, notes)
     assert isinstance(a, Timing)
@@ -155,7 +155,12 @@ def letter(place: int) -> str:
 
 
 def _names(sweeps: Sequence[Sweep]) -> list[str]:
-    devices = [each.device_name for each in sweeps]
+    devices = [
+        each.file_name
+        if each.device_name == UNKNOWN_DEVICE and each.file_name
+        else each.device_name
+        for each in sweeps
+    ]
     return [
         device if devices.count(device) == 1 else f"{letter(n)}: {device}"
         for n, device in enumerate(devices)
@@ -165,12 +170,15 @@ def _names(sweeps: Sequence[Sweep]) -> list[str]:
 def _inherited_warnings(subjects: Sequence[Sweep | Timing]) -> list[str]:
     """Return each side's own warnings, as of a truncated file, since they affect the verdict."""
     a, b = (each.method for each in subjects[:2])
-    notes = [f"The stated methods differ. A: {a}. B: {b}."] if a != b else []
+    notes: list[str] = [remark(f"The stated methods differ. A: {a}. B: {b}.")] if a != b else []
     sides: dict[str, list[str]] = {}
     for n, each in enumerate(subjects):
         for text in dict.fromkeys(without(DiagnosticKind.EMULATED, each.warnings)):
             sides.setdefault(text, []).append(letter(n))
-    return notes + [f"{' and '.join(letters)}: {text}" for text, letters in sides.items()]
+    for text, letters in sides.items():
+        named = f"{' and '.join(letters)}: {text}"
+        notes.append(named if casts_doubt(text) else remark(named))
+    return notes
 
 
 def _shared_settings(sweeps: Sequence[Sweep]) -> list[str]:
@@ -226,7 +234,7 @@ def _of_sweeps(
         notes.append("No config has a time in both A and B.")
     if any(Estimate.of_trial(t).range is None for t in timed):
         notes.append(
-            f"Where there are too few samples, noise is taken to be {thresholds.noise:.0%}."
+            remark(f"Where there are too few samples, noise is taken to be {thresholds.noise:.0%}.")
         )
     notes += _mismatches(sweeps) + _inherited_warnings(sweeps)
     varied = [n for at, n in enumerate(settings) if len({k[at] for t in tables for k in t}) > 1]
@@ -249,25 +257,27 @@ def _of_sweeps(
 
 
 def _coverage(sweeps: Sequence[Sweep], tables: list[dict[Key, Trial]], shared: int) -> list[str]:
-    notes = []
+    notes: list[str] = []
     for n, (sweep, table) in enumerate(zip(sweeps, tables, strict=True)):
         if n < 2 and (alone := len(table) - shared):
-            notes.append(f"{count(alone, 'config is', 'configs are')} only in {letter(n)}.")
+            notes.append(remark(f"{count(alone, 'config is', 'configs are')} only in {letter(n)}."))
         if table.keys().isdisjoint(tables[0]):
             notes.append(f"{letter(n)} has no config in common with A.")
         if len(table) < len(sweep.trials):
-            notes.append(f"{letter(n)} repeats configs, and only the fastest of each counts.")
+            notes.append(
+                remark(f"{letter(n)} repeats configs, and only the fastest of each counts.")
+            )
     return notes
 
 
 def _mismatches(sweeps: Sequence[Sweep]) -> list[str]:
-    notes = []
+    notes: list[str] = []
     if len(kernels := {each.kernel_name for each in sweeps} - {UNKNOWN_KERNEL}) > 1:
         notes.append(f"The kernels have different names: {', '.join(sorted(kernels))}.")
     if len({each.device_name for each in sweeps[:2]} - {UNKNOWN_DEVICE}) > 1:
-        notes.append("A and B are from different devices.")
+        notes.append(remark("A and B are from different devices."))
     if objectives := sorted({each.objective for each in sweeps} - {"time"}):
-        notes.append(f"Times are compared, and not {' or '.join(objectives)}.")
+        notes.append(remark(f"Times are compared, and not {' or '.join(objectives)}."))
     return notes
 
 

@@ -10,6 +10,8 @@ from typing import Any
 class DiagnosticKind(Enum):
     EMULATED = auto()
     HOOK_NOT_STORED = auto()
+    # Worth knowing, but it puts no doubt on the result.
+    REMARK = auto()
 
 
 class Diagnostic(str):
@@ -24,6 +26,15 @@ class Diagnostic(str):
 
     def __getnewargs__(self) -> Any:
         return self.kind, str(self)
+
+
+def remark(text: str) -> Diagnostic:
+    return Diagnostic(DiagnosticKind.REMARK, text)
+
+
+def casts_doubt(warning: str) -> bool:
+    """Tell whether a warning may change what the reader makes of a result."""
+    return not isinstance(warning, Diagnostic)
 
 
 def without(kind: DiagnosticKind, warnings: Iterable[str]) -> tuple[str, ...]:

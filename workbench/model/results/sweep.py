@@ -118,8 +118,22 @@ class Sweep(Tabular):
     ended_early: bool | None = False
     # Whether its configs are for a Triton kernel, and so can be pasted into its autotuner.
     for_triton: bool = False
+    # The name of the file that it was loaded from.
+    file_name: str | None = None
     # For a file that is still being written: gives its sweep, if that has changed.
     reload: Callable[[], Sweep | None] | None = None
+
+    @property
+    def title(self) -> str:
+        """The kernel's name or, where its file does not give that, the file's."""
+        unnamed = self.kernel_name == UNKNOWN_KERNEL
+        return self.file_name if unnamed and self.file_name else self.kernel_name
+
+    @property
+    def heading(self) -> str:
+        """The title, with the device if that is known."""
+        known = self.device_name != UNKNOWN_DEVICE
+        return f"{self.title} on {self.device_name}" if known else self.title
 
     @cached_property
     def metrics(self) -> tuple[str, ...]:
@@ -148,7 +162,7 @@ class Sweep(Tabular):
         trials = [self.trials[n] for n in rows if np.isfinite(self.columns.scores[n])]
         if not trials:
             raise ArgumentValueError("No config of this sweep passed, so there is none to list.")
-        heading = f"The best of {self.kernel_name} on {self.device_name}"
+        heading = f"The best of {self.heading}"
         if self.objective != "time":
             heading += f", by {self.objective}"
         if self.emulated:
@@ -179,17 +193,28 @@ class Sweep(Tabular):
         """The trials as arrays, for the tables and plots of this package."""
         return TrialColumns(self.trials, self.objective, self.maximize)
 
+    @cached_property
+    def timed_start(self) -> Trial | None:
+        """The starting config's trial, if it was timed in the same way as the others.
+
+        `start` is first timed alone, before the device is warm, and only the finals time it again.
+        """
+        start = self.start
+        if start is None or start.finalist:
+            return start
+        listed = next((each for each in self.trials if each.config == start.config), None)
+        return listed or (None if self.ended_early else start)
+
     @property
     def gain(self) -> float | None:
-        """The starting config's time over the best's, or None if either is not known."""
-        best, start = self.best, self.start
+        """The starting config's time over the best's, or None if they cannot be compared."""
+        best, start = self.best, self.timed_start
         if best is None or start is None or start.status not in RIGHT or not best.time:
             return None
         return start.time / best.time
 
     def __repr__(self) -> str:
-        heading = f"Sweep of {self.kernel_name} on {self.device_name}"
-        return "\n".join([heading, *verdict(self), *self.warnings])
+        return "\n".join([f"Sweep of {self.heading}", *verdict(self), *self.warnings])
 
 
 def _more_is_better(name: str) -> bool:
@@ -251,10 +276,13 @@ def verdict(sweep: Sweep) -> list[str]:
                 f"{count(others, 'other config is', 'other configs are')} tied for fastest."
             )
     statuses = sweep.columns.statuses
+    failures = {kind: number for kind, number in statuses.items() if kind not in RIGHT}
+    if failures and best:
+        lines[0] += f" {sum(failures.values()):,} failed."
     if pruned := statuses["pruned"]:
         lines.append(f"{count(pruned, 'config was', 'configs were')} pruned early.")
-    if failures := [f"{n} {kind}" for kind, n in statuses.items() if kind not in RIGHT]:
-        lines.append(f"Failed: {', '.join(failures)}.")
+    if failures:
+        lines.append(f"Failed: {', '.join(f'{n:,} {kind}' for kind, n in failures.items())}.")
     if against := _ANSWERS.get(sweep.checked_against):
         lines.append(f"Answers were checked against {against}.")
     if sweep.emulated:
@@ -263,10 +291,12 @@ def verdict(sweep: Sweep) -> list[str]:
 
 
 def _against_the_start(sweep: Sweep, best: Trial) -> list[str]:
-    start, gain = sweep.start, sweep.gain
+    start, gain = sweep.timed_start, sweep.gain
     if start is None or gain is None:
         return []
-    if clearly_slower(start, best):
+    if start.config == best.config:
+        return ["That is the starting config."]
+    if clearly_slower(start, best) and all(each.config != start.config for each in sweep.ties):
         return [f"That is {gain:.2f} times as fast as the starting config."]
     if clearly_slower(best, start):
         return [f"The starting config is faster still, at {duration(start.time)}."]

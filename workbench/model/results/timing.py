@@ -6,11 +6,11 @@ import statistics
 from dataclasses import dataclass
 
 from workbench.model.display import Displayable
-from workbench.model.results.diagnostics import DiagnosticKind, without
+from workbench.model.results.diagnostics import DiagnosticKind, remark, without
 from workbench.model.stats.intervals import median_interval
 from workbench.support.text import duration, rate
 
-NO_CACHE = "cache= has no effect: the CPU device does not model a cache."
+NO_CACHE = remark("cache= has no effect: the CPU device does not model a cache.")
 CACHES = ("hot", "cold", "dirty")
 EMULATION_NOTE = "emulation time on the CPU device, not GPU time"
 

@@ -9,7 +9,7 @@ from workbench.devices.interfaces.compiler import Code
 from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, InvalidLaunchError
-from workbench.languages.definition import Definition
+from workbench.languages.definition import CompleteArguments, Definition
 from workbench.model.launch.config import as_config
 from workbench.runtime import listeners
 from workbench.runtime.launch import parameters, unused_settings
@@ -70,6 +70,29 @@ def launch_state(
     kernel.latest[0] = state.as_latest()
     unused_settings.warn_of(chosen.definition, ineffective)
     return state
+
+
+def with_kernel(state: LaunchState, kernel: Definition) -> LaunchState:
+    """Return the same call of another kernel, whose parameters may be in another order."""
+    old = [each.name for each in state.build.signature.half("forward")]
+    # Source that awaits its macros has no parameter names yet.
+    new = list(kernel.argument_names or old)
+    if lacking := [name for name in new if name not in old]:
+        raise ArgumentTypeError(
+            f"The new '{kernel.name}' has a parameter '{lacking[0]}', for which this launch has no "
+            "argument. Run the cell that records the launch again."
+        )
+    adjoints = [each.name for each in state.build.signature.half("adjoint")]
+    return launch_state(
+        kernel,
+        inputs=CompleteArguments(state.values[name] for name in new),
+        adj_inputs=[state.values[adjoints[old.index(name)]] for name in new if adjoints],
+        config=state.config,
+        adjoint=state.adjoint,
+        device=state.device,
+        stream=state.stream,
+        **vars(state.request),
+    )
 
 
 def sorted_call(

@@ -8,6 +8,7 @@ from typing import Any
 from workbench.errors import ArgumentTypeError
 from workbench.languages.language import KernelOptions, LibraryLanguage, find_language
 from workbench.model.launch.config import as_config
+from workbench.model.results.diagnostics import remark
 from workbench.runtime.launch.launch import Launch
 from workbench.support.text import count
 from workbench.tuning.autotune.config_pruning import ConfigPruning
@@ -36,7 +37,7 @@ def as_declared(start: Launch, configs: Any) -> tuple[Any, tuple[str, ...], list
     if len(kept) == len(own):
         return kept, declared.reset_to_zero, []
     pruned = f"prune_configs_by kept {len(kept):,} of the kernel's {count(len(own), 'config')}."
-    return kept, declared.reset_to_zero, [pruned]
+    return kept, declared.reset_to_zero, [remark(pruned)]
 
 
 def _same(configs: Any, own: Sequence[Any]) -> bool:

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 from workbench.model.launch.config import Config
+from workbench.model.results.diagnostics import remark
 from workbench.model.results.sweep import Trial
 from workbench.support import interrupts
 from workbench.support.text import count
@@ -98,7 +99,7 @@ class MultiDevicePool(DevicePool):
         where = f"Trials ran on {count(len(devices), 'device')} ({names})."
         if self._finals_on:
             where += f" The finals ran on {self._finals_on}."
-        return [where, *(each for device in devices for each in self._warnings[device])]
+        return [remark(where), *(each for device in devices for each in self._warnings[device])]
 
     def check(self) -> None:
         super().check()

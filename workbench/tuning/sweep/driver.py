@@ -17,6 +17,7 @@ from workbench.errors import ArgumentValueError, DeviceError, VerificationError
 from workbench.formats.sweep.journal import Journal
 from workbench.model import live_objects
 from workbench.model.launch.config import Config, as_config, varied
+from workbench.model.results.diagnostics import remark
 from workbench.model.results.sweep import Sweep
 from workbench.model.results.timing import NO_CACHE
 from workbench.runtime import listeners
@@ -165,7 +166,7 @@ def run(
         notes.update(dict.fromkeys(selection.notes if selection else ()))
     for setting in varied([trial.config for trial in scheduler.trials]):
         if emulated and (reason := start.state.build.untimed.get(setting)):
-            notes[f"{setting} has no effect on these times: {reason}."] = None
+            notes[remark(f"{setting} has no effect on these times: {reason}.")] = None
     if ending:
         done = len(scheduler.trials)
         notes[f"{ending} after {done:,} of {count(source.total, 'config')}."] = None
@@ -255,4 +256,5 @@ def _sweep(
         start=scheduler.start,
         source=start.kernel.source,
         versions=info.versions,
+        ended_early=True,
     )

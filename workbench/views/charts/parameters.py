@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from workbench.views.charts.chart import Axis, Box, Chart, Dot, Hit, Label, Line
 from workbench.views.charts.trials import NO_TIMES
 from workbench.views.sweep_data import SweepData
 
-MAX_EFFECTS = 12
+MAX_EFFECTS, _FEWEST_GROUPS = 12, 4
 _MAX_VALUES, _MAX_LABELLED, _CHARS, _SAMPLE_SIZE = 24, 10, 18, 100
 # The characters that fit under the narrowest effect that the style sheet allows.
 _EFFECT_CHARS = 22
@@ -29,7 +30,19 @@ def _timed(data: SweepData, rows: Sequence[int]) -> Array:
     return timed
 
 
-def importances(data: SweepData, rows: Sequence[int]) -> dict[str, float]:
+class Importance(NamedTuple):
+    """`share` is NaN if no two trials share a value, and a `lower_bound` if values were merged."""
+
+    share: float
+    lower_bound: bool = False
+
+    def __str__(self) -> str:
+        if math.isnan(self.share):
+            return "unknown: no value was tried twice"
+        return f"{'at least ' if self.lower_bound else ''}{self.share:.0%}"
+
+
+def importances(data: SweepData, rows: Sequence[int]) -> dict[str, Importance]:
     """Return the share of the variance of log time that each parameter explains by itself.
 
     It is ω², which subtracts what that many values would explain by chance, and what the timer
@@ -38,32 +51,49 @@ def importances(data: SweepData, rows: Sequence[int]) -> dict[str, float]:
     timed = _timed(data, rows)
     logs = np.log(data.costs[timed])
     logs -= logs.mean()
-    total, shares = float(logs @ logs), {}
     intervals = (data.trials[row].interval for row in timed[:_SAMPLE_SIZE] if data.by_time)
     widths = [math.log(high / low) / 2 for low, high in intervals if low > 0]
     least_noise = max(float(np.median(widths or [0])), TIE_MARGIN / 2) ** 2
-    for name in data.names:
-        parameter = data.parameter(name)
-        # Where most values were tried once, their effect is confounded with the others'.
-        if len(data.names) > 1 and 2 * len(np.unique(parameter.codes[timed])) > len(timed):
-            parameter = parameter.binned(max(min(len(timed) // 3, _MAX_VALUES), 2))
-        codes = parameter.codes[timed]
-        sizes, sums = np.bincount(codes), np.bincount(codes, logs)
-        between, groups = float(sums**2 @ (1 / np.maximum(sizes, 1))), np.count_nonzero(sizes)
-        noise = max((total - between) / max(len(logs) - int(groups), 1), least_noise)
-        explained = (between - (groups - 1) * noise) / (total + noise)
-        shares[name] = min(max(float(explained), 0.0), 1.0)
-    return dict(sorted(shares.items(), key=lambda pair: -pair[1]))
+    codes = {
+        name: np.unique(data.parameter(name).codes[timed], return_inverse=True)[1]
+        for name in data.names
+    }
+    varying = sum(bool(each.any()) for each in codes.values())
+    found = {
+        name: _importance(logs, each, least_noise, varying > 1) for name, each in codes.items()
+    }
+    return dict(sorted(found.items(), key=lambda pair: -np.nan_to_num(pair[1].share, nan=-1)))
+
+
+def _importance(logs: Array, codes: Array, least_noise: float, confounded: bool) -> Importance:
+    """`codes` number the parameter's values from 0. If `confounded`, other parameters vary too."""
+    trials, groups = len(logs), int(codes.max()) + 1
+    # Only trials that share a value tell its effect from the others'. Where few do, neighbouring
+    # values stand in, but in enough groups to keep the shape of a curve.
+    merged = confounded and 4 * (trials - groups) < trials and groups >= 3 * _FEWEST_GROUPS
+    if merged:
+        bins = min(groups // 3, _MAX_VALUES)
+        codes, groups = codes * bins // groups, bins
+    elif confounded and groups == trials:
+        return Importance(math.nan)
+    total, between = (
+        float(logs @ logs),
+        float(np.bincount(codes, logs) ** 2 @ (1 / np.bincount(codes))),
+    )
+    noise = max((total - between) / max(trials - groups, 1), least_noise)
+    explained = (between - (groups - 1) * noise) / (total + noise)
+    return Importance(min(max(explained, 0.0), 1.0), merged)
 
 
 def importance(data: SweepData, rows: Sequence[int], picked: Sequence[int] = ()) -> list[Chart]:
-    shares = list(importances(data, rows).items())[:MAX_EFFECTS]
-    names = categories("", [shortened(name, 24) for name, _ in shares], downward=True)
-    chart = Chart("Importance", Axis(0, max(shares[0][1], 0.5) * 1.15), names, 19 * len(shares))
-    for place, (_, share) in enumerate(shares):
+    found = list(importances(data, rows).items())[:MAX_EFFECTS]
+    names = categories("", [shortened(name, 24) for name, _ in found], downward=True)
+    shares = np.nan_to_num([each.share for _, each in found]).tolist()
+    chart = Chart("Importance", Axis(0, max(shares[0], 0.5) * 1.25), names, 19 * len(found))
+    for place, (share, (_, each)) in enumerate(zip(shares, found, strict=True)):
         chart.marks += [
             Box(0, place - 0.32, share, place + 0.32, "blue"),
-            Label(share, place, f"{share:.0%}", tone="ink", dx=6),
+            Label(share, place, str(each), tone="ink", dx=6),
         ]
     time = data.name_of(data.sweep.objective)
     chart.caption = f"The share of the variance of log {time} that a parameter explains by itself."

@@ -81,7 +81,7 @@ def ranking(data: SweepData, rows: Sequence[int], picked: Sequence[int] = ()) ->
         if trial.samples:
             chart.marks.append(Line([(end, place) for end in trial.interval], data.tone(trial), 2))
         chart.marks.append(Dot(trial.time, place, data.tone(trial)))
-    start = data.sweep.start
+    start = data.sweep.timed_start
     if start and chart.x.low <= start.time <= chart.x.high:
         ends = [(start.time, chart.y.low), (start.time, chart.y.high)]
         chart.marks.append(Line(ends, "amber", dashed=True))

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from workbench.model.launch.config import FIELDS, Config, config_of
+from workbench.model.results.diagnostics import remark
 from workbench.model.results.sweep import UNKNOWN_DEVICE, UNKNOWN_KERNEL, Sweep, Trial
 
 Row = Mapping[str, Any]
@@ -59,7 +60,7 @@ def config_names(keys: Iterable[str], rows: Collection[Row]) -> dict[str, str]:
 
 def rename_warnings(names: dict[str, str]) -> list[str]:
     renamed = [f"{key!r} is {name}" for key, name in names.items() if key != name]
-    return [f"Parameters were renamed: {', '.join(renamed)}."] if renamed else []
+    return [remark(f"Parameters were renamed: {', '.join(renamed)}.")] if renamed else []
 
 
 def _fits_field(field: str, rows: Collection[Row]) -> bool:
