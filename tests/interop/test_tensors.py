@@ -113,7 +113,7 @@ def test_checks_sweeps_and_panels_keep_away_from_the_freed_memory(cmd, tensors):
         with pytest.raises(errors.InvalidLaunchError, match="'x' of 'saxpy' has been resized"):
             use(cmd)
     panel = wb.show(cmd)
-    assert "resized or replaced since it was given" in panel._copy()["text/html"]
+    assert "resized or replaced since it was given" in panel.static_copy()["text/html"]
     panel.close()
 
 

@@ -88,6 +88,7 @@ def test_importance_is_the_share_of_variance_and_ignores_noise():
         C=range(20),
     )
     shares = parameters.importances(SweepData(sweep), range(80))
+    shares = {name: each.share for name, each in shares.items()}
     assert shares == pytest.approx({"A": 0.8, "B": 0.2, "C": 0}, abs=0.02)
 
 
@@ -188,9 +189,9 @@ def test_a_plot_needs_no_widgets_and_no_pyplot():
 
 def test_importance_sees_alignment_and_not_ties():
     odd = sweep_of(lambda p: 1 + 3 * (p["A"] % 2), A=range(48), B=[0, 1])
-    assert parameters.importances(SweepData(odd), range(96))["A"] > 0.99
+    assert parameters.importances(SweepData(odd), range(96))["A"].share > 0.99
     tied = sweep_of(lambda p: 1 + p["A"] / 1000, A=range(6))
-    assert parameters.importances(SweepData(tied), range(6)) == {"A": 0}
+    assert parameters.importances(SweepData(tied), range(6))["A"].share == 0
 
 
 def test_a_float_setting_is_rounded_on_an_axis_but_not_in_code_or_files(tmp_path):

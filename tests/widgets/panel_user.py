@@ -1,5 +1,7 @@
 """Uses a panel as its script would, with no browser, so that the same callbacks run on a GPU."""
 
+import re
+import threading
 import time
 
 import pytest
@@ -12,27 +14,40 @@ class User:
 
     def __init__(self, panel):
         self.panel, self._parts, self._root, self.sent = panel, {}, None, []
-        self._parsed = None, None
-        panel._router.send = self._receive
+        self._parsed, self.stale, self.downloads = (None, None), False, {}
+        panel.send = self._receive
         self.event("hello")
 
-    def _receive(self, message):
+    def _receive(self, message, buffers=None):
+        """Colab drops whatever another thread sends."""
+        assert threading.current_thread() is threading.main_thread()
         self.sent.append(message)
-        self._root = message["root"] or self._root
-        kept = {k: v for k, v in self._parts.items() if k not in message["gone"]}
-        self._parts = kept | message["parts"]
+        self.stale |= message.get("stale", False)
+        if "download" in message:
+            self.downloads[message["download"]] = buffers[0]
+        if "parts" in message:
+            self._root = message.get("root", self._root)
+            kept = {k: v for k, v in self._parts.items() if k not in message["gone"]}
+            self._parts = kept | message["parts"]
 
     def event(self, act, to=None, *args):
         self.panel._received(None, {"act": act, "to": to, "args": args})
+
+    def refresh(self):
+        """As the page does after each cell, and while a task runs."""
+        self.stale = False
+        self.event("refresh")
 
     @property
     def dom(self):
         import bs4
 
+        if self.stale:
+            self.refresh()
         parts = self._parts
 
         def filled(part):
-            soup = bs4.BeautifulSoup(parts[part], "html.parser")
+            soup = bs4.BeautifulSoup(re.sub("</?abbr[^>]*>", "", parts[part]), "html.parser")
             for slot in soup.select("[data-part]"):
                 slot.append(filled(slot["data-part"]))
             return soup
@@ -45,6 +60,10 @@ class User:
     @property
     def text(self):
         return " ".join(self.dom.get_text(" ").split())
+
+    @property
+    def verdict(self):
+        return " ".join(self.dom.select_one(".wb-verdict").get_text().split())
 
     @property
     def errors(self):
@@ -71,7 +90,7 @@ class User:
         owner = (
             element if element.has_attr("data-to") else element.find_parent(attrs={"data-to": True})
         )
-        named = [owner["data-arg"]] if owner.has_attr("data-arg") else []
+        named = [owner[key] for key in ("data-arg", "data-more") if owner.has_attr(key)]
         self.event(act or owner["data-act"], owner["data-to"], *named, *args)
 
     def click(self, element):
@@ -80,7 +99,9 @@ class User:
     def press(self, name, wait=True):
         assert self.enabled(name), self.text
         self._send(self.button(name))
-        assert not wait or self.panel.wait(90)
+        if wait:
+            assert self.panel.wait(90)
+            self.refresh()
 
     def type(self, label, text):
         self._send(self.control(label), text)
@@ -100,6 +121,7 @@ class User:
         while words not in self.text:
             assert time.monotonic() < deadline, self.text
             time.sleep(0.05)
+            self.refresh()
 
 
 @pytest.fixture

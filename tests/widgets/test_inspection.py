@@ -24,7 +24,7 @@ def test_a_check_marks_the_lines_of_the_picked_finding(use, xp):
         user.pick(row)
         assert tuple(marks(user, "red")) == finding.lines
     assert "// <b>text</b>" in user.text
-    assert "thread (31, 0, 0)" in user.panel._copy()["text/html"]
+    assert "thread (31, 0, 0)" in user.panel.static_copy()["text/html"]
 
 
 def test_a_trace_follows_the_bounds_picture(use, cmd):

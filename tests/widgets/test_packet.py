@@ -41,7 +41,7 @@ def test_a_refresh_catches_up_with_code(use, cmd):
     cmd.set_param_by_name("a", 0.1)
     cmd.launch()
     cmd.device.synchronize()
-    user.event("refresh")
+    user.refresh()
     assert user.control("a")["value"] == "0.1"
     assert "[0, 0.1, 0.2, 0.3, …]" in user.text
 

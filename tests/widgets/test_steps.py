@@ -40,7 +40,7 @@ def test_a_logged_launch_opens_and_replays_and_the_record_stays_true(use, log, c
     user.press("Replay")
     assert (factor(cmd), log[3].args["a"]) == (14 + 10 + 100, 10)
     log.clear()
-    user.event("refresh")
+    user.refresh()
     assert ("nothing here yet" in user.text, user.errors) == (True, "")
 
 
@@ -63,7 +63,7 @@ def test_a_graph_replays_whole_and_its_nodes_are_edited_in_place(use, cmd):
     user.pick(0)
     assert "Only a kernel" in user.text
     graph.close()
-    user.event("refresh")
+    user.refresh()
     assert (user.enabled("Replay"), "It has been closed" in user.text) == (False, True)
 
 
@@ -120,5 +120,5 @@ def test_a_graphs_filter_follows_edits(use, cmd):
     user = use(graph)
     user.type("Filter nodes", "block=256")
     graph.nodes[0].block_dim = 64
-    user.event("refresh")
+    user.refresh()
     assert [row[0] for row in user.rows("nodes")] == ["1"]

@@ -95,7 +95,7 @@ def test_the_workbench_keeps_nothing_alive_that_it_only_lists(use, saxpy, xp):
     user.press("Launches and sweeps (1)")
     del x, launch
     gc.collect()
-    user.event("refresh")
+    user.refresh()
     assert (alive(), "Launches and sweeps (0)" in user.text) == (None, True)
 
 
@@ -114,7 +114,7 @@ def test_users_text_stays_text(use, device):
     for tab in ("Heat map", "Effects", "Progress", "Samples"):
         users[-1].press(tab)
         pages.append(users[-1].dom)
-        assert "<script" not in users[-1].panel._copy()["text/html"]
+        assert "<script" not in users[-1].panel.static_copy()["text/html"]
         wb.plot(users[-1].panel)._repr_png_()
     for page in pages:
         assert ATTACK in page.get_text() + "".join(
@@ -131,7 +131,7 @@ def test_the_static_copy_has_tables_and_plots_but_no_controls(use, cmd):
     sweep = wb.tune(cmd, wb.Space(num_warps=[1, 2]), progress=False)
     wanted = {cmd: "ts", log: "t", graph: "ts", sweep: "ts", None: "t", wb.measure(cmd): "s"}
     for subject, kinds in wanted.items():
-        page = use(subject).panel._copy()["text/html"].partition("</style>")[2]
+        page = use(subject).panel.static_copy()["text/html"].partition("</style>")[2]
         assert ("<table" in page, "<svg" in page) == ("t" in kinds, "s" in kinds)
         assert not any(part in page for part in ("<button", "<input", "data-part", 'role="alert"'))
 

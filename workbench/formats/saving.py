@@ -34,7 +34,7 @@ def save(obj: object, path: str | os.PathLike[str], format: str | None = None) -
     """
     writers = _writers_for(obj)
     file = regular_path(path)
-    write_file(obj, file, _choose(writers, type(obj).__name__, file.name, format))
+    write_file(obj, file, choose_writer(writers, type(obj).__name__, file.name, format))
 
 
 def _writers_for(obj: object) -> list[registry.Writer]:
@@ -48,15 +48,19 @@ def _writers_for(obj: object) -> list[registry.Writer]:
     )
 
 
-def _choose(
-    writers: list[registry.Writer], kind: str, name: str, format: str | None
+def choose_writer(
+    writers: list[registry.Writer],
+    kind: str,
+    name: str,
+    format: str | None = None,
+    default: str = registry.NATIVE,
 ) -> registry.Writer:
-    """Return the writer that `format` asks for, or else the name, or else the native one."""
+    """Return the writer that `format` asks for, or else the name, or else the `default`."""
     if format is not None and format not in (names := registry.format_names()):
         raise ArgumentValueError(f"format must be one of {', '.join(names)}, but got {format!r}.")
     name = name.lower().removesuffix(".gz")
     implied = (each.name for each in writers if name.endswith(each.suffixes))
-    wanted = format or next(implied, registry.NATIVE)
+    wanted = format or next(implied, default)
     for writer in writers:
         if writer.name == wanted:
             return writer

@@ -195,6 +195,10 @@ class Definition(ABC):
         """The axes of the grid that it may read. Along any other, blocks only repeat the work."""
         return "xyz"
 
+    @property
+    def may_print(self) -> bool:
+        return "print" in self.source
+
     def may_use(self, name: str) -> bool:
         """Tell whether a config's value of this name may reach the code."""
         return False

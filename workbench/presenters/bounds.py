@@ -25,7 +25,7 @@ class BoundsPresenter(Presenter[Bounds]):
         return bounds_plots(self.subject)
 
     def panel(self) -> Part:
-        from workbench.widgets.panels.plain import SingleSection
+        from workbench.widgets.panels.plain import Titled
         from workbench.widgets.sections.bounds import BoundsView
 
-        return SingleSection("Bounds", BoundsView(self.subject))
+        return Titled(BoundsView(self.subject), "Bounds")

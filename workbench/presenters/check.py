@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from workbench.model.results.findings import Report
 from workbench.presenters.presenter import Presenter, register
+from workbench.views.markup import badge
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 @register(Report)
 class CheckPresenter(Presenter[Report]):
     kind = "check"
+
+    def name(self) -> str:
+        return f"Check of {self.subject.kernel_name}"
 
     def text(self) -> str:
         report = self.subject
@@ -30,5 +34,7 @@ class CheckPresenter(Presenter[Report]):
 
     def panel(self) -> Part:
         from workbench.widgets.panels.check import ReportView
+        from workbench.widgets.panels.plain import Titled
 
-        return ReportView(self.subject)
+        where = badge("run on the CPU device")
+        return Titled(ReportView(self.subject), "Check", self.subject.kernel_name, where)

@@ -11,7 +11,6 @@ from workbench.views import comparisons
 from workbench.views.charts.chart import Plots
 from workbench.views.charts.comparison import paired_samples, paired_times
 from workbench.views.summaries import comparison_text
-from workbench.views.tables import REPORT_ROWS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,7 +48,7 @@ class ComparisonPresenter(Presenter[Comparison]):
     def report_panel(self) -> Part:
         from workbench.widgets.panels.comparison import ComparisonView
 
-        return ComparisonView(self.subject, REPORT_ROWS)
+        return ComparisonView(self.subject, report=True)
 
 
 @register(Portability)
@@ -64,6 +63,6 @@ class PortabilityPresenter(Presenter[Portability]):
 
     def panel(self) -> Part:
         from workbench.widgets.panels.comparison import PortabilityView
-        from workbench.widgets.panels.plain import SingleSection
+        from workbench.widgets.panels.plain import Titled
 
-        return SingleSection("Portability", PortabilityView(self.subject))
+        return Titled(PortabilityView(self.subject), "Portability")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @register(Kernel)
 class KernelPresenter(Presenter[Kernel]):
-    kind = "kernel"
+    kind, is_result = "kernel", False
 
     def panel(self) -> Part:
         from workbench.widgets.panels.kernel import KernelView
@@ -26,7 +26,7 @@ class KernelPresenter(Presenter[Kernel]):
 
 @register(Registry)
 class RegistryPresenter(Presenter[Registry]):
-    kind = "registry"
+    kind, is_result = "registry", False
 
     def frame(self) -> pd.DataFrame:
         import pandas as pd

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from workbench.model.launch.occupancy import ARCHITECTURES
 from workbench.model.results.sweep import config_label
 from workbench.presenters.presenter import Presenter, register
 from workbench.runtime.launch.launch import Launch
@@ -25,12 +26,16 @@ if TYPE_CHECKING:
 class LaunchPresenter(Presenter[Launch]):
     kind, group, group_order = "launch", "Launches", 10
 
+    def name(self) -> str:
+        return self.subject.state.call.name
+
     def text(self) -> str:
         launch = self.subject
         heading = f"Launch of {launch.state.call.name} on {launch.device.name}"
         if launch.config.settings():
             heading += f" with {config_label(launch.config, [])}"
-        parts = heading, launch.packet, launch.bounds, launch.occupancy
+        known = launch.device.arch in ARCHITECTURES
+        parts = heading, launch.packet, launch.bounds, occupancy_on(launch)[0] if known else None
         return "\n".join(str(part) for part in parts if part is not None)
 
     def frame(self) -> pd.DataFrame:
@@ -49,11 +54,9 @@ class LaunchPresenter(Presenter[Launch]):
 
     def panel_with_options(self, configs: Any, options: Mapping[str, Any]) -> Part:
         from workbench.widgets.panels.launch import LaunchView
-        from workbench.widgets.panels.sweep import SweepView
-        from workbench.widgets.sections.tune_bar import recipe_for
+        from workbench.widgets.tools.tune import recipe_for
 
-        launch = self.subject
-        return LaunchView(launch, SweepView(None, launch, recipe_for(launch, configs, options)))
+        return LaunchView(self.subject, recipe_for(self.subject, configs, options))
 
     def list_summary(self) -> str:
         bounds = self.subject.bounds

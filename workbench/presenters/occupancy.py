@@ -8,7 +8,7 @@ from workbench.model.launch.occupancy import Occupancy
 from workbench.presenters.presenter import Presenter, register
 from workbench.views.charts.chart import Plots
 from workbench.views.charts.occupancy import curves
-from workbench.views.summaries import key_value_text, occupancy_summary
+from workbench.views.summaries import key_value_text, occupancy_sentence, occupancy_summary
 
 if TYPE_CHECKING:
     from workbench.widgets.core.part import Part
@@ -19,13 +19,13 @@ class OccupancyPresenter(Presenter[Occupancy]):
     kind = "occupancy"
 
     def text(self) -> str:
-        return key_value_text(f"Occupancy on {self.subject.arch}", occupancy_summary(self.subject))
+        return key_value_text(occupancy_sentence(self.subject), occupancy_summary(self.subject))
 
     def plots(self) -> Plots:
         return {"occupancy": lambda: curves(self.subject)}
 
     def panel(self) -> Part:
-        from workbench.widgets.panels.plain import SingleSection
+        from workbench.widgets.panels.plain import Titled
         from workbench.widgets.sections.occupancy import OccupancyView
 
-        return SingleSection("Occupancy", OccupancyView(self.subject))
+        return Titled(OccupancyView(self.subject), "Occupancy")

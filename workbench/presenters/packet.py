@@ -34,7 +34,7 @@ class PacketPresenter(Presenter[Packet]):
         return {"packet": lambda: [byte_map(self.subject)]}
 
     def panel(self) -> Part:
-        from workbench.widgets.panels.plain import SingleSection
+        from workbench.widgets.panels.plain import Titled
         from workbench.widgets.sections.packet import PacketView
 
-        return SingleSection("Packet", PacketView(self.subject))
+        return Titled(PacketView(self.subject, set()), "Packet")

@@ -18,7 +18,7 @@ from workbench.runtime.registry import registry
 from workbench.support.text import brief, shortened, suggestion
 from workbench.views.charts.chart import Chart, Plots
 from workbench.views.live_entries import LiveEntry, variable_names
-from workbench.views.tables import REPORT_ROWS, Table
+from workbench.views.tables import Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +50,8 @@ class Presenter(Generic[T]):
     # its position among the headings. With None, they are not listed.
     group: ClassVar[str | None] = None
     group_order: ClassVar[int] = 100
+    # Whether its panel has Save and Export.
+    is_result: ClassVar[bool] = True
 
     def __init__(self, subject: T) -> None:
         self.subject = subject
@@ -93,7 +95,7 @@ class Presenter(Generic[T]):
 
     def panel(self) -> Part:
         """Return the root of a new panel. The default shows the text, the plots and the table."""
-        return self._plain_panel(page_rows=10)
+        return self._plain_panel(report=False)
 
     def panel_with_options(self, configs: Any, options: Mapping[str, Any]) -> Part:
         """Return the panel for `wb.show(subject, configs, **options)`."""
@@ -104,31 +106,41 @@ class Presenter(Generic[T]):
     def report_panel(self) -> Part:
         """Return the panel to draw in an HTML report, which has no tabs or pages to turn."""
         has_own_panel = type(self).panel is not Presenter.panel
-        return self.panel() if has_own_panel else self._plain_panel(REPORT_ROWS)
+        return self.panel() if has_own_panel else self._plain_panel(report=True)
 
-    def _plain_panel(self, page_rows: int) -> Part:
+    def _plain_panel(self, report: bool) -> Part:
         from workbench.widgets.panels.plain import PlainView
 
         contents = self.text(), self.plots(), self.table()
-        return PlainView(self.kind.capitalize(), self.name(), *contents, page_rows)
+        return PlainView(self.kind.capitalize(), self.name(), *contents, report)
+
+    def with_files(self, panel: Part) -> Part:
+        from workbench.widgets.sections.files import WithFiles
+
+        return WithFiles(panel, self.subject, _title_of) if self.is_result else panel
 
     def report(self) -> str:
         """Return one HTML page that needs no script and no network."""
         from workbench.widgets.report import html_report
 
-        return html_report(self.report_panel(), self.name() or self.kind.capitalize())
+        return html_report(self.report_panel(), _title_of(self.subject))
 
     def display(self) -> None:
         """Show the subject as a notebook cell's output."""
         from workbench.widgets.display import display_panel
 
-        display_panel(self.panel, self.printed)
+        display_panel(lambda: self.with_files(self.panel()), self.printed)
 
     # The lists of `wb.show()`.
 
     def list_summary(self) -> str | None:
         """Return the few words under the subject's name, or None to leave it out."""
         return shortened(self.text().partition("\n")[0], 60)
+
+    def list_name(self) -> str:
+        """Return what the subject is listed as, if no variable holds it."""
+        kernels = self.kernel_names()
+        return min(kernels) if len(kernels) == 1 else self.kind
 
     def kernel_names(self) -> set[str]:
         """Return the names of the kernels whose uses include the subject."""
@@ -170,7 +182,13 @@ def presenter_of(subject: object, wanted: str = "presenter") -> Presenter[Any]:
 
 
 def panel_of(subject: object) -> Part:
-    return presenter_of(subject, "panel").panel()
+    presenter = presenter_of(subject, "panel")
+    return presenter.with_files(presenter.panel())
+
+
+def _title_of(subject: object) -> str:
+    presenter = presenter_of(subject)
+    return presenter.name() or presenter.kind.capitalize()
 
 
 def open_panel(subject: object, configs: Any, options: Mapping[str, Any]) -> Panel:
@@ -183,7 +201,7 @@ def open_panel(subject: object, configs: Any, options: Mapping[str, Any]) -> Pan
         root = presenter.panel_with_options(configs, options)
     else:
         root = Workbench(panel_of, live_entries) if subject is None else presenter.panel()
-    return Panel(root, presenter.printed)
+    return Panel(presenter.with_files(root), presenter.printed)
 
 
 @runtime_checkable
@@ -218,11 +236,13 @@ def charts_of(
 def live_entries() -> list[LiveEntry]:
     """Return what `wb.show()` lists: group by group, and in each the oldest first."""
     names, entries = variable_names(), []
-    presenters = filter(None, map(find_presenter, live_objects.alive()))
+    # IPython's history of outputs keeps what a cell's earlier runs made.
+    alive = (made for made, old in live_objects.alive() if not old or id(made) in names)
+    presenters = filter(None, map(find_presenter, alive))
     for each in sorted(presenters, key=lambda each: (each.group_order, each.kind)):
         if each.group is None or (summary := each.list_summary()) is None:
             continue
         kernels = frozenset(each.kernel_names())
-        name = names.get(id(each.subject)) or (min(kernels) if len(kernels) == 1 else each.kind)
+        name = names.get(id(each.subject)) or each.list_name()
         entries.append(LiveEntry(each.subject, each.kind, each.group, name, summary, kernels))
     return entries

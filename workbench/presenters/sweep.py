@@ -15,7 +15,7 @@ from workbench.tuning.sweep.driver import recipes
 from workbench.views.charts.chart import Plots, time_text
 from workbench.views.charts.sweep import SWEEP_PLOTS, TWO_AXES
 from workbench.views.sweep_data import SweepData
-from workbench.views.tables import REPORT_ROWS, Table
+from workbench.views.tables import Table
 from workbench.views.trial_tables import trial_table
 
 if TYPE_CHECKING:
@@ -68,12 +68,15 @@ class SweepPresenter(Presenter[Sweep]):
     def panel(self) -> Part:
         from workbench.widgets.panels.sweep import SweepView
 
-        return SweepView(self.subject, self.subject.launch, recipes.get(self.subject))
+        return SweepView(self.subject, recipes.get(self.subject))
 
     def report_panel(self) -> Part:
         from workbench.widgets.panels.sweep import SweepView
 
-        return SweepView(self.subject, report_rows=REPORT_ROWS)
+        return SweepView(self.subject, report=True)
+
+    def list_name(self) -> str:
+        return self.subject.title
 
     def list_summary(self) -> str:
         sweep, configs = self.subject, count(len(self.subject.trials), "config")

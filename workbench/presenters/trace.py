@@ -14,6 +14,7 @@ from workbench.presenters.presenter import Presenter, register
 from workbench.views.charts.chart import Plots
 from workbench.views.charts.elements import elements
 from workbench.views.inspections import pattern_table
+from workbench.views.markup import badge
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 @register(Trace)
 class TracePresenter(Presenter[Trace]):
     kind = "trace"
+
+    def name(self) -> str:
+        return f"Trace of {self.subject.kernel_name}"
 
     def printed(self) -> str:
         trace = self.subject
@@ -67,6 +71,8 @@ class TracePresenter(Presenter[Trace]):
         return {"elements": lambda: elements(trace.memories, trace.chosen_events(None, None, 0))}
 
     def panel(self) -> Part:
+        from workbench.widgets.panels.plain import Titled
         from workbench.widgets.panels.trace import TraceView
 
-        return TraceView(self.subject)
+        what = badge("a model, not a measurement")
+        return Titled(TraceView(self.subject), "Trace", self.subject.kernel_name, what)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -17,18 +18,21 @@ from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.timer import Restore
 from workbench.errors import ArgumentValueError, DeviceError, KernelFaultError
 from workbench.model.launch.buffer import Buffer
+from workbench.model.results.diagnostics import remark
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.memory.snapshot import Snapshot, memory_of
 from workbench.runtime.work import Work, as_work
 from workbench.support import interrupts
+from workbench.support.printed_text import PrintedText
 from workbench.timing import sampling
+from workbench.timing.array_change import ArrayChange, array_change
 
 MAX_RUNS = 100_000
 _MOST_DIRECT_RUNS, _DIRECT_SECONDS = 15, 0.02
 # The timer holds the stream while it is filled, and a stream queues only about 1,000 launches.
 _STEPS_AT_ONCE = 256
-_SHOWN_VALUES = 4
+_SHOWN_VALUES, _MAX_PICTURES = 4, 8
 
 Key = tuple[int, int]
 
@@ -41,7 +45,10 @@ class Run(NamedTuple):
 
 
 class Change(NamedTuple):
-    """`before` and `after` are a few elements from `first`, the first that changed."""
+    """`before` and `after` are a few elements from `first`, the first that changed.
+
+    Only the first few arrays of numbers have a `picture`.
+    """
 
     name: str
     buffer: Buffer
@@ -50,6 +57,7 @@ class Change(NamedTuple):
     first: int
     before: np.ndarray[Any, Any]
     after: np.ndarray[Any, Any]
+    picture: ArrayChange | None = None
 
 
 @dataclass
@@ -75,16 +83,19 @@ class Replayer:
         self._left: dict[Key, Restore] = {}
 
     @capture_rules.outside_captures("Replay")
-    def replay(self, work: Work, runs: int, restore: bool, direct: bool) -> Replay:
-        """Launch the work's graph `runs` times, or until interrupted."""
+    def replay(
+        self, work: Work, runs: int, direct: bool, result: Replay, printed: PrintedText
+    ) -> None:
+        """Launch the work's graph `runs` times, or until interrupted, and fill `result` in."""
         work.require_steps()
         work.compile()
-        device, result = work.device, Replay(restore)
+        device, restore = work.device, result.restored
         with ExitStack() as stack:
             hook, launch = sampling.steps(as_work(stack.enter_context(work.as_graph())))
             stack.enter_context(device.executor.use_stream(None))
             device.synchronize()
             before = self._snapshot(work, result)
+            stack.enter_context(printed.collecting(from_c=_may_print(work)))
             origins = [self._origins[k] for k in _keys(before) if restore and k in self._origins]
 
             def reset() -> None:
@@ -103,14 +114,16 @@ class Replayer:
                     hook()
                     result.graph.append(Run(*device.timer.once(launch)))
             except KeyboardInterrupt:
-                result.notes.append(f"Stopped after {len(result.graph):,} of {runs:,} runs.")
+                result.notes.append(
+                    remark(f"Stopped after {len(result.graph):,} of {runs:,} runs.")
+                )
                 if begun > len(result.graph):
-                    result.notes.append("The next was cut short, and has done part of its writes.")
+                    result.notes.append("A run was cut short, and has done part of its writes.")
             finally:
+                # A GPU prints when it is waited for.
+                device.synchronize()
                 if before:
-                    device.synchronize()
                     result.changes = self._note_changes(work, before)
-        return result
 
     def _snapshot(self, work: Work, result: Replay) -> Snapshot | None:
         device = work.device
@@ -131,9 +144,11 @@ class Replayer:
         return before
 
     def _note_changes(self, work: Work, before: Snapshot) -> list[Change]:
-        device, names, changes = work.device, _names(work), []
+        device, names, changes = work.device, _names(work), list[Change]()
         for key, pair in zip(_keys(before), before.restores, strict=True):
             if change := _change(device, names.get(key, "other memory"), *pair):
+                if len(changes) < _MAX_PICTURES:
+                    change = change._replace(picture=array_change(device, *pair, change.first))
                 changes.append(change)
                 if key not in self._origins:
                     self._left[key] = Snapshot(device, [pair.live]).restores[0]
@@ -149,16 +164,23 @@ def _keys(snapshot: Snapshot | None) -> list[Key]:
 
 
 def _names(work: Work) -> dict[Key, str]:
-    """Name each array after a parameter that may write it, if there is one."""
-    names = {}
-    for launch in work.launches():
-        for buffer in launch.build.function.state:
-            names[buffer.address, buffer.nbytes] = "a __device__ variable"
-    references = [each for launch in work.launches() for each in launch.call.references]
-    for label, _, _, array, _ in sorted(references, key=lambda reference: reference.writable):
-        if array:
-            names[array.address, array.nbytes] = label
-    return names
+    """Name each array after a parameter that may write it, and a node if that is not enough."""
+    uses: list[tuple[bool, Buffer, str, str]] = []
+    for number, step in enumerate(work.steps()):
+        if not isinstance(step, LaunchState):
+            uses += [
+                (False, each, f"the target of #{number:,} {step.kind}", "")
+                for each in step.buffers[:1]
+            ]
+            continue
+        node = f" of #{number:,} {step.call.name}"
+        uses += [(False, each, "a __device__ variable", node) for each in step.build.function.state]
+        uses += [(r.writable, r.buffer, r.label, node) for r in step.call.references if r.buffer]
+    named: dict[Key, tuple[str, str]] = {}
+    for _, buffer, name, node in sorted(uses, key=lambda use: (not use[0], not use[3])):
+        named.setdefault((buffer.address, buffer.nbytes), (name, node))
+    repeats = Counter(name for name, _ in named.values())
+    return {key: name + node if repeats[name] > 1 else name for key, (name, node) in named.items()}
 
 
 def _change(device: Device, name: str, live: Buffer, saved: Buffer) -> Change | None:
@@ -184,7 +206,7 @@ def _time_direct_runs(
 ) -> None:
     """Time direct launches and warm the graph up, and leave the arrays as they were."""
     if reason := _why_no_direct_runs(work):
-        result.notes.append(f"Direct launches are not timed: {reason}.")
+        result.notes.append(remark(f"Direct launches are not timed: {reason}."))
         return
     device, once = work.device, work.device.timer.once
     steps: list[Any] = [
@@ -220,6 +242,8 @@ def _why_no_direct_runs(work: Work) -> str | None:
         return "the pre_hook would be called for them too"
     if any(not (isinstance(node, LaunchState) or node.run) for node in work.steps()):
         return "another library's nodes exist only in the graph"
-    if any("printf" in launch.definition.source for launch in work.launches()):
-        return "they would print too"
-    return None
+    return "they would print too" if _may_print(work) else None
+
+
+def _may_print(work: Work) -> bool:
+    return any(launch.definition.may_print for launch in work.launches())

@@ -50,6 +50,27 @@ def _is_wasteful(pattern: Pattern) -> bool:
     return pattern.sectors_per_request > 1.3 * pattern.fewest_sectors
 
 
+def worst_pattern(trace: Trace) -> str:
+    """Name the access that wastes the most, in a sentence that says that it is modelled."""
+
+    def waste(each: Pattern) -> float:
+        if each.space == "shared":
+            return each.bank_conflicts if each.worst_conflict > 1 else 0
+        wasteful = each.space == "global" and _is_wasteful(each)
+        return each.sectors_per_request / each.fewest_sectors if wasteful else 0
+
+    if not trace.blocks:
+        return "There is no work, so nothing runs."
+    worst = max(trace.patterns, key=waste, default=None)
+    if worst is None or not waste(worst):
+        return "In the model, every access is coalesced, with no bank conflicts."
+    start = f"In the model, the {worst.access} of {worst.array} at line {worst.line}"
+    if worst.space == "shared":
+        return f"{start} has {_conflicts(worst)} bank conflicts."
+    fewest = _mean(worst.fewest_sectors)
+    return f"{start} takes {_sectors(worst)} sectors per request, where {fewest} would do."
+
+
 def _flagged(
     text: Callable[[Pattern], str], bad: Callable[[Pattern], bool]
 ) -> Callable[[Pattern], object]:

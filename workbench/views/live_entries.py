@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from workbench.support.notebook import shell
+
+_MAX_ITEMS = 256
 
 
 class LiveEntry(NamedTuple):
@@ -21,13 +24,16 @@ class LiveEntry(NamedTuple):
 LiveEntries = Callable[[], list[LiveEntry]]
 
 
-def shell() -> Any:
-    """Return the running IPython shell, or None."""
-    ipython = sys.modules.get("IPython")
-    return ipython.get_ipython() if ipython else None
-
-
 def variable_names() -> dict[int, str]:
-    """Return the user's name for each object that has one, by its id."""
-    variables = dict(getattr(shell(), "user_ns", {}))
-    return {id(v): name for name, v in reversed(variables.items()) if not name.startswith("_")}
+    """Return, by its id, an expression for each object that the user's variables hold.
+
+    That is a variable's name, or else an item of a short list or dict, such as `launches[0]`.
+    """
+    every = dict(getattr(shell(), "user_ns", {}))
+    variables = {n: v for n, v in every.items() if not n.startswith("_") and n not in ("In", "Out")}
+    names: dict[int, str] = {}
+    for name, value in reversed(variables.items()):
+        if type(value) in (list, tuple, dict) and len(value) <= _MAX_ITEMS:
+            items = value.copy().items() if type(value) is dict else enumerate(value)
+            names |= {id(v): f"{name}[{key!r}]" for key, v in items if type(key) in (int, str)}
+    return names | {id(value): name for name, value in reversed(variables.items())}

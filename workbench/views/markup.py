@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from html import escape
 
+from workbench.model.results.diagnostics import casts_doubt
+from workbench.model.results.sweep import UNKNOWN_DEVICE
+from workbench.views import glossary
+
 
 class Html(str):
     """Markup that is safe to put in a page."""
@@ -39,7 +43,23 @@ def badge(text: str, tone: str = "grey", hint: str | None = None) -> Html:
 
 
 def timed_on(device: str, emulated: bool) -> Html:
-    return badge("CPU device: times are emulated", "amber") if emulated else badge(device)
+    if emulated:
+        return badge("CPU device: times are emulated", hint="They say nothing about a GPU.")
+    return Html() if device == UNKNOWN_DEVICE else badge(device)
+
+
+def defined(text: object) -> Html:
+    """Return text in which the first use of each technical term has its definition as a tip."""
+    if isinstance(text, Html):
+        return text
+    text, pieces, at, seen = str(text), list[object](), 0, set[int]()
+    for match in glossary.PATTERN.finditer(text):
+        if (term := match.lastindex) and term not in seen:
+            definition = glossary.DEFINITIONS[term - 1]
+            pieces += text[at : match.start()], tag("abbr", "", match[0], title=definition)
+            at = match.end()
+            seen.add(term)
+    return join([*pieces, text[at:]])
 
 
 def key(text: str, tone: str) -> Html:
@@ -48,7 +68,7 @@ def key(text: str, tone: str) -> Html:
 
 
 def note(*children: object) -> Html:
-    return div("wb-note", *children)
+    return div("wb-note", *map(defined, children))
 
 
 def placeholder(text: str) -> Html:
@@ -64,10 +84,24 @@ def warning(text: str) -> Html:
     return div("wb-callout wb-amber", text, role="note")
 
 
+def warnings(texts: Iterable[str]) -> Html:
+    """Give a banner to each that puts the result in doubt, and small type to the rest."""
+    texts = list(texts)
+    remarks = " ".join(each for each in texts if not casts_doubt(each))
+    return join([*map(warning, filter(casts_doubt, texts)), note(remarks) if remarks else ""])
+
+
+def prose(sentences: Iterable[str]) -> Html:
+    text = " ".join(sentences)
+    return div("wb-prose", defined(text)) if text else Html()
+
+
 def error(text: str) -> Html:
     return div("wb-callout wb-red", text, role="alert")
 
 
 def key_values(pairs: Iterable[tuple[str, object]]) -> Html:
-    cells = (div("", tag("span", "", name), " ", tag("b", "", value)) for name, value in pairs)
-    return div("wb-key-values", *cells)
+    cells = (
+        div("", tag("span", "", defined(name)), " ", tag("b", "", value)) for name, value in pairs
+    )
+    return div("wb-key-values", *cells) if cells else Html()

@@ -27,6 +27,11 @@ def bounds_summary(bounds: Bounds) -> KeyValues:
     if bounds.knows_work:
         idle = f"{bounds.idle_threads:,} of {count(bounds.threads, 'thread')}"
         shown = [("work", _sized(bounds.shape, "item")), *shown, ("idle", idle)]
+    return shown + bounds_oddities(bounds)
+
+
+def bounds_oddities(bounds: Bounds) -> KeyValues:
+    shown = []
     if lanes := prod(bounds.block) % WARP_SIZE:
         shown.append(("partial warp in each block", f"{lanes} of {WARP_SIZE} lanes"))
     if bounds.passes > 1:
@@ -34,13 +39,31 @@ def bounds_summary(bounds: Bounds) -> KeyValues:
     return shown
 
 
+def bounds_sentence(bounds: Bounds) -> str:
+    if not bounds.threads:
+        return "There is no work, so nothing runs."
+    blocks = f"{_sized(bounds.grid, 'block')} of {_sized(bounds.block, 'thread')}"
+    if not bounds.knows_work:
+        return f"It has {blocks}."
+    idle = (
+        count(bounds.idle_threads, "thread is", "threads are") if bounds.idle_threads else "None is"
+    )
+    return f"{blocks} for {_sized(bounds.shape, 'item')}. {idle} idle."
+
+
+def occupancy_sentence(now: Occupancy) -> str:
+    if now.registers is None:
+        return f"Occupancy is at most {now.fraction:.0%} on {now.arch}. The registers are unknown."
+    return f"Occupancy is {now.fraction:.0%} on {now.arch}, limited by {LIMITERS[now.limiter]}."
+
+
 def occupancy_summary(now: Occupancy) -> KeyValues:
     known, warps = now.registers is not None, now.blocks_per_sm * ceil_div(now.threads, WARP_SIZE)
-    slots = multiprocessor(now.arch).warps
+    resident = (
+        f"{count(now.blocks_per_sm, 'block')}, {warps} of {multiprocessor(now.arch).warps} warps"
+    )
     return [
-        ("occupancy", f"{'' if known else 'up to '}{now.fraction:.0%}"),
-        ("limited by", LIMITERS[now.limiter]),
-        ("resident per SM", f"{count(now.blocks_per_sm, 'block')}, {warps} of {slots} warps"),
+        ("resident per SM", resident if known else f"at most {resident}"),
         ("registers per thread", str(now.registers) if known else "unknown"),
         ("shared memory per block", size(now.shared_mem)),
     ]

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from importlib.util import find_spec
 
 from workbench.widgets.core import assets, notebook
-from workbench.widgets.core.part import Part, Rendering
+from workbench.widgets.core.page import Rendering
+from workbench.widgets.core.part import Part
 
 
 def display_panel(make_root: Callable[[], Part], text: Callable[[], str]) -> None:

@@ -147,7 +147,10 @@ def test_loading_showing_and_editing_compile_nothing(cmd, device, path, monkeypa
             with pytest.raises(errors.ArgumentTypeError, match="float32"):
                 launch.set_param_by_name("x", device.xp.zeros(3))
             panel = wb.show(loaded)
-            assert ("20 blocks of 50" in panel._copy()["text/html"], "saxpy" in str(loaded)) == (
+            assert (
+                "20 blocks of 50" in panel.static_copy()["text/html"],
+                "saxpy" in str(loaded),
+            ) == (
                 True,
                 True,
             )

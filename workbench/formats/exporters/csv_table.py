@@ -5,7 +5,8 @@ from __future__ import annotations
 import csv
 import io
 import re
-from typing import Any, BinaryIO
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from workbench.formats.importers.table import FLAGS
 from workbench.formats.importers.tables import cells
 from workbench.model.results.sweep import Sweep
 from workbench.support.text import apart, setting, shortened
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Spreadsheets take 32,767 characters.
 _LONGEST_CELL = 32_000
@@ -56,12 +60,22 @@ def _write(sweep: Sweep, file: BinaryIO) -> None:
     flags = [name for name in FLAGS if getattr(sweep, name)]
     results, taken = [*CSV_OUTCOME, *flags], [*CSV_OUTCOME, *FLAGS, "time"]
     columns = apart(names, taken, "param_")
-    writer = csv.writer(text := io.StringIO())
-    writer.writerow(map(_cell, [*columns, *results, *apart(metrics, taken + columns, "metric_")]))
+    rows: list[list[Any]] = [[*columns, *results, *apart(metrics, taken + columns, "metric_")]]
     for trial, own, others in zip(sweep.trials, settings, extras, strict=True):
         time, reason = milliseconds(trial.time), trial.reason or None
         outcome = trial.status, time, reason, *(True for _ in flags)
-        writer.writerow(map(_cell, [*map(own.get, names), *outcome, *map(others.get, metrics)]))
+        rows.append([*map(own.get, names), *outcome, *map(others.get, metrics)])
+    _write_rows(rows, file)
+
+
+def write_frame(frame: pd.DataFrame, file: BinaryIO) -> None:
+    """Write any other result's DataFrame."""
+    frame = frame.reset_index() if frame.index.name else frame
+    _write_rows([frame.columns, *frame.itertuples(index=False)], file)
+
+
+def _write_rows(rows: Iterable[Iterable[Any]], file: BinaryIO) -> None:
+    csv.writer(text := io.StringIO()).writerows(map(_cell, row) for row in rows)
     # The byte-order mark tells a spreadsheet that it is UTF-8.
     file.write(text.getvalue().encode("utf-8-sig", errors="backslashreplace"))
 

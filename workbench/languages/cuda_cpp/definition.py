@@ -79,6 +79,10 @@ class CudaCppDefinition(Definition):
         )
         return identifiers(" ".join(map(" ".join, own))) - {"defined"}
 
+    @property
+    def may_print(self) -> bool:
+        return "printf" in self.mentioned
+
     def may_use(self, name: str) -> bool:
         """Pasted tokens, or a header that we could not follow, may use a name out of sight."""
         if name in self.mentioned or self.program.digest is None:

@@ -27,6 +27,15 @@ TONES = {
     "black": "#14171a",
     "paper": "#ffffff",
 }
+# Those that differ on a dark background.
+DARK_TONES = TONES | {
+    "blue": "#3d9be0",
+    "sky": "#24547a",
+    "void": "#33373c",
+    "ink": "#e8eaed",
+    "faint": "#b0b5bb",
+    "paper": "#111111",
+}
 
 Point = tuple[float, float]
 Ticks = Sequence[tuple[float, str]]
@@ -144,7 +153,17 @@ class Lattice(NamedTuple):
         return found
 
 
-Mark = Box | Dot | Line | Label | Lattice
+class Image(NamedTuple):
+    """Pixels that are stretched over a box. The first row is at `y0`, which must be the top."""
+
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+    png: bytes
+
+
+Mark = Box | Dot | Line | Label | Lattice | Image
 
 
 @dataclass

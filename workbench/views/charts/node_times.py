@@ -11,14 +11,27 @@ from workbench.views.charts.graph import TONES
 _MAX_BARS, _CHARS = 10, 36
 
 
-def node_times(graph: Graph) -> Chart:
+def _by_name(graph: Graph) -> dict[str, list[int]]:
+    """Return the nodes of each kernel's name or kind, those that take longest first."""
     times, groups = graph.state.times, dict[str, list[int]]()
     if not (times and graph.nodes):
         raise ArgumentValueError("The nodes have not been timed. Call wb.measure(graph) first.")
     for number, node in enumerate(graph.nodes):
         groups.setdefault(node.name if node.kind == "kernel" else node.kind, []).append(number)
+    return dict(sorted(groups.items(), key=lambda pair: -sum(times[n] for n in pair[1])))
+
+
+def slowest_sentence(graph: Graph) -> str:
+    times, (name, nodes) = graph.state.times, next(iter(_by_name(graph).items()))
+    share = sum(times[number] for number in nodes) / (sum(times) or 1)
+    where = "in emulation" if graph.device.emulated else "on the GPU"
+    return f"{elided(name, 60)} takes {share:.0%} of {duration(sum(times))} {where}."
+
+
+def node_times(graph: Graph) -> Chart:
+    times, groups = graph.state.times, _by_name(graph)
     sums = {name: sum(times[number] for number in numbers) for name, numbers in groups.items()}
-    ranked, total = sorted(sums, key=sums.__getitem__, reverse=True), sum(times)
+    ranked, total = list(sums), sum(times)
     shown, widest = ranked[:_MAX_BARS], sums[ranked[0]] / total if total else 1
     names = categories("", [elided(name, _CHARS) for name in shown], downward=True)
     chart = Chart("Time by kernel", Axis(0, 1.45 * widest), names, 19 * len(shown))

@@ -39,11 +39,16 @@ def curves(now: Occupancy) -> list[Chart]:
 
 def _curve(now: Occupancy, title: str, axis: Axis, varied: str, values: Sequence[int]) -> Chart:
     """Plot occupancy against one input. `values` are those after which it may change."""
-    chart = Chart(title, axis, _SHARES, 104)
+    # Only the curve against registers holds without knowing them.
+    at_most = now.registers is None and varied != "registers"
+    chart = Chart(f"{title}, at best" if at_most else title, axis, _SHARES, 104)
     given = {"threads": now.threads, "registers": now.registers, "shared_mem": now.shared_mem}
 
     def formatter(value: int) -> str:
         return size(value) if varied == "shared_mem" else count(value, varied.removesuffix("s"))
+
+    def described(share: float, limiter: str) -> str:
+        return f"at most {share:.0%}" if at_most else f"{share:.0%}, limited by {LIMITERS[limiter]}"
 
     def outcome(value: int) -> tuple[float, str]:
         values: dict[str, Any] = given | {varied: value}
@@ -58,14 +63,14 @@ def _curve(now: Occupancy, title: str, axis: Axis, varied: str, values: Sequence
             points = [(start, points[-1][1])] if points else []
             chart.marks.append(Line(points, tone, 1.75))
         points += [(start, share), (stop, share)]
-        hit = Hit(f"Up to {formatter(stop)}: {share:.0%}, limited by {LIMITERS[limiter]}")
+        hit = Hit(f"Up to {formatter(stop)}: {described(share, limiter)}")
         chart.marks += [
             Box(start, 0, stop, share, tone, 0.1),
             Box(start, 0, stop, 1, "grey", 0, hit=hit),
         ]
         start, before = stop, limiter
     if (at := getattr(now, varied)) is not None and at <= axis.high:
-        hit = Hit(f"Now {formatter(at)}: {now.fraction:.0%}, limited by {LIMITERS[now.limiter]}")
+        hit = Hit(f"Now {formatter(at)}: {described(now.fraction, now.limiter)}")
         chart.marks.append(Dot(at, now.fraction, "ink", hit=hit))
     return chart
 

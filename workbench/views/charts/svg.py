@@ -14,8 +14,19 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from workbench.views.charts.chart import TONES, Box, Chart, Dot, Hit, Label, Lattice, Line, Mark
-from workbench.views.markup import Html, div, join, key, note, tag
+from workbench.views.charts.chart import (
+    TONES,
+    Box,
+    Chart,
+    Dot,
+    Hit,
+    Image,
+    Label,
+    Lattice,
+    Line,
+    Mark,
+)
+from workbench.views.markup import Html, defined, div, join, key, note, tag
 
 MARKS_STYLE = Path(__file__).with_name("marks.css").read_text(encoding="utf-8")
 
@@ -52,12 +63,15 @@ class _Drawing:
         left = max((round(_CHAR_WIDTH * len(text)) + 10 for _, text in chart.y.ticks), default=0)
         right = round(_CHAR_WIDTH * len(chart.x.ticks[-1][1]) / 2) if chart.x.ticks else 0
         parts = [*self.axes(), *map(self.mark, chart.marks)]
+        has_x_axis = chart.x.ticks or chart.x.label
         role = "group" if self.live else "img"
         picture = tag(
             "svg", "", *parts, width="100%", height=chart.height, role=role, aria_label=chart.title
         )
         heading = div(
-            "wb-chart-title", tag("b", "", chart.title), *(self.key(*each) for each in chart.legend)
+            "wb-chart-title",
+            tag("b", "", defined(chart.title)),
+            *(self.key(*each) for each in chart.legend),
         )
         return tag(
             "figure",
@@ -68,7 +82,7 @@ class _Drawing:
                 "wb-plot",
                 div("", picture, style=None if self.live else "display:none"),
                 "" if self.live else self.image(parts, left, right),
-                div("wb-axis wb-axis-x", chart.x.label) if chart.x.ticks or chart.x.label else "",
+                div("wb-axis wb-axis-x", defined(chart.x.label)) if has_x_axis else "",
                 style=f"padding-left:{left}px;padding-right:{right}px",
             ),
             note(chart.caption) if chart.caption else "",
@@ -127,6 +141,13 @@ class _Drawing:
                 return self.label(mark)
             case Lattice():
                 return self.lattice(mark)
+            case Image():
+                source = f"data:image/png;base64,{base64.b64encode(mark.png).decode()}"
+                place = self.extent(mark)
+                frame = tag("rect", "wb-frame", **place)
+                return join(
+                    [tag("image", "", href=source, preserveAspectRatio="none", **place), frame]
+                )
 
     def element(
         self, name: str, css: str, hit: Hit | None, *inner: Html, **attributes: Any
@@ -141,7 +162,7 @@ class _Drawing:
             attributes |= {"data_pick": hit.pick, "tabindex": -1, "role": "button"}
         return tag(name, css, *inner, aria_label=hit.tip, data_link=hit.link, **attributes)
 
-    def extent(self, mark: Box | Lattice) -> dict[str, Any]:
+    def extent(self, mark: Box | Lattice | Image) -> dict[str, Any]:
         left, right = sorted((self.x(mark.x0), self.x(mark.x1)))
         top, bottom = sorted((self.y(mark.y0), self.y(mark.y1)))
         width, height = f"{right - left:.3f}%", round(bottom - top, 2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from workbench.model.launch.packet import Packet
 from workbench.model.launch.packet_fields import Field, fields
 from workbench.runtime.kernel import Kernel
 from workbench.runtime.launch.launch import Launch
+from workbench.runtime.work import Runnable
 from workbench.support.text import extents, setting
 
 _MAX_LISTED = 6
@@ -67,7 +69,7 @@ def differences(old: LaunchSnapshot, new: LaunchSnapshot) -> Iterator[str]:
         old.kernel is not new.kernel
         and old.kernel.definition.fingerprint() != new.kernel.definition.fingerprint()
     ):
-        yield "the kernel's code"
+        yield "the kernel's code changed"
     if old.packet.signature == new.packet.signature:
         for field in fields(new.packet):
             if field.half in ("forward", "adjoint"):
@@ -82,6 +84,39 @@ def differences(old: LaunchSnapshot, new: LaunchSnapshot) -> Iterator[str]:
         before, after = (state.settings.get(name, "unset") for state in (old, new))
         if before != after:
             yield f"{name}: {before} → {after}"
+
+
+class WorkSnapshot:
+    """Some work at one moment, to tell later what has changed. It holds no arrays."""
+
+    def __init__(self, work: Runnable) -> None:
+        self._before = {
+            node: (weakref.ref(launch.state), LaunchSnapshot.of(launch))
+            for node, launch in _launches(work).items()
+        }
+
+    def changes(self, work: Runnable) -> str:
+        return summary(
+            node + change
+            for node, launch in _launches(work).items()
+            if (before := self._before.get(node)) and before[0]() is not launch.state
+            for change in differences(before[1], LaunchSnapshot.of(launch))
+        )
+
+
+def _launches(work: Runnable) -> dict[str, Launch]:
+    """Return them by the words that go before each one's changes."""
+    if isinstance(work, Launch):
+        return {"": work}
+    return {f"#{n} ": node for n, node in enumerate(work.nodes) if isinstance(node, Launch)}
+
+
+def changes_but_config(old: Launch, new: Launch) -> str:
+    """Describe what differs apart from the config, and from the sizes that follow from it."""
+    snapshots = LaunchSnapshot.of(old), LaunchSnapshot.of(new)
+    if old.state.request == new.state.request:
+        snapshots = snapshots[0]._replace(settings={}), snapshots[1]._replace(settings={})
+    return summary(differences(*snapshots))
 
 
 def summary(changes: Iterator[str]) -> str:

@@ -44,12 +44,17 @@ def multiprocessors_of(launch: Launch) -> int:
     return launch.device.limits.multiprocessors or MODELLED_MULTIPROCESSORS
 
 
-def waves_of(launch: Launch, multiprocessors: int | None = None) -> Chart:
-    now = occupancy_on(launch)[0]
+def waves_of(
+    launch: Launch, multiprocessors: int | None = None, now: Occupancy | None = None
+) -> Chart:
+    now = now or occupancy_on(launch)[0]
     if not (now.blocks_per_sm and launch.bounds.blocks):
         raise ArgumentValueError(f"There are no waves: no block runs on an SM of {now.arch}.")
     multiprocessors = multiprocessors or multiprocessors_of(launch)
     chart = waves(launch.bounds.blocks, multiprocessors, now.blocks_per_sm)
+    if now.registers is None:
+        chart.title += ", at best"
+        chart.caption += " The registers are unknown, so it may hold fewer."
     if prod(launch.bounds.cluster) > 1:
         chart.caption += " Clusters can leave more slots empty."
     return chart

@@ -17,12 +17,20 @@ def _joined(*names: str) -> str:
 
 def script() -> str:
     """A widget is one module, which cannot import files beside it."""
-    return _joined("morph.js", "pointing.js", "keyboard.js", "panel.js")
+    return _joined(
+        "morph.js",
+        "pointing.js",
+        "keyboard.js",
+        "outbox.js",
+        "saved_copy.js",
+        "files.js",
+        "panel.js",
+    )
 
 
 @cache
 def _static_style() -> str:
-    return _joined("page.css") + MARKS_STYLE + _joined("charts.css")
+    return _joined("page.css", "workspace.css") + MARKS_STYLE + _joined("charts.css")
 
 
 def style() -> str:

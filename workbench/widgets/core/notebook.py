@@ -7,7 +7,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from workbench.views.live_entries import shell
+from workbench.interop.ipykernel_internals import on_interrupt_while_idle
+from workbench.support.notebook import running_cell, shell
+from workbench.widgets.core.tasks import stop_current_task
 
 
 def has_kernel() -> bool:
@@ -21,31 +23,30 @@ class Cells:
     def __init__(self) -> None:
         self.idle = threading.Event()
         self.after_each: list[Callable[[], object]] = []
-        self._running: str | None = None
-        self._cleanups: dict[str | None, list[Callable[[], object]]] = {}
-        notebook = shell()
-        request = getattr(notebook, "parent_header", None) or {}
-        if notebook:
+        self._cleanups: dict[str, list[Callable[[], object]]] = {}
+        if notebook := shell():
             notebook.events.register("pre_run_cell", self._before)
             notebook.events.register("post_run_cell", self._after)
-        if request.get("msg_type") == "execute_request":
-            self._running = request.get("metadata", {}).get("cellId")
-        else:
+        if has_kernel():
+            on_interrupt_while_idle(notebook.kernel, stop_current_task)
+        if running_cell() is None:
             self.idle.set()
 
     def when_run_again(self, cleanup: Callable[[], object]) -> None:
         """Call `cleanup` when the running cell is next run, which clears its output."""
-        if self._running:
-            self._cleanups.setdefault(self._running, []).append(cleanup)
+        # Two cells may have the same code, so a cell that is known only by that does not count.
+        if (now := running_cell()) and now.is_named:
+            self._cleanups.setdefault(now.cell, []).append(cleanup)
 
-    def _before(self, info: Any) -> None:
+    def _before(self, _: object) -> None:
         self.idle.clear()
-        self._running = getattr(info, "cell_id", None)
-        for cleanup in self._cleanups.pop(self._running, ()):
+        now = running_cell()
+        for cleanup in self._cleanups.pop(now.cell, ()) if now else ():
             cleanup()
 
-    def _after(self, _: object) -> None:
-        self._running = None
+    def _after(self, result: Any) -> None:
+        if isinstance(getattr(result, "error_in_exec", None), KeyboardInterrupt):
+            stop_current_task()
         self.idle.set()
         for listener in self.after_each:
             listener()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from workbench.widgets.core.part import Part
 
@@ -26,3 +26,7 @@ class PanelCache:
                 self._panels.popitem(last=False)
         self._panels.move_to_end(id(subject))
         return self._panels[id(subject)][1]
+
+    def keep_only(self, subjects: Iterable[object]) -> None:
+        for key in self._panels.keys() - set(map(id, subjects)):
+            del self._panels[key]

@@ -8,24 +8,30 @@ from typing import Any
 
 from workbench.support.numbers import ceil_div
 from workbench.views.filters import matching
-from workbench.views.markup import Html, div, note, placeholder, tag
+from workbench.views.markup import Html, defined, div, note, placeholder, tag
 from workbench.views.tables import Column, Table
-from workbench.widgets.core.part import Fragments, Page, Part
+from workbench.widgets.core.page import Page
+from workbench.widgets.core.part import Fragments, Part
 
 
 class TableView(Part):
     """A table on a page. `rows` are those that pass the filter, in the table's own order.
 
     With `pickable` 1, a row can be picked, and with 2 a second beside it. A table with a `hint`
-    for its filter box can also be sorted.
+    for its filter box can also be sorted. In a `report`, the page has that many rows of each kind.
     """
 
     def __init__(
-        self, table: Table[Any], page_rows: int = 10, hint: str = "", pickable: int = 0
+        self,
+        table: Table[Any],
+        page_rows: int = 10,
+        hint: str = "",
+        pickable: int = 0,
+        report: bool = False,
     ) -> None:
         super().__init__()
         self._page_rows, self._hint, self._pickable = page_rows, hint, pickable
-        self._filter, self._page = "", 0
+        self._filter, self._page, self._report = "", 0, report
         self._sorting: tuple[str, bool] | None = None
         self.picked: list[int] = []
         self.picks = 0
@@ -52,6 +58,9 @@ class TableView(Part):
 
     @property
     def on_this_page(self) -> Sequence[int]:
+        if self._report:
+            groups = self.table.groups().values()
+            return sorted(row for rows in groups for row in rows[: self._page_rows])
         start = self._page * self._page_rows
         return self._order[start : start + self._page_rows]
 
@@ -94,6 +103,14 @@ class TableView(Part):
             yield placeholder(why)
 
     def _bar(self, page: Page) -> Html:
+        if self._report:
+            cut = {k: len(v) for k, v in self.table.groups().items() if len(v) > self._page_rows}
+            kinds = " and of ".join(f"{number:,} {kind}".strip() for kind, number in cut.items())
+            return (
+                note(f"Only the first {self._page_rows:,} of {kinds} are listed.")
+                if cut
+                else Html()
+            )
         shown, total = len(self._order), len(self.table.items)
         first, last = self._page * self._page_rows, ceil_div(shown, self._page_rows) - 1
         where = f"{first + 1:,}–{first + len(self.on_this_page):,} of {shown:,}" if shown else "0"
@@ -118,11 +135,11 @@ class TableView(Part):
 
     def _heading(self, page: Page, column: Column[Any]) -> Html:
         if not (page.live and self._hint):
-            return tag("th", _cell_class(column), column.title, scope="col")
+            return tag("th", _cell_class(column), defined(column.title), scope="col")
         orders = {(column.name, False): "ascending", (column.name, True): "descending"}
         order, target = orders.get(self._sorting or ("", False)), page.target("sort", column.name)
         hint = f"Sort by {column.name}"
-        button = tag("button", "", column.title, type="button", title=hint, **target)
+        button = tag("button", "", defined(column.title), type="button", title=hint, **target)
         return tag("th", _cell_class(column), button, scope="col", aria_sort=order)
 
     def _row(self, page: Page, columns: Sequence[Column[Any]], row: int) -> Html:

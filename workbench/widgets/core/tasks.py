@@ -1,4 +1,4 @@
-"""Replays and sweeps run in a thread, so that the notebook can respond to a Stop button."""
+"""Long work runs in a thread, so that the notebook can respond to a Stop button."""
 
 from __future__ import annotations
 
@@ -9,11 +9,9 @@ from typing import ClassVar
 
 from workbench.errors import DeviceError, collecting_warnings
 from workbench.interop.fork_safety import new_lock
+from workbench.model.results.diagnostics import remark
 from workbench.support import interrupts
 from workbench.widgets.core.part import Part, Problem, explained
-
-# Progress is drawn this often at most, and takes at most this share of the time.
-_TICK, _DRAWING_SHARE = 0.3, 0.04
 
 
 class BusyError(DeviceError):
@@ -25,83 +23,78 @@ class BusyError(DeviceError):
 
 
 class Task:
-    """Background work for the part `owner`, which shows its errors. `shown` is redrawn meanwhile.
+    """Background work for the part `owner`, which shows its errors. It sends the page nothing.
 
     One task runs at a time in a process, since two would disturb each other's times.
     """
 
-    _latest: ClassVar[Task | None] = None
+    current: ClassVar[Task | None] = None
     name: str
     _starting = new_lock()
 
-    def __init__(
-        self, name: str, work: Callable[[], object], owner: Part, shown: Part | None = None
-    ) -> None:
-        self.owner, self.shown = owner, shown or owner
-        self._work: Callable[[], object] | None = work
-        self._stop, self._ended, self._drawn = (threading.Event() for _ in range(3))
+    def __init__(self, name: str, work: Callable[[], object], owner: Part) -> None:
+        self._job: tuple[Callable[[], object], Part] | None = work, owner
+        self._stop, self._ended = threading.Event(), threading.Event()
+        self._began = time.monotonic()
         with Task._starting:
-            if Task._latest:
-                raise BusyError(Task._latest.name, Task._latest.stop)
-            Task._latest, self.name = self, name
+            if Task.current:
+                raise BusyError(Task.current.name, Task.current.stop)
+            Task.current, self.name = self, name
+        owner.problem, owner.warnings = None, []
 
     @property
     def running(self) -> bool:
         return not self._ended.is_set()
 
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
     def stop(self) -> None:
         self._stop.set()
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Return whether it has ended, and its result has been drawn."""
-        return self._drawn.wait(timeout)
+        """Return whether it has ended."""
+        return self._ended.wait(timeout)
 
-    def start(self, ready: threading.Event, redraw: Callable[[Part | None], object]) -> None:
+    def start(self, ready: threading.Event) -> None:
         """The work begins once `ready` is set."""
-        for job, argument in ((self._run, ready), (self._draw_progress, redraw)):
-            threading.Thread(
-                target=job, args=(argument,), name="workbench-task", daemon=True
-            ).start()
+        threading.Thread(
+            target=self._run, args=(ready,), name="workbench-task", daemon=True
+        ).start()
 
     def _run(self, ready: threading.Event) -> None:
-        work, self._work = self._work, None
-        assert work
+        assert self._job
+        # The owner holds this task, and a cycle would keep its arrays alive.
+        (work, owner), self._job = self._job, None
         with interrupts.stopped_by(self._stop), collecting_warnings() as warnings:
             try:
                 while not ready.wait(interrupts.POLL):
                     interrupts.check()
                 work()
             except KeyboardInterrupt:
-                warnings.append("Stopped.")
+                warnings.append(remark("Stopped."))
             except BaseException as failure:
-                self.owner.problem = Problem("", (), explained(failure))
-        del work
-        self.owner.warnings, Task._latest = warnings, None
+                owner.problem = Problem(explained(failure))
+        owner.warnings, Task.current = warnings, None
+        del work, owner
         self._ended.set()
 
-    def _draw_progress(self, redraw: Callable[[Part | None], object]) -> None:
-        try:
-            pause = _TICK
-            while not self._ended.wait(pause):
-                began = time.perf_counter()
-                redraw(self.shown)
-                pause = max(_TICK, (time.perf_counter() - began) / _DRAWING_SHARE)
-            redraw(None)
-        finally:
-            # The owner holds this task, and a cycle would keep its arrays alive.
-            del self.owner, self.shown
-            self._drawn.set()
+
+def stop_current_task() -> None:
+    if task := Task.current:
+        task.stop()
 
 
 class TaskPart(Part):
-    """A part that starts tasks. It keeps the latest in `_task`, which a "stop" event stops."""
+    """A part that starts tasks. It keeps the latest in `task`, which a "stop" event stops."""
 
-    _task: Task | None = None
+    task: Task | None = None
 
     @property
     def running(self) -> bool:
-        return bool(self._task and self._task.running)
+        return bool(self.task and self.task.running)
 
     def on_stop(self) -> None:
-        if self._task:
-            self._task.stop()
+        if self.task:
+            self.task.stop()

@@ -5,13 +5,10 @@ from __future__ import annotations
 from workbench.model.results.findings import Report
 from workbench.support.text import count
 from workbench.views.inspections import finding_remarks, finding_table
-from workbench.views.markup import (
-    badge,
-    div,
-    warning,
-)
+from workbench.views.markup import div, warnings
 from workbench.views.source_code import annotated
-from workbench.widgets.core.part import Fragments, Page, Part, title
+from workbench.widgets.core.page import Page
+from workbench.widgets.core.part import Fragments, Part, Verdict
 from workbench.widgets.core.table import TableView
 
 
@@ -22,17 +19,26 @@ class ReportView(Part):
         self._table = TableView(finding_table(report), page_rows=6, pickable=1)
         self._table.picked = [0]
 
+    @property
+    def result(self) -> Report:
+        return self._report
+
+    @property
+    def verdict(self) -> Verdict:
+        report = self._report
+        if report.findings:
+            return Verdict(f"{count(len(report.findings), 'error')} found.", "red")
+        if report.warnings:
+            return Verdict("No errors found in the part that was checked.", "amber")
+        return Verdict("No errors found, with these arguments and sizes.", "green")
+
     def render(self, page: Page) -> Fragments:
         report = self._report
-        yield title("Check", report.kernel_name, badge("run on the CPU device"))
-        yield from map(warning, report.warnings)
+        yield warnings(report.warnings)
         if not report.findings:
-            extent = " in the part that was checked" if report.warnings else ""
-            yield div("wb-verdict", f"No errors found{extent}, with these arguments and sizes.")
             return
         picked = report.findings[self._table.picked[0]]
-        yield div("wb-verdict", f"{count(len(report.findings), 'error')} found")
         yield page.embed(self._table)
-        yield annotated(report.source, "cuda", finding_remarks(report, picked))
-        if picked.advice:
-            yield div("wb-callout wb-blue", picked.advice)
+        source = annotated(report.source, "cuda", finding_remarks(report, picked))
+        advice = div("wb-callout wb-blue", picked.advice) if picked.advice else ""
+        yield div("wb-picked-detail", source, advice, data_reveal=self._table.picks)

@@ -6,10 +6,13 @@ from functools import partial
 
 from workbench.model.results.comparison import Comparison
 from workbench.model.results.portability import Portability
+from workbench.model.results.sweep import UNKNOWN_KERNEL
 from workbench.views import comparisons
 from workbench.views.charts.comparison import paired_samples, paired_times
-from workbench.views.markup import div, note, warning
-from workbench.widgets.core.part import Fragments, Page, Part, title
+from workbench.views.markup import div, error, note, prose, warnings
+from workbench.views.tables import REPORT_ROWS
+from workbench.widgets.core.page import Page, headline, title
+from workbench.widgets.core.part import Fragments, Part, Verdict
 from workbench.widgets.core.table import TableView
 
 
@@ -20,8 +23,8 @@ class PortabilityView(Part):
         self._table = TableView(comparisons.portability_table(table), page_rows=30)
 
     @property
-    def summary(self) -> str:
-        return comparisons.compromise_sentence(self._portability)
+    def verdict(self) -> Verdict:
+        return Verdict(comparisons.compromise_sentence(self._portability))
 
     def render(self, page: Page) -> Fragments:
         yield page.embed(self._table)
@@ -29,10 +32,11 @@ class PortabilityView(Part):
 
 
 class ComparisonView(Part):
-    def __init__(self, comparison: Comparison, page_rows: int = 10) -> None:
+    def __init__(self, comparison: Comparison, report: bool = False) -> None:
         super().__init__()
         self._comparison, table = comparison, comparisons.difference_table(comparison)
-        self._table = TableView(table, page_rows, hint="verdict=slower ratio>1.1", pickable=1)
+        rows = REPORT_ROWS if report else 10
+        self._table = TableView(table, rows, "verdict=slower ratio>1.1", pickable=1, report=report)
         self._table.link = "config {}".format
         self._portability = comparison.portability and PortabilityView(comparison.portability)
         self._sentences = comparisons.sentences(comparison)
@@ -44,21 +48,24 @@ class ComparisonView(Part):
         rows, picked = self._table.rows, self._table.picked
         make = partial(paired_times, self._comparison, rows, picked)
         yield div("wb-scope", page.plot_or_reason("times", make, picked), page.embed(self._table))
+        for row in picked:
+            if reason := self._comparison.differences[row].reason:
+                yield div("wb-picked-detail", error(reason), data_reveal=self._table.picks)
 
     def render(self, page: Page) -> Fragments:
         comparison, (first, *rest) = self._comparison, self._sentences
         a, b, *_ = comparison.names
         sides = f"A is {a.removeprefix('A: ')}, and B is {b.removeprefix('B: ')}"
-        kernel_name = getattr(comparison.subjects[0], "kernel_name", "")
+        kernel_name = getattr(comparison.subjects[0], "kernel_name", "").replace(UNKNOWN_KERNEL, "")
         yield title("Comparison", kernel_name, "" if (a, b) == ("A", "B") else sides)
-        yield div("wb-verdict", first)
-        yield div("wb-prose", " ".join(rest))
-        yield from map(warning, comparison.warnings)
+        yield headline(Verdict(first))
+        yield prose(rest)
+        yield warnings(comparison.warnings)
         if not self._portability:
             yield page.plot("samples", paired_samples(comparison))
             return
         sections = [
             page.section("Config by config", "the worst first", self._configs),
-            page.section("Portability", self._portability.summary, self._portability),
+            page.section("Portability", self._portability.verdict.text, self._portability),
         ]
         yield from reversed(sections) if comparison.spans_devices else sections

@@ -14,7 +14,7 @@ from workbench.model.launch.config import Config
 from workbench.model.results.sweep import Sweep, config_label
 from workbench.runtime.kernel import Kernel
 from workbench.runtime.launch.launch import Launch
-from workbench.runtime.registry import Registry
+from workbench.runtime.registry import Registry, registry
 from workbench.support.text import count, shortened, size
 from workbench.views.live_entries import LiveEntries, LiveEntry
 from workbench.views.markup import (
@@ -26,10 +26,12 @@ from workbench.views.markup import (
     note,
     placeholder,
     tag,
+    warning,
 )
 from workbench.views.tables import Column, Table
+from workbench.widgets.core.page import Page, title
 from workbench.widgets.core.panel_cache import PanelCache, PanelFactory
-from workbench.widgets.core.part import Fragments, Page, Part, title
+from workbench.widgets.core.part import Fragments, Part
 from workbench.widgets.core.table import TableView
 from workbench.widgets.sections.code import CodeTabs
 
@@ -97,6 +99,10 @@ class KernelView(CodeTabs):
         config = _config_for(kernel, uses)
         built = _assembly(kernel, config, self._arch)
         yield title("Kernel", kernel.name, *_badges(kernel))
+        if registry.latest_source_failed(kernel):
+            yield warning("Its newest code did not compile. This is earlier code.")
+        elif registry.successor(kernel):
+            yield warning("It has been redefined. This is the earlier code.")
         yield div("", code(shortened(_signature(kernel), 2000)))
         if isinstance(built, str):
             yield note(shortened(built, 400))
@@ -118,8 +124,9 @@ class KernelView(CodeTabs):
         rows = [(use.kind, use.name, use.summary) for use in uses]
         names = enumerate(("kind", "name", "summary"))
         table.show(Table("uses", rows, [Column(name, itemgetter(n)) for n, name in names]))
-        detail = div("wb-detail", page.embed(self._panels.get(opened))) if table.picked else ""
-        return page.embed(table), detail
+        yield page.embed(table)
+        if table.picked:
+            yield div("wb-detail", page.embed(self._panels.get(opened)), data_reveal=table.picks)
 
 
 class RegistryView(Part):
@@ -145,7 +152,7 @@ class RegistryView(Part):
             return
         detail = page.embed(self._panels.get(kernels[row]))
         yield page.embed(table)
-        yield div("wb-detail", detail)
+        yield div("wb-detail", detail, data_reveal=table.picks)
 
 
 def _kernel_table(kernels: list[Kernel], everything: list[LiveEntry]) -> Table[Kernel]:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from workbench.views.charts.chart import Plots
-from workbench.views.markup import (
-    div,
-)
-from workbench.views.tables import Table
-from workbench.widgets.core.part import Fragments, Page, Part, title
+from workbench.views.markup import div, prose
+from workbench.views.tables import REPORT_ROWS, Table
+from workbench.widgets.core.page import Page, headline, title
+from workbench.widgets.core.part import Fragments, Part, Verdict
 from workbench.widgets.core.table import TableView
 
 
@@ -17,36 +16,32 @@ class PlainView(Part):
     """Shows text whose first line is the verdict, then every plot, then a table."""
 
     def __init__(
-        self,
-        kind: str,
-        name: str,
-        text: str,
-        plots: Plots,
-        table: Table[Any] | None,
-        page_rows: int,
+        self, kind: str, name: str, text: str, plots: Plots, table: Table[Any] | None, report: bool
     ) -> None:
         super().__init__()
         self._title, self._text, self._plots = title(kind, name), text, plots
-        self._table = table and TableView(table, page_rows, hint="a word, or column=value")
+        rows, hint = REPORT_ROWS if report else 10, "a word, or column=value"
+        self._table = table and TableView(table, rows, hint, report=report)
 
     def render(self, page: Page) -> Fragments:
         verdict, _, rest = self._text.partition("\n")
         yield self._title
-        yield div("wb-verdict", verdict)
-        yield div("wb-prose", rest)
+        yield headline(Verdict(verdict))
+        yield prose([rest])
         for kind, make in self._plots.items():
             yield page.plot_or_reason(kind, make, css="wb-panes")
         if self._table:
             yield page.embed(self._table)
 
 
-class SingleSection(Part):
-    """Shows one section of a larger panel by itself, with its summary as the title."""
+class Titled(Part):
+    """Shows by itself a part that is usually a tab, under a title and its verdict."""
 
-    def __init__(self, kind: str, section: Part) -> None:
+    def __init__(self, part: Part, kind: str, name: str = "", *remarks: object) -> None:
         super().__init__()
-        self._kind, self._section = kind, section
+        self._part, self._title = part, title(kind, name, *remarks)
 
     def render(self, page: Page) -> Fragments:
-        yield title(self._kind, self._section.summary)
-        yield page.embed(self._section)
+        yield self._title
+        yield page.verdict(self._part)
+        yield div("wb-scope", page.embed(self._part))

@@ -6,13 +6,9 @@ from workbench.model.results.diagnostics import DiagnosticKind, without
 from workbench.model.results.timing import Timing, rates
 from workbench.support.text import count, duration
 from workbench.views.charts.timing import samples
-from workbench.views.markup import (
-    key_values,
-    note,
-    timed_on,
-    warning,
-)
-from workbench.widgets.core.part import Fragments, Page, Part, title
+from workbench.views.markup import key_values, note, timed_on, warnings
+from workbench.widgets.core.page import Page, headline, title
+from workbench.widgets.core.part import Fragments, Part, Verdict
 
 
 class TimingView(Part):
@@ -23,17 +19,17 @@ class TimingView(Part):
     def render(self, page: Page) -> Fragments:
         timing, emulated = self._timing, self._timing.emulated
         median, low, high = map(duration, (timing.median, *timing.interval))
-        shown = [
-            (f"median {'emulated' if emulated else 'device'} time", median),
-            ("95% interval", f"{low} to {high}"),
-        ]
+        shown = [("95% interval", f"{low} to {high}")]
         if not emulated:
             shown.append(("host time", duration(timing.host)))
         for value, share in rates(timing):
             shown.append((share or ("emulated rate" if emulated else "rate"), value))
         where = timed_on("", emulated) if emulated else ""
-        yield title("Timing", median, count(len(timing.samples), "sample"), where)
+        yield title("Timing", "", count(len(timing.samples), "sample"), where)
+        yield headline(
+            Verdict(f"A run takes {median} {'in emulation' if emulated else 'on the GPU'}.")
+        )
         yield key_values(shown)
-        yield from map(warning, without(DiagnosticKind.EMULATED, timing.warnings))
+        yield warnings(without(DiagnosticKind.EMULATED, timing.warnings))
         yield page.plot("samples", [samples(timing)])
         yield note(f"Method: {timing.method}.")

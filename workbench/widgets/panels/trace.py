@@ -13,9 +13,10 @@ from workbench.views.charts.bounds import panes
 from workbench.views.charts.chart import Chart
 from workbench.views.charts.elements import elements
 from workbench.views.launch.thread_indices import index_text
-from workbench.views.markup import badge, note, placeholder, warning
+from workbench.views.markup import div, note, placeholder, warnings
 from workbench.views.source_code import annotated
-from workbench.widgets.core.part import Fragments, Page, title
+from workbench.widgets.core.page import Page
+from workbench.widgets.core.part import Fragments, Verdict
 from workbench.widgets.core.table import TableView
 from workbench.widgets.core.tasks import Task, TaskPart
 from workbench.widgets.sections.bounds import BoundsView
@@ -70,8 +71,8 @@ class TraceView(TaskPart):
             self._show(first)
         if block in self._trace.blocks:
             return None
-        self._task = Task("trace", lambda: self._show(trace(first.launch, block)), self)
-        return self._task
+        self.task = Task("trace", lambda: self._show(trace(first.launch, block)), self)
+        return self.task
 
     def _show(self, made: Trace) -> None:
         before, self._table.picked = self._pattern, []
@@ -121,13 +122,19 @@ class TraceView(TaskPart):
         yield page.embed(self._table)
         yield note(f"Means over the warps of {which}. This is {MODEL_NOTE}.")
 
+    @property
+    def result(self) -> Trace:
+        return self._trace
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(inspections.worst_pattern(self._trace))
+
     def render(self, page: Page) -> Fragments:
-        made = self._trace
-        yield title("Trace", made.kernel_name, badge("a model, not a measurement", "amber"))
-        if not made.blocks:
-            yield note("There is no work, so nothing runs.")
+        if not self._trace.blocks:
             return
-        yield from map(warning, made.warnings)
+        yield warnings(self._trace.warnings)
         yield page.section("Lines", "pick a row to draw only its accesses", self._lines)
         yield page.section("Threads", "click one", self._picker)
-        yield page.section("Elements", self._subject(), self._picture)
+        elements = page.section("Elements", self._subject(), self._picture)
+        yield div("wb-picked-detail", elements, data_reveal=self._table.picks)

@@ -9,7 +9,7 @@ from workbench.devices.selection import get_device
 from workbench.runtime.kernel import Kernel
 from workbench.runtime.registry import Registry, registry
 from workbench.support.text import count, shortened
-from workbench.views.live_entries import LiveEntries
+from workbench.views.live_entries import LiveEntries, LiveEntry
 from workbench.views.markup import (
     Html,
     badge,
@@ -17,8 +17,9 @@ from workbench.views.markup import (
     note,
     tag,
 )
+from workbench.widgets.core.page import Page, title
 from workbench.widgets.core.panel_cache import PanelCache, PanelFactory
-from workbench.widgets.core.part import Fragments, Page, Part, title
+from workbench.widgets.core.part import Fragments, Part
 
 # How many of a group's entries are shown, and how many once it is expanded.
 _MAX_SHOWN, _MAX_EXPANDED = 12, 200
@@ -32,6 +33,7 @@ class Workbench(Part):
         self._panels, self._live_entries = PanelCache(panel_of), live_entries
         self._chosen: object = registry
         self._narrowed: str | None = None
+        self._known_as: tuple[str, str] | None = None
         self._listed: weakref.WeakValueDictionary[str, object] = weakref.WeakValueDictionary()
 
     def on_choose(self, key: str) -> None:
@@ -42,16 +44,28 @@ class Workbench(Part):
     def render(self, page: Page) -> Fragments:
         if isinstance(self._chosen, Kernel):
             self._chosen = registry.get(self._chosen.name, registry)
+        entries = self._live_entries()
+        self._follow_variable(entries)
+        self._panels.keep_only([registry, *registry.values(), *(e.subject for e in entries)])
         main = page.embed(self._panels.get(self._chosen))
         yield title("Kernel Workbench", "", badge(f"running on {get_device().description}"))
         if page.live:
-            lists = tag("nav", "", *self._lists(page), aria_label="Workbench")
+            lists = tag("nav", "", *self._lists(page, entries), aria_label="Workbench")
             yield div("wb-workbench", lists, div("wb-main", main))
         else:
             yield main
 
-    def _lists(self, page: Page) -> Fragments:
-        entries, narrowed = self._live_entries(), self._narrowed
+    def _follow_variable(self, entries: list[LiveEntry]) -> None:
+        """Once a cell has replaced what was chosen, choose what took its name."""
+        if isinstance(self._chosen, Kernel | Registry):
+            return
+        same = [each for each in entries if each.subject is self._chosen]
+        same += [each for each in reversed(entries) if (each.kind, each.name) == self._known_as]
+        self._chosen = same[0].subject if same else registry
+        self._known_as = (same[0].kind, same[0].name) if same else None
+
+    def _lists(self, page: Page, entries: list[LiveEntry]) -> Fragments:
+        narrowed = self._narrowed
         uses = Counter(name for each in entries for name in each.kernels)
         marked = {narrowed}.union(
             *(each.kernels for each in entries if each.subject is self._chosen)

@@ -1,1 +1,1 @@
-"""The parts that several panels share: a launch's sections, and the Replay and Tune bars."""
+"""The parts that several panels share: a launch's editors and tabs, and a sweep's results."""

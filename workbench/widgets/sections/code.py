@@ -11,7 +11,8 @@ from workbench.runtime.launch.launch import Launch
 from workbench.views.launch.resources import NOT_COMPILED
 from workbench.views.markup import Html, note
 from workbench.views.source_code import highlighted
-from workbench.widgets.core.part import Fragments, Page, Part
+from workbench.widgets.core.page import Page
+from workbench.widgets.core.part import Fragments, Part
 
 _LEXERS = {"cu": "cuda", "ttir": "llvm", "ttgir": "llvm", "llir": "llvm", "ptx": "ptx"}
 _TITLES = {"source": "Source", "cu": "CUDA C++", "llir": "LLVM IR"}
@@ -36,7 +37,7 @@ class CodeTabs(Part):
     def _tabs(self, page: Page, stages: Stages, **more: str) -> Html:
         names = ("source", *(() if isinstance(stages, str) else stages), "ptx")
         tabs = {name: _TITLES.get(name, name.upper()) for name in names}
-        return page.tabs("tab", tabs | more, self._tab)
+        return page.bar(page.tabs("tab", tabs | more, self._tab, "wb-steps"))
 
     def _listing(self, page: Page, kernel: Kernel, stages: Stages, arch: str) -> Fragments:
         if self._tab == "source":
@@ -57,10 +58,6 @@ class CodeView(CodeTabs):
     def __init__(self, launch: Launch) -> None:
         super().__init__()
         self._launch = launch
-
-    @property
-    def summary(self) -> str:
-        return f"{self._launch.kernel.language}, and what it compiles to"
 
     def render(self, page: Page) -> Fragments:
         launch, arch = self._launch, self._arch or self._launch.device.arch

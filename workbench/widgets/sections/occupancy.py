@@ -1,4 +1,4 @@
-"""Occupancy, for this GPU or any architecture, and for other values than the launch has."""
+"""Occupancy and waves, for this GPU or any architecture, and for what-if values."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from workbench.model.launch.occupancy import (
 )
 from workbench.runtime.launch.launch import Launch
 from workbench.views.charts.occupancy import LIMITER_TONES, LIMITERS, curves
-from workbench.views.launch.resources import occupancy_on
+from workbench.views.launch.resources import multiprocessors_of, occupancy_on, waves_of
 from workbench.views.markup import (
     div,
     key,
@@ -19,10 +19,12 @@ from workbench.views.markup import (
     note,
     tag,
 )
-from workbench.views.summaries import occupancy_summary
+from workbench.views.summaries import occupancy_sentence, occupancy_summary
 from workbench.widgets.core import entries
-from workbench.widgets.core.part import Fragments, Page, Part
+from workbench.widgets.core.page import Page
+from workbench.widgets.core.part import Fragments, Part, Verdict
 
+_MAX_SMS = 1024
 # The label, the minimum and the maximum of each.
 _WHAT_IF_FIELDS = {
     "threads": ("threads", 1, 1024),
@@ -38,6 +40,7 @@ class OccupancyView(Part):
         super().__init__()
         self._subject, self._origin, self._what_if = subject, origin, dict[str, int]()
         self._arch: str | None = None
+        self._multiprocessors: int | None = None
 
     def _actual(self) -> tuple[Occupancy, str]:
         given = self._subject
@@ -46,11 +49,18 @@ class OccupancyView(Part):
         arch = self._arch or given.arch
         return occupancy(arch, given.threads, given.registers, given.shared_mem), self._origin
 
+    def _supposed(self) -> Occupancy:
+        actual = self._actual()[0]
+        values = {name: getattr(actual, name) for name in _WHAT_IF_FIELDS}
+        return occupancy(actual.arch, **values | self._what_if)
+
     @property
-    def summary(self) -> str:
-        now = self._actual()[0]
-        share, limiter = (text for _, text in occupancy_summary(now)[:2])
-        return f"{share} on {now.arch}, limited by {limiter}"
+    def verdict(self) -> Verdict:
+        sentence = occupancy_sentence(self._supposed())
+        return Verdict(f"With these what-if values: {sentence}" if self._what_if else sentence)
+
+    def on_multiprocessors(self, text: str) -> None:
+        self._multiprocessors = entries.count("SMs", text, 1, _MAX_SMS) if text.strip() else None
 
     def on_arch(self, arch: str) -> None:
         multiprocessor(arch)
@@ -64,14 +74,13 @@ class OccupancyView(Part):
             self._what_if.pop(name, None)
 
     def render(self, page: Page) -> Fragments:
-        actual, origin = self._actual()
-        values = {name: getattr(actual, name) for name in _WHAT_IF_FIELDS}
-        now = occupancy(actual.arch, **values | self._what_if)
+        (actual, origin), now, launch = self._actual(), self._supposed(), self._subject
         boxes = []
-        for name, (label, _, _) in _WHAT_IF_FIELDS.items():
-            hint = "unknown" if values[name] is None else str(values[name])
+        for name, (label, _, most) in _WHAT_IF_FIELDS.items():
+            value, typed = getattr(actual, name), str(self._what_if.get(name, ""))
+            hint = "unknown" if value is None else str(value)
             boxes.append(
-                page.field(label, "what_if", str(self._what_if.get(name, "")), 7, hint, name)
+                page.field(label, "what_if", typed, len(max(hint, str(most), key=len)), hint, name)
             )
         choice = page.choice("architecture", "arch", list(ARCHITECTURES), now.arch.rstrip("af"))
         yield page.bar(choice, tag("span", "wb-dim", "What if:"), *boxes)
@@ -85,6 +94,10 @@ class OccupancyView(Part):
             for name, tone in LIMITER_TONES.items()
         )
         yield div("wb-chart-title", "Blocks per SM allowed by", *keys)
+        if isinstance(launch, Launch):
+            sms = self._multiprocessors or multiprocessors_of(launch)
+            yield page.plot_or_reason("waves", lambda: [waves_of(launch, sms, now)])
+            yield page.bar(page.field("SMs", "multiprocessors", str(sms), 4))
         remarks = f"Calculated from the architecture's limits. {origin}".strip()
         if self._what_if:
             remarks += " These are what-if values. The launch is unchanged."

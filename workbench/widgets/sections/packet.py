@@ -1,127 +1,127 @@
-"""A packet, the buffer of a kernel's parameters: its byte map, and an editable table."""
+"""A packet, the buffer of a kernel's parameters: its byte map, and a table of its fields."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from workbench.model.launch.packet import Packet
 from workbench.model.launch.packet_fields import Field, fields
-from workbench.model.launch.types import Enum, Scalar
 from workbench.runtime.launch.launch import Launch
-from workbench.runtime.launch.struct_members import is_settable, set_scalar
 from workbench.support.text import count, shortened
 from workbench.views.charts.packet import HALF_TONES, byte_map, padding_of
 from workbench.views.launch.array_preview import preview
-from workbench.views.markup import Html, code, div, key, tag
+from workbench.views.markup import Html, code, div, key, note, tag
 from workbench.views.tables import Column, Table
-from workbench.widgets.core import entries
-from workbench.widgets.core.part import Fragments, Page, Part
+from workbench.widgets.core.page import Page
+from workbench.widgets.core.part import Fragments, Part, Verdict
 from workbench.widgets.core.table import TableView
-from workbench.widgets.sections.edit_warnings import warn_if_past_array_end
+from workbench.widgets.core.tasks import Task
 
-_PAGE_ROWS = 16
+_PAGE_ROWS = 24
 
 
-class PacketView(Part):
-    """Shows a launch's packet as it is now, or a packet by itself, which cannot be edited."""
+class FieldTree(Part):
+    """A table of a packet's fields, in which the structs whose labels are `opened` are open."""
 
-    edits = True
-
-    def __init__(self, subject: Launch | Packet) -> None:
+    def __init__(self, subject: Launch | Packet, opened: set[str]) -> None:
         super().__init__()
-        self._subject, self._opened = subject, set[str]()
-        self._table = TableView(Table("packet"), _PAGE_ROWS)
-        self._padding = self._packet.signature, padding_of(self._packet)
+        self._subject, self._opened = subject, opened
+        self._table = TableView(Table("fields"), _PAGE_ROWS)
+        # The cells of the rows that are on the page.
+        self._names: dict[Field, Html] = {}
+        self._values: dict[Field, Html] = {}
+        self._previews: dict[tuple[str, int], Html] = {}
 
     @property
     def _packet(self) -> Packet:
         return self._subject.packet if isinstance(self._subject, Launch) else self._subject
 
-    @property
-    def summary(self) -> str:
-        packet = self._packet
-        if packet.signature is not self._padding[0]:
-            self._padding = packet.signature, padding_of(packet)
-        padding = self._padding[1]
-        total = count(len(packet), "byte")
-        return f"{total}, {padding:,} of them padding" if padding else total
-
     def on_open(self, label: str) -> None:
         self._opened ^= {label}
 
-    def on_edit(self, label: str, text: str) -> None:
-        launch = self._subject
-        field = next(each for each in fields(self._packet, self._opened) if each.label == label)
-        assert isinstance(launch, Launch)
-        ctype, before = field.type, field.value(launch.packet)
-        if isinstance(ctype, Enum) and text.strip().isidentifier():
-            set_scalar(launch, field, text.strip())
-            return
-        whole = not (isinstance(ctype, Scalar) and ctype.kind in ("float", "bfloat"))
-        value = entries.number(text, whole)
-        set_scalar(launch, field, value)
-        if whole:
-            warn_if_past_array_end(launch, label, before, value)
-
-    def render(self, page: Page) -> Fragments:
-        packet = self._packet
-        if not len(packet):
-            yield tag("span", "wb-dim", "This kernel has no parameters.")
-            return
-        shown = fields(packet, self._opened)
-        names, values = dict[Field, Html](), dict[Field, Html]()
-        self._table.show(_table(shown, packet, names, values))
-        self._table.link = lambda row: shown[row].label
-        rows = [shown[row] for row in self._table.on_this_page]
+    def _fill(self, page: Page, table: Table[Field]) -> Sequence[Field]:
+        """Show the table, and return the fields that are on its page."""
+        self._table.show(table)
+        self._table.link = lambda row: table.items[row].label
+        rows = [table.items[row] for row in self._table.on_this_page]
+        # Reading arrays could disturb the times of a task that is running.
+        if Task.current is None:
+            self._previews.clear()
+        self._names.clear()
+        self._values.clear()
+        # Names line up whether or not they have an expander.
+        tree = page.live and any(each.opens for each in table.items)
         for field in rows:
-            names[field], values[field] = self._name(page, field), self._value(page, field)
-        chart = byte_map(packet, self._opened, rows[0].offset)
-        yield div("wb-scope", page.plot("packet", [chart]), page.embed(self._table))
+            self._names[field] = self._name(page, field, tree)
+            self._values[field] = self._value(page, field)
+        return rows
 
-    def _name(self, page: Page, field: Field) -> Html:
-        name = code(shortened(field.member.name, 60))
+    def _name(self, page: Page, field: Field, tree: bool) -> Html:
+        name = tag("code", "", shortened(field.member.name, 60), title=field.type.name)
         if field.opens and page.live:
             expanded = str(field.label in self._opened).lower()
             state = {"aria_expanded": expanded, "aria_label": f"Open {field.label}"}
             target = page.target("open", field.label)
             name = tag("button", "wb-expander", name, type="button", **state, **target)
-        # Names line up whether or not they have an expander.
-        tree = page.live and any(Field.of(each).opens for each in self._packet.signature.layout)
         indent = 14 * (field.depth + (tree and not field.opens))
         return div("", name, style=f"padding-left:{indent}px")
 
     def _value(self, page: Page, field: Field) -> Html:
-        launch, packet = self._subject, self._packet
+        packet = self._packet
         text = field.text(packet) if field.end - field.offset <= 256 else "{…}"
         if array := packet.arrays.get(field.label):
-            values = Html()
-            if isinstance(launch, Launch):
-                references = launch.state.call.references
-                if buffer := next(r.buffer for r in references if r.label == field.label):
-                    values = preview(launch.device, buffer)
-            return div("wb-array", tag("code", "", array, title=f"At {text}"), values)
-        if page.live and isinstance(launch, Launch) and is_settable(launch, field):
-            width = f"width:{max(len(text) + 4, 14)}ch"
-            return page.entry(field.label, "edit", field.label, text, style=width)
+            return div("wb-array", tag("code", "", array, title=f"At {text}"), self._preview(field))
         return code(shortened(text, 80))
 
+    def _preview(self, field: Field) -> Html:
+        launch = self._subject
+        references = launch.state.call.references if isinstance(launch, Launch) else ()
+        buffer = next((each.buffer for each in references if each.label == field.label), None)
+        if not (buffer and isinstance(launch, Launch)):
+            return Html()
+        if (known := (field.label, buffer.address)) not in self._previews:
+            self._previews[known] = preview(launch.device, buffer)
+        return self._previews[known]
 
-def _table(
-    shown: list[Field], packet: Packet, names: dict[Field, Html], values: dict[Field, Html]
-) -> Table[Field]:
-    """`names` and `values` hold the cells of the rows that are on the page."""
-    columns: list[Column[Field]] = [
-        Column("name", lambda field: field.label, cell=names.get),
-        Column("type", lambda field: field.type.name, cell=_type),
-        Column("offset", lambda field: field.offset, "{:,} B".format, True),
-        Column("size", lambda field: field.end - field.offset, numeric=True, cell=_size),
-        Column("value", lambda field: field.value(packet), cell=values.get),
-        Column(
-            "half",
-            lambda field: field.half,
-            cell=lambda field: key(field.half, HALF_TONES[field.half]),
-            hidden=all(field.half == "forward" for field in shown),
-        ),
-    ]
-    return Table("packet", shown, columns)
+
+class PacketView(FieldTree):
+    """Shows a launch's packet as it is now, or a packet by itself."""
+
+    def __init__(self, subject: Launch | Packet, opened: set[str]) -> None:
+        super().__init__(subject, opened)
+        self._padding = self._packet.signature, padding_of(self._packet)
+
+    @property
+    def verdict(self) -> Verdict:
+        packet = self._packet
+        if packet.signature is not self._padding[0]:
+            self._padding = packet.signature, padding_of(packet)
+        padding = f", {self._padding[1]:,} of them padding" if self._padding[1] else ""
+        return Verdict(f"The packet has {count(len(packet), 'byte')}{padding}.")
+
+    def render(self, page: Page) -> Fragments:
+        packet = self._packet
+        if not len(packet):
+            yield note("This kernel has no parameters.")
+            return
+        shown = fields(packet, self._opened)
+        columns: list[Column[Field]] = [
+            Column("name", lambda field: field.label, cell=self._names.get),
+            Column("type", lambda field: field.type.name, cell=_type),
+            Column("offset", lambda field: field.offset, "{:,} B".format, True),
+            Column("size", lambda field: field.end - field.offset, numeric=True, cell=_size),
+            Column("value", lambda field: field.value(packet), cell=self._values.get),
+            Column(
+                "half",
+                lambda field: field.half,
+                heading="part",
+                cell=lambda field: key(field.half, HALF_TONES[field.half]),
+                hidden=all(field.half == "forward" for field in shown),
+            ),
+        ]
+        rows = self._fill(page, Table("packet", shown, columns))
+        yield page.plot("packet", [byte_map(packet, self._opened, rows[0].offset)])
+        yield page.embed(self._table)
 
 
 def _type(field: Field) -> Html:

@@ -10,11 +10,13 @@ function parse(html) {
   return template.content;
 }
 
-// What makes two nodes the same one. A slot is known by its part, and a control by its event.
+// What makes two nodes the same one. A slot is known by its part, a control by its event, and any
+// other division by its first class.
 function identity(node) {
   const { part = "", to = "", act = "", arg = "" } = node.dataset ?? {};
   const typed = node.nodeName === "INPUT" || node.nodeName === "SELECT";
-  return `${node.nodeName} ${part} ${typed ? [node.type, to, act, arg] : ""}`;
+  const role = node.nodeName === "DIV" ? node.classList[0] : "";
+  return `${node.nodeName} ${part} ${typed ? [node.type, to, act, arg] : role}`;
 }
 
 function morphChildren(old, fresh) {

@@ -1,122 +1,142 @@
 // Shows the HTML that Python sends, and sends events back. All state is in Python, so a view that
 // is new, or that follows a reload of the page, only has to ask for it.
 
-const SETTLE_MS = 1200;
-
-// A page that is not served securely has no clipboard API. Returns whether the text was copied.
-function copyByCommand(text) {
-  const fill = (event) => {
-    event.clipboardData.setData("text/plain", text);
-    event.preventDefault();
-  };
-  document.addEventListener("copy", fill);
-  const copied = document.execCommand("copy");
-  document.removeEventListener("copy", fill);
-  return copied;
-}
-
-// Sends events in order. Of those that only say where something is now, the latest is enough.
-class Outbox {
-  #waiting = null;
-
-  constructor(model, root) {
-    Object.assign(this, { model, root, view: Math.random().toString(36), unanswered: 0 });
-  }
-
-  send(event, { replaceable = false } = {}) {
-    const before = this.#waiting;
-    this.#waiting = null;
-    if (before && !(replaceable && before.act === event.act && before.to === event.to)) {
-      this.#post(before);
-    }
-    if (replaceable && this.unanswered) this.#waiting = event;
-    else this.#post(event);
-  }
-
-  #post(event) {
-    this.unanswered += 1;
-    this.root.setAttribute("aria-busy", "true");
-    this.model.send({ ...event, view: this.view });
-  }
-
-  answered() {
-    this.unanswered = Math.max(this.unanswered - 1, 0);
-    const next = this.#waiting;
-    if (this.unanswered) return;
-    this.#waiting = null;
-    this.root.setAttribute("aria-busy", "false");
-    if (next) this.#post(next);
-  }
-}
+// After the last of many events, as from a slider, a refresh brings the static copy up to date.
+const SETTLE_MS = 250;
+// Other code can change a launch at any time, so a panel also refreshes as the user comes to it.
+const FRESH_MS = 2000;
+const KERNEL_CHECK_MS = 500;
 
 class View {
   #parts = new Map();
   #filled = new WeakMap();
+  #revealed = new WeakMap();
   #pressed = new Set();
   #pointed = { target: null, cell: null };
+  #id = null;
+  #picking = false;
   #stale = false;
   #visible = false;
+  #heard = 0;
   #settling = null;
+  #polling = null;
 
   constructor(model, el) {
     // The last two classes stop Jupyter from reading text between dollar signs as mathematics.
     el.append(
-      parse(`<div class="wb tex2jax_ignore mathjax_ignore" hidden>
-        <style></style><div data-part=""></div><div class="wb-tip" hidden></div></div>`),
+      parse(`<div class="wb tex2jax_ignore mathjax_ignore" hidden><style></style>
+        <div data-part=""></div><div class="wb-tip" hidden></div>
+        <div class="wb-waiting">Waiting for the kernel, which is busy or has stopped.</div></div>`),
     );
     this.root = el.lastElementChild;
-    this.outbox = new Outbox(model, this.root);
+    this.outbox = new Outbox(model, this.root, () => this.#goOffline());
+    this.copy = new SavedCopy(model, () => this.#isBehind);
     this.#listen();
     this.watcher = new IntersectionObserver((seen) => {
       this.#visible = seen.at(-1).isIntersecting;
       this.#catchUp();
     });
     this.watcher.observe(this.root);
-    model.on("msg:custom", (message) => this.#receive(message));
+    // Asking the kernel itself would keep it from ever counting as idle.
+    this.kernelCheck = setInterval(() => {
+      const manager = model.widget_manager;
+      if (!manager || !("kernel" in manager)) return;
+      if (!manager.kernel || manager.kernel.status === "dead") this.#goOffline();
+    }, KERNEL_CHECK_MS);
+    model.on("msg:custom", (message, buffers) => this.#receive(message, buffers));
     model.on("comm_live_update", () => this.#greet());
     this.#greet();
   }
 
+  get #isBehind() {
+    return Boolean(this.#id && (this.outbox.unanswered || this.#settling));
+  }
+
   // Until Python answers, which it never does if the kernel is gone, the static copy is shown.
   #greet() {
-    this.root.hidden = true;
+    this.#goOffline();
+    this.outbox.unanswered = 0;
+    this.outbox.send({ act: "hello", writes_copy: this.copy.available });
+  }
+
+  // A panel inside another widget has no copy. It stays, without working controls.
+  #goOffline() {
+    if (!this.#id) return;
+    this.root.hidden = Boolean(document.querySelector(`[data-wb-copy="${this.#id}"]`));
+    this.root.inert = true;
     this.root.classList.remove("wb-live");
     this.root.firstElementChild.textContent = "";
-    this.outbox.unanswered = 0;
-    this.outbox.send({ act: "hello" });
+    this.#id = null;
+  }
+
+  #goLive(id) {
+    this.#id = id;
+    this.root.querySelector("[data-part]").dataset.part = id;
+    // In JupyterLab the style sheet hides the next output, and so no other notebook's copy.
+    const hideCopy = `[data-wb-copy="${id}"] { display: none; }`;
+    this.root.firstElementChild.textContent = this.root.closest(".jp-OutputArea") ? "" : hideCopy;
+    this.root.classList.add("wb-live");
+    this.root.hidden = this.root.inert = false;
   }
 
   close() {
     this.watcher.disconnect();
+    this.copy.close();
+    clearInterval(this.kernelCheck);
     clearTimeout(this.#settling);
+    clearTimeout(this.#polling);
   }
 
-  #receive({ parts, gone, root, done, stale }) {
-    if (root) {
-      this.root.querySelector("[data-part]").dataset.part = root;
-      this.root.firstElementChild.textContent = `[data-wb-copy="${root}"] { display: none; }`;
-      this.root.classList.add("wb-live");
-      this.root.hidden = false;
-    }
+  #receive(message, buffers) {
+    const { parts, gone, root, done, poll, copy } = message;
+    if (root) this.#goLive(root);
     if (parts) {
       for (const id of gone) this.#parts.delete(id);
       for (const [id, html] of Object.entries(parts)) this.#parts.set(id, html);
       this.#fill(this.root);
-      clearTimeout(this.#settling);
-      if (!root) this.#settling = setTimeout(() => this.outbox.send({ act: "settle" }), SETTLE_MS);
+      this.#reveal(done === this.outbox.view && !root);
     }
+    if (copy) this.copy.write(this.#id, copy);
+    if (poll) this.#pollAfter(poll, message.running);
     if (done === this.outbox.view) {
+      this.#heard = performance.now();
+      if (message.download) download(message.download, buffers[0]);
       this.outbox.answered();
       if (!this.outbox.unanswered) this.#pressed.clear();
+      if (!this.#isBehind) this.copy.caughtUp();
     }
-    this.#stale ||= Boolean(stale);
+    this.#stale ||= Boolean(message.stale);
     this.#catchUp();
   }
 
-  #catchUp() {
-    if (!this.#stale || !this.#visible) return;
+  // A task's result must reach the saved notebook, but a file is followed only while in view.
+  #pollAfter(seconds, evenOutOfView) {
+    clearTimeout(this.#polling);
+    this.#polling = setTimeout(() => {
+      this.#stale = true;
+      this.#catchUp(evenOutOfView);
+    }, 1000 * seconds);
+  }
+
+  #catchUp(now = this.#visible) {
+    if (!this.#stale || !now || !this.#id) return;
     this.#stale = false;
     this.outbox.send({ act: "refresh" }, { replaceable: true });
+  }
+
+  #approach() {
+    this.#stale ||= !this.outbox.unanswered && performance.now() - this.#heard > FRESH_MS;
+    this.#catchUp();
+  }
+
+  // An element's `data-reveal` changes when the user picks something for it to show.
+  #reveal(scroll) {
+    for (const element of this.root.querySelectorAll("[data-reveal]")) {
+      const isNew = this.#revealed.get(element) !== element.dataset.reveal;
+      this.#revealed.set(element, element.dataset.reveal);
+      if (scroll && isNew && this.#picking) element.scrollIntoView({ block: "nearest" });
+    }
+    if (scroll) this.#picking &&= this.outbox.unanswered > 1;
   }
 
   #fill(within) {
@@ -130,25 +150,46 @@ class View {
   }
 
   #send(control, act, args, options) {
-    const { to, arg } = control.closest("[data-to]").dataset;
-    const named = arg === undefined ? [] : [arg];
-    this.outbox.send({ to, act, args: [...named, ...args].map(String) }, options);
+    const { to, arg, more } = control.closest("[data-to]").dataset;
+    const named = [arg, more].filter((each) => each !== undefined);
+    const passing = Boolean(options?.replaceable);
+    this.outbox.send({ to, act, args: [...named, ...args].map(String), passing }, options);
+  }
+
+  #settleSoon() {
+    clearTimeout(this.#settling);
+    this.#settling = setTimeout(() => {
+      this.#settling = null;
+      this.outbox.send({ act: "refresh" }, { replaceable: true });
+    }, SETTLE_MS);
   }
 
   #listen() {
     const on = (name, handler) => this.root.addEventListener(name, handler);
     on("click", (event) => this.#click(event));
     on("keydown", (event) => this.#key(event));
+    // The notebook takes Ctrl+S before it gets here, so the key's release is the first sign.
+    on("keyup", ({ target, key, ctrlKey, metaKey }) => {
+      if (key !== "s" || !(ctrlKey || metaKey) || !beingTyped.has(target)) return;
+      this.#commit(target);
+      this.copy.saveWhenCaughtUp();
+    });
     on("input", ({ target }) => {
       beingTyped.add(target);
-      if (target.matches("[data-eager]")) this.#submit(target, { replaceable: true });
+      if (!target.matches("[data-eager]")) return;
+      this.#submit(target, { replaceable: true });
+      this.#settleSoon();
     });
     on("change", ({ target }) => this.#commit(target));
     on("focusout", ({ target }) => {
       this.#commit(target);
       pointAt(this.root, null);
     });
-    on("focusin", ({ target }) => pointAt(this.root, target));
+    on("focusin", ({ target }) => {
+      pointAt(this.root, target);
+      this.#approach();
+    });
+    on("pointerenter", () => this.#approach());
     on("pointerover", ({ target }) => pointAt(this.root, target));
     on("pointermove", (event) => {
       const target = event.target.closest("[data-cells]");
@@ -194,6 +235,7 @@ class View {
   }
 
   #pick(item, second) {
+    this.#picking = true;
     this.#send(item, "pick", [item.dataset.pick, ...(second ? ["second"] : [])]);
   }
 
@@ -202,25 +244,13 @@ class View {
     if (target?.matches("[data-cells]")) this.#zoom(target, cellUnder(target, event));
     else if (target?.matches("[data-pick]")) {
       this.#pick(target, event.shiftKey || event.ctrlKey || event.metaKey);
-    } else if (target?.matches("[data-copy]")) this.#copy(target);
+    } else if (target?.matches("[data-copy]")) copyFrom(target);
     else if (target?.matches("[data-act]") && !this.#pressed.has(target)) {
       // A second press while the first is on its way must not start a second run.
-      if (target.matches(".wb-primary")) this.#pressed.add(target);
+      if (target.matches(".wb-run")) this.#pressed.add(target);
+      this.#picking ||= target.matches(".wb-opener");
       this.#send(target, target.dataset.act, []);
     }
-  }
-
-  async #copy(button) {
-    const label = button.textContent;
-    getSelection().selectAllChildren(button.parentElement.querySelector("code") ?? button);
-    try {
-      await navigator.clipboard.writeText(button.dataset.copy);
-    } catch {
-      if (!copyByCommand(button.dataset.copy)) return;
-    }
-    if (label === "Copied") return;
-    button.textContent = "Copied";
-    setTimeout(() => (button.textContent = label), SETTLE_MS);
   }
 
   #key(event) {
@@ -234,7 +264,8 @@ class View {
     if (key === "Tab" && event.shiftKey) return group?.focus();
     if (key === "Escape" && (beingTyped.delete(target) || target.ariaInvalid)) {
       target.value = target.defaultValue;
-      this.outbox.send({ to: target.dataset.to, act: "dismiss", args: [] });
+      const { to, act, arg } = target.dataset;
+      this.outbox.send({ to, act: "discard", args: arg === undefined ? [act] : [act, arg] });
     } else if (key === "Escape") this.root.closest(".jp-Cell")?.focus();
     else if (target.matches("input") && key === "Enter") this.#commit(target);
     else if (target.matches("[data-cells]") && (arrow || key === "Enter")) {

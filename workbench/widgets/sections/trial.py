@@ -1,4 +1,4 @@
-"""The picked trial of a sweep: its launch, Replay and code to paste, or how two trials differ."""
+"""The picked trial of a sweep: its config to paste or apply, its launch, and how two differ."""
 
 from __future__ import annotations
 
@@ -18,38 +18,47 @@ from workbench.views.source_code import config_code
 from workbench.views.sweep_data import SweepData
 from workbench.views.tables import Table
 from workbench.views.trial_tables import compare_trials
-from workbench.widgets.core.part import Fragments, Page, Part, explained, title
+from workbench.widgets.core.page import Page, title
+from workbench.widgets.core.part import Fragments, Part, explained
 from workbench.widgets.core.table import TableView
-from workbench.widgets.panels.launch import Inspector
 from workbench.widgets.sections.bounds import BoundsView
 from workbench.widgets.sections.occupancy import OccupancyView
-from workbench.widgets.sections.replay import ReplayView
+from workbench.widgets.sections.workspace import Workspace
+from workbench.widgets.tools.replay import ReplayTool
 
-_NO_KERNEL = (
-    "Replay is off: this sweep has no kernel or arrays to launch. It has only recorded times."
-)
+_NO_KERNEL = "This sweep has only recorded times, and no kernel or arrays to launch."
 
 
 class TrialView(Part):
-    def __init__(self) -> None:
+    """If it `opens`, a trial that the user picks gets a copy of the launch, to edit and replay."""
+
+    def __init__(self, opens: bool) -> None:
         super().__init__()
-        self._replay, self._inspector = ReplayView(""), Inspector()
+        self._workspace, self._opens = Workspace(ReplayTool("")), opens
         self._differences = TableView(Table("differences"), page_rows=30)
-        self._recorded: dict[str, tuple[str, Part]] = {}
-        self._opened: tuple[int, int] | None = None
+        self._recorded: dict[str, Part] = {}
+        self._opened: Trial | None = None
+        self._cannot_open, self._picks = "", 0
 
     def show(self, data: SweepData, rows: Sequence[int], picks: int) -> None:
         """Show the picked `rows`, and open the last. `picks` is how many the user has made."""
         self._data, self._trials = data, [data.trials[row] for row in rows]
         self._ranks, trial = [row + 1 for row in rows], self._trials[-1]
-        if (id(trial), picks) == self._opened:
+        if picks != self._picks:
+            self._picks, self.problem = picks, None
+            self.on_open()
+        elif trial is not self._opened:
+            self._opened = None
+
+    def on_open(self) -> None:
+        trial = self._trials[-1]
+        if not self._opens or trial is self._opened:
             return
-        self._opened, self.problem = (id(trial), picks), None
-        launch, why_not = _launch_of(data.sweep.launch, trial)
-        self._replay.swap(why_not or launch or "", config_label(trial.config, data.names))
-        self._inspector.show(launch, by_user=bool(picks))
+        launch, why_not = _launch_of(self._data.sweep.launch, trial)
+        self._opened, self._cannot_open = trial, "" if launch else why_not
+        self._workspace.open(launch)
+        self._workspace.replay.swap(why_not or launch or "", self._label(trial))
         self._recorded = {} if launch else _as_recorded(trial)
-        self.folded = set() if picks else set(self._recorded)
 
     @property
     def _origin(self) -> Launch | None:
@@ -61,7 +70,8 @@ class TrialView(Part):
             origin.set_config(self._trials[-1].config)
 
     def render(self, page: Page) -> Fragments:
-        yield div("wb-detail", *self._contents(page))
+        revealed = f"{self._picks} {self._opened is not None}"
+        yield div("wb-detail", *self._contents(page), data_reveal=revealed)
 
     def _contents(self, page: Page) -> Fragments:
         data, trial = self._data, self._trials[-1]
@@ -76,10 +86,11 @@ class TrialView(Part):
             yield note(trial.reason) if passed else error(trial.reason)
         yield div("wb-paste", *self._code(page, trial))
         yield page.messages()
-        yield page.embed(self._replay)
-        yield page.embed(self._inspector)
-        for name, (summary, section) in self._recorded.items():
-            yield page.section(name, f"{summary}, as recorded", section)
+        if self._opened:
+            yield note(self._cannot_open) if self._cannot_open else page.embed(self._workspace)
+            for name, part in self._recorded.items():
+                assert part.verdict
+                yield page.section(name, part.verdict.text, part)
 
     def _label(self, trial: Trial) -> str:
         return shortened(config_label(trial.config, self._data.names), 140)
@@ -91,9 +102,10 @@ class TrialView(Part):
         return div("wb-compared", heading, div("wb-lead", sentence), page.embed(self._differences))
 
     def _code(self, page: Page, trial: Trial) -> Fragments:
-        origin = self._origin
+        origin, text = self._origin, config_code(trial.config)
         name = variable_names().get(id(origin)) if origin else None
-        text = f"{name or 'cmd'}.set_config({config_code(trial.config)})"
+        # Any name that we made up might be that of another launch.
+        text = f"{name}.set_config({text})" if name else text
         yield code(text)
         if page.live:
             yield copy_button("Copy", text)
@@ -101,22 +113,25 @@ class TrialView(Part):
             in_use = origin.config == trial.config
             words = f"{'In use by' if in_use else 'Apply to'} {name or 'the launch'}"
             yield page.button(words, "apply", off=in_use)
+        if self._opens and not self._opened:
+            hint = "Show its threads and occupancy, and replay it if there is a kernel."
+            yield page.button("Open", "open", css="wb-opener", hint=hint)
 
 
-def _as_recorded(trial: Trial) -> dict[str, tuple[str, Part]]:
-    """Return the summary and the view of each section that a trial's own numbers can fill."""
+def _as_recorded(trial: Trial) -> dict[str, Part]:
+    """Return the sections that a trial's own numbers can fill."""
     if not (trial.grid and trial.block and 0 < prod(trial.block) <= 1024 and all(trial.grid)):
         return {}
     shape = tuple(map(mul, trial.grid, trial.block))
-    bounds = BoundsView(Bounds(shape, trial.grid, trial.block, knows_work=False))
-    sections: dict[str, tuple[str, Part]] = {"Bounds": (bounds.summary, bounds)}
+    bounds = Bounds(shape, trial.grid, trial.block, knows_work=False)
+    sections: dict[str, Part] = {"Threads": BoundsView(bounds)}
     if trial.occupancy is not None and trial.registers and trial.registers <= 255:
         threads, registers, shared = prod(trial.block), int(trial.registers), trial.shared_mem or 0
         choices = [occupancy(arch, threads, registers, int(shared)) for arch in ARCHITECTURES]
         fitting = [each for each in choices if each.fraction == trial.occupancy] or choices
         shown = next((each for each in fitting if each.arch == "sm_90"), fitting[0])
         origin = "The sweep does not record its architecture, so choose it above."
-        sections["Occupancy"] = f"{trial.occupancy:.0%}", OccupancyView(shown, origin)
+        sections["Occupancy"] = OccupancyView(shown, origin)
     return sections
 
 
@@ -126,10 +141,10 @@ def _launch_of(start: Launch | None, trial: Trial) -> tuple[Launch | None, str]:
         return None, _NO_KERNEL
     refusal = f"Replay is off: this config failed ({trial.status}), and would use your own arrays."
     if trial.status in ("invalid", "compile_error"):
-        return None, "Replay is off: this config cannot be launched."
+        return None, "This config cannot be launched."
     launch = Launch(start.state)
     try:
         launch.state = launch.state.with_config(trial.config)
     except Exception as failure:
-        return None, f"Replay is off. {explained(failure)}"
+        return None, f"This config cannot be launched. {explained(failure)}"
     return launch, "" if trial.status in RIGHT else refusal

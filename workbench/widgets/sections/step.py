@@ -1,0 +1,74 @@
+"""The parts that show one step of some work: a launch, or another kind of graph node."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from workbench.runtime.graph.nodes import ForeignKernel, Node
+from workbench.runtime.launch.launch import Launch
+from workbench.support.text import shortened
+from workbench.views.markup import code, div, key_values, note
+from workbench.views.summaries import bounds_summary
+from workbench.widgets.core.page import Page
+from workbench.widgets.core.part import Fragments, Part
+from workbench.widgets.core.tools import Tool
+from workbench.widgets.sections.arguments import ArgumentsView
+from workbench.widgets.sections.bounds import BoundsView
+from workbench.widgets.sections.code import CodeView
+from workbench.widgets.sections.occupancy import OccupancyView
+from workbench.widgets.sections.packet import PacketView
+from workbench.widgets.sections.shape import ShapeView
+from workbench.widgets.tools.check_and_trace import CheckTool, TraceTool
+
+
+@dataclass
+class StepParts:
+    """`editors` are always in view, under their headings, and `tabs` one at a time."""
+
+    editors: dict[str, Part] = field(default_factory=dict)
+    tabs: dict[str, Part] = field(default_factory=dict)
+    tools: list[Tool] = field(default_factory=list)
+
+
+def parts_of(step: Launch | Node) -> StepParts:
+    if isinstance(step, Launch):
+        opened = set[str]()
+        parts = StepParts(
+            {"Arguments": ArgumentsView(step, opened), "Launch shape": ShapeView(step)},
+            {
+                "Threads": BoundsView(step),
+                "Occupancy": OccupancyView(step),
+                "Packet": PacketView(step, opened),
+                "Code": CodeView(step),
+            },
+        )
+        if step.kernel.definition.inspectable:
+            parts.tools += CheckTool(step), TraceTool(step)
+        return parts
+    parts = StepParts({"": _NodeSummary(step)})
+    if isinstance(step, ForeignKernel):
+        parts.tabs["Threads"] = BoundsView(step.bounds, indexed=False)
+        if step.occupancy:
+            parts.tabs["Occupancy"] = OccupancyView(step.occupancy)
+        parts.tabs["Packet"] = PacketView(step.packet, set())
+    return parts
+
+
+class _NodeSummary(Part):
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self._node = node
+
+    def render(self, page: Page) -> Fragments:
+        node = self._node
+        if not isinstance(node, ForeignKernel):
+            yield div("", code(node.name))
+            yield note("Only a kernel has arguments and a launch shape.")
+            return
+        yield key_values(bounds_summary(node.bounds))
+        if node.full_name != node.name:
+            yield div("", code(shortened(node.full_name, 600)))
+        yield note(
+            "This is another library's kernel, so it cannot be edited. The driver knows its "
+            "parameters' bytes, but not their names or types."
+        )
