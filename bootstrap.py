@@ -47,13 +47,11 @@ def pip(*arguments: str) -> None:
 
 def set_up(testing: bool) -> None:
     extra = gpu_extra()
-    extras = ",".join(filter(None, [extra, "dask" if testing else None]))
-    wanted = ["--editable", f".[{extras}]" if extras else "."]
+    # With no GPU, NVRTC still gives registers, occupancy and PTX.
+    wanted = ["--editable", f".[{extra or 'nvrtc'}{',dask' if testing else ''}]"]
     if testing:
         # The tests import a small part of what is installed, and that is compiled as they do.
         wanted += ["--no-compile", "--group=test", "--group=libraries"]
-        if not extra:
-            wanted.append("--group=nvrtc")
     key = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + repr(wanted).encode())
     stamp = HOME / f"installed-{key.hexdigest()[:16]}"
     if stamp.exists():

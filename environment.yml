@@ -18,7 +18,7 @@ dependencies:
   - cuda-pathfinder>=1.4
   - dask-core>=2025.1
   - distributed>=2025.1
-  - ipywidgets>=8.1
+  - ipywidgets>=7.7
   - jupyterlab>=4.2
   - matplotlib>=3.10
   - ml_dtypes>=0.5

@@ -21,6 +21,7 @@ _FLAGS = ["--disable-background-networking", "--disable-component-update", "--di
 _KERNEL = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
 _SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none"},
+    "docmanager-extension/plugin": {"renameUntitledFileOnSave": False},
     "apputils-extension/notification": {"fetchNews": "false"},
 }
 
@@ -48,6 +49,7 @@ def _server(home: Path, device: str) -> Iterator[str]:
         "--allow-root",
         "--IdentityProvider.token=test",
         "--LabApp.expose_app_in_browser=True",
+        "--JupyterNotebookApp.expose_app_in_browser=True",
         "--LabApp.extension_manager=readonly",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         f"--LabApp.user_settings_dir={home / 'settings'}",
@@ -94,16 +96,20 @@ class Lab:
         self.page.wait_for_function(f"{_KERNEL}?.status === 'idle'")
 
     def command(self, name: str, **args: object) -> None:
-        script = "async ([name, args]) => { await jupyterapp.commands.execute(name, args); }"
-        self.page.evaluate(script, [name, args])
+        self._await("jupyterapp.commands.execute(...given).then(() => null)", [name, args])
+
+    def _await(self, promise: str, given: object) -> Any:
+        """Playwright itself would wait for ever, as for a dialog or a kernel that hangs."""
+        late = f"new Promise((_, fail) => setTimeout(fail, {PATIENCE_MS}, 'No answer.'))"
+        return self.page.evaluate(f"given => Promise.race([{promise}, {late}])", given)
 
     @property
     def notebook(self) -> Any:
         name = self.page.evaluate("jupyterapp.shell.currentWidget.id")
         return self.page.locator(f'[id="{name}"]')
 
-    def new_notebook(self) -> None:
-        self.command("notebook:create-new", kernelName="python3")
+    def new_notebook(self, kernel: str = "python3") -> None:
+        self.command("notebook:create-new", kernelName=kernel)
         self.wait_for_kernel()
 
     def clear(self) -> None:
@@ -138,14 +144,9 @@ class Lab:
 
     def python(self, expression: str) -> str:
         """Return the repr of an expression's value in the notebook's kernel."""
-        reply = self.page.evaluate(
-            f"""async value => {{
-                const request = {{code: "", silent: true, user_expressions: {{value}}}};
-                const reply = await {_KERNEL}.requestExecute(request).done;
-                return reply.content.user_expressions.value;
-            }}""",
-            expression,
-        )
+        request = {"code": "", "silent": True, "user_expressions": {"value": expression}}
+        answer = self._await(f"{_KERNEL}.requestExecute(given).done.then(r => r.content)", request)
+        reply = answer["user_expressions"]["value"]
         return str(reply["data"]["text/plain"] if reply["status"] == "ok" else reply["evalue"])
 
     def settle(self) -> None:

@@ -24,7 +24,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--install",
         default="",
-        help="which installs to test, each in a new venv and with the network: any of wheel,git",
+        help="which installs to test, each with the network: any of wheel,git,colab",
     )
     parser.addoption(
         "--part",

@@ -1,18 +1,8 @@
 """One JupyterLab and one Chromium for all of these tests. Each starts on an empty notebook."""
 
 import pytest
+from browser.steps import START
 from lab import opened
-from sources import SAXPY
-
-START = f"""
-import numpy as np
-import workbench as wb
-%load_ext workbench
-wb.registry.clear()
-saxpy = wb.kernel({SAXPY!r}, flops=2000, bytes=12000)
-x, y = np.arange(1000, dtype="f4"), np.zeros(1000, "f4")
-cmd = wb.launch(saxpy, 1000, [2.0, x, y, 1000], record_cmd=True)
-"""
 
 
 @pytest.fixture(scope="module")

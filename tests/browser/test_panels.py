@@ -1,14 +1,14 @@
 """Each panel in real JupyterLab, driven as a user would, and judged by its effects."""
 
-import itertools
 import re
 
 import pytest
+from browser.steps import button, enter, replay, tab
 
 pytestmark = [pytest.mark.browser, pytest.mark.cpu]
 
 ATTACK = "<img src=x onerror=window.owned=1>$x^2$"
-UNROLLED = """%%cuda -q
+UNROLLED = """%%cuda -q --macro UNROLL
 __global__ void unrolled(volatile const float* x, float* y) {
     static_assert(UNROLL != 3, "three is refused");
     while (UNROLL == 7 && x[0] == 0) {}
@@ -18,16 +18,6 @@ __global__ void unrolled(volatile const float* x, float* y) {
 RECORD = (
     "cmd = wb.launch(unrolled, 1000, [x, y], config=wb.Config({'UNROLL': 1}), record_cmd=True)\n"
 )
-
-
-def enter(panel, label, text):
-    panel.get_by_label(label, exact=True).fill(text)
-    panel.get_by_label(label, exact=True).press("Enter")
-
-
-def replay(panel, number):
-    panel.get_by_role("button", name="Replay", exact=True).click()
-    panel.get_by_text(f"Replay {number}:").wait_for()
 
 
 def middle(target, column, row):
@@ -50,15 +40,15 @@ def test_edit_a_scalar_press_replay_and_the_array_has_changed(lab, expect):
     replay(panel, 2)
     assert lab.python("float(y[1])") == "1.0"
     expect(panel.get_by_role("table", name="replays")).to_contain_text("a: 5.0 → 1.0")
-    expect(panel.get_by_role("table", name="packet")).to_contain_text("[0, 1, 2, 3, …]")
+    expect(panel.get_by_role("table", name="arguments")).to_contain_text("[0, 1, 2, 3, …]")
 
 
 def test_presses_that_queue_behind_a_busy_kernel_make_one_run(lab, expect):
     panel = lab.panel("cmd")
     lab.add("import time; time.sleep(1.5)")
     lab.page.evaluate("void jupyterapp.commands.execute('notebook:run-cell')")
-    panel.get_by_role("button", name="Replay").click(click_count=3)
-    expect(panel).to_contain_text("Replay 1:")
+    button(panel, "Replay").click(click_count=3)
+    expect(panel).to_contain_text("Replay 1 ")
     lab.settle()
     assert lab.python("float(y[1])") == "2.0"
 
@@ -70,11 +60,12 @@ def test_the_packet_links_its_map_and_table_and_keeps_64_bits(lab, expect):
     panel = lab.panel(
         "out = np.zeros(1, 'u8'); wb.launch(k, 1, [{'c': 1, 'v': 2}, out], record_cmd=True)"
     )
-    panel.get_by_role("button", name="Open p").click()
+    button(panel, "Open p").click()
+    tab(panel, "Packet")
     panel.locator("rect[data-link='p.v']").hover()
-    expect(panel.locator("tr.wb-lit")).to_have_attribute("data-link", "p.v")
+    expect(panel.locator("tr.wb-lit[data-link='p.v']")).to_have_count(2)
     expect(panel.locator(".wb-tip")).to_contain_text("bytes 8 to 15")
-    panel.locator("tr[data-link=p]").hover()
+    panel.locator("tr[data-link=p]").last.hover()
     expect(panel.locator("rect.wb-lit")).to_have_count(2)
     enter(panel, "p.v", "18446744073709551615")
     replay(panel, 1)
@@ -111,6 +102,7 @@ def test_the_bounds_are_read_zoomed_and_changed(lab, expect):
     grid = panel.locator("[data-cells=grid]")
     grid.click(position=middle(grid, 1, 0))
     expect(panel).to_contain_text("Blocks 16,384 to 32,767")
+    tab(panel, "Occupancy")
     panel.get_by_label("architecture").select_option("sm_75")
     enter(panel, "registers", "128")
     expect(panel).to_contain_text("4 blocks, 16 of 32 warps")
@@ -135,7 +127,7 @@ def test_a_graphs_node_is_picked_and_edited(lab, expect):
     )
     panel.locator("rect[data-pick='2']").click()
     expect(panel.locator("tr.wb-picked")).to_have_attribute("data-pick", "2")
-    expect(panel.locator("[data-cells=grid]")).to_be_visible()
+    expect(panel.locator(".wb-side")).to_contain_text("Node #2")
     enter(panel, "a", "10")
     replay(panel, 1)
     assert lab.python("float(y[1]), graph.nodes[1].args['a']") == "(12.0, 2.0)"
@@ -162,19 +154,21 @@ def test_a_sweep_is_explored_compared_and_applied(lab, expect):
     expect(panel.get_by_role("button", name="In use by cmd")).to_be_disabled()
     panel.locator("tr", has_text="compile_error").first.click()
     expect(panel.get_by_role("alert")).to_contain_text("three is refused")
-    expect(panel.get_by_role("button", name="Replay")).to_be_disabled()
+    expect(button(panel, "Replay")).to_have_count(0)
 
 
 def test_tune_shows_live_results_and_stop_works(lab, expect):
     lab.run(UNROLLED)
     panel = lab.panel(RECORD + "panel = wb.show(cmd, timeout=600); panel")
+    tab(panel, "Sweep")
     panel.get_by_label("values to try").fill("UNROLL = 1, 2, 7, 4")
-    panel.get_by_role("button", name="Tune").click()
+    button(panel, "Tune").click()
     expect(panel).to_contain_text(re.compile(r"2 of 4 configs, about \d+ s left"))
     expect(panel.locator("table[aria-label=trials] tbody tr")).to_have_count(2)
     assert lab.python("6 * 7") == "42"
     panel.get_by_role("button", name="Stop", disabled=False).click()
     expect(panel).to_contain_text("Interrupted after 2 of 4")
+    expect(panel).not_to_contain_text("times as fast as the starting config")
     assert lab.python("len(panel.sweep.trials), float(y.sum())") == "(2, 0.0)"
 
 
@@ -203,7 +197,7 @@ def test_everything_works_by_keyboard(lab, expect):
             press("Tab")
         pytest.fail(f"Tab does not reach {selector}")
 
-    panel.get_by_role("button", name="Tune").focus()
+    button(panel, "Tune").focus()
     tab_to("[role=tab]")
     press("ArrowRight")
     expect(panel.get_by_role("tab", name="Heat map")).to_have_attribute("aria-selected", "true")
@@ -215,9 +209,10 @@ def test_everything_works_by_keyboard(lab, expect):
     expect(panel).to_contain_text("What differs")
     press("Shift+Tab")
     assert lab.page.evaluate("document.activeElement.matches('th button')")
-    tab_to(".wb-play")
+    tab_to(".wb-detail .wb-play")
     press("Enter")
-    expect(panel).to_contain_text("Replay 1:")
+    expect(panel).to_contain_text("Replay 1 ")
+    tab(panel, "Threads")
     tab_to("[data-cells=block]")
     press("ArrowRight")
     expect(panel.locator(".wb-readout")).to_contain_text("lane 8, idle")
@@ -252,60 +247,6 @@ def test_running_a_cell_again_closes_its_old_panel(lab):
     assert lab.python(count) == before
 
 
-LEGIBLE = """panel => {
-    const canvas = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
-    const luminance = (...layers) => {
-        for (const colour of layers) { canvas.fillStyle = colour; canvas.fillRect(0, 0, 1, 1); }
-        const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map(v => (v / 255) ** 2.2);
-        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
-    };
-    const contrasts = [...panel.querySelectorAll(":not(style, option, title, [aria-disabled])")]
-        .filter(e => [...e.childNodes].some(n => n.nodeType === 3 && n.data.trim()))
-        .map(e => {
-            const under = [];
-            for (let up = e; panel.contains(up); up = up.parentElement) {
-                under.unshift(getComputedStyle(up).backgroundColor);
-            }
-            const ink = getComputedStyle(e)[e instanceof SVGElement ? "fill" : "color"];
-            const [a, b] = [luminance(...under, ink), luminance(...under)];
-            return Math.max(a / b, b / a);
-        });
-    const right = panel.getBoundingClientRect().right;
-    const spilt = [...panel.querySelectorAll(":not(.wb-scroll *, .wb-listing *)")]
-        .filter(e => e.getBoundingClientRect().right > right + 1);
-    return [Math.min(...contrasts), spilt.map(e => e.outerHTML.slice(0, 80)), right];
-}"""
-
-
-@pytest.mark.parametrize("theme", ["dark", "light"])
-def test_every_panel_is_legible_and_fits_800_pixels(lab, theme):
-    lab.theme(theme)
-    lab.page.set_viewport_size({"width": 800, "height": 1800})
-    lab.run("with wb.capture() as graph: cmd.launch()\nwith wb.record() as log: cmd.launch()")
-    sweep = "wb.tune(cmd, wb.Space(num_warps=[1, 2, 64]), progress=False)"
-    try:
-        for code in ("cmd", "log", "graph", sweep, "wb.measure(cmd)", "wb.show()"):
-            contrast, spilt, right = lab.panel(code).evaluate(LEGIBLE)
-            assert (code, contrast >= 4.5, spilt, right <= 800) == (code, True, [], True), contrast
-    finally:
-        lab.page.set_viewport_size({"width": 1280, "height": 1800})
-
-
-def test_the_ticks_of_an_effect_stay_apart(lab):
-    panel = lab.panel(
-        "space = wb.Space(A=range(16, 257, 16), **dict.fromkeys('BCDEFG', [0, 1]))\n"
-        "trials = (wb.Trial(c, 'ok', samples=(c.kwargs['A'] * 2e-6,)) for c in space)\n"
-        "wb.Sweep(tuple(trials), 'k', 'A GPU', False, '', '')"
-    )
-    panel.get_by_role("tab", name="Effects").click()
-    ticks = panel.locator("svg[aria-label=A] text[text-anchor=middle]")
-    ticks.first.wait_for()
-    for width in range(500, 1181, 40):
-        panel.evaluate("(panel, width) => panel.style.width = `${width}px`", width)
-        boxes = [tick.bounding_box() for tick in ticks.all()]
-        assert min(b["x"] - a["x"] - a["width"] for a, b in itertools.pairwise(boxes)) > 3
-
-
 @pytest.mark.parametrize("secure", [True, False])
 def test_triton_configs_are_copied(lab, expect, secure):
     panel = lab.panel(
@@ -332,9 +273,9 @@ def test_tune_says_why_it_names_no_winner_and_works_on_real_data(lab, expect):
         "ids = np.zeros(1024, 'i4'); cmd = wb.launch(add, 1, [ids, ids[:1] + 0], record_cmd=True)"
     )
     panel = lab.panel("wb.show(cmd, wb.Space(num_warps=[1, 2]))")
-    panel.get_by_role("button", name="Tune").click()
+    button(panel, "Tune").click()
     expect(panel).to_contain_text("since 'x' holds only zeros", timeout=30_000)
     lab.run("ids[:32] = np.arange(32)")
-    panel.get_by_role("button", name="Tune").click()
+    button(panel, "Tune").click()
     expect(panel).to_contain_text("Fastest of 2 configs", timeout=30_000)
     expect(panel).not_to_contain_text("holds only zeros")

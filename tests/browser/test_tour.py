@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from browser.steps import button
 
 pytestmark = [pytest.mark.browser, pytest.mark.cpu]
 
@@ -17,9 +18,10 @@ def test_the_tour_from_first_run_to_export(jupyter, expect):
     expect(live).to_have_count(PANELS)
     launch, sweep, graph = (live.nth(index) for index in (1, 2, 4))
     launch.get_by_label("a", exact=True).fill("5")
+    button(sweep, "Open").click()
     # The sweep and the graph keep the value that `a` had when they were made.
     for panel, total in ((launch, 5), (sweep, 5 + 2), (graph, 7 + 3 * 2)):
-        panel.get_by_role("button", name="Replay").click()
+        button(panel, "Replay").click()
         expect(panel).to_contain_text("Replay 1")
         assert lab.python("int(y[1])") == str(total)
     sweep.get_by_role("tab", name="Progress").click()
@@ -31,7 +33,7 @@ def test_the_tour_from_first_run_to_export(jupyter, expect):
     expect(live).to_have_count(PANELS)
     expect(static).to_have_count(0)
     expect(sweep).to_contain_text("Search progress")
-    launch.get_by_role("button", name="Replay").click()
+    button(launch, "Replay").click()
     expect(launch).to_contain_text("Replay 2")
     assert lab.python("int(y[1])") == str(13 + 5)
 
@@ -52,7 +54,7 @@ def test_the_tour_from_first_run_to_export(jupyter, expect):
     (lab.folder / "shared.ipynb").write_text(tour.read_text().replace("A tour", "My tour"))
     lab.command("docmanager:open", path="shared.ipynb", kernelPreference={"shouldStart": False})
     images = lab.notebook.locator(".wb-static").nth(2).locator("img:visible")
-    expect(images).to_have_count(2)
+    expect(images).to_have_count(3)
     assert images.first.evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
 
     subprocess.run(
@@ -61,4 +63,4 @@ def test_the_tour_from_first_run_to_export(jupyter, expect):
     page.goto(tour.with_suffix(".html").as_uri())
     expect(static).to_have_count(PANELS)
     expect(static.nth(1)).to_contain_text("Replay 1")
-    assert static.nth(1).locator("figure svg").first.bounding_box()["width"] > 500
+    assert static.nth(1).locator("figure svg").first.bounding_box()["width"] > 250

@@ -201,3 +201,34 @@ def test_a_float_setting_is_rounded_on_an_axis_but_not_in_code_or_files(tmp_path
     for name in ("a.jsonl", "a.csv", "a.t4.json", "a.py"):
         wb.save(sweep, tmp_path / name)
         assert b"0.00030000000000000003" in (tmp_path / name).read_bytes()
+
+
+def test_importance_keeps_a_u_shape_and_says_when_it_cannot_tell(tmp_path):
+    rows = "64,1,200 64,2,160 128,1,100 128,2,80 256,1,110 256,2,88 512,1,210 512,2,"
+    (tmp_path / "u.csv").write_text("\n".join(["BLOCK,VEC,time_us", *rows.split(), ""]))
+    data = SweepData(wb.load(tmp_path / "u.csv"))
+    assert str(parameters.importances(data, range(8))["BLOCK"]) == "82%"
+    assert "unknown" in str(parameters.importances(data, [0, 3, 6])["BLOCK"])
+
+    configs = [wb.Config({"A": a, "B": a * 7 % 3}) for a in range(30)]
+    trials = [
+        wb.Trial(c, "ok", reported_time=1 + (c.kwargs["A"] - 14.5) ** 2 / 50) for c in configs
+    ]
+    once_each = SweepData(wb.Sweep(tuple(trials), "k", "A GPU", False, "", ""))
+    share, lower_bound = parameters.importances(once_each, range(30))["A"]
+    assert (share > 0.9, lower_bound) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "style", ["default", "dark_background", {"figure.facecolor": (1, 1, 1, 0)}]
+)
+def test_a_figure_is_opaque_and_its_text_stands_out_in_any_style(style):
+    import matplotlib.style
+    from matplotlib.colors import to_rgba
+
+    with matplotlib.style.context(style):
+        figure = wb.plot(sweep_of(lambda p: p["A"], A=[1, 2]))
+    (axes,), paper = figure.axes, figure.get_facecolor()
+    texts = [axes._left_title, axes.xaxis.label, *axes.get_legend().texts, *axes.get_yticklabels()]
+    assert paper[3] == 1
+    assert min(abs(to_rgba(text.get_color())[1] - paper[1]) for text in texts) > 0.5

@@ -1,8 +1,10 @@
 import random
+import re
 
 import pytest
 
 import workbench as wb
+from workbench.model.results.sweep import config_label
 from workbench.views.filters import matching
 from workbench.views.sweep_data import SweepData
 from workbench.views.trial_tables import trial_table
@@ -63,3 +65,61 @@ def test_a_float_setting_is_shown_and_filtered_without_its_last_digits():
     assert table.frame().F[0] == 3 * 0.0001
     for text in ("F=0.0003", "F<=0.0003", "F=0.00030000000000000003"):
         assert list(matching(table, text)) == [0]
+
+
+@pytest.fixture
+def gemm():
+    def trial(config):
+        tm, tn, kind = config.kwargs.values()
+        if (tm, tn) == (4, 4):
+            return wb.Trial(config, "wrong" if kind == "float" else "crashed", "No.")
+        return wb.Trial(config, "ok", reported_time=1 / (tm * tn), metrics={"GB/s": 10.0 * tm * tn})
+
+    space = wb.Space(TM=[4, 8], TN=[4, 8], T=["float", "unsigned int"])
+    return wb.Sweep(tuple(map(trial, space)), "k", "A GPU", False, "", "")
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ("TM=8, TN=8", 2),
+        ("TM=8,TN=4,8", 4),
+        ("TM=8 and TN=8", 2),
+        ("tm == 8 && TN = 4; T=float", 1),
+        ("GB/s>600", 2),
+        ("vs best > 1.5", 4),
+        ("status=failed", 2),
+        ("status!=failed", 6),
+        ("status=passed T=unsigned int", 3),
+        ("T=unsigned int, float, TM=8", 4),
+        ("time < 20 ms", 2),
+        ("time=15.6ms", 2),
+    ],
+)
+def test_every_term_of_a_filter_counts(gemm, text, number):
+    assert len(matching(trial_table(SweepData(gemm)), text)) == number
+
+
+def test_a_config_as_it_is_printed_is_a_filter_for_that_config(gemm):
+    data = SweepData(gemm)
+    for row, trial in enumerate(data.trials):
+        assert matching(trial_table(data), config_label(trial.config, data.names)) == [row]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("TM=8 or TN=8", "Cannot read 'or'"),
+        ("not wrong", "Cannot read 'not'"),
+        ("TM=8 | TN=8", "Cannot read '|'"),
+        ("TM=8&TN>4=", "Cannot read '4='"),
+        ("4<TM<16", "no column '4'"),
+        ("MB/s>1", "no column 'MB/s'"),
+        ("status=broken", "It is one of: passed, failed"),
+        ("TM=1,024", "Commas separate values"),
+        ("TM>4,8", "needs one number"),
+    ],
+)
+def test_a_filter_that_cannot_be_read_is_an_error(gemm, text, message):
+    with pytest.raises(wb.WorkbenchError, match=re.escape(message)):
+        matching(trial_table(SweepData(gemm)), text)

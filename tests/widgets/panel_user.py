@@ -77,11 +77,27 @@ class User:
                 return each
         raise LookupError(f"no button {name!r} in: {self.text}")
 
+    def _in_some_tab(self, find):
+        """Look through the tabs for something, and stay on the one that has it."""
+        tabs = self.dom.select(".wb-tabs [role=tab]")
+        first = [each for each in tabs if each["aria-selected"] == "true"]
+        for tab in (*tabs, *first):
+            if found := find():
+                return found
+            self.click(tab)
+        return find()
+
     def control(self, label):
-        for each in self.dom.select("input, select"):
-            if label in (each.get("aria-label"), each.parent.get_text()):
-                return each
+        def find():
+            boxes = self.dom.select("input, select")
+            return [b for b in boxes if label in (b.get("aria-label"), b.parent.get_text())]
+
+        if found := self._in_some_tab(find):
+            return found[0]
         raise LookupError(f"no control {label!r} in: {self.text}")
+
+    def select(self, selector):
+        return self._in_some_tab(lambda: self.dom.select(selector))
 
     def enabled(self, name):
         return not self.button(name).has_attr("aria-disabled")
@@ -107,13 +123,13 @@ class User:
         self._send(self.control(label), text)
 
     def pick(self, key, second=False, within="tr"):
-        self._send(self.dom.select_one(f'{within}[data-pick="{key}"]'), key, *["second"] * second)
+        self._send(self.select(f'{within}[data-pick="{key}"]')[0], key, *["second"] * second)
 
     def cell(self, act, pane, number):
-        self._send(self.dom.select_one(f'[data-cells="{pane}"]'), pane, number, act=act)
+        self._send(self.select(f'[data-cells="{pane}"]')[0], pane, number, act=act)
 
     def rows(self, table):
-        rows = self.dom.select(f'table[aria-label="{table}"] tbody tr')
+        rows = self.select(f'table[aria-label="{table}"] tbody tr')
         return [[" ".join(cell.get_text(" ").split()) for cell in row.select("td")] for row in rows]
 
     def until(self, words):

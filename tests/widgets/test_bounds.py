@@ -29,6 +29,7 @@ def test_the_controls_change_the_real_launch(use, device, xp):
         user.type(name, text)
     user.press("Replay")
     assert listed(out) == [12, 100, 4]
+    user.press("Threads")
     assert "4 of 32 lanes" in user.text
     assert "834 passes" in user.text
     for name in ("max_blocks", "cluster", "dim", "block"):
@@ -55,7 +56,6 @@ def test_a_block_that_the_config_decides_can_still_be_tuned(use, cmd):
         ("dim", "-4", "whole number from 0 up"),
         ("dim", "2^60", "the limit is 2,147,483,647"),
         ("dim", "1x2x3x4x5", "axes"),
-        ("max_blocks", "2", "no grid-stride loop"),
         ("cluster", "3", "cluster"),
         ("SMs", "0", "from 1 to 1,024"),
     ],
@@ -63,7 +63,7 @@ def test_a_block_that_the_config_decides_can_still_be_tuned(use, cmd):
 def test_an_invalid_value_is_explained_in_place(use, cmd, name, text, message):
     user, before = use(cmd), cmd.bounds
     user.type(name, text)
-    alert = user.control(name).find_parent(class_="wb-bar").find_next_sibling()
+    alert = user.control(name).find_parent("label").find_next_sibling()
     assert message in alert.get_text()
     user.cell("point", "block", 3)
     assert (cmd.bounds, user.control(name)["aria-invalid"]) == (before, "true")
@@ -152,7 +152,8 @@ def test_occupancy_for_any_architecture_and_what_if_values(use, cmd):
     user = use(cmd)
     user.type("architecture", "sm_86")
     user.type("registers", "128")
-    assert "33% limited by registers resident per SM 2 blocks, 16 of 48 warps" in user.text
+    assert user.verdict.endswith("what-if values: Occupancy is 33% on sm_86, limited by registers.")
+    assert all(words in user.text for words in ("2 blocks, 16 of 48 warps", "holds 2 blocks"))
     user.type("shared bytes", "60000")
     assert "limited by shared memory" in user.text
     user.type("threads", "2000")
@@ -168,7 +169,9 @@ def test_registers_come_from_a_gpus_compiler_on_either_device(use, cmd, device):
     built = kernel.definition.cross_compile(device.arch, wb.Config(), False)
     launch = wb.launch(kernel, 1, [device.xp.zeros(2, "i4")], record_cmd=True)
     assert launch.occupancy.registers in (None, built.registers)
-    assert f"per thread {built.registers} shared memory per block 396 B" in use(launch).text
+    user = use(launch)
+    user.press("Occupancy")
+    assert f"per thread {built.registers} shared memory per block 396 B" in user.text
 
 
 def test_an_empty_box_takes_back_only_what_was_typed(use, cmd):

@@ -65,7 +65,8 @@ def test_another_librarys_kernel_opens_as_bytes(use, xp):
     user = use(graph)
     user.pick(0)
     assert (user.rows("packet")[0][:2], user.errors) == (["arg0", "bytes"], "")
-    assert all(words in user.text for words in ("cupy_multiply", "Read back", "limited by"))
+    user.press("Occupancy")
+    assert all(words in user.text for words in ("cupy_multiply", "cannot be edited", "limited by"))
 
 
 @pytest.mark.triton

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 from sources import ADJOINT, listed
 
@@ -56,3 +58,41 @@ def test_a_cell_runs_only_if_its_modules_are_there(shell, capsys):
     assert (shell.user_ns["a"], "needs no_such_module," in capsys.readouterr().out) == (2, True)
     with pytest.raises(wb.WorkbenchError, match="name of a module"):
         shell.run_cell_magic("needs", "a.b", "pass")
+
+
+WORKS = "__global__ void k(float a, float* x, int n) { if (n) *x = a; }"
+
+
+@pytest.mark.parametrize(("right", "typo"), [("= a", "= alpha"), ("(n)", "(N)")])
+def test_a_typo_is_a_compile_error_and_keeps_the_working_kernel(shell, right, typo):
+    working = shell.run_cell_magic("cuda", "", WORKS)
+    with pytest.raises(wb.errors.CompileError, match=r"(?s)at line 2.*error.*%%cuda --macro"):
+        shell.run_cell_magic("cuda", "", WORKS.replace(right, typo))
+    assert wb.registry["k"] is shell.user_ns["k"] is working
+
+
+def test_source_waits_for_a_config_only_for_the_macros_that_are_named(shell, xp):
+    source = "__global__ void k(T* x) { *x = block_size * TILE; }"
+    kernel, x = (
+        shell.run_cell_magic("cuda", "--macro T,TILE --macro block_size", source),
+        xp.zeros(1),
+    )
+    kernel[1](x, T="double", TILE=2, block_size=3)
+    assert listed(x) == [6]
+    source = "__global__ void k(int* x) { *x = TILE * N; }"
+    with pytest.raises(wb.errors.CompileError, match="--macro N"):
+        shell.run_cell_magic("cuda", "--macro TILE", source)
+    with pytest.raises(wb.errors.ArgumentValueError, match="write -D NAME=VALUE"):
+        shell.run_cell_magic("cuda", "--macro TILE=4", source)
+
+
+@pytest.mark.parametrize("broken", ["; }", "__global__"])
+def test_an_exercise_does_not_judge_the_kernel_from_before_a_compile_error(shell, broken):
+    exercise = wb.teaching.Exercise(lambda kernel: None, why="")
+    kernel = shell.run_cell_magic("cuda", "", WORKS)
+    for register in (partial(shell.run_cell_magic, "cuda", ""), wb.kernel):
+        with pytest.raises(wb.errors.CompileError):
+            register(WORKS.replace(broken, broken[1:]))
+        assert "did not compile" in exercise.check(kernel).text
+        register(WORKS)
+        assert exercise.check(kernel)

@@ -139,6 +139,7 @@ def test_the_three_halves_are_told_apart(use, xp):
     assert back.args["adj_a"] == 3
     flat = wb.kernel("#include <workbench.cuh>\n__global__ void k(wb::bounds<1> b, int v) {}")
     user = use(wb.launch(flat, 8, [1], record_cmd=True))
+    user.press("Packet")
     user.press("Open b")
     assert [row[-1] for row in user.rows("packet")] == ["bounds"] * 3 + ["forward"]
     assert [each["aria-label"] for each in user.dom.select("td input")] == ["v"]

@@ -13,6 +13,7 @@ import workbench as wb
 
 def test_once_or_n_times_with_a_history_of_edits(use, cmd, device):
     user = use(cmd)
+    user.type("time direct launches too", "true")
     user.press("Replay")
     user.type("a", "1")
     user.type("block", "64")
@@ -28,7 +29,7 @@ def test_once_or_n_times_with_a_history_of_edits(use, cmd, device):
     assert (times.shape[1], (times > 0).all(axis=None)) == (2 if device.emulated else 4, True)
     assert all("emulation" in name for name in times) == device.emulated
     assert user.rows("outputs") == [
-        ["y: float32[1000]", "999 of 1,000 values", "1", "[2, 4, 6, 8]", "[7, 14, 21, 28]"]
+        ["y", "999 of 1,000 values", "1", "[2, 4, 6, 8]", "[7, 14, 21, 28]"]
     ]
 
 
@@ -41,7 +42,7 @@ def test_restoring_goes_back_to_before_the_first_replay(use, cmd):
     user.press("Replay")
     assert factor(cmd) == 2
     user.press("Replay")
-    assert "No array changed" in user.text
+    assert user.verdict == "Replay 4 changed no array."
 
 
 def test_restoring_never_undoes_the_users_own_writes(use, cmd):
@@ -84,6 +85,7 @@ def test_an_error_shows_and_the_button_works_again(use, cmd):
 
     cmd.set_config(wb.Config({}, pre_hook=hook))
     user = use(cmd)
+    user.type("time direct launches too", "true")
     user.press("Replay")
     assert user.errors == "ValueError: <b>bad hook</b>"
     user.press("Replay")
@@ -98,7 +100,7 @@ def test_a_second_press_starts_no_second_run_and_stop_ends_the_first(use, cmd):
     user.type("runs", "50")
     button = user.button("Replay")
     user.press("Replay", wait=False)
-    user.event("replay", button["data-to"])
+    user.click(button)
     other.press("Replay")
     assert (user.enabled("Replay"), "A replay is running" in other.errors) == (False, True)
     user.press("Stop", wait=False)
@@ -114,15 +116,18 @@ def test_stop_ends_an_endless_kernel_on_the_cpu_device(use, device):
     user = use(wb.launch(kernel, 1, [x], record_cmd=True))
     user.press("Replay", wait=False)
     user.press("Stop")
-    assert ("Stopped after 0 of 1" in user.text, x[0]) == (True, 0)
+    assert ("Stopped after 0 of 1" in user.text, user.enabled("Replay")) == (True, True)
 
 
 @marked(cpu_only)
-def test_a_fault_is_named_in_the_panel(use, cmd):
+def test_a_fault_takes_the_last_results_place_and_leaves_the_arrays(use, cmd):
     user = use(cmd)
+    user.press("Replay")
     user.type("n", "1001")
     user.press("Replay")
-    assert ("line 4" in user.errors, factor(cmd)) == (True, 0)
+    assert (user.verdict, "line 4" in user.errors, factor(cmd)) == ("Replay failed.", True, 2)
+    assert (user.dom.select("figure"), "outputs" in user.panel.tables) == ([], False)
+    assert user.panel.tables["replays"]["outputs"].tolist() == ["failed", "y: 999 changed"]
 
 
 @marked(gpu_only)
@@ -143,15 +148,23 @@ def test_memory_behind_a_table_of_pointers_gets_only_the_runs_asked_for(use, xp)
     table = xp.array([y.ctypes.data if xp is np else y.data.ptr], np.uint64)
     # The CPU device lets a kernel reach only its arguments.
     user = use(wb.launch(kernel, 1, [table, y if xp is np else None], block_dim=1, record_cmd=True))
+    user.type("time direct launches too", "true")
     user.press("Replay")
     assert ("not timed" in user.text, listed(y)[0]) == (False, 1)
 
 
-@marked(cpu_only)
-def test_a_kernel_prints_once_for_a_press(use, device, capsys):
-    kernel = wb.kernel('__global__ void k() { printf("hello\\n"); }')
-    use(wb.launch(kernel, 1, block_dim=1, record_cmd=True)).press("Replay")
-    assert capsys.readouterr().out == "hello\n"
+def test_what_a_kernel_prints_is_shown_once_for_each_run(use, device, capfd):
+    kernel = wb.kernel('__global__ void k(int v) { printf("<b>%d\\n", v); }')
+    user = use(wb.launch(kernel, 1, [7], block_dim=1, record_cmd=True))
+    user.type("time direct launches too", "true")
+    user.type("runs", "2")
+    user.press("Replay")
+    assert (user.dom.select_one(".wb-printed").text, capfd.readouterr().out) == ("<b>7\n" * 2, "")
+    user.type("runs", "20")
+    user.type("block", "1024")
+    user.press("Replay")
+    assert len(user.dom.select_one(".wb-printed").text) == 50_000
+    assert "Only the first 50,000 characters" in user.text
 
 
 @pytest.mark.gpu
@@ -167,14 +180,21 @@ def test_a_gpu_fault_is_explained_and_the_panel_still_works():
         print(user.text)
     """
     text = run_python(code, Path(__file__).parent, WORKBENCH_DEVICE="cuda").stdout
-    for words in ("The GPU faulted", "restart the notebook's kernel", "cannot be read", "Waves"):
+    for words in (
+        "The GPU faulted",
+        "restart the notebook's kernel",
+        "cannot be read",
+        "Replay failed",
+    ):
         assert words in text
 
 
 def test_device_variables_are_put_back_after_the_direct_launches(use, xp):
     out = xp.zeros(1, np.int32)
     kernel = wb.kernel("__device__ int calls; __global__ void k(int* out) { *out = ++calls; }")
-    use(wb.launch(kernel, 1, [out], block_dim=1, record_cmd=True)).press("Replay")
+    user = use(wb.launch(kernel, 1, [out], block_dim=1, record_cmd=True))
+    user.type("time direct launches too", "true")
+    user.press("Replay")
     assert listed(out) == [1]
 
 
@@ -251,10 +271,14 @@ def test_a_replay_whose_panel_is_out_of_sight_can_be_stopped_from_another(use, c
 def test_nothing_runs_while_a_box_holds_a_refused_value(use, cmd, box):
     user = use(cmd)
     user.type(box, "abc")
-    for button in ("Replay", "Tune"):
+    user.type("cluster", "1")
+    user.press("Occupancy")
+    user.refresh()
+    for button in ("Replay", "Check", "Tune"):
         user.press(button)
-    assert (user.errors.count("Nothing ran"), factor(cmd), user.panel.sweep) == (2, 0, None)
-    user.event("dismiss", user.control(box)["data-to"])
+        assert f"Nothing ran, since 'abc' was refused for {box}." in user.errors
+    assert (user.control(box)["value"], factor(cmd), user.panel.sweep) == ("abc", 0, None)
+    user.press(f"Discard the value of {box}")
     user.press("Replay")
     assert (factor(cmd), user.control(box).has_attr("aria-invalid")) == (2, False)
 
@@ -264,7 +288,6 @@ def test_a_run_that_stop_cuts_short_is_reported(use, device):
     kernel = wb.kernel("__global__ void k(volatile int* x) { while (true) *x = 1; }")
     x = np.zeros(1, np.int32)
     user = use(wb.launch(kernel, 1, [x], record_cmd=True))
-    user.type("time direct launches too", "false")
     user.press("Replay", wait=False)
     while not x[0]:
         user.panel.wait(0.01)

@@ -39,7 +39,7 @@ def test_the_loop_from_verdict_to_replay(use, scaled, device):
     assert "Failed: 2 compile_error, 2 wrong" in user.text
 
     user.pick(row_of(user, UNROLL=1, num_warps=4), within="rect")
-    assert "set_config(wb.Config({'UNROLL': 1}, num_warps=4))" in user.text
+    assert user.dom.select_one(".wb-paste code").text == "wb.Config({'UNROLL': 1}, num_warps=4)"
     assert ("32 blocks of 128 threads" in user.text, len(user.rows("packet"))) == (True, 3)
     user.type("restore inputs first", "true")
     user.press("Replay")
@@ -54,7 +54,10 @@ def test_the_loop_from_verdict_to_replay(use, scaled, device):
 
     for unroll, reason in ((3, "three is refused"), (5, "'y'")):
         user.pick(row_of(user, UNROLL=unroll, num_warps=2))
-        assert (reason in user.errors, user.enabled("Replay")) == (True, False)
+        assert (reason in user.errors, "Replay" in user.text and user.enabled("Replay")) == (
+            True,
+            False,
+        )
 
     for tab in ("Heat map", "Effects", "Resources", "Progress", "Samples", "Roofline"):
         user.press(tab)
@@ -69,15 +72,15 @@ def test_the_loop_from_verdict_to_replay(use, scaled, device):
 def test_a_gpus_recorded_trial_opens_its_bounds_and_occupancy(use):
     user = use(wb.load(ROOT / "scripts" / "sgemm-h100.jsonl.gz"))
     user.pick(0)
-    assert "256 blocks of 256 threads, as recorded" in user.text
-    assert "occupancy 25% limited by registers" in user.text
+    assert "It has 16 × 16 blocks of 16 × 16 threads." in user.text
+    assert "Occupancy is 25% on sm_90, limited by registers." in user.text
 
 
 def test_a_loaded_sweep_cannot_be_replayed_or_tuned(use, cmd, tmp_path):
     wb.tune(cmd, wb.Space(num_warps=[1, 2]), save=tmp_path / "s.jsonl", progress=False)
     user = use(wb.load(tmp_path / "s.jsonl"))
     user.pick(1)
-    assert (user.enabled("Replay"), "no kernel or arrays" in user.text) == (False, True)
+    assert ("Replay" in user.text, "no kernel or arrays" in user.text) == (False, True)
     assert (bool(user.dom.select("[data-cells]")), "Tune" in user.text) == (True, False)
 
 

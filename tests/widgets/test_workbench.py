@@ -84,6 +84,7 @@ def test_a_choice_in_the_workbench_drives_the_rest(use, cmd):
     choose("saxpy 1 node")
     assert user.dom.select_one(".wb-related b").text == "saxpy"
     choose("saxpy 8 blocks of 128")
+    user.press("Output")
     assert "Replay 1" in user.text
     assert (other.bounds.size, len(graph.nodes)) == (1, 1)
 
@@ -129,7 +130,7 @@ def test_the_static_copy_has_tables_and_plots_but_no_controls(use, cmd):
     with wb.capture() as graph:
         cmd.launch()
     sweep = wb.tune(cmd, wb.Space(num_warps=[1, 2]), progress=False)
-    wanted = {cmd: "ts", log: "t", graph: "ts", sweep: "ts", None: "t", wb.measure(cmd): "s"}
+    wanted = {cmd: "ts", log: "ts", graph: "ts", sweep: "ts", None: "t", wb.measure(cmd): "s"}
     for subject, kinds in wanted.items():
         page = use(subject).panel.static_copy()["text/html"].partition("</style>")[2]
         assert ("<table" in page, "<svg" in page) == ("t" in kinds, "s" in kinds)
@@ -169,6 +170,7 @@ def test_looking_at_another_kernel_loses_neither_history_nor_a_tuned_sweep(use, 
     user.press("Tune")
     user.pick(1)
     user.pick(0)
+    user.press("Output")
     assert "Replay 1" in user.text
     user.panel.close()
     gc.collect()

@@ -119,6 +119,12 @@ class Replayer:
                 )
                 if begun > len(result.graph):
                     result.notes.append("A run was cut short, and has done part of its writes.")
+            except KernelFaultError:
+                # A GPU that has faulted can do nothing more.
+                if before and device.emulated:
+                    before.restore()
+                    result.notes.append(remark("The arrays are as they were before this Replay."))
+                raise
             finally:
                 # A GPU prints when it is waited for.
                 device.synchronize()

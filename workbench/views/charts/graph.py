@@ -70,7 +70,7 @@ def node_diagram(graph: Graph, shown: Sequence[int] | None = None) -> Chart:
         chart.marks += [
             Box(x, y, x + _WIDTH, y + _BOX_HEIGHT, TONES.get(node.kind, "grey"), 0.16, True, hit),
             Label(middle, y + 12, shortened(name, _CHARS), "middle", "ink", code=True),
-            Label(middle, y + 26, shortened(f"#{number} · {detail}", _CHARS + 5), "middle"),
+            Label(middle, y + 26, shortened(f"#{number} · {detail}", _CHARS + 3), "middle"),
         ]
     kinds = dict.fromkeys(graph.nodes[number].kind for number in shown)
     chart.legend = [(kind, TONES.get(kind, "grey")) for kind in kinds]

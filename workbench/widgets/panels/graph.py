@@ -75,6 +75,7 @@ class GraphView(Workspace):
         for number, parts in self._opened.items():
             if any(part.refused for part in parts.editors.values()):
                 self._table.on_pick(str(number))
+        self._refresh()
         return super().on_run(label)
 
     def _refresh(self) -> None:

@@ -103,7 +103,7 @@ class Workspace(ToolHost):
         yield div(f"wb-tab-{chosen.lower()} wb-tab-body", body, role="tabpanel", aria_label=chosen)
         # With no script, the other tabs fold.
         for name, part in () if page.live else tabs.items():
-            is_empty = isinstance(part, Tool) and not (part.outcome or part.problem)
+            is_empty = isinstance(part, Tool) and not (part.outcome or part.task)
             if name not in (chosen, *_LIVE_ONLY) and not is_empty:
                 contents = page.verdict(part), page.embed(part)
                 yield tag("details", "", tag("summary", "", name), *contents)

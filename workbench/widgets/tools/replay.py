@@ -158,7 +158,9 @@ class ReplayTool(Tool):
             yield note(f"Only the first {MAX_CHARS:,} characters are kept.") if printed.cut else ""
         if current:
             yield from self._result(page, current)
-        elif page.live and not (self.running or self.problem):
+        elif self.problem and self._running:
+            yield warnings(self._running.notes)
+        elif page.live and not self.running:
             yield placeholder("Press Replay to run it, and see what it changes.")
         if self._history.total > bool(current):
             yield page.section("History", count(self._history.total, "replay"), self._history)

@@ -54,6 +54,7 @@ def test_a_launchs_panel_checks_and_traces_it(use, cmd):
     user.press("Check")
     assert "No errors found" in user.text
     cmd.set_param_by_name("n", 1001)
+    user.refresh()
     user.press("Check")
     assert "index 1000 of argument 'x'" in user.text
     user.press("Trace")

@@ -41,7 +41,7 @@ def test_a_logged_launch_opens_and_replays_and_the_record_stays_true(use, log, c
     assert (factor(cmd), log[3].args["a"]) == (14 + 10 + 100, 10)
     log.clear()
     user.refresh()
-    assert ("nothing here yet" in user.text, user.errors) == (True, "")
+    assert (user.enabled("Replay"), "log is empty" in user.text, user.errors) == (False, True, "")
 
 
 def test_a_graph_replays_whole_and_its_nodes_are_edited_in_place(use, cmd):
@@ -109,7 +109,10 @@ def test_a_replays_outcome_stays_with_its_own_row(use, log):
     user = use(log)
     user.press("Replay")
     user.pick(1)
-    assert ("Replay 1:" in user.text, user.rows("outputs")) == (False, [])
+    assert (user.rows("outputs"), "Replay 1" in user.panel.static_copy()["text/html"]) == (
+        [],
+        False,
+    )
     assert user.panel.tables["replays"]["of"].tolist() == ["#0"]
 
 
