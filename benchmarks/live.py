@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import json
 import random
+import re
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,8 +19,6 @@ import numpy as np
 import reference_sweep
 
 import workbench as wb
-from workbench.widgets.core import notebook
-from workbench.widgets.sections.tune_bar import TuneBar
 
 ROUNDS = 7
 Times = list[float]
@@ -42,13 +42,15 @@ def plain() -> Times:
 
 
 def live() -> Times:
+    """Ask for updates as the page does, and encode them."""
     panel, sent = wb.show(*workload(), prune=False), list[str]()
-    router = panel.router
-    router.send = lambda message: sent.append(json.dumps(message))
-    router.redraw(whole=True)
-    bar = next(part for part in router.snapshot().parts.values() if isinstance(part, TuneBar))
-    router.act(bar.id, "tune", [], notebook.cells().idle)
-    panel.wait()
+    first = "".join(panel.answer({"act": "hello"})["parts"].values())
+    button = re.search(r'data-to="([^"]+)" data-act="run" data-arg="Tune"', first)
+    assert button
+    reply = panel.answer({"act": "run", "to": button[1], "args": ["Tune"]})
+    while "poll" in reply:
+        time.sleep(reply["poll"])
+        sent.append(json.dumps(reply := panel.answer({"act": "refresh"})))
     assert sum("So far" in each for each in sent) >= 2, "the panel was not live"
     return times_of(panel.sweep)
 

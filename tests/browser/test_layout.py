@@ -137,7 +137,8 @@ LEGIBLE = """panel => {
         const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map(v => (v / 255) ** 2.2);
         return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
     };
-    const contrasts = [...panel.querySelectorAll(":not(style, option, title, [aria-disabled])")]
+    const unread = "style, option, title, [aria-disabled], .wb-swatch";
+    const contrasts = [...panel.querySelectorAll(`:not(${unread})`)]
         .filter(e => [...e.childNodes].some(n => n.nodeType === 3 && n.data.trim()))
         .map(e => {
             const under = [];

@@ -118,7 +118,19 @@ def difference_table(comparison: Comparison) -> Table[Difference]:
     taken = [*(each.name for each in results), "ratio_low", "ratio_high", "broke"]
     columns = zip(apart(names, taken, "param_"), names, strict=True)
     settings = [Column(column, partial(_setting, name), heading=name) for column, name in columns]
-    return Table("differences", comparison.differences, [*results, *settings], _verdict_label)
+    return Table(
+        "differences",
+        comparison.differences,
+        [*results, *settings],
+        partial(_by_verdict, comparison),
+    )
+
+
+def _by_verdict(comparison: Comparison) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for row, each in enumerate(comparison.differences):
+        found.setdefault(_verdict_label(each), []).append(row)
+    return found
 
 
 class PortabilityRow(NamedTuple):

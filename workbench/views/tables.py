@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 from numbers import Real
@@ -67,13 +66,13 @@ class Column(Generic[T]):
 class Table(Generic[T]):
     """Rows of `items`, known by position. A column's values are computed when first needed.
 
-    `kind` names the group that a row is counted in. A shortened table keeps rows of every group.
+    `grouped` gives the rows of each kind that is counted. A shortened table keeps some of each.
     """
 
     name: str
     items: Sequence[T] = ()
     columns: Sequence[Column[T]] = ()
-    kind: Callable[[T], str] | None = None
+    grouped: Callable[[], Mapping[str, Sequence[int]]] | None = None
     _values: dict[str, list[Any]] = field(default_factory=dict)
 
     def values(self, column: Column[T]) -> list[Any]:
@@ -87,17 +86,11 @@ class Table(Generic[T]):
         order = sorted(rows, key=lambda row: sort_key(values[row]), reverse=descending)
         return sorted(order, key=lambda row: is_missing(values[row]))
 
-    def groups(self) -> dict[str, list[int]]:
-        """Return the rows of each kind, in order."""
-        found = defaultdict(list)
-        for row, item in enumerate(self.items):
-            found[self.kind(item) if self.kind else ""].append(row)
-        return dict(found)
+    def groups(self) -> Mapping[str, Sequence[int]]:
+        return self.grouped() if self.grouped else {"": range(len(self.items))}
 
     def _excerpt(self, most: int) -> Sequence[int]:
         """Return that many rows, taking the first of each group in turn."""
-        if not self.kind:
-            return range(len(self.items))[:most]
         in_turn = chain.from_iterable(zip_longest(*self.groups().values()))
         return sorted(islice((row for row in in_turn if row is not None), most))
 

@@ -8,6 +8,8 @@ from functools import partial
 from operator import attrgetter, itemgetter
 from typing import Any
 
+import numpy as np
+
 from workbench.model.results.sweep import RIGHT, STATUSES, Trial, clearly_slower, config_label
 from workbench.model.results.trial_columns import as_number
 from workbench.support.text import apart, duration, extents, figure, setting, shortened, size
@@ -40,7 +42,12 @@ def trial_table(data: SweepData) -> Table[int]:
     lead = 4 if width > _MAX_PARAMETER_CHARS else 0
     ranks = Column("rank", rank, "{:,}".format, True, "#")
     columns = [ranks, *results[:lead], *settings, *results[lead:]]
-    return Table("trials", rows, columns, _by_row(data, _outcome))
+    return Table("trials", rows, columns, partial(_by_outcome, data))
+
+
+def _by_outcome(data: SweepData) -> dict[str, list[int]]:
+    failed = np.isnan(data.metric("time"))
+    return {"passed": np.flatnonzero(~failed).tolist(), "failed": np.flatnonzero(failed).tolist()}
 
 
 def _outcome(trial: Trial) -> str:
