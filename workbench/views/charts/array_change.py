@@ -6,6 +6,7 @@ import io
 
 import numpy as np
 
+from workbench.support.text import figure
 from workbench.timing.array_change import Array, ArrayChange
 from workbench.views.charts.chart import TONES, Axis, Chart, Dot, Image, Line, linear
 
@@ -99,8 +100,8 @@ def _images(name: str, change: ArrayChange) -> list[Chart]:
     signs = np.where(difference[..., None] < 0, to_rgba(TONES["blue"]), to_rgba(TONES["red"]))
     opacity = _FAINTEST + (1 - _FAINTEST) * abs(difference) / (largest or 1)
     signs[..., 3] = np.where(difference == 0, 0, opacity)
-    scale = f"Purple is {low:.3g}, and yellow {high:.3g}."
-    reach = f"The largest is {largest:.3g}. Blank is unchanged."
+    scale = f"Purple is {figure(low)}, and yellow {figure(high)}."
+    reach = f"The largest is {figure(largest)}. Blank is unchanged."
     charts = [
         chart(f"{name} before", change.before, shaded(change.before), scale),
         chart("After", change.after, shaded(change.after), ""),
