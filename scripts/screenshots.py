@@ -23,9 +23,9 @@ __global__ void shade(float gain, const float* image, float* out, int2 size) {
     if (x < size.x && y < size.y) out[y * size.x + x] = gain * image[y * size.x + x];
 }"""
 LAUNCH = """
-image = np.sin(np.arange(150 * 500, dtype="f4") / 4000).reshape(150, 500)
-inputs = [0.5, image, np.zeros_like(image), (500, 150)]
-cmd = wb.launch(shade, dim=(500, 150), inputs=inputs, block_dim=(16, 16), record_cmd=True)
+image = np.outer(np.sin(np.arange(300) / 30), np.cos(np.arange(400) / 40)).astype("f4")
+inputs = [0.5, image, np.zeros_like(image), (400, 220)]
+cmd = wb.launch(shade, dim=(400, 300), inputs=inputs, block_dim=(16, 16), record_cmd=True)
 with wb.capture() as graph:
     wb.fill(inputs[2], 0)
     cmd.launch()
@@ -45,7 +45,7 @@ def save(lab: Lab, name: str, panel: Any, until: Any = None) -> None:
 
 
 def main() -> None:
-    window = {"viewport": {"width": 1220, "height": 2000}, "device_scale_factor": 1.5}
+    window = {"viewport": {"width": 1120, "height": 2000}, "device_scale_factor": 1.5}
     with tempfile.TemporaryDirectory() as home, opened(Path(home), **window) as lab:
         lab.new_notebook()
         lab.run("import numpy as np, workbench as wb\n%load_ext workbench")
@@ -53,7 +53,10 @@ def main() -> None:
             lab.run(code)
         lab.clear()
         launch = lab.panel("cmd")
-        save(lab, "launch", launch, until=launch.locator("section").last)
+        save(lab, "launch", launch)
+        launch.get_by_role("button", name="Replay", exact=True).click()
+        launch.locator("image").first.wait_for()
+        save(lab, "replay", launch)
 
         lab.theme("dark")
         lab.clear()
@@ -61,7 +64,7 @@ def main() -> None:
         bench.locator("nav").get_by_role("button", name="sweep").click()
         bench.get_by_role("tab", name="Heat map").click()
         bench.locator(".wb-stage select").first.wait_for()
-        save(lab, "workbench", bench)
+        save(lab, "workbench", bench, until=bench.locator("tr[data-pick='4']"))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 // The math functions that the hosts' C libraries lack, or give less exactly than a GPU.
 #pragma once
 
-// glibc's cube root can be three steps off. One step of Newton's method mends it.
+// glibc's cube root can be three steps off. One step of Newton's method fixes it.
 __WB double __wb_cbrt(double x) {
     double root = __wb_libm_cbrt(x);
     return __wb_is_ordinary(x) ? root - (root - x / (root * root)) / 3 : root;
