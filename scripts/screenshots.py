@@ -23,7 +23,7 @@ __global__ void shade(float gain, const float* image, float* out, int2 size) {
     if (x < size.x && y < size.y) out[y * size.x + x] = gain * image[y * size.x + x];
 }"""
 LAUNCH = """
-image = np.outer(np.sin(np.arange(300) / 30), np.cos(np.arange(400) / 40)).astype("f4")
+image = np.outer(np.cos(np.arange(300) / 30), np.cos(np.arange(400) / 40)).astype("f4")
 inputs = [0.5, image, np.zeros_like(image), (400, 220)]
 cmd = wb.launch(shade, dim=(400, 300), inputs=inputs, block_dim=(16, 16), record_cmd=True)
 with wb.capture() as graph:

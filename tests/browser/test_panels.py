@@ -237,9 +237,10 @@ def test_users_text_stays_text(lab, expect):
     ) == (0, None)
 
 
-def test_running_a_cell_again_closes_its_old_panel(lab):
+@pytest.mark.parametrize("code", ["cmd", "wb.show(cmd)", "panel = wb.show(cmd); panel"])
+def test_running_a_cell_again_closes_its_old_panel(lab, code):
     count = "len(__import__('ipywidgets').widgets.widget._instances)"
-    panel = lab.panel("cmd")
+    panel = lab.panel(code)
     before = lab.python(count)
     for _ in range(3):
         lab.command("notebook:run-cell")

@@ -94,6 +94,8 @@ def gemm():
         ("T=unsigned int, float, TM=8", 4),
         ("time < 20 ms", 2),
         ("time=15.6ms", 2),
+        ("T='float' T!='unsigned int'", 4),
+        ("vs best<1.1×", 2),
     ],
 )
 def test_every_term_of_a_filter_counts(gemm, text, number):
@@ -112,12 +114,17 @@ def test_a_config_as_it_is_printed_is_a_filter_for_that_config(gemm):
         ("TM=8 or TN=8", "Cannot read 'or'"),
         ("not wrong", "Cannot read 'not'"),
         ("TM=8 | TN=8", "Cannot read '|'"),
-        ("TM=8&TN>4=", "Cannot read '4='"),
+        ("TM=8&TN>4=", "needs one number"),
         ("4<TM<16", "no column '4'"),
         ("MB/s>1", "no column 'MB/s'"),
         ("status=broken", "It is one of: passed, failed"),
         ("TM=1,024", "Commas separate values"),
         ("TM>4,8", "needs one number"),
+        ("TM=[4,8]", "Cannot read '[4'"),
+        ("TM=4|8", "Cannot read '4|8'"),
+        ("TM!=abc", "Cannot read 'abc'"),
+        ("TM=4 8", "Put a comma before 8"),
+        ("uncertainty>50", "Write 50%"),
     ],
 )
 def test_a_filter_that_cannot_be_read_is_an_error(gemm, text, message):

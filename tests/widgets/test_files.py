@@ -37,6 +37,9 @@ def test_with_the_sweep_in_view_that_is_what_is_saved(use, cmd):
     user.press("Save")
     user.press("Save file")
     assert len(wb.load(user.control("file")["value"]).trials) == 2
+    user.type("file", "launch.wbl")
+    user.press("Save file")
+    assert wb.load("launch.wbl").args["n"] == 1000
     user.press("Export")
     user.press("T4 results")
     assert b'"results"' in user.downloads.popitem()[1]

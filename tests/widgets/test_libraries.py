@@ -111,3 +111,6 @@ def test_a_warp_launch_opens_its_descriptors_and_is_edited(use, device):
     user.type("dim", "2")
     user.press("Replay")
     assert (listed(x), user.errors) == ([[1, 5]] * 2 + [[0, 0]] * 2, "")
+    user = use(wb.launch(wb.kernel(shift), 2, [x[::2], (1, 2)], record_cmd=True))
+    user.press("Replay")
+    assert user.rows("outputs") == [["x", "4 of 4 values", "0", "[1, 5, 0, 0]", "[2, 7, 1, 2]"]]

@@ -42,7 +42,7 @@ def test_restoring_goes_back_to_before_the_first_replay(use, cmd):
     user.press("Replay")
     assert factor(cmd) == 2
     user.press("Replay")
-    assert user.verdict == "Replay 4 changed no array."
+    assert user.verdict == "Replay 4 changed y: 999 of 1,000 values."
 
 
 def test_restoring_never_undoes_the_users_own_writes(use, cmd):
@@ -279,6 +279,7 @@ def test_nothing_runs_while_a_box_holds_a_refused_value(use, cmd, box):
         assert f"Nothing ran, since 'abc' was refused for {box}." in user.errors
     assert (user.control(box)["value"], factor(cmd), user.panel.sweep) == ("abc", 0, None)
     user.press(f"Discard the value of {box}")
+    assert user.errors == ""
     user.press("Replay")
     assert (factor(cmd), user.control(box).has_attr("aria-invalid")) == (2, False)
 

@@ -1,6 +1,10 @@
 """A panel shows what is true now, and runs only what it shows."""
 
+import gc
 import sys
+import threading
+import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +12,7 @@ from sources import SAXPY, cpu_only, factor, listed, marked
 
 import workbench as wb
 from workbench.runtime.launch.call_arguments import with_kernel
+from workbench.views import live_entries
 
 
 @pytest.fixture
@@ -179,3 +184,111 @@ def test_a_two_dimensional_array_is_shown_as_three_images(use, xp):
     assert user.verdict == "Replay 1 changed m: 32 of 1,024 values."
     images = [axes.images[0].get_array() for axes in wb.plot(user.panel, "changes").axes]
     assert (len(user.dom.select("image")), (images[2][..., 3] == np.eye(32)).all()) == (3, True)
+
+
+def test_new_code_that_awaits_a_macro_gets_its_arguments_by_name(use, xp):
+    source, out = "__global__ void k(T* o, int rows, int cols) { *o = rows; }", xp.zeros(1, "i4")
+    user = use(wb.kernel(source)[1](out, 3, 7, T="int", record_cmd=True))
+    wb.kernel(source.replace("int rows, int cols", "int cols, int rows"))
+    user.refresh()
+    user.press("Use the new code")
+    user.press("Replay")
+    assert listed(out) == [3]
+
+
+def test_variables_are_part_of_a_launchs_state(use, xp):
+    source = "__constant__ int w; __device__ int calls[2]; __global__ void k() { calls[1] += w; }"
+    kernel = wb.kernel(source)
+    kernel.variables["w"] = 5
+    user = use(kernel[1](block_dim=1, record_cmd=True))
+    user.press("Replay")
+    assert user.rows("outputs") == [["calls", "1 of 2 values", "1", "[0]", "[5]"]]
+    kernel.variables["w"] = 7
+    user.refresh()
+    assert "w was set" in user.verdict
+    wb.kernel(source)
+    user.refresh()
+    assert "redefined. This still has the earlier code. The new code has its own" in user.text
+
+
+def test_only_a_source_that_defines_a_kernel_can_fail_for_it(use, cmd):
+    user = use(cmd)
+    with pytest.raises(wb.errors.CompileError):
+        wb.kernel("// like void saxpy()\n__global__ void other() { saxpy() }")
+    user.refresh()
+    assert "did not compile" not in user.text
+
+
+def test_a_graph_is_not_edited_under_a_replay(use, cmd):
+    release = threading.Event()
+    cmd.set_config(wb.Config({}, pre_hook=lambda meta: release.wait(60)))
+    with wb.capture() as graph:
+        cmd.launch()
+    user = use(graph)
+    user.press("Replay", wait=False)
+    user.type("a", "0")
+    release.set()
+    assert (user.panel.wait(60), "A replay is running" in user.errors, factor(cmd)) == (
+        True,
+        True,
+        2,
+    )
+
+
+@marked(cpu_only)
+def test_a_failure_goes_out_of_date_too(use, cmd):
+    user = use(cmd)
+    user.type("n", "1001")
+    user.press("Replay")
+    user.type("n", "1000")
+    assert user.verdict.startswith("Out of date (n: 1001 → 1000)")
+
+
+def test_a_logs_rows_keep_their_edits(use, cmd):
+    with wb.record() as log:
+        cmd.launch()
+        cmd.launch()
+    user = use(log)
+    user.type("a", "50")
+    user.pick(1)
+    assert user.control("a")["value"] == "2.0"
+    user.pick(0)
+    assert user.control("a")["value"] == "50.0"
+
+
+def test_tune_runs_the_values_on_show_and_says_if_there_are_none(use, cmd):
+    user = use(cmd, wb.Space(num_warps=[1, 2]))
+    user.type("values to try", "")
+    assert user.control("values to try")["value"] == "num_warps = 1, 2"
+    user.type("values to try", "N = 1,000, 2,000")
+    assert "Commas separate values" in user.errors
+    cmd.block_dim = 32
+    user = use(cmd)
+    user.press("Tune")
+    assert "record the launch without block_dim" in user.errors
+
+
+def test_dynamic_shared_memory_has_a_box(use, xp):
+    kernel = wb.kernel("__global__ void k() { extern __shared__ int s[]; s[threadIdx.x] = 1; }")
+    user = use(launch := kernel[1](block_dim=32, record_cmd=True))
+    user.type("shared_mem", "128")
+    user.press("Replay")
+    assert (launch.shared_mem, user.errors) == (128, "")
+
+
+def test_an_open_panel_lets_go_of_what_the_user_has_freed(use, saxpy, xp, monkeypatch):
+    y, variables = xp.zeros(8, "f4"), {}
+    monkeypatch.setattr(live_entries, "shell", lambda: SimpleNamespace(user_ns=variables))
+    variables["mine"], alive = saxpy[1](1.0, y + 1, y, 8, record_cmd=True), weakref.ref(y)
+    with wb.capture() as graph:
+        variables["mine"].launch()
+    of_graph, everything = use(graph), use()
+    of_graph.press("Replay")
+    everything.press("mine")
+    graph.close()
+    del y, variables["mine"]
+    of_graph.refresh()
+    everything.refresh()
+    everything.refresh()
+    gc.collect()
+    assert alive() is None

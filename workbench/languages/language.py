@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
@@ -62,9 +62,9 @@ class Language(ABC):
         """Name each kernel that the source defines, in the order in which they are written."""
         return [self.define(source, options).name]
 
-    def text_of(self, source: Any) -> str:
-        """Return the text of a source that `define` refused, if it has one."""
-        return ""
+    def guess_kernel_names(self, source: Any) -> Collection[str]:
+        """Name the kernels that a source means to define, also if it does not compile."""
+        return ()
 
     def from_record(self, record: Record, version: int) -> Definition:
         """Undo `Definition.to_record`, for a launch file of that version. Compiles nothing."""

@@ -54,7 +54,7 @@ def kernel(
     if cluster_dim is not None:
         axes("cluster_dim", cluster_dim, least=1)
     given = KernelOptions(name, adjoint, bool(grid_stride), cluster_dim, defines, options or ())
-    with _noting_failure(source):
+    with _noting_outcome(source):
         definition = language_of(source).define(source, given)
         definition.reference, definition.flops, definition.bytes = reference, flops, bytes
         return registry.add(definition)
@@ -63,25 +63,29 @@ def kernel(
 def register_all(source: Any, names: Sequence[str], options: KernelOptions) -> list[Kernel]:
     """Register these kernels of a source or, after an error, none."""
     language = language_of(source)
-    with _noting_failure(source), registry.all_or_nothing():
+    with _noting_outcome(source), registry.all_or_nothing():
         return [registry.add(language.define(source, replace(options, name=n))) for n in names]
 
 
 def kernels_in(source: Any, options: Sequence[str]) -> list[str]:
     """Return the names of the kernels in a source, in the order in which they are written."""
-    with _noting_failure(source):
+    with _noting_outcome(source):
         return language_of(source).kernel_names(source, KernelOptions(options=options))
 
 
 @contextmanager
-def _noting_failure(source: Any) -> Iterator[None]:
+def _noting_outcome(source: Any) -> Iterator[None]:
+    def note(compiled: bool) -> None:
+        # The source may be a file that cannot be read.
+        with suppress(WorkbenchError):
+            registry.note_outcome(language_of(source).guess_kernel_names(source), compiled)
+
     try:
         yield
     except CompileError:
-        # The source may be a file that cannot be read.
-        with suppress(WorkbenchError):
-            registry.note_failure(language_of(source).text_of(source))
+        note(compiled=False)
         raise
+    note(compiled=True)
 
 
 def _check_types(**expected: tuple[Any, Any, str]) -> None:

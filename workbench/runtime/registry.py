@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 import weakref
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from workbench.devices.selection import get_device
@@ -39,16 +38,14 @@ class Registry(Tabular, Mapping[str, Kernel]):
         definition.variable_set.names.add(name)
         if name in self._kernels:
             self._replaced.add(self._kernels[name].definition)
-        self._failed.discard(name)
         self._kernels[name] = Kernel.of(definition)
         return self._kernels[name]
 
-    def note_failure(self, text: str) -> None:
-        """Note that a source did not compile, and so did not replace the kernels that it names."""
-        called = set(re.findall(r"\b(\w+)\s*\(", text))
+    def note_outcome(self, kernel_names: Collection[str], compiled: bool) -> None:
+        """Note whether a source that defines these kernels, by their bare names, has compiled."""
         for name in self._kernels:
-            if name.partition("<")[0].rpartition("::")[2].strip() in called:
-                self._failed.add(name)
+            if name.partition("<")[0].rpartition("::")[2].strip() in kernel_names:
+                (self._failed.discard if compiled else self._failed.add)(name)
 
     def latest_source_failed(self, kernel: Kernel) -> bool:
         """Tell whether the user has written newer code for a kernel, which did not compile."""
@@ -56,12 +53,14 @@ class Registry(Tabular, Mapping[str, Kernel]):
         return registered and kernel.name in self._failed
 
     def successor(self, kernel: Kernel) -> Kernel | None:
-        """Return the kernel that has taken this one's name, if its code is different."""
+        """Return the kernel that has taken this one's name, if it has other code or variables."""
         now = self._kernels.get(kernel.name)
         if now is None or kernel.definition not in self._replaced:
             return None
         old, new = ((k.definition.fingerprint(), k.cluster_dim) for k in (kernel, now))
-        return now if old != new else None
+        variables = kernel.definition.variable_set
+        shares = variables.is_empty or variables is now.definition.variable_set
+        return None if old == new and shares else now
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:

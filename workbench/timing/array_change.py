@@ -40,14 +40,13 @@ class ArrayChange(NamedTuple):
 
 def array_change(device: Device, live: Buffer, saved: Buffer, first: int) -> ArrayChange | None:
     """Return None for elements that are not numbers. `first` is the first that changed."""
-    dtype, view = live.dtype, live.view
+    dtype = live.dtype
     if not (dtype.kind in "biufc" or is_bfloat16(dtype)):
         return None
     length = live.nbytes // dtype.itemsize
-    if view and max(length, prod(view.shape)) <= MAX_ELEMENTS:
-        shape, start = _drawn_shape(view.shape), 0
-        stop, spans = shape[0], (read_bytes(device, each) for each in (saved, live))
-        arrays = [np.ndarray(view.shape, dtype, s, view.start, view.strides) for s in spans]
+    if arrays := strided_values(device, live, saved):
+        shape = _drawn_shape(arrays[0].shape)
+        start, stop = 0, shape[0]
     else:
         shape = _drawn_shape(live.shape)
         shape = shape if prod(shape[1:]) <= MAX_ELEMENTS else (length,)
@@ -61,6 +60,15 @@ def array_change(device: Device, live: Buffer, saved: Buffer, first: int) -> Arr
         reduce = _lines if len(shape) == 1 else _images
         positions, *reduced = reduce(*numbers)
     return ArrayChange(shape, start, stop, start + positions, *reduced)
+
+
+def strided_values(device: Device, live: Buffer, saved: Buffer) -> list[Array]:
+    """Return a strided array before and after, without its gaps, unless it is too large."""
+    view = live.view
+    if view is None or max(live.nbytes // live.dtype.itemsize, prod(view.shape)) > MAX_ELEMENTS:
+        return []
+    spans = (read_bytes(device, each) for each in (saved, live))
+    return [np.ndarray(view.shape, live.dtype, each, view.start, view.strides) for each in spans]
 
 
 def _drawn_shape(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -17,6 +17,7 @@ from workbench.devices.array_comparison import ArrayComparison, Kind, Lane
 from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.timer import Restore
 from workbench.errors import ArgumentValueError, DeviceError, KernelFaultError
+from workbench.languages.variables.values import dtype_of
 from workbench.model.launch.buffer import Buffer
 from workbench.model.results.diagnostics import remark
 from workbench.runtime.launch.launch import Launch
@@ -26,7 +27,7 @@ from workbench.runtime.work import Work, as_work
 from workbench.support import interrupts
 from workbench.support.printed_text import PrintedText
 from workbench.timing import sampling
-from workbench.timing.array_change import ArrayChange, array_change
+from workbench.timing.array_change import ArrayChange, array_change, strided_values
 
 MAX_RUNS = 100_000
 _MOST_DIRECT_RUNS, _DIRECT_SECONDS = 15, 0.02
@@ -96,12 +97,7 @@ class Replayer:
             device.synchronize()
             before = self._snapshot(work, result)
             stack.enter_context(printed.collecting(from_c=_may_print(work)))
-            origins = [self._origins[k] for k in _keys(before) if restore and k in self._origins]
-
-            def reset() -> None:
-                for live, saved in (*(before.restores if before else ()), *origins):
-                    device.memory.copy(live, saved)
-
+            reset = before.restore if before else lambda: None
             begun = 0
             try:
                 if direct and before:
@@ -132,9 +128,19 @@ class Replayer:
                     result.changes = self._note_changes(work, before)
 
     def _snapshot(self, work: Work, result: Replay) -> Snapshot | None:
-        device = work.device
+        """Save what the runs start from, having put back the first inputs if that is asked for."""
+        device, keys = work.device, list(self._left)
+        found = device.memory.compare([ArrayComparison.exact(*self._left[key]) for key in keys])
+        for key, mismatch in zip(keys, found, strict=True):
+            if mismatch.wrong:
+                del self._origins[key], self._left[key]
         try:
-            before = Snapshot(device, memory_of(work, "Replay").buffers)
+            buffers = memory_of(work, "Replay").buffers
+            for key in {(b.address, b.nbytes) for b in buffers if result.restored} & {
+                *self._origins
+            }:
+                device.memory.copy(*self._origins[key])
+            return Snapshot(device, buffers)
         except KernelFaultError:
             raise
         except (ArgumentValueError, DeviceError) as error:
@@ -142,19 +148,15 @@ class Replayer:
                 raise
             result.notes.append(f"Outputs and direct launches are not compared. {error}")
             return None
-        keys = list(self._left)
-        found = device.memory.compare([ArrayComparison.exact(*self._left[key]) for key in keys])
-        for key, mismatch in zip(keys, found, strict=True):
-            if mismatch.wrong:
-                del self._origins[key], self._left[key]
-        return before
 
     def _note_changes(self, work: Work, before: Snapshot) -> list[Change]:
         device, names, changes = work.device, _names(work), list[Change]()
         for key, pair in zip(_keys(before), before.restores, strict=True):
-            if change := _change(device, names.get(key, "other memory"), *pair):
+            name, live = names.get(key, ("other memory", pair.live))
+            if change := _change(device, name, live, pair.saved):
                 if len(changes) < _MAX_PICTURES:
-                    change = change._replace(picture=array_change(device, *pair, change.first))
+                    picture = array_change(device, live, pair.saved, change.first)
+                    change = change._replace(picture=picture)
                 changes.append(change)
                 if key not in self._origins:
                     self._left[key] = Snapshot(device, [pair.live]).restores[0]
@@ -169,24 +171,29 @@ def _keys(snapshot: Snapshot | None) -> list[Key]:
     return [(live.address, live.nbytes) for live, _ in snapshot.restores] if snapshot else []
 
 
-def _names(work: Work) -> dict[Key, str]:
-    """Name each array after a parameter that may write it, and a node if that is not enough."""
+def _names(work: Work) -> dict[Key, tuple[str, Buffer]]:
+    """Return each array's name and type. A parameter that may write it names it, if any does."""
     uses: list[tuple[bool, Buffer, str, str]] = []
     for number, step in enumerate(work.steps()):
         if not isinstance(step, LaunchState):
-            uses += [
-                (False, each, f"the target of #{number:,} {step.kind}", "")
-                for each in step.buffers[:1]
-            ]
+            target = f"the target of #{number:,} {step.kind}"
+            uses += [(False, each, target, "") for each in step.buffers[:1]]
             continue
-        node = f" of #{number:,} {step.call.name}"
-        uses += [(False, each, "a __device__ variable", node) for each in step.build.function.state]
+        node, function = f" of #{number:,} {step.call.name}", step.build.function
+        for name, each in function.variables.items():
+            dtype = dtype_of(function.declarations[name].type)
+            if dtype.itemsize == each.nbytes:
+                each = each._replace(dtype=dtype.base, shape=dtype.shape or (1,))
+            uses.append((False, each, name.partition("@")[0], node))
         uses += [(r.writable, r.buffer, r.label, node) for r in step.call.references if r.buffer]
-    named: dict[Key, tuple[str, str]] = {}
+    named: dict[Key, tuple[str, str, Buffer]] = {}
     for _, buffer, name, node in sorted(uses, key=lambda use: (not use[0], not use[3])):
-        named.setdefault((buffer.address, buffer.nbytes), (name, node))
-    repeats = Counter(name for name, _ in named.values())
-    return {key: name + node if repeats[name] > 1 else name for key, (name, node) in named.items()}
+        named.setdefault((buffer.address, buffer.nbytes), (name, node, buffer))
+    repeats = Counter(name for name, _, _ in named.values())
+    return {
+        key: (name + node if repeats[name] > 1 else name, buffer)
+        for key, (name, node, buffer) in named.items()
+    }
 
 
 def _change(device: Device, name: str, live: Buffer, saved: Buffer) -> Change | None:
@@ -196,15 +203,21 @@ def _change(device: Device, name: str, live: Buffer, saved: Buffer) -> Change | 
     changed, first = device.memory.compare([ArrayComparison(live, saved, size, lane)])[0]
     if not changed:
         return None
+    described = live._replace(owner=None, storages=())
+    if views := strided_values(device, live, saved):
+        before, after = (np.ascontiguousarray(each).reshape(-1) for each in views)
+        differs = before.view(f"V{size}") != after.view(f"V{size}")
+        shown = slice(first := int(differs.argmax()), first + _SHOWN_VALUES)
+        values = before[shown].copy(), after[shown].copy()
+        return Change(name, described, int(differs.sum()), len(differs), first, *values)
     first, length = first // lane.length, live.nbytes // size
-    shown = min(_SHOWN_VALUES, length - first)
     before, after = (
-        device.memory.peek(each._replace(dtype=live.dtype), first, 1, shown)
+        device.memory.peek(
+            each._replace(dtype=live.dtype), first, 1, min(_SHOWN_VALUES, length - first)
+        )
         for each in (saved, live)
     )
-    return Change(
-        name, live._replace(owner=None), changed, length * lane.length, first, before, after
-    )
+    return Change(name, described, changed, length * lane.length, first, before, after)
 
 
 def _time_direct_runs(

@@ -20,14 +20,18 @@ MAX_CHARS = 2000
 _SIGN = r"\s*(<=|>=|!=|==|=|<|>)\s*"
 _SEPARATOR = re.compile(r"(?:[\s,;&]|\band\b(?!\s*[<>=!]))*", re.I)
 _ANY_NAME = re.compile(rf'([^\s,;&<>=!"]+){_SIGN}')
-_WORD = re.compile(r'"([^"]*)"?|([^\s,;&"]+)')
-# A quoted or bracketed value, sizes such as `16 × 16`, a number and its unit, or one word.
+_QUOTED = r"""(?:"[^"]*"?|'[^']*'?)"""
+_WORD = re.compile(rf'({_QUOTED})|([^\s,;&"]+)')
+# Text in quotes or brackets, sizes such as `16 × 16`, a number and its unit, or one word.
 _VALUE = re.compile(
-    r'"[^"]*"?|\([^()]*\)|\d+(?:\s*[x×]\s*\d+)+(?!\w)|[\d.]+\s+(?:[nuµμm]?s\b|%)(?!\s*[<>=!])'
-    r'|[^\s,;&"]+'
+    rf"{_QUOTED}|\([^()]*\)|\d+(?:\s*[x×]\s*\d+)+(?!\w)|\d{{1,3}}(?:,\d{{3}})+\s*B\b"
+    r'|[\d.]+\s+(?:[nuµμm]?s\b|%|B\b)(?!\s*[<>=!])|[^\s,;&"]+'
 )
 _NEXT_VALUE = re.compile(r"\s*,\s*(?=[^\s,;&])")
-_QUANTITY = re.compile(r"([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)\s*(ns|us|µs|μs|ms|s|%|)")
+_STRAY_NUMBER = re.compile(r"\s+([\d.]+)(?![^\s,;&])")
+_QUANTITY = re.compile(r"([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)\s*([nuµμm]?s|[%b×x]?)")
+# What else a column of numbers may hold.
+_OTHER_NUMERIC = re.compile(r"true|false|none|-?inf|\(.*\)|\d+(?:\s*[x×]\s*\d+)+")
 _DIVISORS = {"ns": 1e9, "us": 1e6, "µs": 1e6, "μs": 1e6, "ms": 1e3, "%": 100}
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -83,6 +87,10 @@ class _Parser:
                 # With no value yet, it is still being typed.
                 if words := self._values(column):
                     yield _Term(column, test[2], words)
+                if stray := _STRAY_NUMBER.match(self._text, self._at):
+                    raise ArgumentValueError(
+                        f"Put a comma before {stray[1]}, if it is another value."
+                    )
             elif word := self._word():
                 yield _Term(None, "", [word])
 
@@ -95,7 +103,7 @@ class _Parser:
                 f"Cannot read {shortened(bare, 40)!r}. A row must pass every term. Write A=1,2 "
                 'for either value, A!=1 for any other, and "in quotes" to look for text.'
             )
-        return (bare or quoted).lower()
+        return (bare or _unquoted(quoted)).lower()
 
     def _column(self, name: str) -> Column[Any]:
         by_lower_case = {key.lower(): column for key, column in self._columns.items()}
@@ -110,11 +118,7 @@ class _Parser:
     def _values(self, column: Column[Any]) -> list[str]:
         words = []
         while value := self._phrase(column) or self._take(_VALUE):
-            if not value[0].startswith('"') and re.search(r"[<>=]", value[0]) and column.numeric:
-                raise ArgumentValueError(
-                    f"Cannot read {shortened(value[0], 40)!r} as a value of {column.name}."
-                )
-            words.append(value[0].strip('"').lower())
+            words.append(_unquoted(value[0]).lower())
             comma = _NEXT_VALUE.match(self._text, self._at)
             if not comma or self._starts_a_test(comma.end()):
                 break
@@ -132,13 +136,19 @@ class _Parser:
         return self._take(re.compile(f".{{{max(map(len, fitting))}}}", re.S)) if fitting else None
 
 
+def _unquoted(text: str) -> str:
+    return text[1:].removesuffix(text[0]) if text[0] in "'\"" else text
+
+
 def _contains(word: str) -> Test:
     return lambda value: value is not None and word in setting(value).lower()
 
 
 def _number(column: Column[Any], word: str) -> float | None:
-    if not (match := _QUANTITY.fullmatch(word)):
+    if not (match := _QUANTITY.fullmatch(word.replace(",", "") if word.endswith("b") else word)):
         return None
+    if column.percent and not match[2] and float(match[1]) > 1:
+        raise ArgumentValueError(f"{column.name} is a share. Write {match[1]}%, or a fraction.")
     if column.format is duration and not match[2].endswith("s"):
         raise ArgumentValueError(f"Give {column.name} a unit, as in {match[1]}us or {match[1]}ms.")
     if word.isdigit() and len(word) < 100:
@@ -170,6 +180,12 @@ def _test(column: Column[Any], sign: str, words: list[str]) -> Test:
         )
     numbers = {_number(column, word) for word in words} - {None}
     shown = {_compact(word) for word in words}
+    for word in words if column.numeric else ():
+        if not (_number(column, word) is not None or _OTHER_NUMERIC.fullmatch(word)):
+            raise ArgumentValueError(
+                f"Cannot read {shortened(word, 40)!r} as a value of {column.name}. For either of "
+                "two values, write as in A=8,16."
+            )
 
     def equal(value: Any) -> bool:
         if is_missing(value):

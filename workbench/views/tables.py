@@ -23,6 +23,14 @@ def is_missing(value: Any) -> bool:
     return value is None or (isinstance(value, float) and value != value)
 
 
+def whole_percent(share: float) -> str:
+    return f"{share:.0%}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
 def sort_key(value: Any) -> tuple[int, Any]:
     """Order any values: numbers, tuples of numbers, text, and last those that are missing."""
     if is_missing(value):
@@ -52,6 +60,11 @@ class Column(Generic[T]):
     hidden: bool = False
     aliases: Callable[[T], Iterable[str]] | None = None
     choices: Sequence[str] = ()
+
+    @property
+    def percent(self) -> bool:
+        """Whether it holds fractions, and shows them as percentages."""
+        return self.format in (whole_percent, percent)
 
     @property
     def title(self) -> str:

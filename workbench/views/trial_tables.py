@@ -16,7 +16,7 @@ from workbench.support.text import apart, duration, extents, figure, setting, sh
 from workbench.views.launch.tables import SIZE_HEADINGS
 from workbench.views.markup import Html, badge, div, join
 from workbench.views.sweep_data import SweepData, value_of
-from workbench.views.tables import Column, Table
+from workbench.views.tables import Column, Table, percent, whole_percent
 
 _RESOURCES: dict[str, Callable[[Any], str]] = {
     "grid": extents,
@@ -24,7 +24,7 @@ _RESOURCES: dict[str, Callable[[Any], str]] = {
     "registers": str,
     "spills": size,
     "shared_mem": "{:,} B".format,
-    "occupancy": "{:.0%}".format,
+    "occupancy": whole_percent,
 }
 _HEADINGS = SIZE_HEADINGS | {"shared_mem": "shared"}
 # Parameters that are wider than this, in characters, come after the time and the status.
@@ -78,7 +78,7 @@ def _result_columns(data: SweepData) -> list[Column[int]]:
 
     columns: list[Column[int]] = [
         Column("time", of(attrgetter("time")), duration, True, data.name_of("time")),
-        Column("uncertainty", of(uncertainty), "{:.1%}".format, True, "±"),
+        Column("uncertainty", of(uncertainty), percent, True, "±"),
         Column("relative", of(ratio), "{:.2f}×".format, True, "vs best", hidden=not data.by_time),
         Column(
             "status",
@@ -108,7 +108,7 @@ def _setting_columns(data: SweepData, taken: list[str]) -> list[Column[int]]:
     columns: list[Column[int]] = []
     for key, name in zip(apart(data.names, taken, "param_"), data.names, strict=True):
         get = partial(value_of, name=name)
-        numeric = not any(isinstance(get(trial), str) for trial in data.sample)
+        numeric = all(isinstance(get(t), int | float | tuple | None) for t in data.sample)
         columns.append(Column(key, _by_row(data, get), numeric=numeric, heading=name))
     return columns or [Column("config", _by_row(data, lambda t: config_label(t.config, [])))]
 

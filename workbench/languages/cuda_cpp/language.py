@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
+from collections.abc import Collection
 from typing import Any
 
 from workbench.devices.compiling.program import SourceError
@@ -14,7 +16,7 @@ from workbench.languages.cuda_cpp import serialization
 from workbench.languages.cuda_cpp.definition import FILE_TAG, CudaCppDefinition
 from workbench.languages.cuda_cpp.kernel_names import kernel_names, only_kernel
 from workbench.languages.cuda_cpp.program import base_program
-from workbench.languages.cuda_cpp.source import guess_kernel_names, load_source
+from workbench.languages.cuda_cpp.source import guess_kernel_names, load_source, without_comments
 from workbench.languages.definition import Definition
 from workbench.languages.language import KernelOptions, Language
 from workbench.model.launch.config import Config
@@ -51,8 +53,11 @@ class CudaCpp(Language):
             config_macros=options.config_macros,
         )
 
-    def text_of(self, source: Any) -> str:
-        return str(source.code) if _is_raw_kernel(source) else load_source(source).text
+    def guess_kernel_names(self, source: Any) -> Collection[str]:
+        text = source.code if _is_raw_kernel(source) else load_source(source).text
+        # The mistake may be in the word __global__.
+        plain = re.findall(r"\bvoid\s+(\w+)\s*\(", without_comments(text))
+        return {*guess_kernel_names(text), *plain}
 
     def kernel_names(self, source: Any, options: KernelOptions) -> list[str]:
         program = base_program(load_source(source), {}, options.options, grid_stride=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -45,6 +46,8 @@ class VariableSet:
     def __init__(self, start: Mapping[str, Sequence[Value]] | None = None) -> None:
         self.start = {name: list(values) for name, values in (start or {}).items()}
         self.names: set[str] = set()
+        # How often Python has set each variable.
+        self.assignments = Counter[str]()
         self._variables: dict[tuple[Device, str], Variable] = {}
         self._loaded: weakref.WeakKeyDictionary[Function, _Loaded] = weakref.WeakKeyDictionary()
         self._latest: Device | None = None
@@ -196,6 +199,7 @@ class VariableSet:
     def assign(self, name: str, value: Value) -> None:
         with capture_rules.outside_captures("Setting a variable"), self._lock:
             self.start[name] = contents.joined(self.start.get(name, ()), value)
+            self.assignments[name] += 1
             for variable in (each for each in self._variables.values() if each.name == name):
                 variable.collect_all()
                 variable.add(value)

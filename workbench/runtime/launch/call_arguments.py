@@ -75,8 +75,10 @@ def launch_state(
 def with_kernel(state: LaunchState, kernel: Definition) -> LaunchState:
     """Return the same call of another kernel, whose parameters may be in another order."""
     old = [each.name for each in state.build.signature.half("forward")]
-    # Source that awaits its macros has no parameter names yet.
-    new = list(kernel.argument_names or old)
+    new = kernel.declared_names
+    if new is None:
+        signature = kernel.build(state.device, state.config, adjoint=False).signature
+        new = tuple(each.name for each in signature.half("forward"))
     if lacking := [name for name in new if name not in old]:
         raise ArgumentTypeError(
             f"The new '{kernel.name}' has a parameter '{lacking[0]}', for which this launch has no "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -24,6 +25,7 @@ class LaunchSnapshot(NamedTuple):
     kernel: Kernel
     packet: Packet
     settings: dict[str, str]
+    assignments: Counter[str]
 
     @classmethod
     def of(cls, launch: Launch) -> LaunchSnapshot:
@@ -37,7 +39,12 @@ class LaunchSnapshot(NamedTuple):
         settings = {name: setting(value) for name, value in launch.config.settings().items()}
         settings |= {name: extents(each) for name, each in sizes.items()}
         settings |= {"shared memory": f"{launch.shared_mem:,} B", "device": launch.device.name}
-        return cls(launch.state.call.name, launch.kernel, launch.packet, settings)
+        assignments = _assignments(launch).copy()
+        return cls(launch.state.call.name, launch.kernel, launch.packet, settings, assignments)
+
+
+def _assignments(launch: Launch) -> Counter[str]:
+    return launch.state.definition.variable_set.assignments
 
 
 def _changed(field: Field, old: Packet, new: Packet) -> Iterator[str]:
@@ -65,11 +72,13 @@ def differences(old: LaunchSnapshot, new: LaunchSnapshot) -> Iterator[str]:
     if old.name != new.name:
         yield f"kernel: {old.name} → {new.name}"
         return
-    if (
-        old.kernel is not new.kernel
-        and old.kernel.definition.fingerprint() != new.kernel.definition.fingerprint()
-    ):
+    old_code, new_code = old.kernel.definition, new.kernel.definition
+    if old_code is not new_code and old_code.fingerprint() != new_code.fingerprint():
         yield "the kernel's code changed"
+    elif old_code.variable_set is not new_code.variable_set and not new_code.variable_set.is_empty:
+        yield "its variables were replaced"
+    else:
+        yield from (f"{name} was set" for name in new.assignments - old.assignments)
     if old.packet.signature == new.packet.signature:
         for field in fields(new.packet):
             if field.half in ("forward", "adjoint"):
@@ -90,16 +99,25 @@ class WorkSnapshot:
     """Some work at one moment, to tell later what has changed. It holds no arrays."""
 
     def __init__(self, work: Runnable) -> None:
+        self._request = work.state.request if isinstance(work, Launch) else None
         self._before = {
             node: (weakref.ref(launch.state), LaunchSnapshot.of(launch))
             for node, launch in _launches(work).items()
         }
 
+    def changes_but_config(self, launch: Launch) -> str:
+        """Leave out the config, and the sizes unless the user has asked for others."""
+        old, new = self._before[""][1], LaunchSnapshot.of(launch)
+        if self._request == launch.state.request:
+            old = old._replace(settings=new.settings)
+        return summary(differences(old, new))
+
     def changes(self, work: Runnable) -> str:
         return summary(
             node + change
             for node, launch in _launches(work).items()
-            if (before := self._before.get(node)) and before[0]() is not launch.state
+            if (before := self._before.get(node))
+            and (before[0]() is not launch.state or before[1].assignments != _assignments(launch))
             for change in differences(before[1], LaunchSnapshot.of(launch))
         )
 
@@ -109,14 +127,6 @@ def _launches(work: Runnable) -> dict[str, Launch]:
     if isinstance(work, Launch):
         return {"": work}
     return {f"#{n} ": node for n, node in enumerate(work.nodes) if isinstance(node, Launch)}
-
-
-def changes_but_config(old: Launch, new: Launch) -> str:
-    """Describe what differs apart from the config, and from the sizes that follow from it."""
-    snapshots = LaunchSnapshot.of(old), LaunchSnapshot.of(new)
-    if old.state.request == new.state.request:
-        snapshots = snapshots[0]._replace(settings={}), snapshots[1]._replace(settings={})
-    return summary(differences(*snapshots))
 
 
 def summary(changes: Iterator[str]) -> str:

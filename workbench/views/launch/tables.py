@@ -12,7 +12,7 @@ from workbench.runtime.launch.launch import Launch
 from workbench.support.text import duration, elided, extents, shortened
 from workbench.views.launch.changes import changed_since, since_previous
 from workbench.views.markup import Html, code, tag
-from workbench.views.tables import Column, Table
+from workbench.views.tables import Column, Table, whole_percent
 
 LAUNCH_COLUMNS = ["shape", "grid", "block", "cluster", "shared_mem", "adjoint", "config"]
 SIZE_HEADINGS = {"grid": "grid, blocks", "block": "block, threads"}
@@ -90,7 +90,7 @@ def node_table(graph: Graph) -> Table[int]:
         _names("name", lambda row: nodes[row].name),
         *_sizes(nodes),
         Column("registers", registers, str, True, hidden=emulated),
-        Column("occupancy", occupancy, "{:.0%}".format, True, hidden=emulated),
+        Column("occupancy", occupancy, whole_percent, True, hidden=emulated),
         Column("time", time, duration, True, time_heading, hidden=not graph.state.times),
         Column("after", parents.__getitem__, node_numbers, heading="waits for"),
     ]

@@ -95,6 +95,8 @@ def space(text: str) -> dict[str, list[Any]]:
 
 
 def _values(name: str, text: str) -> list[Any]:
+    if re.search(r"\d,0\d\d\b", text):
+        raise ArgumentValueError("Commas separate values. Write a number such as 1000 without any.")
     words = {"true": True, "false": False}
     try:
         body = ast.parse(text, mode="eval").body

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from workbench.interop.ipykernel_internals import on_interrupt_while_idle
@@ -23,6 +23,7 @@ class Cells:
     def __init__(self) -> None:
         self.idle = threading.Event()
         self.after_each: list[Callable[[], object]] = []
+        self._after_this: list[Callable[[], object]] = []
         self._cleanups: dict[str, list[Callable[[], object]]] = {}
         if notebook := shell():
             notebook.events.register("pre_run_cell", self._before)
@@ -38,6 +39,10 @@ class Cells:
         if (now := running_cell()) and now.is_named:
             self._cleanups.setdefault(now.cell, []).append(cleanup)
 
+    def once_run_again(self, cleanup: Callable[[], object]) -> None:
+        """As `when_run_again`, but at the end of that run."""
+        self.when_run_again(partial(self._after_this.append, cleanup))
+
     def _before(self, _: object) -> None:
         self.idle.clear()
         now = running_cell()
@@ -48,6 +53,8 @@ class Cells:
         if isinstance(getattr(result, "error_in_exec", None), KeyboardInterrupt):
             stop_current_task()
         self.idle.set()
+        while self._after_this:
+            self._after_this.pop()()
         for listener in self.after_each:
             listener()
 

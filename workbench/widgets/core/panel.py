@@ -12,6 +12,7 @@ from IPython.display import display
 from workbench.errors import ArgumentValueError
 from workbench.model.results.sweep import Sweep
 from workbench.views.charts.chart import Plots
+from workbench.views.live_entries import variable_names
 from workbench.widgets.core import assets, notebook
 from workbench.widgets.core.event_router import EventRouter, Message
 from workbench.widgets.core.part import Download, Part
@@ -150,9 +151,14 @@ class Panel(anywidget.AnyWidget):  # type: ignore[misc]
         copy, (widget, metadata) = self.static_copy(), self._repr_mimebundle_()
         display({**widget, "text/plain": ""}, metadata=metadata, raw=True)
         self._copied = copy["text/html"]
+        notebook.cells().once_run_again(self._close_if_unused)
         self._displays.append(
             display(copy, metadata=self._copy_metadata, raw=True, display_id=True)
         )
+
+    def _close_if_unused(self) -> None:
+        if len(self._displays) == 1 and id(self) not in variable_names():
+            self.close()
 
     def close(self) -> None:
         """Stop its work, and release its object, its arrays and its copies of them."""

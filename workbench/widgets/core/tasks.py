@@ -37,8 +37,7 @@ class Task:
         self._stop, self._ended = threading.Event(), threading.Event()
         self._began = time.monotonic()
         with Task._starting:
-            if Task.current:
-                raise BusyError(Task.current.name, Task.current.stop)
+            require_no_task()
             Task.current, self.name = self, name
         owner.problem, owner.warnings = None, []
 
@@ -79,6 +78,11 @@ class Task:
         owner.warnings, Task.current = warnings, None
         del work, owner
         self._ended.set()
+
+
+def require_no_task() -> None:
+    if task := Task.current:
+        raise BusyError(task.name, task.stop)
 
 
 def stop_current_task() -> None:

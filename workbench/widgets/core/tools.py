@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
 from workbench.errors import ArgumentValueError
-from workbench.views.markup import Html, div, tag
+from workbench.views.markup import Html, div, error, join, tag
 from workbench.widgets.core.page import Page
-from workbench.widgets.core.part import Fragments, Part, Verdict
-from workbench.widgets.core.tasks import BusyError, Task, TaskPart
+from workbench.widgets.core.part import Fragments, Part, Refusal, Verdict
+from workbench.widgets.core.tasks import Task, TaskPart, require_no_task
 
 
 class Progress(NamedTuple):
@@ -72,19 +72,16 @@ class Tool(TaskPart):
 
     @property
     def is_outdated(self) -> bool:
-        return bool(not self.running and self.outcome and self.changes())
+        return bool(not self.running and (self.outcome or self.problem) and self.changes())
 
     @property
     def verdict(self) -> Verdict | None:
-        if self.problem:
-            return Verdict(f"{self.label} failed.", "red")
         if self.is_outdated:
             return Verdict(f"Out of date ({self.changes()}). Press {self.label} again.", "grey")
-        return self.outcome
+        return Verdict(f"{self.label} failed.", "red") if self.problem else self.outcome
 
     def render(self, page: Page) -> Fragments:
-        yield page.messages()
-        yield div("wb-outdated" if self.is_outdated else "", *self.details(page))
+        yield div("wb-outdated" if self.is_outdated else "", page.messages(), *self.details(page))
 
 
 class ToolHost(Part):
@@ -93,6 +90,8 @@ class ToolHost(Part):
     def __init__(self) -> None:
         super().__init__()
         self._shown_state: object = None
+        # The label of the tool that a refused value has kept from running.
+        self._blocked = ""
 
     @abstractmethod
     def tools(self) -> Sequence[Tool]: ...
@@ -109,20 +108,31 @@ class ToolHost(Part):
         tool = next(each for each in self.tools() if each.label == label)
         if tool.running or tool.unavailable:
             return None
-        for part in filter(None, (*self.editors(), tool.options)):
-            for name, text, _ in part.refused.values():
-                raise ArgumentValueError(
-                    f"Nothing ran, since {text!r} was refused for {name}. Fix it, or discard it."
-                )
+        if self._first_refusal(tool):
+            self._blocked = tool.label
+            return None
         if self.state() != self._shown_state:
             raise ArgumentValueError(
                 "Nothing ran, since other code had changed what this panel showed. It is up to "
                 f"date now: press {label} again to run this."
             )
-        if busy := Task.current:
-            raise BusyError(busy.name, busy.stop)
+        require_no_task()
         tool.task = Task(tool.noun, tool.job(), tool)
         return tool.task
+
+    def _first_refusal(self, tool: Tool) -> Refusal | None:
+        parts = filter(None, (*self.editors(), tool.options))
+        return next((each for part in parts for each in part.refused.values()), None)
+
+    def _why_nothing_ran(self) -> Html:
+        tool = next((each for each in self.tools() if each.label == self._blocked), None)
+        if refusal := tool and self._first_refusal(tool):
+            name, text, _ = refusal
+            return error(
+                f"Nothing ran, since {text!r} was refused for {name}. Fix it, or discard it."
+            )
+        self._blocked = ""
+        return Html()
 
     def on_stop(self) -> None:
         for tool in self.tools():
@@ -148,7 +158,7 @@ class ToolHost(Part):
         if running:
             return page.bar(*buttons, page.button("Stop", "stop"), _progress(running))
         reason = tag("span", "wb-dim wb-why", tools[0].unavailable) if tools else ""
-        return page.bar(*buttons, *(more or [reason]))
+        return join([page.bar(*buttons, *(more or [reason])), self._why_nothing_ran()])
 
 
 def _progress(tool: Tool) -> Html:

@@ -30,7 +30,9 @@ class ReportView(Part):
             return Verdict(f"{count(len(report.findings), 'error')} found.", "red")
         if report.warnings:
             return Verdict("No errors found in the part that was checked.", "amber")
-        return Verdict("No errors found, with these arguments and sizes.", "green")
+        return Verdict(
+            "No errors found, with these arguments and the data that the arrays held.", "green"
+        )
 
     def render(self, page: Page) -> Fragments:
         report = self._report

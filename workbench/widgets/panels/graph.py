@@ -17,7 +17,6 @@ from workbench.widgets.core.part import Fragments, Part, Verdict
 from workbench.widgets.core.table import TableView
 from workbench.widgets.core.tasks import Task
 from workbench.widgets.panels.launch import device_badge
-from workbench.widgets.sections.step import StepParts
 from workbench.widgets.sections.workspace import Workspace
 from workbench.widgets.tools.node_times import NodeTimesTool
 from workbench.widgets.tools.replay import ReplayTool
@@ -62,17 +61,15 @@ class GraphView(Workspace):
         self._first_tabs = {"Nodes": _Nodes(graph, self._table)}
         self._last_tools = [NodeTimesTool(graph, self._table)]
         self._tab = NodeTimesTool.tab if graph.state.times else "Nodes"
-        # The nodes that have been opened keep their results, and any value that was refused.
-        self._opened: dict[int, StepParts] = {}
 
     def launches(self) -> Sequence[Launch]:
         return [node for node in self._graph.nodes if isinstance(node, Launch)]
 
     def editors(self) -> Iterable[Part]:
-        return (part for each in self._opened.values() for part in each.editors.values())
+        return (part for _, each in self._opened.values() for part in each.editors.values())
 
     def on_run(self, label: str) -> Task | None:
-        for number, parts in self._opened.items():
+        for number, (_, parts) in self._opened.items():
             if any(part.refused for part in parts.editors.values()):
                 self._table.on_pick(str(number))
         self._refresh()
@@ -91,13 +88,12 @@ class GraphView(Workspace):
             table.show(Table("nodes", table.table.items, table.table.columns))
         if nodes and not table.picked:
             table.picked = [next((n for n, node in enumerate(nodes) if node.kind == "kernel"), 0)]
-        if nodes:
-            number = table.picked[0]
-            self._opened[number] = self.open(nodes[number], self._opened.get(number))
+        number = table.picked[0] if nodes else None
+        self.open(number, lambda: None if number is None else nodes[number])
+        if graph.state.executable is None:
+            self.replay.release(f"Replay is off. {graph.state.status.value}.")
         else:
-            self.open(None)
-        ready = graph.state.executable is not None
-        self.replay.swap(graph if ready else f"Replay is off. {graph.state.status.value}.")
+            self.replay.swap(graph)
 
     def _step_heading(self) -> Html:
         if not self._table.picked:

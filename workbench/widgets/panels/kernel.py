@@ -95,6 +95,7 @@ class KernelView(CodeTabs):
 
     def render(self, page: Page) -> Fragments:
         kernel = self._kernel
+        self._panels.drop_deleted()
         uses = [each for each in self._live_entries() if kernel.name in each.kernels]
         config = _config_for(kernel, uses)
         built = _assembly(kernel, config, self._arch)

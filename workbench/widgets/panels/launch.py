@@ -27,7 +27,7 @@ class LaunchView(Workspace):
         super().__init__(ReplayTool(launch))
         self._launch = launch
         self._last_tools = [TuneTool(launch, recipe, SweepResults(None, compact=True))]
-        self.open(launch)
+        self.open(None, lambda: launch)
 
     def render(self, page: Page) -> Fragments:
         launch, config = self._launch, self._launch.config

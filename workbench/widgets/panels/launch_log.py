@@ -58,12 +58,15 @@ class LogView(Workspace):
             launches = [self._listed[row] for row in table.picked]
             self._listed, table.picked = now, [now.index(each) for each in launches if each in now]
             table.show(launch_table(now))
+            self._opened = {each: self._opened[each] for each in self._opened.keys() & set(now)}
         if now and not table.picked:
             table.picked = [0]
-        if (picked := now[table.picked[0]] if now else None) is not self._picked:
-            self._picked, copy = picked, Launch(picked.state) if picked else None
-            self.replay.swap(copy or _EMPTY, f"#{table.picked[0]}" if copy else "")
-            self.open(copy)
+        picked = self._picked = now[table.picked[0]] if now else None
+        copy = self.open(picked, lambda: Launch(picked.state) if picked else None)
+        if isinstance(copy, Launch):
+            self.replay.swap(copy, f"#{table.picked[0]}")
+        else:
+            self.replay.release(_EMPTY)
 
     def _step_heading(self) -> Html:
         if self._picked is None:

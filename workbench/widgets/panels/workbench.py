@@ -37,16 +37,17 @@ class Workbench(Part):
         self._listed: weakref.WeakValueDictionary[str, object] = weakref.WeakValueDictionary()
 
     def on_choose(self, key: str) -> None:
-        self._chosen = self._listed.get(key, registry)
+        self._chosen, self._known_as = self._listed.get(key, registry), None
         if isinstance(self._chosen, Kernel | Registry):
             self._narrowed = getattr(self._chosen, "name", None)
 
     def render(self, page: Page) -> Fragments:
         if isinstance(self._chosen, Kernel):
             self._chosen = registry.get(self._chosen.name, registry)
+        deleted = self._panels.drop_deleted()
         entries = self._live_entries()
-        self._follow_variable(entries)
-        self._panels.keep_only([registry, *registry.values(), *(e.subject for e in entries)])
+        chosen = None if id(self._chosen) in deleted else self._chosen
+        self._chosen = self._follow_variable(chosen, entries)
         main = page.embed(self._panels.get(self._chosen))
         yield title("Kernel Workbench", "", badge(f"running on {get_device().description}"))
         if page.live:
@@ -55,14 +56,14 @@ class Workbench(Part):
         else:
             yield main
 
-    def _follow_variable(self, entries: list[LiveEntry]) -> None:
-        """Once a cell has replaced what was chosen, choose what took its name."""
-        if isinstance(self._chosen, Kernel | Registry):
-            return
-        same = [each for each in entries if each.subject is self._chosen]
-        same += [each for each in reversed(entries) if (each.kind, each.name) == self._known_as]
-        self._chosen = same[0].subject if same else registry
+    def _follow_variable(self, chosen: object, entries: list[LiveEntry]) -> object:
+        """Once a cell has replaced what was chosen, return what took its name."""
+        if isinstance(chosen, Kernel | Registry):
+            return chosen
+        named = [each for each in entries if (each.kind, each.name) == self._known_as]
+        same = [each for each in named or entries if each.subject is chosen] or named[-1:]
         self._known_as = (same[0].kind, same[0].name) if same else None
+        return same[0].subject if same else registry
 
     def _lists(self, page: Page, entries: list[LiveEntry]) -> Fragments:
         narrowed = self._narrowed

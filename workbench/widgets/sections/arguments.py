@@ -11,7 +11,7 @@ from workbench.views.tables import Column, Table
 from workbench.widgets.core import entries
 from workbench.widgets.core.page import Page
 from workbench.widgets.core.part import Fragments
-from workbench.widgets.sections.edit_warnings import warn_if_past_array_end
+from workbench.widgets.sections.edit_checks import require_editable, warn_if_past_array_end
 from workbench.widgets.sections.packet import FieldTree
 
 
@@ -21,7 +21,7 @@ class ArgumentsView(FieldTree):
         self._launch = launch
 
     def on_edit(self, label: str, text: str) -> None:
-        launch = self._launch
+        require_editable(launch := self._launch)
         field = next(each for each in fields(launch.packet, self._opened) if each.label == label)
         ctype, before = field.type, field.value(launch.packet)
         if isinstance(ctype, Enum) and text.strip().isidentifier():

@@ -53,9 +53,8 @@ class WithFiles(TaskPart):
     def _stem(self) -> str:
         return re.sub(r"[^\w-]+", "-", self._name_of(self._target))[:80].strip("-") or "result"
 
-    def _writers(self) -> dict[str, registry.Writer]:
-        """Return the result's own writers by format, and those that any panel has."""
-        target = self._target
+    def _writers(self, target: object) -> dict[str, registry.Writer]:
+        """Return a result's own writers by format, and those that any panel has."""
         found = {each.name: each for each in registry.writers() if isinstance(target, each.types)}
         general = [("html", "a web page", self._write_page), ("png", "a picture", self._write_plot)]
         if isinstance(target, Tabular):
@@ -69,27 +68,39 @@ class WithFiles(TaskPart):
         page = html_report(self._inner, self._name_of(target))
         file.write(page.encode(errors="backslashreplace"))
 
+    def _shown(self) -> Rendering:
+        rendering = Rendering(live=True)
+        rendering.embed(self._inner)
+        return rendering
+
     def _write_plot(self, _: object, file: BinaryIO) -> None:
         from workbench.views.charts.figure import figure_of
 
-        rendering = Rendering(live=True)
-        rendering.embed(self._inner)
-        if not rendering.plots:
+        if not (plots := self._shown().plots):
             raise ArgumentValueError("No plot is on show. Open a tab that has one.")
-        figure_of(next(iter(rendering.plots.values()))()).savefig(file, format="png", dpi=192)
+        figure_of(next(iter(plots.values()))()).savefig(file, format="png", dpi=192)
 
     def on_menu(self, name: str) -> None:
         self._menu = "" if name == self._menu else name
         self._in_the_way = self._saved = None
-        self._path = self._stem + next(iter(self._writers().values())).all_suffixes[0]
+        self._path = self._stem + next(iter(self._writers(self._target).values())).all_suffixes[0]
 
     def on_path(self, text: str) -> None:
         self._path, self._in_the_way, self._saved = text, None, None
 
     def on_save(self) -> Task | None:
         """A file that is there is replaced only by a second press, which says so."""
-        path, target, writers = regular_path(self._path.strip()), self._target, self._writers()
-        known = list(writers.values())
+        path, target = regular_path(self._path.strip()), self._target
+        for part in self._shown().parts.values():
+            for name, text, _ in part.refused.values():
+                raise ArgumentValueError(
+                    f"Nothing was saved, since {text!r} was refused for {name}."
+                )
+        # A name such as x.wbl is for the launch, whatever tab is open.
+        own = self._writers(self._subject).get(registry.NATIVE)
+        if own and path.name.lower().endswith(own.all_suffixes):
+            target = self._subject
+        known = list(self._writers(target).values())
         writer = choose_writer(known, type(target).__name__, path.name, default=known[0].name)
         if path.exists() and self._in_the_way != path:
             self._in_the_way = path
@@ -103,7 +114,7 @@ class WithFiles(TaskPart):
         self._saved = path.absolute()
 
     def on_export(self, name: str) -> Download:
-        writer, file = self._writers()[name], io.BytesIO()
+        writer, file = self._writers(self._target)[name], io.BytesIO()
         if writer.check:
             writer.check(self._target)
         writer.write(self._target, file)
@@ -119,8 +130,10 @@ class WithFiles(TaskPart):
         yield page.embed(self._inner)
 
     def _menu_contents(self, page: Page) -> Fragments:
+        if type(self._target) is not type(self._subject):
+            yield note("This is for the result in the open tab.")
         if self._menu == "export":
-            writers = self._writers()
+            writers = self._writers(self._target)
             for name, words in _EXPORTS.items():
                 yield page.button(words, "export", name) if name in writers else ""
             yield page.messages()

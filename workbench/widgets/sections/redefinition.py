@@ -12,6 +12,7 @@ from workbench.support.text import listed
 from workbench.views.markup import div, tag
 from workbench.widgets.core.page import Page
 from workbench.widgets.core.part import Fragments, Part
+from workbench.widgets.sections.edit_checks import require_editable
 
 
 class Redefinition(Part):
@@ -38,6 +39,7 @@ class Redefinition(Part):
             for launch in launches
         ]
         for launch, state in changes:
+            require_editable(launch)
             launch.state = state
 
     def render(self, page: Page) -> Fragments:
@@ -48,5 +50,7 @@ class Redefinition(Part):
         elif redefined:
             verb = "was" if len(redefined) == 1 else "were"
             text = f"{listed(redefined)} {verb} redefined. This still has the earlier code."
+            if any(not each.definition.variable_set.is_empty for each in self._by_kernel):
+                text += " The new code has its own variables, so set any that it needs."
             button = page.button("Use the new code", "switch")
             yield div("wb-callout wb-amber wb-notice", tag("span", "", text), button, role="note")

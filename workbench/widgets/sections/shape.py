@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from workbench.views.summaries import bounds_summary
 from workbench.widgets.core import entries
 from workbench.widgets.core.page import Page
 from workbench.widgets.core.part import Fragments, Part
-from workbench.widgets.sections.edit_warnings import warn_if_past_array_end
+from workbench.widgets.sections.edit_checks import require_editable, warn_if_past_array_end
 
 _HINTS = {
     "dim": "The number of work items, such as 1000 or 1024 x 768. The grid follows from it.",
@@ -23,7 +24,9 @@ _HINTS = {
     "block": "The number of threads in each block.",
     "cluster": "The number of blocks that run at once, and can reach each other's shared memory.",
     "max_blocks": "The most blocks for a kernel whose threads loop over their work.",
+    "shared_mem": "The bytes of dynamic shared memory for each block.",
 }
+_DYNAMIC = re.compile(r"\bextern\s+__shared__|__shared__\s+extern\b")
 
 # For each launch and size: what its code had asked for, and what was typed in its place.
 _typed_over: weakref.WeakKeyDictionary[Launch, dict[str, tuple[SizeRequest, SizeRequest]]]
@@ -51,7 +54,13 @@ def _restore_extent(launch: Launch, request: SizeRequest) -> None:
 class ShapeView(Part):
     def __init__(self, launch: Launch) -> None:
         super().__init__()
-        self._launch = launch
+        self._shown = launch
+
+    @property
+    def _launch(self) -> Launch:
+        """The launch, for an edit."""
+        require_editable(self._shown)
+        return self._shown
 
     def on_dim(self, text: str) -> None:
         launch, before = self._launch, self._launch.bounds.size
@@ -93,15 +102,20 @@ class ShapeView(Part):
     def on_cluster(self, text: str) -> None:
         self._launch.cluster_dim = entries.sizes("cluster", text) if text.strip() else None
 
+    def on_shared_mem(self, text: str) -> None:
+        with _typing(self._launch, "shared_mem") as coded:
+            size = entries.count("shared_mem", text, least=0) if text.strip() else coded.shared_mem
+            self._launch.shared_mem = size
+
     def render(self, page: Page) -> Fragments:
         if page.live:
             yield div("wb-shape", *self._boxes(page))
         else:
-            yield key_values(bounds_summary(self._launch.bounds))
+            yield key_values(bounds_summary(self._shown.bounds))
 
     def _extent(self) -> tuple[str, tuple[int, ...]]:
         """Return the name and the sizes of whatever the launch was given to size its grid."""
-        launch, bounds = self._launch, self._launch.bounds
+        launch, bounds = self._shown, self._shown.bounds
         compiled = launch.state.build.compiled_sizes
         sizes = bounds.shape[:-1] if compiled and compiled.tiled else bounds.shape
         if compiled and compiled.programs:
@@ -116,7 +130,7 @@ class ShapeView(Part):
         def box(name: str, action: str, text: str, placeholder: str = "") -> object:
             return page.field(name, action, text, placeholder=placeholder, hint=_HINTS[name])
 
-        launch, (name, sizes) = self._launch, self._extent()
+        launch, (name, sizes) = self._shown, self._extent()
         geometry, build = launch.state.geometry, launch.state.build
         yield box(name, "dim" if name == "dim" else "grid", entries.sizes_text(sizes))
         yield box("block", "block", entries.sizes_text(geometry.block_dim))
@@ -130,3 +144,7 @@ class ShapeView(Part):
         yield box("cluster", "cluster", entries.sizes_text(geometry.cluster_dim))
         if name == "dim" and launch.grid_stride:
             yield box("max_blocks", "max_blocks", str(launch.max_blocks or ""), "none")
+        if not build.compiled_sizes and (
+            launch.shared_mem or _DYNAMIC.search(launch.kernel.source)
+        ):
+            yield box("shared_mem", "shared_mem", str(launch.shared_mem))

@@ -9,6 +9,7 @@ from operator import mul
 from workbench.model.launch.bounds import Bounds
 from workbench.model.launch.occupancy import ARCHITECTURES, occupancy
 from workbench.model.results.sweep import RIGHT, Trial, config_label
+from workbench.runtime.graph.nodes import Node
 from workbench.runtime.launch.launch import Launch
 from workbench.support.text import shortened
 from workbench.tuning.sweep.driver import recipes
@@ -56,8 +57,9 @@ class TrialView(Part):
             return
         launch, why_not = _launch_of(self._data.sweep.launch, trial)
         self._opened, self._cannot_open = trial, "" if launch else why_not
-        self._workspace.open(launch)
-        self._workspace.replay.swap(why_not or launch or "", self._label(trial))
+        kept = self._workspace.open((self._data.sweep.launch, trial.config), lambda: launch)
+        assert not isinstance(kept, Node)
+        self._workspace.replay.swap(why_not or kept or "", self._label(trial))
         self._recorded = {} if launch else _as_recorded(trial)
 
     @property
@@ -87,7 +89,8 @@ class TrialView(Part):
         yield div("wb-paste", *self._code(page, trial))
         yield page.messages()
         if self._opened:
-            yield note(self._cannot_open) if self._cannot_open else page.embed(self._workspace)
+            yield note(self._cannot_open or "Edits here change a copy, which Tune does not use.")
+            yield "" if self._cannot_open else page.embed(self._workspace)
             for name, part in self._recorded.items():
                 assert part.verdict
                 yield page.section(name, part.verdict.text, part)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from workbench.runtime.graph.nodes import Node
 from workbench.runtime.launch.launch import Launch
@@ -32,15 +32,15 @@ class Workspace(ToolHost):
         self._last_tools: list[Tool] = []
         self._step: Launch | Node | None = None
         self._parts, self._tab = StepParts(), ""
+        self._opened: dict[Hashable, tuple[Launch | Node | None, StepParts]] = {}
 
-    def open(self, step: Launch | Node | None, parts: StepParts | None = None) -> StepParts:
-        """Show a step, with the `parts` that this returned for it before, if it is to keep them."""
-        if step is not self._step:
-            for tool in self._parts.tools:
-                tool.on_stop()
-            self._step, self.problem = step, None
-            self._parts = parts or (parts_of(step) if step else StepParts())
-        return self._parts
+    def open(self, key: Hashable, make: Callable[[], Launch | Node | None]) -> Launch | Node | None:
+        """Show a step. One that was open under this key before has kept its edits and results."""
+        if key not in self._opened:
+            step = make()
+            self._opened[key] = step, parts_of(step) if step else StepParts()
+        self._step, self._parts = self._opened[key]
+        return self._step
 
     def launches(self) -> Sequence[Launch]:
         """Return those that its tools run."""
@@ -71,7 +71,8 @@ class Workspace(ToolHost):
 
     def on_run(self, label: str) -> Task | None:
         tool = next(each for each in self.tools() if each.label == label)
-        if tool.options and tool.options.refused:
+        if tool.options:
+            # Whatever stops it may be one of these.
             self._tab = tool.tab
         if task := super().on_run(label):
             self._tab = tool.tab

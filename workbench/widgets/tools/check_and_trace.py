@@ -58,7 +58,7 @@ class _Inspection(Tool):
     def details(self, page: Page) -> Fragments:
         if view := self._view:
             yield page.embed(view)
-            yield note("It ran on the CPU device, on copies of the arrays as they were then.")
+            yield note("It ran on the CPU device, on copies of the arrays.")
 
 
 class CheckTool(_Inspection):

@@ -89,6 +89,11 @@ class ReplayTool(Tool):
         self._work, self._name = work, name
         self._options.emulated = not isinstance(work, str) and work.device.emulated
 
+    def release(self, why: str) -> None:
+        """Turn the button off, and let go of the arrays and their copies."""
+        self._replayer = Replayer()
+        self.swap(why)
+
     @property
     def options(self) -> Part:
         return self._options

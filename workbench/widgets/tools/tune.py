@@ -10,7 +10,7 @@ from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
-from workbench.errors import ArgumentTypeError, warn
+from workbench.errors import ArgumentTypeError, ArgumentValueError, warn
 from workbench.model.launch.config import Config
 from workbench.model.results.sweep import Sweep
 from workbench.runtime.launch.launch import Launch
@@ -19,7 +19,7 @@ from workbench.tuning.options import TuneOptions
 from workbench.tuning.search.config_source import MAX_CONFIGS, listed
 from workbench.tuning.search.space import Space
 from workbench.tuning.sweep.driver import Recipe, recipes, run
-from workbench.views.launch.changes import changes_but_config
+from workbench.views.launch.changes import WorkSnapshot
 from workbench.views.markup import note, placeholder
 from workbench.widgets.core import entries
 from workbench.widgets.core.page import Page
@@ -86,17 +86,22 @@ class _Options(Part):
         given = self._recipe.configs
         if text.strip() in (self._given_text, "") and (isinstance(given, list) or given.choices):
             return given
+        if not text.strip():
+            raise ArgumentValueError(
+                "There is nothing to try yet. Type values for the kernel's macros, such as TILE = "
+                "16, 32. To tune the block's size, record the launch without block_dim."
+            )
         return Space(given.where if isinstance(given, Space) else None, **entries.space(text))
 
     def on_space(self, text: str) -> None:
         self._configs(text)
-        self._text = text
+        self._text = text if text.strip() else self._given_text
 
     def on_budget(self, text: str) -> None:
         self.budget = entries.count("budget", text, 1, MAX_CONFIGS) if text.strip() else None
 
     def render(self, page: Page) -> Fragments:
-        given, example = self._recipe.configs, "TILE = 8, 16; num_warps = 4, 8"
+        given, example = self._recipe.configs, "none yet. For a macro, write as in: TILE = 8, 16"
         if isinstance(given, list):
             example = f"the {count(len(given), 'config')} given"
         elif given.choices and not self._given_text:
@@ -118,6 +123,8 @@ class TuneTool(Tool):
         super().__init__()
         self._launch, self._recipe, self._results = launch, recipe, results
         self._options, self._total = _Options(recipe), 0
+        # The launch at the last press, and at the last that gave a sweep.
+        self._tried = self._tuned = WorkSnapshot(launch)
         # When a trial was first seen to have ended, and how many had.
         self._first_seen: tuple[float, int] | None = None
 
@@ -131,7 +138,7 @@ class TuneTool(Tool):
 
     def job(self) -> Callable[[], object]:
         options = replace(self._recipe.options, budget=self._options.budget, progress=False)
-        self._first_seen, self._total = None, 0
+        self._first_seen, self._total, self._tried = None, 0, WorkSnapshot(self._launch)
         return partial(self._tune, Launch(self._launch.state), self._options.configs, options)
 
     def _tune(self, launch: Launch, configs: Space | list[Config], options: TuneOptions) -> None:
@@ -142,7 +149,7 @@ class TuneTool(Tool):
                 raise KeyboardInterrupt
             recipes[sweep] = recipes[sweep]._replace(origin=self._recipe.origin)
             _results.setdefault(self._launch, deque(maxlen=_MAX_RESULTS)).append(sweep)
-            self._results.sweep = sweep
+            self._results.sweep, self._tuned = sweep, self._tried
             if options.expected and sweep.best is None and sweep.columns.statuses["wrong"]:
                 warn(
                     "Trials start from what the arrays hold now. If a Replay or your code has "
@@ -174,8 +181,7 @@ class TuneTool(Tool):
         return self._results.verdict
 
     def changes(self) -> str:
-        sweep = self._results.sweep
-        return changes_but_config(sweep.launch, self._launch) if sweep else ""
+        return (self._tried if self.problem else self._tuned).changes_but_config(self._launch)
 
     def details(self, page: Page) -> Fragments:
         if self.problem and self._results.sweep:

@@ -267,8 +267,11 @@ class View {
       const { to, act, arg } = target.dataset;
       this.outbox.send({ to, act: "discard", args: arg === undefined ? [act] : [act, arg] });
     } else if (key === "Escape") this.root.closest(".jp-Cell")?.focus();
-    else if (target.matches("input") && key === "Enter") this.#commit(target);
-    else if (target.matches("[data-cells]") && (arrow || key === "Enter")) {
+    else if (target.matches("input") && key === "Enter") {
+      // What stood in the way of a refused value may have gone.
+      if (target.ariaInvalid) beingTyped.add(target);
+      this.#commit(target);
+    } else if (target.matches("[data-cells]") && (arrow || key === "Enter")) {
       const lattice = latticeOf(target);
       const cursor = target.dataset.cursor - lattice.first;
       const start = cursor >= 0 && cursor < lattice.count ? cursor : 0;

@@ -1,11 +1,19 @@
-"""Warnings for edits that are allowed, but may make the next Replay run off an array's end."""
+"""What is checked when a panel edits a launch, beyond what its setters check."""
 
 from __future__ import annotations
 
 from math import prod
 
 from workbench.errors import warn
+from workbench.runtime.graph.graph import KernelNode
 from workbench.runtime.launch.launch import Launch
+from workbench.widgets.core.tasks import require_no_task
+
+
+def require_editable(launch: Launch) -> None:
+    """A task runs a copy of a launch, but a graph itself."""
+    if isinstance(launch, KernelNode):
+        require_no_task()
 
 
 def warn_if_past_array_end(launch: Launch, name: str, before: float, after: float) -> None:
