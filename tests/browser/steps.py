@@ -25,6 +25,7 @@ def button(panel, name):
 
 def tab(panel, name):
     panel.get_by_role("tab", name=name, exact=True).click()
+    panel.get_by_role("tab", name=name, exact=True, selected=True).wait_for()
 
 
 def verdict(panel):

@@ -139,7 +139,7 @@ def test_a_sweep_is_explored_compared_and_applied(lab, expect):
         RECORD + "wb.tune(cmd, wb.Space(UNROLL=[1, 2, 3], num_warps=[1, 4]), progress=False)"
     )
     expect(panel).to_contain_text("Failed: 2 compile_error")
-    panel.get_by_role("tab", name="Heat map").click()
+    tab(panel, "Heat map")
     panel.locator("rect[aria-label*='UNROLL=2, num_warps=1']").click()
     expect(panel.locator("tr.wb-picked")).to_have_count(1)
     expect(panel).to_contain_text("32 blocks of 32 threads")

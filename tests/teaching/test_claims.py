@@ -80,7 +80,7 @@ def test_autotuning():
     sweep = recorded("whole_sgemm_sweep")
     assert (len(sweep.trials), 6 < sweep.gain < 7.5) == (192, True)
     assert (sweep.best.config.kwargs["TM"], sweep.best.config.kwargs["TN"]) == (8, 8)
-    shares = importances(SweepData(sweep), range(192))
+    shares = {name: each.share for name, each in importances(SweepData(sweep), range(192)).items()}
     assert shares.pop("TM") + shares.pop("TN") > 0.75
     assert max(shares.values()) < 0.03
 

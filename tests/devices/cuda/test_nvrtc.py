@@ -119,3 +119,9 @@ def test_the_pool_gives_the_same_signature_and_outlives_a_crash(nvrtc, tmp_path)
         assert compile_kernel(program(2)).signature == signature
     assert set(psutil.Process().children()) <= before
     assert signature == nvrtc.compile_kernel(program(3), "sm_90").signature
+
+
+def test_an_undefined_parameter_type_is_named_though_other_errors_come_first(nvrtc):
+    with pytest.raises(errors.CompileError) as caught:
+        nvrtc.kernel_symbols(Program("__global__ void k(T* x) { *x = 1; }", "k.cu"), "sm_90")
+    assert caught.value.undefined == "T"

@@ -127,6 +127,8 @@ class SourceError(CompileError):
     """A compiler's error log, with what its first error is about."""
 
     undefined: str | None = None
+    # Whether other errors on its line come before the one about the `undefined` name.
+    after_other_errors = False
     about_entry = False
     from_directive = False
 
@@ -164,8 +166,14 @@ def source_error(
     else:
         heading += ":"
     error = SourceError(f"{heading}\n\n{shortened(log)}\n\n{diagnosis.text}".strip())
-    if (missing := _UNDEFINED.search(first)) and not diagnosis.explains_name:
+    # For an undefined type among the parameters, NVRTC first finds fault with the rest of the line.
+    where = re.match(r".*?\(\d+\):", first)
+    same_line = [each for each in log.splitlines() if where and each.startswith(where[0])]
+    if (
+        missing := _UNDEFINED.search("\n".join([first, *same_line]))
+    ) and not diagnosis.explains_name:
         error.undefined = missing[1] or missing[2]
+        error.after_other_errors = not _UNDEFINED.search(first)
     error.about_entry = first.startswith((ENTRY_FILE, "__nv_name_map"))
     error.from_directive = bool(re.search(r"#\s*error", heading))
     return error

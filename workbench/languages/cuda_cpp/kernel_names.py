@@ -83,7 +83,8 @@ def _require_declared(
             device.compiler.kernel_symbols(probe)
         except SourceError as next_error:
             # Any other error may come from the stand-in value.
-            waits, error = next_error.undefined is None, next_error
+            waits = next_error.undefined is None or next_error.after_other_errors
+            error = next_error
     if waits:
         return
     if error.undefined or error.from_directive:
