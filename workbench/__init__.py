@@ -24,8 +24,10 @@ from workbench.model.launch.occupancy import Occupancy, occupancy
 from workbench.model.launch.packet import Packet
 from workbench.model.results.comparison import Comparison, compare
 from workbench.model.results.findings import Finding, Report
+from workbench.model.results.profile import Cause, Profile
 from workbench.model.results.sweep import Sweep, Trial
 from workbench.model.results.timing import Timing
+from workbench.profiling.profile import profile
 from workbench.runtime.graph.capture import capture, capture_begin, capture_end
 from workbench.runtime.graph.graph import Graph
 from workbench.runtime.kernel import Kernel
@@ -56,6 +58,7 @@ __all__ = [
     "Autotuned",
     "Bounds",
     "CaptureMode",
+    "Cause",
     "Comparison",
     "Config",
     "Device",
@@ -65,6 +68,7 @@ __all__ = [
     "Launch",
     "Occupancy",
     "Packet",
+    "Profile",
     "Report",
     "Space",
     "Sweep",
@@ -90,6 +94,7 @@ __all__ = [
     "measure",
     "occupancy",
     "plot",
+    "profile",
     "record",
     "registry",
     "save",

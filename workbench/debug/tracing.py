@@ -61,7 +61,9 @@ class Trace(Tabular):
         self.memories, self.sites = recorded.memories, recorded.sites
         steps = recorded.events["size"] == 0
         self._events = recorded.events[recorded.events["memory"] >= 0]
-        self._lanes = _active_lanes(recorded.events[steps], recorded.sites, launch.bounds)
+        self._lanes, self.mean_active_lanes = _active_lanes(
+            recorded.events[steps], recorded.sites, launch.bounds
+        )
         self.kernel_name: str = launch.state.call.name
         self.warnings: tuple[str, ...] = tuple(recorded.warnings)
 
@@ -158,13 +160,14 @@ class Trace(Tabular):
 
 def _active_lanes(
     steps: Array, sites: list[tuple[str, int]], bounds: Bounds
-) -> dict[tuple[str, int], float]:
-    """`steps` has an event for each thread that entered each part of a line."""
+) -> tuple[dict[tuple[str, int], float], float | None]:
+    """Return the means by line and overall. A step is one thread entering a part of a line."""
     part, firsts = groups(steps["offset"])
     warp_steps = groups(warps_and_lanes(steps, bounds)[0], steps["context"])[1]
     means = np.bincount(part) / np.bincount(part[warp_steps])
     found = zip((sites[n] for n in steps["site"][firsts]), means.tolist(), strict=True)
-    return dict(sorted(found, key=lambda each: (each[0], -each[1])))
+    overall = len(steps) / len(warp_steps) if len(steps) else None
+    return dict(sorted(found, key=lambda each: (each[0], -each[1]))), overall
 
 
 def trace(cmd: Launch, blocks: Any = 1) -> Trace:

@@ -70,3 +70,8 @@ def streams_reported(report: Callable[[Any, int], None]) -> Iterator[None]:
         if hasattr(torch.cuda.Stream, "__enter__"):
             stack.enter_context(observed(torch.cuda.Stream, "__enter__", note))
         yield
+
+
+def is_profiling() -> bool:
+    """Tell whether `torch.profiler` is recording. This one needs no PyTorch."""
+    return bool(getattr(sys.modules.get("torch.autograd.profiler"), "_is_profiler_enabled", False))

@@ -11,13 +11,15 @@ from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
-from workbench.devices.compiling.program import Assembly
+from workbench.devices.compiling.program import Assembly, MachineCode
+from workbench.devices.cuda.compiling.sass import instructions_of
 from workbench.devices.interfaces.compiler import Code, Compiler
 from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, ArgumentValueError, DeviceError, InvalidLaunchError
 from workbench.languages.build import Build
 from workbench.languages.build_cache import BuildCache
+from workbench.languages.stages import Disassembly, Stages
 from workbench.languages.variables import VariableSet
 from workbench.model.launch.bounds import axes
 from workbench.model.launch.buffer import Reference
@@ -145,13 +147,23 @@ class Definition(ABC):
         built = self.build(device, config, adjoint).function
         return Assembly(arch, built.ptx, built.registers, built.spills, built.static_shared_mem)
 
+    def machine_code(self, arch: str, config: Config, adjoint: bool) -> MachineCode:
+        """Compile for a GPU, with line information. Raises `DeviceError` with no compiler."""
+        raise DeviceError(f"{self.language} has no compiler for {arch}.")
+
+    def sass(self, arch: str, config: Config, adjoint: bool) -> Disassembly:
+        code = self.machine_code(arch, config, adjoint)
+        return Disassembly(code, instructions_of(code))
+
     def stages(
         self, device: Device, arch: str | None, config: Config, adjoint: bool
     ) -> dict[str, str]:
         """Return the text of each stage of compiling, for `arch` or else for the device's."""
         if arch is not None:
             multiprocessor(arch)
-        return self.assembly(device, arch or device.arch, config, adjoint).stages
+        target = arch or device.arch
+        texts = self.assembly(device, target, config, adjoint).stages
+        return Stages(texts, lambda: self.sass(target, config, adjoint).text())
 
     def parallel_compiler(
         self, compiler: Compiler, adjoint: bool

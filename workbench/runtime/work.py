@@ -49,6 +49,10 @@ class Work(ABC):
         """As `Timer.series`."""
 
     @abstractmethod
+    def energy(self, restores: Sequence[Restore], seconds: float) -> float:
+        """As `Timer.energy`."""
+
+    @abstractmethod
     def as_graph(self) -> AbstractContextManager[Graph]:
         """Give a graph that does the same."""
 
@@ -59,6 +63,10 @@ class Work(ABC):
     def foreign_buffers(self) -> list[Buffer]:
         """Return the memory that it uses beside that of its launches, copies and fills."""
         return []
+
+    def step_runners(self) -> Sequence[Callable[[], None]]:
+        """Return, for each step, a function that runs it alone and without its hook."""
+        return [self.runner()]
 
     def require_steps(self) -> None:
         """Raise if there is nothing to time."""
@@ -100,6 +108,9 @@ class LaunchWork(Work):
     def series(self, restores: Sequence[Restore], cache: str, repeats: int) -> Callable[[], float]:
         return self.device.timer.series(self._launch.state.call, restores, cache, repeats)
 
+    def energy(self, restores: Sequence[Restore], seconds: float) -> float:
+        return self.device.timer.energy(self._launch.state.call, restores, seconds)
+
     def as_graph(self) -> AbstractContextManager[Graph]:
         return closing(graph_of(self.device, self.steps()))
 
@@ -123,6 +134,12 @@ class GraphWork(Work):
 
     def series(self, restores: Sequence[Restore], cache: str, repeats: int) -> Callable[[], float]:
         return self.device.timer.series(self._graph.state.open(), restores, cache, repeats)
+
+    def energy(self, restores: Sequence[Restore], seconds: float) -> float:
+        return self.device.timer.energy(self._graph.state.open(), restores, seconds)
+
+    def step_runners(self) -> Sequence[Callable[[], None]]:
+        return self._graph.state.open().node_runners()
 
     def as_graph(self) -> AbstractContextManager[Graph]:
         return nullcontext(self._graph)

@@ -25,6 +25,11 @@ def duration(seconds: float) -> str:
     return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
 
 
+def joules(energy: float) -> str:
+    unit, length = ("J", 1.0) if energy >= 1 else ("mJ", 1e-3) if energy >= 1e-3 else ("µJ", 1e-6)
+    return f"{energy / length:.{3 if energy < 999 * length else 6}g} {unit}"
+
+
 def rate(value: float, unit: str) -> str:
     """Spell 2.5e9 of "B/s" as '2.5 GB/s'."""
     power = min(int(math.log10(max(value, 1))) // 3, 5)

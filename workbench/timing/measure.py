@@ -21,13 +21,16 @@ from workbench.runtime.memory.snapshot import Snapshot, memory_of, preserved
 from workbench.runtime.work import Runnable, Work, as_work
 from workbench.support.text import brief
 from workbench.timing import sampling, stopping_rule
+from workbench.timing.energy import energy_of
 
 _WARM_UP_RUNS, _WARM_UP_SECONDS = 7, 0.02
 _FEWEST_NODE_RUNS, _MOST_NODE_RUNS, _NODE_SECONDS = 4, 32, 0.05
 
 
 @capture_rules.outside_captures("wb.measure")
-def measure(work: Runnable, cache: str = "hot", *, restore: bool = True) -> Timing:
+def measure(
+    work: Runnable, cache: str = "hot", *, restore: bool = True, energy: bool = False
+) -> Timing:
     """Time a launch or a graph on its device, in seconds, and leave its arrays as they were.
 
     Every run starts from the same data. With `restore=False`, each goes on from what the last one
@@ -35,18 +38,22 @@ def measure(work: Runnable, cache: str = "hot", *, restore: bool = True) -> Timi
     is filled with other writes. That, restoring and hooks are outside the timed span.
 
     A graph's nodes are also timed one by one, for `timing.nodes` and the graph's table.
+    With `energy`, the work then runs in a loop for about a second, and `timing.energy` is the
+    joules that the GPU's board uses in one run. That is with a hot cache, and needs a GPU.
 
         timing = wb.measure(cmd)
         timing.median, timing.interval, timing.warnings
     """
-    return _measure(as_work(work, "wb.measure"), cache, restore)
+    return _measure(as_work(work, "wb.measure"), cache, restore, energy)
 
 
-def _measure(work: Work, cache: str, restore: bool) -> Timing:
+def _measure(work: Work, cache: str, restore: bool, energy: bool) -> Timing:
     sampling.check_cache(cache)
     work.require_steps()
     device = work.device
     timer = device.timer
+    if energy:
+        timer.require_energy()
     moved, computed = _declared(work, "bytes"), _declared(work, "flops")
     with preserved(device, memory_of(work, "wb.measure").buffers) as snapshot:
         seen = [timer.conditions()]
@@ -57,10 +64,18 @@ def _measure(work: Work, cache: str, restore: bool) -> Timing:
         samples = _samples(sampling.sampler(work, restores, estimate, cache))
         nodes, untimed = _node_times(work, restores, cache)
         seen.append(timer.conditions())
+        joules = energy_of(work, restores, statistics.median(samples)) if energy else None
 
     method = timer.method + (", from restored data" if restore else "")
     timing = Timing(
-        samples, host, method, device.emulated, bytes=moved, flops=computed, nodes=nodes
+        samples,
+        host,
+        method,
+        device.emulated,
+        bytes=moved,
+        flops=computed,
+        nodes=nodes,
+        energy=joules,
     )
     if device.emulated:
         work.keep_times(nodes, ())

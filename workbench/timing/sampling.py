@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from workbench.devices.interfaces.timer import MAX_REPEATS, Conditions, Restore
-from workbench.errors import ArgumentValueError
+from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.model.results.timing import CACHES
 from workbench.runtime.work import Work
+from workbench.support.text import brief
 
 # A sample of short work is the mean of enough runs to fill about this long, since one run lasts
 # only a few ticks of a GPU's clock.
@@ -18,6 +20,15 @@ _CLOCK_CHANGE = 0.02
 def check_cache(cache: object) -> None:
     if cache not in CACHES:
         raise ArgumentValueError(f"cache must be 'hot', 'cold' or 'dirty', but got {cache!r}.")
+
+
+def metric_list(metrics: Any) -> tuple[str, ...]:
+    """Check `metrics=`, which takes one name, several, or None."""
+    found = (metrics,) if isinstance(metrics, str) else () if metrics is None else metrics
+    names = tuple(found) if isinstance(found, Iterable) else None
+    if names is None or not all(type(each) is str for each in names):
+        raise ArgumentTypeError(f"metrics must be a list of names, but got {brief(metrics)}.")
+    return tuple(dict.fromkeys(each.strip() for each in names))
 
 
 def steps(work: Work) -> tuple[Callable[[], None], Callable[[], None]]:

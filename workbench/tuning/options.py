@@ -16,7 +16,8 @@ from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import full_name
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.support.text import brief
-from workbench.timing.sampling import check_cache
+from workbench.timing.energy import ENERGY
+from workbench.timing.sampling import check_cache, metric_list
 
 MAX_TIMEOUT = 1e6
 
@@ -31,7 +32,7 @@ def names(what: str, given: Any) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class TuneOptions:
-    """`scratch` becomes a tuple of names, and so does `devices` unless it is "all" or None.
+    """`scratch` and `metrics` become tuples of names, as does `devices` unless "all" or None.
 
     The trials' copies of the `zeroed` arrays start as zeros.
     """
@@ -51,10 +52,19 @@ class TuneOptions:
     executor: Any = None
     devices: Any = None
     scratch: Any = ()
+    metrics: Any = ()
+    objective: str = "time"
 
     def __post_init__(self) -> None:
         self._check_placement()
         object.__setattr__(self, "scratch", names("scratch", self.scratch))
+        if self.objective not in ("time", ENERGY):
+            raise ArgumentValueError(
+                f"objective must be 'time' or 'energy', but got {brief(self.objective)}. To rank "
+                "by a counter, pass it in metrics=, and call sweep.ranked_by."
+            )
+        needed = (ENERGY,) if self.objective == ENERGY else ()
+        object.__setattr__(self, "metrics", metric_list([*metric_list(self.metrics), *needed]))
         if self.cache is not None:
             check_cache(self.cache)
         for name, wanted, low, high in (

@@ -33,6 +33,8 @@ def tune(
     isolate: bool = True,
     progress: bool = True,
     cache: str | None = None,
+    metrics: Iterable[str] | None = None,
+    objective: str = "time",
     executor: Any = None,
     devices: Sequence[str | Device] | str | None = None,
 ) -> Sweep:
@@ -48,6 +50,9 @@ def tune(
 
     `configs` may be left out for a kernel that came autotuned: its own are pruned and tried.
     `cache` is as for `wb.measure`. It is "hot" unless given, but "dirty" for a Triton kernel.
+
+    `metrics` adds hardware counters, by Nsight Compute's names, or "energy" to each trial that
+    passes. With `objective="energy"`, the fewest joules per run win. Both need a GPU.
 
     Trials run in a worker process, so a fault or an endless loop costs one row; `isolate=False`
     runs them in this one. `prune=False` gives clear losers as many samples as the rest.
@@ -69,6 +74,8 @@ def tune(
         executor=executor,
         devices=devices,
         scratch=scratch,
+        metrics=metrics,
+        objective=objective,
     )
     sweep = run(cmd, configs, options).sweep
     if sweep.ended_early:

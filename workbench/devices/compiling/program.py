@@ -123,6 +123,22 @@ class Assembly(NamedTuple):
         return dict(self.earlier) | ({"ptx": self.ptx} if self.ptx else {})
 
 
+class MachineCode(NamedTuple):
+    """A cubin with line information, which refers to `source` by its `filename`.
+
+    With no name, that is the file in which the kernel starts. Unless it is `exact`, line
+    information changed the instructions, and they are not those that a launch runs. The `ptx` is
+    given where only its comments tell which line called an inlined function.
+    """
+
+    image: bytes
+    symbol: str
+    source: str
+    filename: str = ""
+    exact: bool = True
+    ptx: str = ""
+
+
 class SourceError(CompileError):
     """A compiler's error log, with what its first error is about."""
 

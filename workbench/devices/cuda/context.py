@@ -29,6 +29,10 @@ class Context:
         self.device = self.check(driver.cuDeviceGet(index), "find the GPU")
         self._handle = self.check(driver.cuDevicePrimaryCtxRetain(self.device), "open the GPU")
 
+    @property
+    def address(self) -> int:
+        return int(self._handle)
+
     def check(self, result: tuple[Any, ...], action: str) -> Any:
         """Return a driver call's outputs, or raise its error."""
         if result[0]:

@@ -10,6 +10,7 @@ from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.executor import CudaExecutor
 from workbench.devices.cuda.memory import CudaMemory
 from workbench.devices.cuda.notebook_output import watch_cells
+from workbench.devices.cuda.profiling.profiler import CudaProfiler
 from workbench.devices.cuda.timing.timer import CudaTimer
 from workbench.devices.interfaces.device import Device
 from workbench.model.launch.limits import Limits
@@ -37,4 +38,5 @@ def open_gpu(index: int) -> Device:
         memory=CudaMemory(context, arch),
         executor=CudaExecutor(context),
         timer=CudaTimer(context, arch),
+        profiler=CudaProfiler(context),
     )

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import cupy
 from cuda.bindings import driver
 
 from workbench.devices.compiling.program import Program
@@ -39,10 +40,15 @@ class CudaModule:
 
 @dataclass(eq=False, kw_only=True)
 class CudaFunction(Function):
-    """`offsets` are those of the parameters that the driver sends."""
+    """`offsets` are those of the parameters that the driver sends.
+
+    `symbol` is its linker name, and `symbols` has that of each of its variables.
+    """
 
     module: CudaModule
     handle: Any
+    symbol: str
+    symbols: dict[str, str] = field(default_factory=dict)
     offsets: list[int]
     dynamic_shared_allowed: int
     cooperative: bool = False
@@ -128,6 +134,27 @@ def load_binary(context: Context, binary: Binary, signature: Signature) -> CudaF
     )
     function.spills, function.cooperative = binary.spills, binary.cooperative
     return function
+
+
+def loaded_again(context: Context, function: CudaFunction, image: bytes) -> CudaFunction:
+    """Load the same kernel from `image`, into a new module. `copy_variables` completes it."""
+    origin = f"The code of '{function.symbol}'"
+    module = _module(context, image, origin, None, function.module.homes)
+    fresh = _open(context, module, function.symbol, origin, lambda _: function.signature)
+    fresh.cooperative = function.cooperative
+    return fresh
+
+
+def copy_variables(context: Context, source: CudaFunction, target: CudaFunction) -> None:
+    """Copy, on the current stream, those that each module has for itself, as constants are."""
+    check, action = context.check, "copy a kernel's variables"
+    for name, symbol in source.symbols.items():
+        if symbol not in source.module.homes:
+            to, size = check(
+                driver.cuModuleGetGlobal(target.module.handle, symbol.encode()), action
+            )
+            stream = cupy.cuda.get_current_stream().ptr
+            check(driver.cuMemcpyAsync(to, source.variables[name].address, size, stream), action)
 
 
 def load_module(
@@ -242,6 +269,7 @@ def _add_variables(
                 continue
             buffer = Buffer.of_bytes(module, f"cuda:{context.index}", int(at), size)
         function.variables[name] = buffer._replace(readonly=each.constant)
+        function.symbols[name] = each.symbol
         function.declarations[name] = each.declaration(
             code.variables.get(each.symbol), buffer.nbytes
         )
@@ -273,6 +301,7 @@ def _open(
         return CudaFunction(
             module=module,
             handle=handle,
+            symbol=symbol,
             signature=signature_for(slots),
             offsets=[offset for offset, _ in slots],
             registers=read("NUM_REGS"),

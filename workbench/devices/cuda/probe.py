@@ -38,9 +38,14 @@ def driver() -> Driver:
     return Driver(version.value, gpus.value, 0 if status == _NO_DEVICE else status)
 
 
+def cuda_major() -> int:
+    """Return the version of CUDA whose packages suit this driver."""
+    return 13 if driver().version >= 13000 else 12
+
+
 def install_command() -> str:
     """Return the command that installs the GPU packages that suit this driver."""
-    major = 13 if driver().version >= 13000 else 12
+    major = cuda_major()
     packages = f'"cupy-cuda{major}x[ctk]" "cuda-bindings=={major}.*"'
     return f'"{sys.executable}" -m pip install {packages}'
 

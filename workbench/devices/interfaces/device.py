@@ -14,6 +14,7 @@ from workbench.devices.interfaces.compiler import Compiler
 from workbench.devices.interfaces.executor import Executor
 from workbench.devices.interfaces.graph import Stream
 from workbench.devices.interfaces.memory import Memory
+from workbench.devices.interfaces.profiler import Profiler
 from workbench.devices.interfaces.sanitizer import Sanitizer
 from workbench.devices.interfaces.timer import Timer
 from workbench.errors import ArgumentTypeError
@@ -29,7 +30,7 @@ class Device:
     On an `emulated` device, `arch` is the architecture modelled, and times are not GPU times.
 
     The rest of this package works through its `compiler`, `memory`, `executor` and `timer`, and its
-    `sanitizer` if it has one.
+    `sanitizer` and `profiler` if it has them.
     """
 
     name: str
@@ -43,6 +44,7 @@ class Device:
     executor: Executor
     timer: Timer
     sanitizer: Sanitizer | None = None
+    profiler: Profiler | None = None
 
     def __repr__(self) -> str:
         return f"<Device {self.name}: {self.description}, {self.arch}>"

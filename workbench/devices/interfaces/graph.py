@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from workbench.devices.interfaces.function import Call
+from workbench.errors import DeviceError
 from workbench.model.launch.bounds import Bounds
 from workbench.model.launch.buffer import Buffer, Storage
 
@@ -63,6 +64,10 @@ class DeviceGraph(ABC):
     @abstractmethod
     def foreign_buffers(self) -> list[Buffer]:
         """Return the memory that other libraries' nodes point into."""
+
+    def node_runners(self) -> list[Callable[[], None]]:
+        """Return, for each node, a function that queues it by itself. They hold until any edit."""
+        raise DeviceError("This device does not run a graph's nodes by themselves.")
 
     @abstractmethod
     def close(self) -> None: ...

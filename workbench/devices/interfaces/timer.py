@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from workbench.errors import DeviceError
 from workbench.model.launch.buffer import Buffer
 
 if TYPE_CHECKING:
@@ -48,6 +49,20 @@ class Timer(ABC):
     @abstractmethod
     def each_node(self, graph: DeviceGraph, cache: str) -> Callable[[], list[float]]:
         """Return a function that runs the graph's nodes in turn, and gives the time of each."""
+
+    def cache_setter(self, cache: str) -> Callable[[], None]:
+        """Return a function that leaves the cache "cold" or "dirty", or does nothing for "hot"."""
+        return lambda: None
+
+    def require_energy(self) -> None:
+        """Raise unless `energy` can work."""
+        raise DeviceError("Energy is measured only on a GPU. The CPU device has no figure for it.")
+
+    def energy(
+        self, work: Call | DeviceGraph, restores: Sequence[Restore], seconds: float
+    ) -> float:
+        """Return the joules of one run of about `seconds`, without those of the restores."""
+        raise NotImplementedError
 
     def conditions(self) -> Conditions:
         """Watch the device for a moment, which also wakes it from idle."""

@@ -188,9 +188,13 @@ class Journal:
         return self._finals if self._finals and self._finals.start_key == _key(start) else None
 
     def conclude(
-        self, samples: dict[int, tuple[float, ...]], start: Trial, warnings: Iterable[str]
+        self,
+        samples: dict[int, tuple[float, ...]],
+        start: Trial,
+        warnings: Iterable[str],
+        objective: str,
     ) -> None:
-        self._write(sweep_file.finals_line(samples, start, warnings))
+        self._write(sweep_file.finals_line(samples, start, warnings, objective))
 
     def _write(self, data: bytes) -> None:
         """Append unbuffered, so that a kill loses nothing. The first write drops a partial line."""

@@ -53,7 +53,8 @@ def config_key(stored: Record) -> str:
 
 def trial_record(trial: Trial) -> Record:
     names = ("status", "reason", "samples", *_SIZES, *_AMOUNTS)
-    return {"config": config_record(trial.config), **{n: getattr(trial, n) for n in names}}
+    record = {"config": config_record(trial.config), **{n: getattr(trial, n) for n in names}}
+    return record | {"metrics": dict(trial.metrics)} if trial.metrics else record
 
 
 def trial_from(record: Record) -> Trial:
@@ -68,6 +69,8 @@ def trial_from(record: Record) -> Trial:
     for key in _AMOUNTS:
         if record[key] is not None:
             fields[key] = _amount(key, record[key])
+    if "metrics" in record:
+        fields["metrics"] = {k: _amount(k, v) for k, v in dict(record["metrics"]).items()}
     return Trial(config_from(stored), status, reason, samples, **fields)
 
 

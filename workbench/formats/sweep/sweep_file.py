@@ -65,6 +65,8 @@ class Finals(NamedTuple):
     start: Trial
     start_key: str
     warnings: tuple[str, ...]
+    objective: str
+    maximize: bool
 
 
 @dataclass
@@ -90,11 +92,16 @@ OPENING = header_line({})[:-2]
 
 
 def finals_line(
-    samples: dict[int, tuple[float, ...]], start: Trial, warnings: Iterable[str]
+    samples: dict[int, tuple[float, ...]],
+    start: Trial,
+    warnings: Iterable[str],
+    objective: str,
+    maximize: bool = False,
 ) -> bytes:
     timed = [{"trial": number, "samples": each} for number, each in samples.items()]
     start_record = trial_record(start) | {"finalist": start.finalist}
-    return line({"finals": timed, "start": start_record, "warnings": list(warnings)})
+    ranking = {} if objective == "time" else {"objective": objective, "maximize": maximize}
+    return line({"finals": timed, "start": start_record, "warnings": list(warnings), **ranking})
 
 
 def dumps(sweep: Sweep) -> bytes:
@@ -111,7 +118,8 @@ def dumps(sweep: Sweep) -> bytes:
     }
     finalists = {n: trial.samples for n, trial in enumerate(sweep.trials) if trial.finalist}
     trials = (line(trial_record(trial)) for trial in sweep.trials)
-    closing = finals_line(finalists, sweep.start, sweep.warnings) if sweep.start else b""
+    ranking = sweep.objective, sweep.maximize
+    closing = finals_line(finalists, sweep.start, sweep.warnings, *ranking) if sweep.start else b""
     return b"".join([header_line(header), *trials, closing])
 
 
@@ -204,6 +212,8 @@ def _sweep(contents: SweepContents) -> Sweep:
         versions={k: str(v) for k, v in header["versions"].items()},
         for_triton=header.get("for_triton") is True,
         ended_early=not finished,
+        objective=finals.objective if finals else "time",
+        maximize=bool(finals and finals.maximize),
     )
 
 
@@ -277,7 +287,11 @@ def _finals(contents: SweepContents, record: Record) -> Finals:
     if not (isinstance(warnings, list) and all(isinstance(each, str) for each in warnings)):
         raise ValueError(f"'warnings' has {brief(warnings)} in place of a list of sentences")
     trial = replace(trial_from(start), finalist=start["finalist"] is True)
-    return Finals(samples, trial, config_key(start["config"]), tuple(warnings))
+    objective = record.get("objective", "time")
+    if objective != "time" and not any(objective in each.trial.metrics for each in contents.saved):
+        raise ValueError(f"no trial has the objective {brief(objective)}")
+    ranking = objective, record.get("maximize") is True
+    return Finals(samples, trial, config_key(start["config"]), tuple(warnings), *ranking)
 
 
 def _number(contents: SweepContents, value: Any) -> int:

@@ -20,6 +20,7 @@ class CompileSettings(NamedTuple):
     block: int
     cluster: int
     max_registers: int | None
+    with_lines: bool = False
 
 
 class WarpCode(NamedTuple):
@@ -112,6 +113,8 @@ def _in_own_module(kernel: Any, settings: CompileSettings | None = None) -> Any:
     if settings:
         clone.module.options["block_dim"] = settings.block
         clone.options = kernel.options | {"cluster_dim": settings.cluster}
+        if settings.with_lines:
+            clone.module.options["lineinfo"] = True
         if settings.max_registers:
             clone.options["cuda_max_registers"] = settings.max_registers
     clone.generic_parent, clone.overloads, clone.hash = None, {}, None

@@ -9,11 +9,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from types import ModuleType
 
 from workbench.devices.compiling.headers import (
     read_file,
 )
-from workbench.devices.compiling.program import Assembly, Override, Program, SourceError
+from workbench.devices.compiling.program import (
+    Assembly,
+    MachineCode,
+    Override,
+    Program,
+    SourceError,
+)
 from workbench.devices.interfaces.compiler import Code, Compiler
 from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.function import Function
@@ -172,17 +179,20 @@ class CudaCppDefinition(Definition):
             yield code_for
 
     def cross_compile(self, arch: str, config: Config, adjoint: bool) -> Assembly:
-        try:
-            from workbench.devices.cuda.compiling import nvrtc
-        except ImportError:
-            raise DeviceError(
-                "PTX and register counts need NVRTC, which works without a GPU. "
-                'Run: pip install cuda-bindings "cuda-toolkit[nvrtc,cudart,cccl]"'
-            ) from None
+        nvrtc = _nvrtc()
         program = self._program(self._entry(adjoint), config)[0]
         if program.override:
             raise DeviceError("An ir_override file is compiled only by the GPU that runs it.")
-        return self.builds.compiled((arch, program), lambda: nvrtc.assemble(program, arch))
+        made: Assembly = self.builds.compiled(
+            (arch, program), lambda: nvrtc.assemble(program, arch)
+        )
+        return made
+
+    def machine_code(self, arch: str, config: Config, adjoint: bool) -> MachineCode:
+        made: MachineCode = _nvrtc().machine_code(
+            self._program(self._entry(adjoint), config)[0], arch
+        )
+        return made
 
     @property
     def filename(self) -> str:
@@ -294,3 +304,14 @@ class CudaCppDefinition(Definition):
                 f"the limit is {device.limits.max_packet_size:,}. Pass large data by pointer."
             )
         return function
+
+
+def _nvrtc() -> ModuleType:
+    try:
+        from workbench.devices.cuda.compiling import nvrtc
+    except ImportError:
+        raise DeviceError(
+            "PTX, SASS and register counts need NVRTC, which works without a GPU. "
+            'Run: pip install cuda-bindings "cuda-toolkit[nvrtc,cudart,cccl]"'
+        ) from None
+    return nvrtc

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from workbench.devices.compiling.headers import read_file
-from workbench.devices.compiling.program import Assembly, Override
+from workbench.devices.compiling.program import Assembly, MachineCode, Override
 from workbench.devices.interfaces.compiler import Code, Compiler
 from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.function import Binary, Function, HostFunction
@@ -253,6 +253,16 @@ class TritonDefinition(Definition):
         stages = dict(made.stages)
         ptx, used = stages.pop("ptx", None), (made.registers, made.spills, 0)
         return Assembly(arch, ptx, *used, tuple(stages.items()), made.shared_mem)
+
+    def machine_code(self, arch: str, config: Config, adjoint: bool) -> MachineCode:
+        """Triton's code always has line information."""
+        variant, config = self._last(config)
+        made = variant.compiled(*variant.compile_request(arch, config, overridden=True))
+        ptx = dict(made.stages).get("ptx", "")
+        # Triton 3.6 leaves the calls out of its line table.
+        return MachineCode(
+            made.cubin, made.symbol, self.source, ptx="" if "inlined_at" in ptx else ptx
+        )
 
     def assembly(self, device: Device, arch: str, config: Config, adjoint: bool) -> Assembly:
         return self.cross_compile(arch, config, adjoint)

@@ -11,7 +11,7 @@ from functools import partial
 from math import prod
 from typing import Any
 
-from workbench.devices.compiling.program import Assembly
+from workbench.devices.compiling.program import Assembly, MachineCode
 from workbench.devices.interfaces.compiler import Code, Compiler
 from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.function import Binary, Function, HostFunction
@@ -249,6 +249,15 @@ class WarpDefinition(Definition):
 
         return variant.builds.compiled(("shown", arch, settings, adjoint), assemble)
 
+    def machine_code(self, arch: str, config: Config, adjoint: bool) -> MachineCode:
+        from workbench.devices.cuda.compiling.cubin import have_same_code
+
+        variant, settings = self._typed_variant(), self._settings(config, on_host=False)
+        plain = variant.builds.get((arch, settings), lambda: variant.compiled(settings, arch)[0])
+        code = variant.compiled(settings._replace(with_lines=True), arch)[0]
+        exact = have_same_code(code.image, plain.image, code.symbol(adjoint))
+        return MachineCode(code.image, code.symbol(adjoint), self.source, exact=exact)
+
     def assembly(self, device: Device, arch: str, config: Config, adjoint: bool) -> Assembly:
         return self.cross_compile(arch, config, adjoint)
 
@@ -259,7 +268,7 @@ class WarpDefinition(Definition):
             )
         if self.signatures is None:
             return self._typed_variant().build(device, config, adjoint)
-        block, cluster, _ = self._settings(config, on_host=False)
+        block, cluster, *_ = self._settings(config, on_host=False)
         if self._only_block not in (None, block):
             raise InvalidLaunchError(
                 f"Kernel '{self.name}': Warp does not tell whether this launch was tiled, and so "

@@ -33,6 +33,8 @@ ARCHITECTURES = {
     "sm_120": Multiprocessor(48, 24, 100),
     "sm_121": Multiprocessor(48, 24, 100),
 }
+# As many as an H100 has, whose architecture the CPU device models.
+MODELLED_MULTIPROCESSORS = 132
 
 # The register file is four equal parts, and a warp's registers cannot span two.
 _PARTITIONS, _PARTITION_REGISTERS, _REGISTER_UNIT = 4, 16384, 256

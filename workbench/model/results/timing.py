@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from workbench.model.display import Displayable
 from workbench.model.results.diagnostics import DiagnosticKind, remark, without
 from workbench.model.stats.intervals import median_interval
-from workbench.support.text import duration, rate
+from workbench.support.text import duration, joules, rate
 
 NO_CACHE = remark("cache= has no effect: the CPU device does not model a cache.")
 CACHES = ("hot", "cold", "dirty")
@@ -22,6 +22,7 @@ class Timing(Displayable):
     `bytes` and `flops` are what the kernel declared. The peaks are what this GPU was measured to
     do in a large copy, and in multiply-adds of `precision`. Each is None where it is not known.
     For a graph, `nodes` has the median time of each node, when they run one at a time.
+    `energy` is the joules of one run, if that was asked for.
     """
 
     samples: tuple[float, ...]
@@ -35,6 +36,7 @@ class Timing(Displayable):
     peak_flops_per_second: float | None = None
     precision: str = "float32"
     nodes: tuple[float, ...] = ()
+    energy: float | None = None
 
     @property
     def median(self) -> float:
@@ -67,6 +69,8 @@ class Timing(Displayable):
         low, high = map(duration, self.interval)
         parts = [f"{duration(self.median)}, {low} to {high}, n={len(self.samples)}"]
         parts += [", ".join(filter(None, each)) for each in rates(self)]
+        if self.energy is not None:
+            parts.append(joules(self.energy))
         if self.emulated:
             parts.append(EMULATION_NOTE)
         others = without(DiagnosticKind.EMULATED, self.warnings)

@@ -53,6 +53,7 @@ class Node:
             full_name=kernel.full_name,
             bounds=kernel.bounds,
             shared_mem=kernel.shared_mem,
+            static_shared_mem=kernel.static_shared_mem,
             registers=kernel.registers,
             occupancy=occupancy(arch, threads, kernel.registers, shared) if known else None,
             packet=Packet(Signature(tuple(layout)), kernel.packet, {}),
@@ -66,6 +67,7 @@ class ForeignKernel(Node):
     full_name: str
     bounds: Bounds
     shared_mem: int
+    static_shared_mem: int
     registers: int
     occupancy: Occupancy | None
     packet: Packet

@@ -18,7 +18,7 @@ from workbench.support import interrupts
 from workbench.support.text import count
 from workbench.tuning.distributed.device_selection import DeviceSelection, SelectedDevice
 from workbench.tuning.distributed.hosts import HostLostError
-from workbench.tuning.sweep.device_pool import DevicePool, SweepAbortedError
+from workbench.tuning.sweep.device_pool import DevicePool, SweepAbortedError, T
 from workbench.tuning.worker.channels import Channel
 from workbench.tuning.worker.supervisor import Assignment, Supervisor
 from workbench.tuning.worker.trial_runner import Blame, CompiledConfig, TrialOutcome
@@ -84,6 +84,14 @@ class MultiDevicePool(DevicePool):
             raise SweepAbortedError(f"{MAX_LOSSES} workers in turn were lost during the finals.")
         self._finals_on = task.ran_on
         return samples
+
+    def on_one_device(self, request: Callable[[Supervisor], T]) -> T:
+        self._queue.put(task := _Task(request))
+        self.wait([task.future])
+        answer: T | None = task.future.result()
+        if answer is None:
+            raise SweepAbortedError(f"{MAX_LOSSES} workers in turn were lost while measuring.")
+        return answer
 
     def warnings(self) -> list[str]:
         """The first says where the trials ran."""

@@ -6,11 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from concurrent import futures
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, TypeVar
 
 from workbench.support import interrupts
 from workbench.tuning.worker.supervisor import Assignment, Supervisor
 from workbench.tuning.worker.trial_runner import CompiledConfig, TrialOutcome
+
+T = TypeVar("T")
 
 
 class SweepAbortedError(Exception):
@@ -37,6 +39,10 @@ class DevicePool(ABC):
     @abstractmethod
     def finals(self, entries: Sequence[CompiledConfig], rivals: int) -> list[list[float]]:
         """Call `Supervisor.finals` on one device."""
+
+    @abstractmethod
+    def on_one_device(self, request: Callable[[Supervisor], T]) -> T:
+        """Make a request of any one supervisor, and wait for its answer."""
 
     @abstractmethod
     def warnings(self) -> list[str]: ...
@@ -70,6 +76,9 @@ class SingleDevicePool(DevicePool):
 
     def finals(self, entries: Sequence[CompiledConfig], rivals: int) -> list[list[float]]:
         return self._supervisor.finals(entries, rivals)
+
+    def on_one_device(self, request: Callable[[Supervisor], T]) -> T:
+        return request(self._supervisor)
 
     def warnings(self) -> list[str]:
         return self._supervisor.warnings()

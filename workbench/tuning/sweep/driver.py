@@ -37,6 +37,7 @@ from workbench.tuning.sweep.compile_pipeline import CompilePipeline, cores
 from workbench.tuning.sweep.device_pool import DevicePool, SingleDevicePool, SweepAbortedError
 from workbench.tuning.sweep.file_header import data_checksum, header_of, launch_record, method_of
 from workbench.tuning.sweep.inconclusive import disagreement, weak_data
+from workbench.tuning.sweep.metrics_phase import add_metrics
 from workbench.tuning.sweep.progress import progress_bar
 from workbench.tuning.sweep.pruning_and_finals import PruningThresholds
 from workbench.tuning.sweep.scheduler import Scheduler
@@ -94,6 +95,7 @@ def run(
         configs = listed(configs, cmd.config)
     start, device, name, ending = Launch(cmd.state), cmd.device, cmd.kernel.name, ""
     configs, zeroed, remarks = (configs, (), []) if autotuning else as_declared(start, configs)
+    objective = "time"
     options = replace(options, zeroed=options.zeroed or zeroed)
     with ExitStack() as stack:
         selection, compiler, compile_threads = _select_devices(stack, device, options)
@@ -151,10 +153,16 @@ def run(
                 scheduler.begin(start.config, job, regions)
                 if needs_good_data and (refusal := weak_data(name, baselines)):
                     raise VerificationError(refusal)
+                if wanted := options.metrics:
+                    names = pool.on_one_device(lambda each: each.metric_names(wanted))
                 scheduler.run(options.prune, advance)
             if refusal := withdraw_if_inconclusive():
                 raise VerificationError(refusal)
-            scheduler.finals(PruningThresholds.of(emulated))
+            if wanted:
+                add_metrics(scheduler, names, options.progress)
+            if any(options.objective in trial.metrics for trial in scheduler.trials):
+                objective = options.objective
+            scheduler.finals(PruningThresholds.of(emulated), objective)
         except KeyboardInterrupt:
             ending = "Interrupted"
         except SweepAbortedError as error:
@@ -170,7 +178,7 @@ def run(
     if ending:
         done = len(scheduler.trials)
         notes[f"{ending} after {done:,} of {count(source.total, 'config')}."] = None
-    sweep = live_objects.note(replace(so_far(), ended_early=bool(ending)))
+    sweep = live_objects.note(replace(so_far(), ended_early=bool(ending), objective=objective))
     kept = configs if isinstance(configs, Space) else list(map(as_config, configs))
     recipes[sweep] = Recipe(weakref.ref(cmd), kept, replace(options, save=None))
     blind_spot = baselines.current.blind_spot if baselines.current and source.total > 1 else None

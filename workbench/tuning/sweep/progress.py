@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from workbench.model.results.sweep import RIGHT, Trial
 from workbench.support.text import duration
@@ -19,13 +20,8 @@ def progress_bar(
     if not shown:
         yield lambda trial: None
         return
-    from tqdm import tqdm
-
-    # A notebook paints standard error red, and keeps whatever is left on it.
-    notebook = "ipykernel" in sys.modules
-    style = {"file": sys.stdout, "delay": 2, "leave": False} if notebook else {}
     best, failed, label = math.nan, 0, " (emulation)" if emulated else ""
-    with tqdm(desc=f"Tuning {name}", total=total, unit="config", **style) as bar:
+    with _bar(f"Tuning {name}", total) as bar:
 
         def advance(trial: Trial) -> None:
             nonlocal best, failed
@@ -43,3 +39,22 @@ def progress_bar(
 
         yield advance
         bar.set_description_str(f"Tuning {name}", refresh=False)
+
+
+@contextmanager
+def counting_bar(doing: str, total: int, shown: bool) -> Iterator[Callable[[int], object]]:
+    """Give a function to call with the number of configs that have just been done."""
+    if not (shown and total):
+        yield lambda done: None
+        return
+    with _bar(doing, total) as bar:
+        yield bar.update
+
+
+def _bar(description: str, total: int) -> Any:
+    from tqdm import tqdm
+
+    # A notebook paints standard error red, and keeps whatever is left on it.
+    notebook = "ipykernel" in sys.modules
+    style = {"file": sys.stdout, "delay": 2, "leave": False} if notebook else {}
+    return tqdm(desc=description, total=total, unit="config", **style)

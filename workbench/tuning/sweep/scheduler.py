@@ -239,13 +239,34 @@ class Scheduler:
             raise self._journal.other_sweep(f"{first.config} was {first.status}, and no longer is")
         return failed
 
-    def finals(self, thresholds: PruningThresholds) -> None:
+    def add_metrics(self, indices: Sequence[int], names: Sequence[str]) -> bool:
+        """Return False if one of these trials failed this time, and the rest got nothing."""
+        try:
+            entries = [self._entry(n, self.trials[index].config) for n, index in enumerate(indices)]
+            found = (
+                self._pool.on_one_device(lambda each: each.metrics(entries, names))
+                if entries
+                else []
+            )
+        except FailedTrialError as failure:
+            failed = replace(failure.trial, reason=f"While reading metrics: {failure.trial.reason}")
+            self._overturn(indices[failure.number], TrialOutcome(failed, {}, failure.blame))
+            return False
+        for index, values in zip(indices, found, strict=True):
+            trial = self.trials[index]
+            self.trials[index] = trial = replace(trial, metrics={**trial.metrics, **values})
+            if self._journal:
+                self._journal.append(trial, self._numbers[index], retry=False)
+        return True
+
+    def finals(self, thresholds: PruningThresholds, objective: str) -> None:
         """Time the leaders and the starting config in turns, unless the file has that already."""
         assert self.start
         journal = (
             self._journal if self._journal and self._journal.size == len(self.trials) else None
         )
-        if journal and (saved := journal.finals(self.start.config)):
+        saved = journal.finals(self.start.config) if journal else None
+        if saved and saved.objective == objective:
             samples = {
                 i: saved.samples[n] for i, n in enumerate(self._numbers) if n in saved.samples
             }
@@ -258,9 +279,8 @@ class Scheduler:
         self._adopt(raced)
         self.notes.update(dict.fromkeys(self._pool.warnings()))
         if journal:
-            journal.conclude(
-                {self._numbers[i]: s for i, s in raced.items()}, self.start, self.notes
-            )
+            numbered = {self._numbers[i]: s for i, s in raced.items()}
+            journal.conclude(numbered, self.start, self.notes, objective)
 
     def _adopt(self, samples: dict[int, tuple[float, ...]]) -> None:
         for index, each in samples.items():

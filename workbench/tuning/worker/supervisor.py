@@ -97,6 +97,23 @@ class Supervisor:
         samples: list[list[float]] = _retried(race)
         return samples
 
+    def metric_names(self, names: Sequence[str]) -> list[str]:
+        self.prepare()
+        found: list[str] = self._request("metric_names", tuple(names))
+        return found
+
+    def metrics(
+        self, entries: Sequence[CompiledConfig], names: Sequence[str]
+    ) -> list[dict[str, float]]:
+        """Raises `FailedTrialError` if one of them fails this time."""
+
+        def measure() -> Any:
+            self.prepare()
+            return self._request("metrics", list(entries), self._trial_timeout, tuple(names))
+
+        found: list[dict[str, float]] = _retried(measure)
+        return found
+
     def warnings(self) -> list[str]:
         found: list[str] = []
         with suppress(FailedTrialError):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from enum import Enum, auto
@@ -34,6 +34,7 @@ from workbench.tuning.verify.plan import Plan
 from workbench.tuning.verify.random_inputs import Variation
 from workbench.tuning.verify.unmovable_memory import Mirrors
 from workbench.tuning.verify.verifier import Role, Verifier, WrongAnswerError
+from workbench.tuning.worker import trial_metrics
 from workbench.tuning.worker.loaded_config import LoadedConfig
 
 # Seconds allowed for all that is not a trial's run, such as loading code or a hook's first call,
@@ -220,6 +221,31 @@ class TrialRunner:
         self._read_conditions(always=True)
         return samples
 
+    def metrics(
+        self, entries: Sequence[CompiledConfig], timeout: float, names: Sequence[str]
+    ) -> list[dict[str, float]]:
+        """Measure entries that have passed, as `trial_metrics.measured` does."""
+        operands, subjects, all_loaded = self._plan.operands, [], []
+        writable = [name for name, each in operands.items() if each.writable]
+        self._buffers.restore()
+        with self._faults_explained():
+            for number, entry in enumerate(entries):
+                self._set_timeout(STEP_TIMEOUT, entry=number, trial=None)
+                all_loaded.append(loaded := self._load(entry))
+                # A profiler makes a kernel many times slower, and each has run within its time.
+                seconds = max(STEP_TIMEOUT, timeout)
+                watch = partial(self._set_timeout, seconds, entry=number, trial=loaded.trial)
+                restores = self._restores(loaded, operands if loaded.hooked else writable)
+                subjects.append(trial_metrics.Subject(as_work(loaded.launch), restores, watch))
+            try:
+                return trial_metrics.measured(self._device, subjects, names, self._cache)
+            finally:
+                for loaded in all_loaded:
+                    loaded.reset()
+
+    def metric_names(self, names: Sequence[str]) -> list[str]:
+        return trial_metrics.full_names(self._device, names)
+
     def warnings(self) -> list[str]:
         return [*sampling.condition_warnings(self._conditions), *self._verifier.notes()]
 
@@ -316,23 +342,20 @@ class TrialRunner:
             raise TrialError("timeout", too_slow(self._timeout))
         return seconds
 
+    def _restores(self, loaded: LoadedConfig, names: Collection[str]) -> list[Restore]:
+        """Return what puts back these operands, and the config's variables."""
+        operands, saved = self._plan.operands.items(), self._buffers.saved
+        places = (each.place for name, each in operands if name in names and not each.variable)
+        pairs = (Restore(each.within(self._used), each.within(saved)) for each in places)
+        distinct = {(pair.live.address, pair.live.nbytes): pair for pair in pairs}
+        return [*distinct.values(), *loaded.mirrors.restores]
+
     def _sampler(
         self, loaded: LoadedConfig, changed: frozenset[str], estimate: float, number: int = 0
     ) -> Callable[[], float]:
-        hooked, buffers = loaded.hooked, self._buffers
-        places = (
-            each.place
-            for name, each in self._plan.operands.items()
-            if (hooked or name in changed) and not each.variable
-        )
-        pairs = (Restore(each.within(self._used), each.within(buffers.saved)) for each in places)
-        restores = {(pair.live.address, pair.live.nbytes): pair for pair in pairs}
-        take = sampling.sampler(
-            as_work(loaded.launch),
-            [*restores.values(), *loaded.mirrors.restores],
-            estimate,
-            self._cache,
-        )
+        hooked = loaded.hooked
+        restores = self._restores(loaded, self._plan.operands if hooked else changed)
+        take = sampling.sampler(as_work(loaded.launch), restores, estimate, self._cache)
         hook_time = HOOK_TIMEOUT if hooked else 0
 
         def watched() -> float:

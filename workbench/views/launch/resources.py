@@ -5,13 +5,16 @@ from __future__ import annotations
 from math import prod
 
 from workbench.errors import ArgumentValueError, CompileError, DeviceError
-from workbench.model.launch.occupancy import ARCHITECTURES, Occupancy, occupancy
+from workbench.model.launch.occupancy import (
+    ARCHITECTURES,
+    MODELLED_MULTIPROCESSORS,
+    Occupancy,
+    occupancy,
+)
 from workbench.runtime.launch.launch import Launch
 from workbench.views.charts.bounds import waves
 from workbench.views.charts.chart import Chart
 
-# As many as an H100 has, whose architecture the CPU device models.
-MODELLED_MULTIPROCESSORS = 132
 NOT_COMPILED = "This launch is from a file, and has not been compiled."
 
 

@@ -42,6 +42,12 @@ def resources(image: bytes, symbol: str) -> Resources:
     return Resources(figures.get(_REGISTER_COUNT), figures.get(_FRAME_SIZE), shared)
 
 
+def have_same_code(image: bytes, other: bytes, symbol: str) -> bool:
+    elfs = (ELFFile(io.BytesIO(each)) for each in (image, other))
+    first, second = (each.get_section_by_name(f".text.{symbol}") for each in elfs)
+    return bool(first and second and first.data() == second.data())
+
+
 def with_undefined(image: bytes, symbols: Collection[str]) -> bytes:
     """Make some variables `extern`, so that the driver can be told where they are.
 

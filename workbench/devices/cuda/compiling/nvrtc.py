@@ -14,7 +14,7 @@ from typing import NamedTuple
 from cuda import pathfinder
 
 from workbench.devices.compiling.disk_cache import Entry, cached, stamp
-from workbench.devices.compiling.program import Assembly, Program, source_error
+from workbench.devices.compiling.program import Assembly, MachineCode, Program, source_error
 from workbench.devices.cuda.compiling import nvrtc_call
 from workbench.devices.cuda.compiling.nvrtc_pool import NvrtcPool
 from workbench.devices.cuda.compiling.ptx import has_variables
@@ -125,6 +125,20 @@ def assemble(program: Program, arch: str) -> Assembly:
     return Assembly(arch, built["ptx"].decode(), registers, spills, shared or 0)
 
 
+def machine_code(program: Program, arch: str) -> MachineCode:
+    from workbench.devices.cuda.compiling.cubin import have_same_code
+
+    plain = _compile(program, arch, False, _call_here)
+    symbol = plain["symbol"].decode()
+    if program.override:
+        if not program.override.image.startswith(b"\x7fELF"):
+            raise DeviceError("An ir_override of PTX has no SASS until the driver compiles it.")
+        return MachineCode(program.override.image, symbol, "")
+    image = _compile(program, arch, False, _call_here, with_lines=True)["cubin"]
+    exact = have_same_code(image, plain["cubin"], symbol)
+    return MachineCode(image, symbol, program.source, program.filename, exact)
+
+
 def _reported(built: Entry, unit: str) -> int | None:
     """Read a figure from the two lines that ptxas writes about the kernel."""
     symbol, log = re.escape(built["symbol"].decode()), built["log"].decode(errors="replace")
@@ -168,7 +182,9 @@ def _installation() -> str:
     return stamp([_library_path(), *_toolkit_headers()])
 
 
-def _compile(program: Program, arch: str, debug: bool, caller: Caller) -> Entry:
+def _compile(
+    program: Program, arch: str, debug: bool, caller: Caller, with_lines: bool = False
+) -> Entry:
     given = list(program.options)
     options = [f"-I{folder}" for folder in _toolkit_headers()]
     if not any(option.startswith(("-arch", "--gpu-architecture")) for option in given):
@@ -187,6 +203,8 @@ def _compile(program: Program, arch: str, debug: bool, caller: Caller) -> Entry:
             given = [option for option in given if "maxrregcount" not in option]
             given.append(f"--maxrregcount={program.max_registers}")
     options += given
+    if with_lines and not {"-G", "-lineinfo", "--generate-line-info"}.intersection(given):
+        options.append("-lineinfo")
     key = ("nvrtc", version(), _installation(), program.digest, *options)
     return cached(key, lambda: _run(program, options, caller, bool(program.entry) and not debug))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ import cupy
 from cuda.bindings import driver
 
 from workbench.devices.cuda import allocations
+from workbench.devices.cuda.graphs import direct_nodes
 from workbench.devices.cuda.graphs.foreign_nodes import read_node
 from workbench.devices.cuda.graphs.libraries import pytorch
 from workbench.devices.cuda.graphs.libraries.arrays import fft_plans, live_memory
@@ -206,6 +207,15 @@ class CudaGraph(DeviceGraph):
         passing = [Buffer.of_bytes(each, "", int(each.dptr), each.bytesize) for each in blocks]
         unowned = allocations.split_by_owner(self._unowned, passing)[1]
         return self._foreign + allocations.allocations_around(self._context, unowned)
+
+    def node_runners(self) -> list[Callable[[], None]]:
+        context, off = self._context, self._disabled()
+        with context.current():
+            self._update_template()
+            return [
+                (lambda: None) if node in off else direct_nodes.runner(context, node)
+                for node in self.handles
+            ]
 
     @property
     def can_be_copied(self) -> bool:

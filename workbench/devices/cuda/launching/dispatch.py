@@ -19,7 +19,7 @@ from workbench.devices.interfaces.function import Call
 from workbench.errors import InvalidLaunchError
 from workbench.model.launch.bounds import NO_CLUSTER, Dim3
 
-_PORTABLE_CLUSTER_SIZE = 8
+PORTABLE_CLUSTER_SIZE = 8
 
 
 class Dispatch:
@@ -118,7 +118,7 @@ class Dispatch:
             self._set("MAX_DYNAMIC_SHARED_SIZE_BYTES", self.call.shared_mem)
             self.function.dynamic_shared_allowed = self.call.shared_mem
         size = prod(self.call.bounds.cluster)
-        if size > _PORTABLE_CLUSTER_SIZE:
+        if size > PORTABLE_CLUSTER_SIZE:
             self._set("NON_PORTABLE_CLUSTER_SIZE_ALLOWED", 1)
             with self.context.relaxed():
                 config = self._config(0, self.call.bounds.cluster)
@@ -126,7 +126,7 @@ class Dispatch:
             if fit[0] or not fit[1]:
                 raise InvalidLaunchError(
                     f"This GPU has no room for a cluster of {size} blocks of {self.call}. "
-                    f"Use {_PORTABLE_CLUSTER_SIZE} or fewer."
+                    f"Use {PORTABLE_CLUSTER_SIZE} or fewer."
                 )
 
     def _set(self, name: str, value: int) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from cuda.bindings import driver
 
 from workbench.devices.cuda.context import Context
+from workbench.errors import DeviceError
 
 # By their bits in NVML's reasons for a lowered clock. Idleness and fixed clocks are not reported.
 _THROTTLES = {
@@ -44,3 +45,14 @@ class Monitor:
                 bits = self._nvml.nvmlDeviceGetCurrentClocksThrottleReasons(self._gpu)
                 return list(dict.fromkeys(why for bit, why in _THROTTLES.items() if bits & bit))
         return []
+
+    def joules(self) -> float:
+        """Return all the energy that the board has used since the driver was loaded."""
+        if self._gpu is None:
+            raise DeviceError(
+                "Energy is read through NVML, which did not start. Run: pip install nvidia-ml-py"
+            )
+        try:
+            return 1e-3 * float(self._nvml.nvmlDeviceGetTotalEnergyConsumption(self._gpu))
+        except self._nvml.NVMLError as error:
+            raise DeviceError(f"This GPU does not report its energy. NVML says: {error}.") from None

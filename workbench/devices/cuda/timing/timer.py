@@ -7,12 +7,13 @@ between two stamps with nothing in between. That is what the work adds to a chai
 from __future__ import annotations
 
 import ctypes
+import math
 import statistics
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
 from typing import Any
 
@@ -25,6 +26,7 @@ from workbench.devices.cuda.builtin_kernels import BuiltinKernels
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.graphs.graph import NO_EDGE_DATA, CudaGraph
 from workbench.devices.cuda.launching.dispatch import Dispatch
+from workbench.devices.cuda.timing.energy import energy_of_batch
 from workbench.devices.cuda.timing.monitor import Monitor
 from workbench.devices.cuda.timing.node_times import StampedGraph
 from workbench.devices.cuda.timing.peaks import Peaks
@@ -39,6 +41,7 @@ _WORDS = _STAMPS_A_RUN * MAX_REPEATS
 # Longer than the time slice after which a GPU turns to another process that has work for it.
 _WATCH_NS = 3_000_000
 _TAKEN_AWAY_NS = 50_000
+_BATCH_SECONDS, _MOST_RUNS_IN_A_GRAPH = 0.01, 256
 
 
 class CudaTimer(Timer):
@@ -96,11 +99,7 @@ class CudaTimer(Timer):
 
         def queue(run: Callable[[], None]) -> None:
             for repeat in range(repeats):
-                for live, saved in restores:
-                    size = live.nbytes
-                    self._tools.stride_over(
-                        "restore", size // 16, live.address, saved.address, size
-                    )
+                self._restore(restores)
                 self._flush(zeros, cache)
                 self._stamped(repeat, run)
 
@@ -115,6 +114,61 @@ class CudaTimer(Timer):
                 return partial(self._sample, self._captured(partial(queue, run)), repeats)
         start, launches = self._graph_start(), partial(queue, partial(work.launch, None))
         return lambda: max(self._sample(launches, repeats) - start, 0)
+
+    def _restore(self, restores: Sequence[Restore]) -> None:
+        for live, saved in restores:
+            size = live.nbytes
+            self._tools.stride_over("restore", size // 16, live.address, saved.address, size)
+
+    def cache_setter(self, cache: str) -> Callable[[], None]:
+        zeros = None if cache == "hot" else self._zeros()
+
+        def flush() -> None:
+            with self._in_use():
+                self._flush(zeros, cache)
+
+        return flush
+
+    def require_energy(self) -> None:
+        self.monitor.joules()
+
+    def energy(
+        self, work: Call | DeviceGraph, restores: Sequence[Restore], seconds: float
+    ) -> float:
+        restoring = 1e-12 * sum(each.live.nbytes for each in restores)
+        with self._in_use(), ExitStack() as stack:
+            if isinstance(work, Call):
+                run: Callable[[], None] | None = partial(_issue, Dispatch(self._context, work))
+            elif isinstance(work, CudaGraph) and work.can_be_copied:
+                run = partial(self._embed, stack.enter_context(work.copied())[0], work)
+            else:
+                raise ArgumentValueError(
+                    "Energy is not measured for a graph in which a node allocates or frees memory."
+                )
+            whole = self._energy_in_a_loop(restores, run, seconds + restoring)
+            overhead = self._energy_in_a_loop(restores, None, restoring) if restores else 0
+        return max(whole - overhead, 0)
+
+    def _energy_in_a_loop(
+        self, restores: Sequence[Restore], run: Callable[[], None] | None, seconds: float
+    ) -> float:
+        runs = math.ceil(_BATCH_SECONDS / max(seconds, 1e-6))
+        launches = math.ceil(runs / _MOST_RUNS_IN_A_GRAPH)
+        runs //= launches
+
+        def queue() -> None:
+            for _ in range(runs):
+                self._restore(restores)
+                if run:
+                    run()
+
+        launch = self._captured(queue)
+
+        def batch() -> None:
+            for _ in range(launches):
+                launch()
+
+        return energy_of_batch(batch, self.monitor.joules) / (launches * runs)
 
     def _embed(self, graph: Any, owner: CudaGraph) -> None:
         """Capture a copy of a graph as a child. Its `owner` holds the arrays and the code."""

@@ -1,0 +1,1 @@
+"""Slow kernels with their fixes, and healthy ones, for `benchmarks/profiles.py`."""

@@ -1,0 +1,1 @@
+"""Hardware counters, stall samples and instruction counts, through CUPTI."""

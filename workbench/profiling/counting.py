@@ -1,0 +1,161 @@
+"""Runs work under the profiler. The profiles that come of it have no causes yet."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import NamedTuple
+
+from workbench.analysis import metrics
+from workbench.devices.compiling.symbols import readable_names
+from workbench.devices.interfaces.device import Device
+from workbench.devices.interfaces.profiler import KernelCounters, Profiler
+from workbench.errors import ArgumentValueError, DeviceError
+from workbench.model.results.profile import Profile
+from workbench.profiling.by_line import LineCollector, warned
+from workbench.profiling.launch_facts import blank_profile
+from workbench.runtime.launch.state import LaunchState
+from workbench.runtime.memory.snapshot import memory_of, preserved
+from workbench.runtime.work import Work
+from workbench.support.text import count
+from workbench.timing import sampling
+
+# Each takes some 40 ms.
+MAX_KERNELS = 500
+
+
+class Request(NamedTuple):
+    """`names` are full names of metrics, and `cache` is as for `wb.measure`."""
+
+    profiler: Profiler
+    names: Sequence[str]
+    cache: str
+
+
+def count_steps(
+    request: Request, work: Work, kernels: dict[int, Profile], focus: int
+) -> dict[int, Profile]:
+    """Add counters to the profiles of some of the work's steps, which are known by position.
+
+    They must be all the kernels from the first of them to the last. The `focus` gets lines too.
+    """
+    device, steps, memory = work.device, work.steps(), memory_of(work, "wb.profile")
+    first, last = min(kernels), max(kernels)
+    with ExitStack() as stack:
+        lines, launch = None, steps[focus]
+        if isinstance(launch, LaunchState):
+            started = LineCollector.started(request.profiler, launch, bool(memory.reached))
+            lines = stack.enter_context(started)
+        snapshot = stack.enter_context(preserved(device, memory.buffers))
+        hook, runners = sampling.steps(work)[0], work.step_runners()
+        set_cache = device.timer.cache_setter(request.cache)
+
+        def run(start: int, stop: int) -> None:
+            for each in runners[start:stop]:
+                each()
+
+        hook()
+        run(0, last + 1)
+        # A hook may change an array that the kernel then changes back.
+        restores = snapshot.restores if work.hook() else snapshot.changed()
+
+        def prepare(position: int) -> None:
+            for live, saved in restores:
+                device.memory.copy(live, saved)
+            hook()
+            set_cache()
+            run(0, position)
+
+        found = _read(request, lambda: prepare(first), lambda: run(first, last + 1), len(kernels))
+        if len(found) != len(kernels):
+            raise DeviceError(
+                f"The profiler saw {'more' if len(found) > len(kernels) else 'fewer'} kernels than "
+                f"the {len(kernels):,} that were launched. Let no other thread use the GPU now."
+            )
+        pairs = zip(kernels.items(), found, strict=True)
+        counted = {n: _with_counters(request, profile, each) for (n, profile), each in pairs}
+        if lines:
+            counted[focus] = lines.add_to(counted[focus], lambda: prepare(focus))
+    return counted
+
+
+def count_callable(
+    request: Request, device: Device, function: Callable[[], object]
+) -> list[Profile]:
+    """Return a profile for each kernel that the function launches."""
+
+    def run() -> None:
+        function()
+
+    with device.executor.use_stream(None):
+        # The first call may compile, tune or allocate.
+        run()
+        set_cache = device.timer.cache_setter(request.cache)
+        with request.profiler.counters([metrics.BLOCKS_RUN]) as read:
+            first = read(set_cache, run, MAX_KERNELS + 1)
+        if not first:
+            raise ArgumentValueError(
+                f"The function launched no kernel on {device.name}, so there is nothing to profile."
+            )
+        if len(first) > MAX_KERNELS:
+            raise ArgumentValueError(
+                f"The function launches more than the limit of {MAX_KERNELS:,} kernels. "
+                "Profile a part of it."
+            )
+        found = _read(request, set_cache, run, len(first))
+    if list(map(_identity, found)) != list(map(_identity, first)):
+        raise ArgumentValueError(
+            f"The function launched {count(len(first), 'kernel')} at first, and other ones or "
+            "other grids later. Counters take many calls, so each call must do the same work."
+        )
+    return [_of_unknown_kernel(request, device, number, each) for number, each in enumerate(found)]
+
+
+def _read(
+    request: Request, prepare: Callable[[], None], run: Callable[[], None], expected: int
+) -> list[KernelCounters]:
+    """There is room for one more kernel than `expected`, so that the caller can notice it."""
+    profiler, tensor_cores = (
+        request.profiler,
+        metrics.COMPUTE_UNITS["tensor cores"] + metrics.ELAPSED,
+    )
+    with profiler.counters(request.names) as read:
+        found = read(prepare, run, expected + 1)
+    uses_them = any(each.values.get(tensor_cores) for each in found)
+    if uses_them and (names := profiler.metric_names((), metrics.TENSOR_OPERATIONS)):
+        with profiler.counters(names) as read:
+            for each, more in zip(found, read(prepare, run, expected + 1), strict=False):
+                each.values.update(more.values)
+    return found
+
+
+def _identity(counters: KernelCounters) -> object:
+    return counters.symbol, counters.values.get(metrics.BLOCKS_RUN)
+
+
+def _of_unknown_kernel(
+    request: Request, device: Device, number: int, counters: KernelCounters
+) -> Profile:
+    # Some versions of CUPTI only number them.
+    name = f"kernel {number}" if counters.symbol.isdigit() else readable_names(counters.symbol)[0]
+    profile, values = blank_profile(device, name), counters.values
+    if blocks := values.get(metrics.BLOCKS_RUN):
+        shape = {metrics.GRID: blocks, metrics.BLOCK: values[metrics.THREADS_RUN] // blocks}
+        profile = replace(profile, metrics={**profile.metrics, **shape})
+    return _with_counters(request, profile, counters)
+
+
+def _with_counters(request: Request, profile: Profile, counters: KernelCounters) -> Profile:
+    if metrics.TIME not in counters.values:
+        raise DeviceError(f"The profiler gave no values for '{profile.kernel_name}'.")
+    method = f"hardware counters, with {request.cache} L2"
+    time = profile.time or 1e-9 * counters.values[metrics.TIME]
+    values = {**profile.metrics, **counters.values}
+    profile = replace(profile, measured=True, time=time, metrics=values, method=method)
+    missing = [
+        name for name in request.names if name not in values and name not in metrics.COLLECTED
+    ]
+    return (
+        warned(profile, f"These were not collected: {', '.join(missing)}.") if missing else profile
+    )
