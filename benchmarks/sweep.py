@@ -1,9 +1,10 @@
-"""The reference sweep's wall time, beside Kernel Tuner's.
+"""The reference sweep's wall time, beside Kernel Tuner's, and with counters.
 
 Each run is a new process with empty compile caches. The clock starts once the imports are done, the
 GPU is open and the matrices are on the host, and it stops when the winner is known.
 
 Needs a GPU and Kernel Tuner. Run: python benchmarks/sweep.py
+With --unchecked, Kernel Tuner also runs without its check of answers.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -24,12 +25,20 @@ from reference_sweep import SOURCE, VALUES, N, empty_caches, matrices, recorded
 
 import workbench as wb
 
-OUR_RUNS = 5
+OUR_RUNS = 3
+# These fit in one pass.
+COUNTERS = [
+    "gpu__time_duration.sum",
+    "dram__bytes_read.sum",
+    "smsp__inst_executed.sum",
+    "sm__warps_active.avg.pct_of_peak_sustained_active",
+]
 
 
-def ours(a: Any, b: Any, c: Any, right: Any) -> str:
+def ours(a: Any, b: Any, c: Any, right: Any, metrics: Sequence[str] = ()) -> str:
     cmd = recorded(a, b, c)
-    sweep = wb.tune(cmd, wb.Space(**VALUES), expected={"C": right}, progress=False)
+    sweep = wb.tune(cmd, wb.Space(**VALUES), expected={"C": right}, metrics=metrics, progress=False)
+    assert all(list(trial.metrics) == list(metrics) for trial in sweep.trials)
     assert [trial.status in ("ok", "pruned") for trial in sweep.trials] == [True] * 192, sweep
     assert sweep.best
     return f"{dict(sweep.best.config.kwargs)} at {1e3 * sweep.best.time:.3f} ms"
@@ -59,6 +68,7 @@ def theirs(a: Any, b: Any, c: Any, right: Any, check: bool) -> str:
 
 CONTENDERS: dict[str, Callable[..., str]] = {
     "wb.tune": ours,
+    "wb.tune, with counters": partial(ours, metrics=COUNTERS),
     "Kernel Tuner, check on": partial(theirs, check=True),
     "Kernel Tuner, check off": partial(theirs, check=False),
 }
@@ -67,7 +77,7 @@ CONTENDERS: dict[str, Callable[..., str]] = {
 def run_here(name: str) -> None:
     import cupy
 
-    if name != "wb.tune":
+    if name.startswith("Kernel Tuner"):
         import kernel_tuner  # noqa: F401
     cupy.cuda.runtime.free(0)
     data = matrices()
@@ -85,15 +95,17 @@ def run_apart(name: str) -> float:
 
 
 def main() -> int:
-    if sys.argv[1:]:
-        run_here(sys.argv[1])
+    if (argument := " ".join(sys.argv[1:])) in CONTENDERS:
+        run_here(argument)
         return 0
     print(f"{len(os.sched_getaffinity(0))} cores")
-    mine, *peers = CONTENDERS
-    ours = statistics.median(run_apart(mine) for _ in range(OUR_RUNS))
-    checked, unchecked = map(run_apart, peers)
-    met = report("The reference sweep", ours, peers[0], checked, 1 / 10, "s")
-    report("The reference sweep", ours, peers[1], unchecked, None, "s")
+    mine, counting, checked, unchecked = CONTENDERS
+    runs = [(run_apart(mine), run_apart(counting)) for _ in range(OUR_RUNS)]
+    plain, counted = map(statistics.median, zip(*runs, strict=True))
+    met = report("With one pass of counters", counted, "without", plain, 1.4, "s")
+    met &= report("The reference sweep", plain, checked, run_apart(checked), 1 / 10, "s")
+    if argument == "--unchecked":
+        report("The reference sweep", plain, unchecked, run_apart(unchecked), None, "s")
     return 0 if met else 1
 
 

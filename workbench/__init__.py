@@ -25,6 +25,7 @@ from workbench.model.launch.packet import Packet
 from workbench.model.results.comparison import Comparison, compare
 from workbench.model.results.findings import Finding, Report
 from workbench.model.results.profile import Cause, Profile
+from workbench.model.results.profile_comparison import ProfileComparison
 from workbench.model.results.sweep import Sweep, Trial
 from workbench.model.results.timing import Timing
 from workbench.profiling.profile import profile
@@ -69,6 +70,7 @@ __all__ = [
     "Occupancy",
     "Packet",
     "Profile",
+    "ProfileComparison",
     "Report",
     "Space",
     "Sweep",
@@ -114,7 +116,8 @@ def plot(
     """Return one of an object's plots, or one that a panel is showing, as a matplotlib figure.
 
     A sweep has "ranking", "heatmap" (of the parameters `x` and `y`), "importance", "effects",
-    "registers", "occupancy", "progress", "samples", "metrics" (`y` against `x`) and "roofline".
+    "registers", "occupancy", "progress", "samples", "metrics" (`y` against `x`), "energy" and
+    "roofline". A profile has "limits", "lines", "stalls", "instructions", "memory" and "roofline".
     A launch has "bounds", "passes", "waves", "packet" and "occupancy". A graph has "graph" and
     "times". A trace has "elements", of its first warp. The first is the default. Raises
     `ArgumentValueError`, with the reason, for one that cannot be drawn.

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 import workbench as wb
 
+M = 1 << 20
+Record = Callable[[bool], wb.Launch]
+
 
 class Case(NamedTuple):
     """`record(fixed)` gives its launch. `kinds` are its planted causes, the main one first.
@@ -17,7 +20,12 @@ class Case(NamedTuple):
 
     name: str
     kinds: tuple[str, ...]
-    record: Callable[[bool], wb.Launch]
+    record: Record
+
+
+def collector(cases: list[Case]) -> Callable[..., Callable[[Record], None]]:
+    """Return a decorator, which takes the planted kinds and adds its function to `cases`."""
+    return lambda *kinds: lambda record: cases.append(Case(record.__name__, kinds, record))
 
 
 def random(*shape: int, dtype: str = "float32") -> Any:

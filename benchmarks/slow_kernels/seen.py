@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import workbench as wb
-from slow_kernels.case import Case, cuda, multiprocessors, random, triton, zeros
+from slow_kernels.case import Case, M, collector, cuda, multiprocessors, random, triton, zeros
 
-M = 1 << 20
 CASES: list[Case] = []
-
-
-def case(*kinds: str) -> Callable[[Callable[[bool], wb.Launch]], None]:
-    return lambda record: CASES.append(Case(record.__name__, kinds, record))
+case = collector(CASES)
 
 
 def _square(name: str, fixed: bool, n: int = 4096) -> wb.Launch:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from workbench.analysis import estimate, metrics
+from workbench.analysis import estimate
 from workbench.analysis.estimate import FLOAT64, L1, MEMORY_STALLS, SPECIAL
 from workbench.analysis.readings import Readings, worst_lines
 from workbench.analysis.wording import amount, at_lines
 from workbench.model.launch.bounds import WARP_SIZE
+from workbench.model.results import metrics
 from workbench.model.results.instructions import Instruction
 from workbench.model.results.profile import Cause
 

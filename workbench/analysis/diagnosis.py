@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from workbench.analysis import compute_causes, estimate, memory_causes, metrics, shape_causes
+from workbench.analysis import compute_causes, estimate, memory_causes, shape_causes
 from workbench.analysis.readings import Readings
 from workbench.analysis.wording import at_lines
+from workbench.model.results import metrics
 from workbench.model.results.profile import NOT_STALLED, Cause, Profile
 from workbench.support.text import duration
 
@@ -98,9 +99,11 @@ def _without_a_cause(readings: Readings) -> str:
             return f"it runs {state}, which is the hardware's limit."
         lines = readings.lines_by(readings.executed)[:1] if readings.is_counted else ()
         most = f", most of all at line {lines[0]}" if lines else ""
-        return f"it runs {state}, which is the hardware's limit, so only fewer instructions can help{most}."
+        return f"it runs {state}, the hardware's limit, so only fewer instructions help{most}."
     if profile.time and profile.time < _TOO_SHORT:
         return f"it takes {duration(profile.time)}, which is near the least that any launch takes."
+    if readings.get(metrics.sectors("global", "ld")) is None:
+        return f"it runs {state}, and too few metrics were collected to say why."
     waits = (each for each in readings.stalls if each not in (NOT_STALLED, "not_selected"))
     if profile.bound != "latency" or (reason := next(waits, None)) is None:
         return f"it runs {state}, and no known fault holds it back."

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from workbench.analysis import metrics
 from workbench.analysis.readings import Readings
+from workbench.model.results import metrics
 
 DRAM, L2, L1 = metrics.MEMORY_UNITS
 ISSUE, FLOAT32, FLOAT64, INTEGER, TENSOR, SPECIAL, LOAD_STORE = metrics.COMPUTE_UNITS

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from workbench.analysis import metrics
 from workbench.model.launch.occupancy import ARCHITECTURES, Occupancy, occupancy
+from workbench.model.results import metrics
 from workbench.model.results.instructions import Instruction
 from workbench.model.results.profile import Access, Profile
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 
-from workbench.analysis import estimate, metrics
+from workbench.analysis import estimate
 from workbench.analysis.readings import Readings
 from workbench.model.launch.bounds import WARP_SIZE
 from workbench.model.launch.occupancy import ARCHITECTURES, Occupancy
+from workbench.model.results import metrics
 from workbench.model.results.profile import Cause
 from workbench.support.text import count, size
 

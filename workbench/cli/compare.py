@@ -13,7 +13,7 @@ from workbench.cli.matching_sweeps import counterparts
 from workbench.cli.terminal import MORE_ROWS, as_flags, printable, step
 from workbench.errors import ArgumentValueError
 from workbench.formats.exporters import html_report
-from workbench.formats.loading import load_all
+from workbench.formats.loading import NoSweepError, load, load_all
 from workbench.formats.names import require_name
 from workbench.formats.options import UnusedOptionError
 from workbench.formats.saving import save
@@ -26,6 +26,7 @@ from workbench.model.results.comparison import (
     compare,
     letter,
 )
+from workbench.model.results.profile import Profile
 from workbench.model.results.sweep import RIGHT, UNKNOWN_DEVICE, Sweep
 from workbench.support.text import count
 
@@ -37,7 +38,7 @@ def add_command(commands: Any) -> None:
         commands,
         "compare",
         _run,
-        "compare B with A config by config, and give the portability table across GPUs",
+        "compare B with A config by config, with a portability table across GPUs, or two profiles",
         f"{REGRESSION} if B is slower, fails where A ran, or a sweep ended early, ",
     )
     parser.add_argument("a", type=Path, metavar="A", help="the baseline")
@@ -80,7 +81,12 @@ def _run(arguments: argparse.Namespace) -> int:
     paths = [arguments.a, *arguments.others]
     if arguments.output:
         require_name(arguments.output.name, html_report.WRITER)
-    files = _read_files(arguments, paths)
+    try:
+        files = _read_files(arguments, paths)
+    except NoSweepError as error:
+        if not isinstance(error.found, Profile):
+            raise
+        return _of_profiles(arguments, paths)
     with step(arguments, "Comparing"):
         found, skipped = _comparisons(arguments, paths, files)
     if arguments.output and len(found) > 1:
@@ -90,7 +96,7 @@ def _run(arguments: argparse.Namespace) -> int:
         )
     print(printable("\n".join(_heading(paths, files))), end="\n\n")
     for label, comparison in found.items():
-        # The heading has failures what A and B are.
+        # The heading has said what A and B are.
         unnamed = replace(comparison, names=tuple(map(letter, range(len(comparison.names)))))
         text = comparison_text(unnamed, arguments.rows, MORE_ROWS)
         print(as_flags(text if _are_single(files) else f"== {label}\n{text}"), end="\n\n")
@@ -100,6 +106,23 @@ def _run(arguments: argparse.Namespace) -> int:
         with file_commands.output_file(arguments, *paths) as output:
             save(next(iter(found.values())), output, "html")
     return _outcome(arguments, files, found, skipped)
+
+
+def _of_profiles(arguments: argparse.Namespace, paths: list[Path]) -> int:
+    a, b, *more = (load(path, **file_commands.load_options(arguments)) for path in paths)
+    if more or not (isinstance(a, Profile) and isinstance(b, Profile)):
+        raise ArgumentValueError("A profile is compared with one other profile, and nothing else.")
+    comparison = compare(a, b, margin=arguments.margin)
+    print(printable(f"A: {paths[0]}\nB: {paths[1]}\n\n{comparison}\n"))
+    if arguments.output:
+        with file_commands.output_file(arguments, *paths) as output:
+            save(comparison, output, "html")
+    if comparison.speedup is None:
+        raise ArgumentValueError("Only profiles that were timed on a GPU can show a regression.")
+    # A profile has one time, and no samples of it.
+    is_slower = comparison.speedup * (1 + arguments.margin) * (1 + arguments.noise) < 1
+    print("B is slower." if is_slower else "No regression.")
+    return REGRESSION if is_slower else 0
 
 
 def _read_files(arguments: argparse.Namespace, paths: list[Path]) -> list[SweepSet]:

@@ -12,6 +12,7 @@ from typing import Any
 
 from workbench.devices.cuda import probe
 from workbench.devices.cuda.launching import native
+from workbench.devices.interfaces.profiler import NoCountersError
 from workbench.devices.selection import set_device
 from workbench.errors import DeviceError, WorkbenchError
 from workbench.runtime.memory.transfers import to_numpy
@@ -49,6 +50,11 @@ def _try_device(name: str) -> bool:
             print(f"    If CUDA's libraries are missing or too new, run: {install}")
         return False
     print(f"  {name}: ok. {device.description}, {device.arch}")
+    try:
+        if device.profiler:
+            device.profiler.metric_names(())
+    except NoCountersError as reason:
+        print(f"    wb.profile has no hardware counters here. {reason}")
     return True
 
 

@@ -93,7 +93,9 @@ def read_file(arguments: argparse.Namespace, frame_as_sweep: bool = False) -> An
         if needs_sweep and not isinstance(found, Sweep):
             found = load_all(arguments.file, **options).first()
     if isinstance(found, Sweep):
-        return found.ranked_by(arguments.objective or "time", arguments.maximize)
+        is_ranked = arguments.objective or arguments.maximize is not None
+        objective = arguments.objective or found.objective
+        return found.ranked_by(objective, arguments.maximize) if is_ranked else found
     return found
 
 

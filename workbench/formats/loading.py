@@ -34,6 +34,12 @@ _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{])')
 _JSON_MEMBER = re.compile(r'^[ \t]*\{\s*"\w+"\s*:', re.M)
 
 
+class NoSweepError(FormatError):
+    """The file is whole, but holds another kind of result, which is `found`."""
+
+    found: object = None
+
+
 def load(
     path: str | os.PathLike[str] | pd.DataFrame,
     *,
@@ -46,11 +52,12 @@ def load(
     status: str | None = None,
     ok: object = None,
 ) -> Any:
-    """Read a `Sweep`, a `Launch` or a `Graph`. The format is told from the file's contents.
+    """Read a `Sweep`, a `Profile`, a `Launch` or a `Graph`. The contents tell the format.
 
     A sweep may be ours, a Kernel Tuner cache, T4 results, Triton's autotune file or cache folder,
     NVBench's JSON or CSV, Nsight Systems' kernel summary, a CSV file or a DataFrame. A recorded
     measurement gives its sweep or its DataFrame. Files may be gzipped. Times are given in seconds.
+    A profile may be ours, or Nsight Compute's report or CSV, in which `benchmark` picks a launch.
     This compiles nothing, runs nothing and changes no file.
 
     The arrays of a launch or a graph go on `device`. In an NVBench file, `benchmark` and `device`
@@ -105,7 +112,9 @@ def _sweeps(found: Any, name: str, options: LoadOptions) -> SweepSet:
         return SweepSet({found.kernel_name: found})
     if isinstance(found, SweepSet):
         return found
-    raise FormatError(f"'{name}' holds a {type(found).__name__}, and no sweep.")
+    error = NoSweepError(f"'{name}' holds a {type(found).__name__}, and no sweep.")
+    error.found = found
+    raise error
 
 
 @contextmanager

@@ -14,7 +14,7 @@ TABLE_OPTIONS = ("time", "unit", "parameters", "decimal", "status", "ok")
 
 _USES = {
     "device": "chooses within an NVBench file, or places a launch or a graph",
-    "benchmark": "chooses within an NVBench file or a Triton cache folder",
+    "benchmark": "chooses within a file of NVBench or Nsight Compute, or a Triton cache folder",
     "time": "names a column of a table, or a measurement of T4 results that have no 'time'",
     "unit": "is for a table, or for T4 results that give no unit",
     "parameters": "names columns of a table",

@@ -20,12 +20,12 @@ from workbench.support.text import brief
 
 
 def save(obj: object, path: str | os.PathLike[str], format: str | None = None) -> None:
-    """Write a launch, a graph or a sweep to one file, which `wb.load` reads on any device.
+    """Write a launch, a graph, a sweep or a profile to one file, for `wb.load` on any device.
 
     A launch's file has its kernel's source and headers, its config, and what its arrays hold now.
     A sweep can also have the `format` "csv", "t4", "triton" or "html", which follows from a name
-    that ends in .csv, .t4.json, .py or .html. A comparison can be "html". Either is gzipped
-    if .gz follows. A name that promises any other format than the one written is refused.
+    that ends in .csv, .t4.json, .py or .html. A profile or a comparison can be "html".
+    Each is gzipped if .gz follows. A name that promises any other format than the one written is refused.
 
     A file that is there is replaced, unless this fails. Raises `ArgumentValueError`, with the name,
     for whatever a file cannot hold, and `FileAccessError`.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from typing import NamedTuple
 from workbench.devices.interfaces.function import Function
 from workbench.languages.variables.uses import Uses
 from workbench.model.launch.signature import Signature
+
+MATRIX_INSTRUCTION = re.compile(r"\b(?:wmma\.mma|wgmma\.mma_async|tcgen05\.mma|mma\.s[yp])")
 
 
 class CompiledSizes(NamedTuple):
@@ -63,8 +66,14 @@ class Build:
     untimed: Mapping[str, str] = field(default_factory=dict)
     uses: Uses | None = None
     tf32: bool = False
+    tensor_cores: bool = False
 
     @property
     def multiplies_in_tf32(self) -> bool:
         """`tf32` says so for code whose function has no PTX."""
         return self.tf32 or ".tf32" in (self.function.ptx or "")
+
+    @property
+    def uses_tensor_cores(self) -> bool:
+        """`tensor_cores` says so for code whose function has no PTX."""
+        return self.tensor_cores or bool(MATRIX_INSTRUCTION.search(self.function.ptx or ""))

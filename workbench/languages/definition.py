@@ -151,9 +151,8 @@ class Definition(ABC):
         """Compile for a GPU, with line information. Raises `DeviceError` with no compiler."""
         raise DeviceError(f"{self.language} has no compiler for {arch}.")
 
-    def sass(self, arch: str, config: Config, adjoint: bool) -> Disassembly:
-        code = self.machine_code(arch, config, adjoint)
-        return Disassembly(code, instructions_of(code))
+    def disassembled(self, code: MachineCode) -> Disassembly:
+        return self.builds.get(code, lambda: Disassembly(code, instructions_of(code)))
 
     def stages(
         self, device: Device, arch: str | None, config: Config, adjoint: bool
@@ -163,7 +162,9 @@ class Definition(ABC):
             multiprocessor(arch)
         target = arch or device.arch
         texts = self.assembly(device, target, config, adjoint).stages
-        return Stages(texts, lambda: self.sass(target, config, adjoint).text())
+        return Stages(
+            texts, lambda: self.disassembled(self.machine_code(target, config, adjoint)).text()
+        )
 
     def parallel_compiler(
         self, compiler: Compiler, adjoint: bool

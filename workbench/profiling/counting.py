@@ -7,11 +7,11 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import NamedTuple
 
-from workbench.analysis import metrics
 from workbench.devices.compiling.symbols import readable_names
 from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.profiler import KernelCounters, Profiler
 from workbench.errors import ArgumentValueError, DeviceError
+from workbench.model.results import metrics
 from workbench.model.results.profile import Profile
 from workbench.profiling.by_line import LineCollector, warned
 from workbench.profiling.launch_facts import blank_profile

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from math import prod
 
-from workbench.analysis import metrics
 from workbench.devices.interfaces.device import Device
 from workbench.model.launch.bounds import Bounds
 from workbench.model.launch.occupancy import ARCHITECTURES, MODELLED_MULTIPROCESSORS, occupancy
+from workbench.model.results import metrics
 from workbench.model.results.profile import Profile
 from workbench.model.results.sweep import config_label
 from workbench.runtime.graph.nodes import ForeignKernel

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from workbench.analysis import metrics
 from workbench.analysis.accesses import summed
 from workbench.debug.tracing import Trace, trace
 from workbench.errors import KernelFaultError, WorkbenchError
+from workbench.model.results import metrics
 from workbench.model.results.diagnostics import remark
 from workbench.model.results.profile import Access, Profile
-from workbench.profiling.by_line import disassembling, warned, with_code
+from workbench.profiling.by_line import Compiling, warned, with_code
 from workbench.profiling.launch_facts import with_shape
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.launch.state import LaunchState
 
 
 def modelled(profile: Profile, launch: LaunchState) -> Profile:
-    code = disassembling(launch, profile.arch)
+    code = Compiling.start(launch, profile.arch)
     if launch.definition.inspectable and not launch.config.ir_override:
         try:
             profile = _with_trace(profile, _trace_of(launch), launch.definition.filename)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from workbench.analysis import metrics as known
 from workbench.analysis.diagnosis import diagnosed, of_several
 from workbench.devices import capture_rules
 from workbench.devices.interfaces.device import Device
@@ -14,11 +12,13 @@ from workbench.devices.interfaces.profiler import NoCountersError
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.model import live_objects
+from workbench.model.results import metrics as known
 from workbench.model.results.diagnostics import remark
 from workbench.model.results.profile import Profile
 from workbench.profiling import counting
 from workbench.profiling.by_line import warned
 from workbench.profiling.experiments import with_experiments
+from workbench.profiling.history import with_previous
 from workbench.profiling.launch_facts import described
 from workbench.profiling.modelling import modelled
 from workbench.runtime.graph.nodes import ForeignKernel
@@ -30,9 +30,6 @@ from workbench.timing.measure import measure
 from workbench.timing.sampling import check_cache, metric_list
 
 NO_GPU = "The CPU device has no hardware counters. Profile on a GPU to measure."
-_REMEMBERED = 32
-# By device and kernel: its last profile, and the one before that of other code or settings.
-_latest: OrderedDict[tuple[str, str], Profile] = OrderedDict()
 
 
 @capture_rules.outside_captures("wb.profile")
@@ -76,8 +73,15 @@ def profile(
     if isinstance(work, Launch):
         if experiments and not work.device.emulated:
             result = with_experiments(result, Launch(work.state), cache)
-        result = _remembered(result, work.device)
+        result = with_previous(result, work)
     return live_objects.note(of_several(result, kernels.values()))
+
+
+@capture_rules.outside_captures("wb.profile")
+def profile_aside(launch: Launch) -> Profile:
+    """Profile a launch that is not the user's own, such as a trial's, and try no other settings."""
+    kernels, focus = _of_steps(launch, (), launch.state.definition.usual_cache, None)
+    return kernels[focus]
 
 
 def _request(device: Device, extra: Sequence[str], cache: str) -> counting.Request:
@@ -137,14 +141,3 @@ def _chosen(kernels: dict[int, Profile], wanted: object) -> int:
         every = listed(f"{position} ({each.kernel_name})" for position, each in kernels.items())
         raise ArgumentValueError(f"kernel is {brief(wanted)}, but the kernels are: {every}.")
     return max(fitting, key=lambda position: kernels[position].time or 0)
-
-
-def _remembered(new: Profile, device: Device) -> Profile:
-    """Give a profile the last one of the same kernel's name with other code or settings."""
-    if last := _latest.pop(key := (device.name, new.kernel_name), None):
-        same = (last.source, last.settings) == (new.source, new.settings)
-        new = replace(new, previous=last.previous if same else replace(last, previous=None))
-    _latest[key] = new
-    if len(_latest) > _REMEMBERED:
-        _latest.popitem(last=False)
-    return new

@@ -25,9 +25,14 @@ def duration(seconds: float) -> str:
     return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
 
 
+def energy_unit(energy: float) -> tuple[str, float]:
+    """Return a readable unit for some joules, and the joules in that unit."""
+    return ("J", 1.0) if energy >= 1 else ("mJ", 1e-3) if energy >= 1e-3 else ("µJ", 1e-6)
+
+
 def joules(energy: float) -> str:
-    unit, length = ("J", 1.0) if energy >= 1 else ("mJ", 1e-3) if energy >= 1e-3 else ("µJ", 1e-6)
-    return f"{energy / length:.{3 if energy < 999 * length else 6}g} {unit}"
+    unit, length = energy_unit(energy)
+    return f"{figure(float(f'{energy / length:.3g}'))} {unit}"
 
 
 def rate(value: float, unit: str) -> str:

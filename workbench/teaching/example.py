@@ -12,7 +12,9 @@ import numpy as np
 from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, ArgumentValueError, RangeError
+from workbench.formats.loading import load
 from workbench.model.launch.config import Config, Meta
+from workbench.model.results.profile import Profile
 from workbench.runtime.kernel import Kernel
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.launch.launch_function import launch
@@ -23,6 +25,7 @@ from workbench.support.text import brief
 from workbench.tuning.search.space import Space
 
 FOLDER = Path(__file__).with_name("kernels")
+PROFILES = Path(__file__).with_name("profiles")
 
 Reference = Callable[[Meta], Mapping[str, Any]]
 Inputs = Callable[[int, "np.random.Generator"], list[Any]]
@@ -118,6 +121,11 @@ class Example:
             record_cmd=True,
             **self._geometry(size),
         )
+
+    def recorded_profile(self) -> Profile:
+        """Return the profile that `wb.profile(self.record())` gave on a GPU. It needs none here."""
+        profile: Profile = load(PROFILES / f"{self.name}.wbp.gz")
+        return profile
 
     def expected(self, cmd: Launch) -> dict[str, Any]:
         """Return, by name and as NumPy arrays, the right outputs of the launch's next run."""

@@ -9,9 +9,6 @@ from workbench.errors import ArgumentValueError
 from workbench.runtime.memory.snapshot import Snapshot
 from workbench.runtime.work import Work
 
-# Its name among a sweep's metrics.
-ENERGY = "energy"
-
 
 def energy_of(work: Work, restores: Sequence[Restore], seconds: float) -> float:
     """Return the joules of a run of about `seconds`. `restores` are of all that it changes."""

@@ -10,11 +10,11 @@ from dataclasses import replace
 from numbers import Real
 
 from workbench.devices import capture_rules
-from workbench.devices.interfaces.timer import Restore
+from workbench.devices.interfaces.timer import Restore, Timer
 from workbench.errors import ArgumentValueError
 from workbench.model.launch.config import Meta
 from workbench.model.results.diagnostics import Diagnostic, DiagnosticKind
-from workbench.model.results.timing import EMULATION_NOTE, NO_CACHE, Timing
+from workbench.model.results.timing import EMULATION_NOTE, NO_CACHE, TENSOR_CORES, Timing
 from workbench.runtime.kernel import Kernel
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.memory.snapshot import Snapshot, memory_of, preserved
@@ -24,6 +24,7 @@ from workbench.timing import sampling, stopping_rule
 from workbench.timing.energy import energy_of
 
 _WARM_UP_RUNS, _WARM_UP_SECONDS = 7, 0.02
+_PEAK_TOLERANCE = 1.05
 _FEWEST_NODE_RUNS, _MOST_NODE_RUNS, _NODE_SECONDS = 4, 32, 0.05
 
 
@@ -94,7 +95,9 @@ def _measure(work: Work, cache: str, restore: bool, energy: bool) -> Timing:
         method=f"{method}, with {cache} L2",
         warnings=warnings,
         peak_bytes_per_second=None if moved is None else timer.peak_bandwidth(),
-        peak_flops_per_second=None if computed is None else timer.peak_flops(precision),
+        peak_flops_per_second=None
+        if computed is None
+        else peak_above(timer, precision, timing.flops_per_second),
         precision=precision,
     )
 
@@ -170,7 +173,18 @@ def declared_by(kernel: Kernel, name: str, meta: Meta) -> float:
     return float(amount)
 
 
+def peak_above(timer: Timer, precision: str, reached: float | None) -> float | None:
+    """Return the peak FLOP/s, unless it cannot be that of the arithmetic that the work does.
+
+    Only counters give the tensor cores' peak, and work that beats a peak must use other units.
+    """
+    peak = None if precision == TENSOR_CORES else timer.peak_flops(precision)
+    return peak if peak and (reached or 0) < _PEAK_TOLERANCE * peak else None
+
+
 def precision_of(work: Work) -> str:
     launches = work.launches()
+    if any(each.build.uses_tensor_cores for each in launches):
+        return TENSOR_CORES
     dtypes = {r.buffer.dtype.name for each in launches for r in each.call.references if r.buffer}
     return "float64" if dtypes & {"float64", "complex128"} else "float32"

@@ -15,8 +15,8 @@ import numpy as np
 from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import full_name
 from workbench.errors import ArgumentTypeError, ArgumentValueError
+from workbench.model.results.sweep import ENERGY
 from workbench.support.text import brief
-from workbench.timing.energy import ENERGY
 from workbench.timing.sampling import check_cache, metric_list
 
 MAX_TIMEOUT = 1e6

@@ -12,7 +12,7 @@ from workbench.errors import ArgumentValueError
 from workbench.model.results.sweep import RIGHT, Sweep, Trial
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.work import as_work
-from workbench.timing.measure import declared_by, precision_of
+from workbench.timing.measure import declared_by, peak_above, precision_of
 
 
 class Rates(NamedTuple):
@@ -44,10 +44,13 @@ def rates_of(sweep: Sweep, trials: Sequence[Trial]) -> Rates:
         if trial.status in RIGHT:
             meta = {**launch.args, **launch.state.settle(trial.config).all_kwargs()}
             amounts[:, place] = [declared_by(launch.kernel, n, meta) for n in ("flops", "bytes")]
+    speeds = (
+        done / each.time for done, each in zip(amounts[0], trials, strict=True) if each.time > 0
+    )
     timer, precision = launch.device.timer, precision_of(as_work(launch))
     with (
         capture_rules.outside_captures("Measuring the GPU's peaks"),
         launch.device.executor.use_stream(None),
     ):
-        peaks = timer.peak_bandwidth(), timer.peak_flops(precision)
+        peaks = timer.peak_bandwidth(), peak_above(timer, precision, max(speeds, default=0))
     return Rates(amounts[0], amounts[1], *peaks, precision)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
@@ -60,21 +60,32 @@ def highlighted(text: str, language: str) -> Html:
     return join([listing, note(f"{omitted:,} more lines are not shown.") if omitted > 0 else ""])
 
 
-def annotated(text: str, language: str, remarks: Mapping[int, Remark]) -> Html:
-    """Show the lines that have remarks, and a few around each."""
-    every = text.rstrip().split("\n")
-    near = {n for line in remarks for n in range(line - _AROUND, line + _AROUND + 1)}
-    numbers = sorted(n for n in near if 0 < n <= len(every))[:MAX_LINES]
-    rows: list[Html] = []
+def lines_around(lines: Iterable[int], last: int, reach: int = _AROUND) -> list[int]:
+    near = {n for line in lines for n in range(line - reach, line + reach + 1)}
+    return sorted(n for n in near if 0 < n <= last)[:MAX_LINES]
+
+
+def highlighted_lines(
+    text: str, language: str, numbers: Sequence[int]
+) -> Iterator[tuple[int, Html]]:
+    """Give each of these lines with its number. Only they are lexed, a stretch at a time."""
+    every = text.split("\n")
     for _, stretch in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
         own = [number for _, number in stretch]
-        if rows:
-            rows.append(div("wb-dim", "⋮", data_line=""))
         lines = _tokens("\n".join(every[own[0] - 1 : own[-1]]), language)
-        for number, line in zip(own, lines, strict=False):
-            tone, words = remarks.get(number, ("", ""))
-            css = f"wb-marked wb-{tone}" if tone else ""
-            rows.append(div(css, line, " ", tag("span", "wb-remark", words), data_line=number))
+        yield from zip(own, lines, strict=False)
+
+
+def annotated(text: str, language: str, remarks: Mapping[int, Remark]) -> Html:
+    """Show the lines that have remarks, and a few around each."""
+    numbers, last = lines_around(remarks, text.rstrip().count("\n") + 1), None
+    rows: list[Html] = []
+    for number, line in highlighted_lines(text, language, numbers):
+        if last and number > last + 1:
+            rows.append(div("wb-dim", "⋮", data_line=""))
+        (tone, words), last = remarks.get(number, ("", "")), number
+        css = f"wb-marked wb-{tone}" if tone else ""
+        rows.append(div(css, line, " ", tag("span", "wb-remark", words), data_line=number))
     return tag("pre", "wb-listing wb-annotated", *rows, tabindex=0) if rows else Html()
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +13,8 @@ from workbench.model.launch.config import FIELDS
 from workbench.model.results.sweep import RIGHT, Sweep, Trial, config_label
 from workbench.model.results.trial_columns import Array
 from workbench.support.numbers import ceil_div
-from workbench.support.text import duration, figure, setting, shortened
-from workbench.views.charts.chart import Axis, linear, logarithmic, time_axis, time_text
+from workbench.support.text import duration, energy_unit, figure, setting, shortened
+from workbench.views.charts.chart import Axis, linear, logarithmic, number, time_axis, time_text
 from workbench.views.roofline import Rates, rates_of
 from workbench.views.tables import sort_key
 
@@ -96,11 +96,15 @@ class SweepData:
         if (metric := metric or self.sweep.objective) == "time":
             return time_axis(low, high, self.sweep.emulated)
         if high > 50 * low > 0:
-            return logarithmic(f"{self.name_of(metric)} (log scale)", low, high)
+            spelt = partial(self.sweep.spelt, metric) if self.sweep.is_in_joules(metric) else number
+            return logarithmic(f"{self.name_of(metric)} (log scale)", low, high, spelt)
+        if self.sweep.is_in_joules(metric):
+            unit, length = energy_unit(high)
+            return linear("energy per run", low, high, f" {unit}", length)
         return linear(self.name_of(metric), low, high)
 
     def score_text(self, score: float) -> str:
-        return duration(score) if self.by_time else figure(score)
+        return duration(score) if self.by_time else self.sweep.spelt(self.sweep.objective, score)
 
     def column(self, name: str) -> Array:
         """Return a number of each trial, which is NaN where it has none."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from workbench.model.results.sweep import RIGHT, STATUSES, Trial, clearly_slower, config_label
 from workbench.model.results.trial_columns import as_number
-from workbench.support.text import apart, duration, extents, figure, setting, shortened, size
+from workbench.support.text import apart, duration, extents, setting, shortened, size
 from workbench.views.launch.tables import SIZE_HEADINGS
 from workbench.views.markup import Html, badge, div, join
 from workbench.views.sweep_data import SweepData, value_of
@@ -99,7 +99,9 @@ def _result_columns(data: SweepData) -> list[Column[int]]:
     for place, (name, key) in enumerate(zip(names, apart(names, taken, "metric_"), strict=True)):
         is_objective = name == sweep.objective
         hidden = not is_objective and (place >= _MAX_METRICS or name.endswith("_time"))
-        column = Column(key, of(partial(metric, name)), figure, True, name, hidden=hidden)
+        column = Column(
+            key, of(partial(metric, name)), partial(sweep.spelt, name), True, name, hidden=hidden
+        )
         columns.insert(0 if is_objective else len(columns), column)
     return [*columns, Column("reason", of(attrgetter("reason")), hidden=True)]
 

@@ -7,6 +7,8 @@ from typing import BinaryIO
 from workbench.formats import registry
 from workbench.model.display import Displayable, report_text
 from workbench.model.results.comparison import Comparison
+from workbench.model.results.profile import Profile
+from workbench.model.results.profile_comparison import ProfileComparison
 from workbench.model.results.sweep import Sweep
 
 
@@ -16,5 +18,11 @@ def _write(result: Displayable, file: BinaryIO) -> None:
 
 # Another type gets reports by registering `dataclasses.replace(WRITER, types=ItsClass)`.
 WRITER = registry.register_writer(
-    registry.Writer("html", "a report", Sweep | Comparison, _write, (".html", ".htm"))
+    registry.Writer(
+        "html",
+        "a report",
+        Sweep | Comparison | Profile | ProfileComparison,
+        _write,
+        (".html", ".htm"),
+    )
 )

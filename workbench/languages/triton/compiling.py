@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from workbench.devices.compiling.program import LONGEST_REPORT, Override, shortened
 from workbench.errors import CompileError
+from workbench.languages.build import MATRIX_INSTRUCTION
 from workbench.subprocesses.parent_side import ForkServer, ProcessEndedError, Subprocess
 from workbench.support import interrupts
 
@@ -47,6 +48,7 @@ class TritonBinary(NamedTuple):
     spills: int | None
     float8_wgmma: bool
     tf32: bool
+    tensor_cores: bool
     stages: tuple[tuple[str, str], ...] = ()
 
     @classmethod
@@ -59,7 +61,11 @@ class TritonBinary(NamedTuple):
         sizes = metadata.num_warps, metadata.num_ctas, metadata.shared, metadata.global_scratch_size
         cooperative = bool(metadata.launch_cooperative_grid)
         ptx = kernel.asm.get("ptx", "")
-        products = bool(re.search(r"wgmma\.mma_async\S*\.e[45]m[23]", ptx)), ".tf32" in ptx
+        products = (
+            bool(re.search(r"wgmma\.mma_async\S*\.e[45]m[23]", ptx)),
+            ".tf32" in ptx,
+            bool(MATRIX_INSTRUCTION.search(ptx)),
+        )
         return cls(kernel.hash, cubin, metadata.name, *sizes, cooperative, *used[:2], *products)
 
 

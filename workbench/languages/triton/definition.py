@@ -304,6 +304,7 @@ class TritonDefinition(Definition):
             else Assumptions(16, self._script.uses),
             untimed=_UNTIMED if device.emulated else {},
             tf32=compiled.tf32,
+            tensor_cores=compiled.tensor_cores,
         )
 
     def _load(self, device: Device, code: TritonCode) -> Function:

@@ -8,13 +8,15 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, overload
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.model.display import Tabular
 from workbench.model.launch.config import Config
 from workbench.model.results.diagnostics import DiagnosticKind, casts_doubt, remark, without
 from workbench.model.results.portability import Portability, portability
+from workbench.model.results.profile import Profile
+from workbench.model.results.profile_comparison import ProfileComparison
 from workbench.model.results.sweep import RIGHT, UNKNOWN_DEVICE, UNKNOWN_KERNEL, Sweep, Trial
 from workbench.model.results.timing import EMULATION_NOTE, Timing
 from workbench.model.stats.differences import VERDICTS, Difference, Estimate, Thresholds
@@ -97,19 +99,38 @@ class Comparison(Tabular):
         return f"<Comparison of {self.names[1]} with {self.names[0]}: {self.verdict}>"
 
 
+@overload
+def compare(
+    a: Profile, b: Profile, *, margin: float = ..., names: Sequence[str] | None = ...
+) -> ProfileComparison: ...
+
+
+@overload
 def compare(
     a: Sweep | Timing,
     b: Sweep | Timing,
     *more: Sweep,
+    margin: float = ...,
+    noise: float = ...,
+    names: Sequence[str] | None = ...,
+) -> Comparison: ...
+
+
+def compare(
+    a: Any,
+    b: Any,
+    *more: Sweep,
     margin: float = MARGIN,
     noise: float = NOISE,
     names: Sequence[str] | None = None,
-) -> Comparison:
+) -> Comparison | ProfileComparison:
     """Say whether B is "faster" or "slower" than A, the "same", or "undecided" by the noise.
 
     Sweeps are compared config by config and as a whole, and also give a portability table, in which
     `more` of them can take part. Times within `margin` are the same. Where there are no samples, a
     ratio is taken to be uncertain by `noise`. Both are fractions.
+
+    Two profiles are set side by side, with the reason why one is faster.
 
         wb.compare(before, after).regressions
         wb.compare(on_a100, on_h100, on_l4).portability
@@ -125,13 +146,16 @@ def compare(
         names = list(map(str, names)) if listed else []
         if not len(subjects) == len(names) == len(set(names)):
             raise ArgumentValueError(f"names must be a list of {len(subjects)} different names.")
+    if isinstance(a, Profile) and isinstance(b, Profile) and not more:
+        first, second = names or "AB"
+        return ProfileComparison(a, b, (first, second), margin)
     sweeps, thresholds = (
         [each for each in subjects if isinstance(each, Sweep)],
         Thresholds(margin, noise),
     )
     if len(sweeps) < len(subjects) and (more or not all(isinstance(x, Timing) for x in subjects)):
         raise ArgumentTypeError(
-            "wb.compare needs two timings, or two or more sweeps, but got "
+            "wb.compare needs two timings, two profiles, or two or more sweeps, but got "
             f"{', '.join(type(each).__name__ for each in subjects)}. Open files with wb.load."
         )
     if len({each.emulated for each in subjects}) > 1:

@@ -27,6 +27,15 @@ _KINDS = {
     "control": "BPT BRA BREAK BRX BSSY BSYNC CALL EXIT JMP NANOSLEEP NOP RET YIELD",
 }
 _KIND_OF = {opcode: kind for kind, opcodes in _KINDS.items() for opcode in opcodes.split()}
+_SAMPLED = re.compile(r"smsp__pcsamp_warps_issue_stalled_(\w+)(?<!_not_issued)")
+# The counters' names for two reasons that sampling calls otherwise.
+_REASONS = {"no_instructions": "no_instruction", "warpgroup_arrive": "gmma"}
+
+
+def stall_reason(metric: str) -> str:
+    """Return the reason that a metric of sampling counts, or nothing for any other metric."""
+    match = _SAMPLED.fullmatch(metric)
+    return _REASONS.get(match[1], match[1]) if match else ""
 
 
 class InstructionCounts(NamedTuple):

@@ -21,11 +21,13 @@ from workbench.model.results.trial_columns import TrialColumns
 from workbench.model.results.triton_configs import triton_list
 from workbench.model.stats.intervals import TIE_MARGIN, median_interval, ratio_interval
 from workbench.support.numbers import whole_number
-from workbench.support.text import count, duration, figure, setting, suggestion
+from workbench.support.text import count, duration, figure, joules, setting, suggestion
 
 STATUSES = ("ok", "wrong", "invalid", "compile_error", "crashed", "timeout", "pruned")
 # A pruned trial gave the right answer, but was so much slower that its timing was cut short.
 RIGHT = ("ok", "pruned")
+# The name of the metric that has a trial's joules per run.
+ENERGY = "energy"
 # For a file that does not name them.
 UNKNOWN_KERNEL, UNKNOWN_DEVICE = "unknown kernel", "unknown device"
 
@@ -51,9 +53,9 @@ class Trial:
     """The outcome of one config. `reason` explains any status but "ok". Times are in seconds.
 
     `spills` is the bytes of register spill stores in the code. A `finalist` was timed again beside
-    the others, and its `samples` are one from each round. `reported_time` and `metrics` are what
-    another tuner's file gave, and so is `spread`, the range of most runs where it has no samples.
-    `time` is the reported one, else the median sample, and NaN for a trial that failed.
+    the others, and its `samples` are one from each round. `metrics` are those that were asked for,
+    or a file's. `reported_time` is another tuner's, and so is `spread`, the range of most runs
+    where it has no samples. `time` is that, else the median sample, and NaN if the trial failed.
     """
 
     config: Config
@@ -188,6 +190,22 @@ class Sweep(Tabular):
         rivals = (self.trials[n] for n in order[1:][near[order[1:]]])
         return (best, *(t for t in rivals if t.status == "ok" and not clearly_slower(t, best)))
 
+    def pareto_front(self, metric: str = ENERGY) -> tuple[Trial, ...]:
+        """Return the trials that no other beats in both time and `metric`, fastest first."""
+        ranked = self.ranked_by(metric)
+        costs, times = ranked.columns.costs, self.columns.times
+        order = np.lexsort((costs, times))
+        order = order[np.isfinite(costs[order])]
+        best_before = np.minimum.accumulate(np.concatenate([[np.inf], costs[order]]))[:-1]
+        return tuple(self.trials[n] for n in order[costs[order] < best_before])
+
+    def is_in_joules(self, metric: str) -> bool:
+        """Another tuner's file does not give the unit of its energy."""
+        return metric == ENERGY and self.checked_against != "unknown"
+
+    def spelt(self, metric: str, value: float) -> str:
+        return joules(value) if self.is_in_joules(metric) and value == value else figure(value)
+
     @cached_property
     def columns(self) -> TrialColumns:
         """The trials as arrays, for the tables and plots of this package."""
@@ -261,7 +279,8 @@ def verdict(sweep: Sweep) -> list[str]:
     elif sweep.objective != "time":
         end, score = "Highest" if sweep.maximize else "Lowest", best.metrics[sweep.objective]
         label = config_label(best.config, sweep.columns.varied)
-        lines = [f"{end} {sweep.objective} of {total}: {label}, at {figure(score)}."]
+        spelt = sweep.spelt(sweep.objective, score)
+        lines = [f"{end} {sweep.objective} of {total}: {label}, at {spelt}."]
         lines.append(
             f"It takes {duration(best.time)}. Ties are unknown, as a metric has no samples."
         )

@@ -11,6 +11,7 @@ from workbench.model.stats.intervals import median_interval
 from workbench.support.text import duration, joules, rate
 
 NO_CACHE = remark("cache= has no effect: the CPU device does not model a cache.")
+TENSOR_CORES = "tensor cores"
 CACHES = ("hot", "cold", "dirty")
 EMULATION_NOTE = "emulation time on the CPU device, not GPU time"
 
@@ -62,7 +63,7 @@ class Timing(Displayable):
 
     @property
     def compute_fraction(self) -> float | None:
-        """The share of the peak. Tensor cores and 16-bit types can take it past 1."""
+        """The share of the peak. For tensor cores it is None, and `wb.profile` has it."""
         return _over(self.flops_per_second, self.peak_flops_per_second)
 
     def __repr__(self) -> str:

@@ -8,9 +8,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from workbench.errors import DeviceError, KernelFaultError
-from workbench.model.results.sweep import RIGHT
+from workbench.model.results.sweep import ENERGY, RIGHT
 from workbench.support.text import count
-from workbench.timing.energy import ENERGY
 from workbench.tuning.sweep.device_pool import SweepAbortedError
 from workbench.tuning.sweep.progress import counting_bar
 from workbench.tuning.sweep.scheduler import Scheduler

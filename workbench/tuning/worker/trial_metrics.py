@@ -10,9 +10,10 @@ from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.profiler import NoCountersError
 from workbench.devices.interfaces.timer import Restore
 from workbench.errors import DeviceError
+from workbench.model.results.sweep import ENERGY
 from workbench.runtime.work import Work
 from workbench.timing import sampling
-from workbench.timing.energy import ENERGY, energy_of
+from workbench.timing.energy import energy_of
 
 
 class Subject(NamedTuple):

@@ -18,6 +18,7 @@ SWEEP_PLOTS: dict[str, Callable[..., list[Chart]]] = {
     "progress": trials.progress,
     "samples": trials.samples,
     "metrics": trials.metrics,
+    "energy": partial(trials.metrics, x="time", y="energy"),
     "roofline": trials.roofline,
 }
 # Those that also take `x` and `y`.

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from workbench.errors import ArgumentValueError
-from workbench.model.results.sweep import config_label
+from workbench.model.results.sweep import ENERGY, config_label
 from workbench.model.results.trial_columns import Array
 from workbench.support.text import elided, rate, setting, shortened
 from workbench.views.charts.chart import (
@@ -204,7 +204,8 @@ def metric_axes(data: SweepData, x: str | None, y: str | None) -> tuple[str, str
         raise ArgumentValueError("This sweep has no metric but time.")
     for name in filter(None, (x, y)):
         data.sweep.ranked_by(name)
-    others = (name for name in ("time", data.sweep.objective, *data.metrics) if name not in (x, y))
+    first = "time", data.sweep.objective, *sorted(data.metrics, key=lambda name: name != ENERGY)
+    others = (name for name in first if name not in (x, y))
     across = x or next(others)
     return across, y or next(name for name in others if name != across)
 
@@ -227,6 +228,17 @@ def metrics(
     )
     title = " against ".join(map(data.name_of, names[::-1]))
     chart = Chart(title, across, down, _HEIGHT, legend=_legend(data))
+    if "time" in names and (other := names[names[0] == "time"]) == ENERGY:
+        front = ((each.time, each.metrics[other]) for each in data.sweep.pareto_front(other))
+        points = [pair if names[0] == "time" else pair[::-1] for pair in front]
+        inside = [
+            (a, b)
+            for a, b in points
+            if across.low <= a <= across.high and down.low <= b <= down.high
+        ]
+        chart.marks.append(Line(inside, "green", 2))
+        chart.legend.append(("Pareto front", "green"))
+        chart.caption = "No other config beats one on the front in both time and energy."
     _scatter(chart, data, known, xs[known], ys[known], picked)
     return [chart]
 
@@ -261,7 +273,9 @@ def roofline(data: SweepData, rows: Sequence[int], picked: Sequence[int] = ()) -
     roofs = "The roofs are this GPU's measured peaks."
     if data.sweep.emulated:
         roofs = "The CPU device has no roofs."
-    elif not (bandwidth and compute):
+    elif bandwidth and not compute:
+        roofs = "It uses tensor cores or 16-bit arithmetic, whose roofs are in a trial's profile."
+    elif not bandwidth:
         roofs = "The GPU was too busy or too full to measure its peaks. Show the sweep again later."
     chart.caption = f"Flops and bytes are as the kernel declares. {roofs} {chart.caption}".strip()
     return [chart]

@@ -30,7 +30,7 @@ def script() -> str:
 
 @cache
 def _static_style() -> str:
-    return _joined("page.css", "workspace.css") + MARKS_STYLE + _joined("charts.css")
+    return _joined("page.css", "workspace.css", "profile.css") + MARKS_STYLE + _joined("charts.css")
 
 
 def style() -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from workbench.runtime.graph.graph import Graph
 from workbench.runtime.launch.launch import Launch
@@ -16,9 +16,11 @@ from workbench.widgets.core.page import Page, title
 from workbench.widgets.core.part import Fragments, Part, Verdict
 from workbench.widgets.core.table import TableView
 from workbench.widgets.core.tasks import Task
+from workbench.widgets.core.tools import Tool
 from workbench.widgets.panels.launch import device_badge
 from workbench.widgets.sections.workspace import Workspace
 from workbench.widgets.tools.node_times import NodeTimesTool
+from workbench.widgets.tools.profile import ProfileTool
 from workbench.widgets.tools.replay import ReplayTool
 
 _PAGE_ROWS = 15
@@ -64,6 +66,9 @@ class GraphView(Workspace):
 
     def launches(self) -> Sequence[Launch]:
         return [node for node in self._graph.nodes if isinstance(node, Launch)]
+
+    def _profiler(self, key: Hashable) -> Tool | None:
+        return ProfileTool(self._graph, key) if isinstance(key, int) else None
 
     def editors(self) -> Iterable[Part]:
         return (part for _, each in self._opened.values() for part in each.editors.values())

@@ -109,12 +109,17 @@ class KernelView(CodeTabs):
             yield note(shortened(built, 400))
         else:
             yield key_values(_resources(built, config))
-        stages = built if isinstance(built, str) else built.stages
+        arch = self._arch or get_device().arch
+        stages = (
+            built
+            if isinstance(built, str)
+            else kernel.definition.stages(get_device(), arch, config, False)
+        )
         yield self._tabs(page, stages, uses=f"Launches and sweeps ({len(uses):,})")
         if self._tab == "uses":
             yield from self._uses_page(page, uses)
         else:
-            yield from self._listing(page, kernel, stages, self._arch or get_device().arch)
+            yield from self._listing(page, kernel, stages, arch)
 
     def _uses_page(self, page: Page, uses: list[LiveEntry]) -> Fragments:
         table = self._uses

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from workbench.errors import WorkbenchError
+from workbench.languages.stages import SASS
 from workbench.model.launch.occupancy import ARCHITECTURES, multiprocessor
 from workbench.runtime.kernel import Kernel
 from workbench.runtime.launch.launch import Launch
@@ -14,7 +15,14 @@ from workbench.views.source_code import highlighted
 from workbench.widgets.core.page import Page
 from workbench.widgets.core.part import Fragments, Part
 
-_LEXERS = {"cu": "cuda", "ttir": "llvm", "ttgir": "llvm", "llir": "llvm", "ptx": "ptx"}
+_LEXERS = {
+    "cu": "cuda",
+    "ttir": "llvm",
+    "ttgir": "llvm",
+    "llir": "llvm",
+    "ptx": "ptx",
+    "sass": "text",
+}
 _TITLES = {"source": "Source", "cu": "CUDA C++", "llir": "LLVM IR"}
 
 # The text of each stage by its name, or why there is none.
@@ -35,7 +43,7 @@ class CodeTabs(Part):
         self._arch = arch
 
     def _tabs(self, page: Page, stages: Stages, **more: str) -> Html:
-        names = ("source", *(() if isinstance(stages, str) else stages), "ptx")
+        names = ("source", *(() if isinstance(stages, str) else stages), "ptx", SASS)
         tabs = {name: _TITLES.get(name, name.upper()) for name in names}
         return page.bar(page.tabs("tab", tabs | more, self._tab, "wb-steps"))
 
@@ -47,7 +55,10 @@ class CodeTabs(Part):
         if isinstance(stages, str):
             yield note(stages)
         elif self._tab in stages:
-            yield highlighted(stages[self._tab], _LEXERS[self._tab])
+            try:
+                yield highlighted(stages[self._tab], _LEXERS[self._tab])
+            except WorkbenchError as reason:
+                yield note(str(reason))
         else:
             yield note("This code has no PTX.")
 

@@ -19,6 +19,7 @@ from workbench.widgets.sections.occupancy import OccupancyView
 from workbench.widgets.sections.packet import PacketView
 from workbench.widgets.sections.shape import ShapeView
 from workbench.widgets.tools.check_and_trace import CheckTool, TraceTool
+from workbench.widgets.tools.profile import ProfileTool
 
 
 @dataclass
@@ -30,7 +31,8 @@ class StepParts:
     tools: list[Tool] = field(default_factory=list)
 
 
-def parts_of(step: Launch | Node) -> StepParts:
+def parts_of(step: Launch | Node, profiler: Tool | None = None) -> StepParts:
+    """`profiler` is that of a kernel in a graph, which needs the nodes before it."""
     if isinstance(step, Launch):
         opened = set[str]()
         parts = StepParts(
@@ -44,6 +46,7 @@ def parts_of(step: Launch | Node) -> StepParts:
         )
         if step.kernel.definition.inspectable:
             parts.tools += CheckTool(step), TraceTool(step)
+        parts.tools.append(profiler or ProfileTool(step))
         return parts
     parts = StepParts({"": _NodeSummary(step)})
     if isinstance(step, ForeignKernel):
@@ -51,6 +54,7 @@ def parts_of(step: Launch | Node) -> StepParts:
         if step.occupancy:
             parts.tabs["Occupancy"] = OccupancyView(step.occupancy)
         parts.tabs["Packet"] = PacketView(step.packet, set())
+        parts.tools += filter(None, [profiler])
     return parts
 
 

@@ -24,6 +24,7 @@ from workbench.widgets.core.part import Fragments, Part, explained
 from workbench.widgets.core.table import TableView
 from workbench.widgets.sections.bounds import BoundsView
 from workbench.widgets.sections.occupancy import OccupancyView
+from workbench.widgets.sections.trial_profiles import TrialProfiles
 from workbench.widgets.sections.workspace import Workspace
 from workbench.widgets.tools.replay import ReplayTool
 
@@ -37,6 +38,7 @@ class TrialView(Part):
         super().__init__()
         self._workspace, self._opens = Workspace(ReplayTool("")), opens
         self._differences = TableView(Table("differences"), page_rows=30)
+        self._profiles = TrialProfiles()
         self._recorded: dict[str, Part] = {}
         self._opened: Trial | None = None
         self._cannot_open, self._picks = "", 0
@@ -88,6 +90,8 @@ class TrialView(Part):
             yield note(trial.reason) if passed else error(trial.reason)
         yield div("wb-paste", *self._code(page, trial))
         yield page.messages()
+        if len(self._trials) == 1 and not self._opens:
+            yield self._profile_button(page)
         if self._opened:
             yield note(self._cannot_open or "Edits here change a copy, which Tune does not use.")
             yield "" if self._cannot_open else page.embed(self._workspace)
@@ -102,7 +106,20 @@ class TrialView(Part):
         sentence, table = compare_trials(self._data, *self._trials)
         self._differences.show(table)
         heading = title("What differs", "", f"A is {self._label(self._trials[0])}")
-        return div("wb-compared", heading, div("wb-lead", sentence), page.embed(self._differences))
+        return div(
+            "wb-compared",
+            heading,
+            div("wb-lead", sentence),
+            page.embed(self._differences),
+            self._profile_button(page),
+        )
+
+    def _profile_button(self, page: Page) -> Html:
+        start, trials = self._data.sweep.launch, self._trials
+        if start is None or any(each.status not in RIGHT for each in trials):
+            return Html()
+        self._profiles.show(start, [each.config for each in trials])
+        return page.embed(self._profiles)
 
     def _code(self, page: Page, trial: Trial) -> Fragments:
         origin, text = self._origin, config_code(trial.config)

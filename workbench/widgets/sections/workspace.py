@@ -38,9 +38,13 @@ class Workspace(ToolHost):
         """Show a step. One that was open under this key before has kept its edits and results."""
         if key not in self._opened:
             step = make()
-            self._opened[key] = step, parts_of(step) if step else StepParts()
+            self._opened[key] = step, parts_of(step, self._profiler(key)) if step else StepParts()
         self._step, self._parts = self._opened[key]
         return self._step
+
+    def _profiler(self, key: Hashable) -> Tool | None:
+        """Return the tool that profiles the step under this key, if it is not the usual one."""
+        return None
 
     def launches(self) -> Sequence[Launch]:
         """Return those that its tools run."""

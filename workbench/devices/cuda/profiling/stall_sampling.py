@@ -18,6 +18,7 @@ from workbench.devices.cuda.launching.dispatch import Dispatch
 from workbench.devices.cuda.profiling.cupti import Cupti, CuptiError, struct_type, text_at
 from workbench.devices.interfaces.function import Call
 from workbench.devices.interfaces.profiler import StallSamples
+from workbench.model.results.instructions import stall_reason
 from workbench.support import interrupts
 
 _WANTED_SAMPLES, _MOST_RUNS = 40_000, 40
@@ -26,7 +27,7 @@ _SHORTEST_PERIOD, _LONGEST_PERIOD = 8, 31
 _CYCLES_PER_SECOND = 1.5e9
 _INSTRUCTIONS_PER_READ, _NAME_BYTES = 1024, 128
 _PERIOD, _REASONS, _HARDWARE_BUFFER, _MODE, _START_STOP, _BUFFER, _SLEEP = 1, 2, 4, 5, 6, 8, 9
-_CONTINUOUS, _REASON_PREFIX = 1, "smsp__pcsamp_warps_issue_stalled_"
+_CONTINUOUS = 1
 
 
 def sample_stalls(
@@ -102,11 +103,7 @@ class _Sampler:
             stallReasons=(ctypes.c_void_p * len(names))(*map(ctypes.addressof, names)),
         )
         every = zip(indices, (each.value.decode() for each in names), strict=True)
-        self._reasons = {
-            index: name.removeprefix(_REASON_PREFIX)
-            for index, name in every
-            if name.startswith(_REASON_PREFIX) and not name.endswith("_not_issued")
-        }
+        self._reasons = {index: reason for index, name in every if (reason := stall_reason(name))}
         self._kept, self._read = _SampleBuffer(len(indices)), _SampleBuffer(len(indices))
         attributes: list[Any] = [
             (_PERIOD, period),

@@ -134,7 +134,9 @@ class View {
     for (const element of this.root.querySelectorAll("[data-reveal]")) {
       const isNew = this.#revealed.get(element) !== element.dataset.reveal;
       this.#revealed.set(element, element.dataset.reveal);
-      if (scroll && isNew && this.#picking) element.scrollIntoView({ block: "nearest" });
+      const listing = element.closest(".wb-heat-listing");
+      if (listing && isNew) centreIfHidden(element, listing);
+      else if (scroll && isNew && this.#picking) element.scrollIntoView({ block: "nearest" });
     }
     if (scroll) this.#picking &&= this.outbox.unanswered > 1;
   }

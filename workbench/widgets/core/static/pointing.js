@@ -63,3 +63,10 @@ function outlineCell(root, target, cell) {
   outline.setAttribute("height", height / rows);
   target.after(outline);
 }
+
+// Scrolls only the listing, and not the page.
+function centreIfHidden(row, listing) {
+  const [frame, box] = [listing.getBoundingClientRect(), row.getBoundingClientRect()];
+  if (box.top >= frame.top && box.bottom <= frame.bottom) return;
+  listing.scrollTop += box.top - frame.top - (frame.height - box.height) / 2;
+}

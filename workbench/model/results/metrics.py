@@ -67,6 +67,7 @@ STALLS = {
 }
 # For each type, the letter of its add, multiply and multiply-add instructions.
 FLOAT_TYPES = {"float32": "f", "float64": "d", "float16": "h"}
+FLOAT_OPS = "add", "mul", "fma"
 TENSOR_TYPES = {
     "float16": ("fp16", "fp16_dst_fp32", "fp16_dst_fp16", "fp16_bf16_tf32_dst_fp32"),
     "bfloat16": ("bf16_dst_fp32",),
@@ -113,6 +114,10 @@ def tensor_operations(suffix: str) -> str:
     return f"sm__ops_path_tensor_src_{suffix}.sum"
 
 
+def tensor_peak(suffix: str) -> str:
+    return tensor_operations(suffix) + ".peak_sustained"
+
+
 _UNITS = (*MEMORY_UNITS.values(), *COMPUTE_UNITS.values())
 _TENSOR_SUFFIXES = [each for suffixes in TENSOR_TYPES.values() for each in suffixes]
 
@@ -127,9 +132,9 @@ COLLECTED = (
     *(name("local", op) for name in (requests, sectors) for op in ("ld", "st")),
     *map(bytes_per_sector, ("ld", "st")),
     *(name(op) for name in (wavefronts, conflicts) for op in ("ld", "st", "atom")),
-    *(float_operations(x, op) for x in FLOAT_TYPES.values() for op in ("add", "mul", "fma")),
+    *(float_operations(x, op) for x in FLOAT_TYPES.values() for op in FLOAT_OPS),
     *map(float_peak, FLOAT_TYPES.values()),
-    *(tensor_operations(each) + ".peak_sustained" for each in _TENSOR_SUFFIXES),
+    *map(tensor_peak, _TENSOR_SUFFIXES),
 )
 # These take six more passes, so they are only for kernels that turn out to use tensor cores.
 TENSOR_OPERATIONS = tuple(map(tensor_operations, _TENSOR_SUFFIXES))

@@ -1,0 +1,1 @@
+"""Nsight Compute's reports and CSV exports, as profiles with our own causes."""
