@@ -90,3 +90,10 @@ def run_python(code, *arguments, **environment):
 def start_python(code, *arguments):
     """Start code in a new process, and return it while it runs."""
     return subprocess.Popen(**_python(code, arguments, {}))
+
+
+def recorded_profile(name):
+    """Return one that benchmarks/profiles.py saved on an H200."""
+    import workbench as wb
+
+    return wb.load(SAMPLES / "profiles" / f"{name}.wbp.gz")

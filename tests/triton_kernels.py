@@ -69,3 +69,15 @@ def by_tiles(meta):
 def total(x, out, n, BLOCK: tl.constexpr):
     offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     tl.atomic_add(out, tl.sum(tl.load(x + offsets, offsets < n, 0.0)))
+
+
+@triton.jit
+def square_product(a, b, c, N: tl.constexpr):
+    rows = tl.program_id(0) * 128 + tl.arange(0, 128)
+    columns = tl.program_id(1) * 128 + tl.arange(0, 128)
+    total = tl.zeros((128, 128), tl.float32)
+    for start in range(0, N, 32):
+        inner = start + tl.arange(0, 32)
+        left = tl.load(a + rows[:, None] * N + inner[None, :])
+        total = tl.dot(left, tl.load(b + inner[:, None] * N + columns[None, :]), total)
+    tl.store(c + rows[:, None] * N + columns[None, :], total - tl.max(total))

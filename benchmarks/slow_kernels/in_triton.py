@@ -47,3 +47,10 @@ def half_product(a, b, c, N: tl.constexpr):
         right = tl.load(b + inner[:, None] * N + columns[None, :])
         total = tl.dot(left, right, total)
     tl.store(c + rows[:, None] * N + columns[None, :], total.to(tl.float16))
+
+
+@triton.jit
+def persistent_scale(source, out, n, BLOCK: tl.constexpr):
+    for start in range(tl.program_id(0) * BLOCK, n, tl.num_programs(0) * BLOCK):
+        at = start + tl.arange(0, BLOCK)
+        tl.store(out + at, 2 * tl.load(source + at))

@@ -25,10 +25,10 @@ def _waits_for_memory(instruction: Instruction) -> int:
 
 
 def fp64(readings: Readings) -> Cause | None:
-    code = readings.profile.instructions
-    lines = readings.lines_by(lambda each: readings.executed(each) * (each.kind == "float64"))
+    code, doubles = readings.profile.instructions, readings.of_kind("float64")
+    lines = worst_lines((each.line, readings.executed(each)) for each in doubles)
     # Code that only ever has doubles is meant to.
-    converts = any(each.opcode == "F2F" and "F64" in each.mnemonic for each in code)
+    converts = any(each.opcode == "F2F" for each in doubles)
     if not (converts if code else readings.units.get(FLOAT64)):
         return None
     advice = (
@@ -38,7 +38,7 @@ def fp64(readings: Readings) -> Cause | None:
     if not readings.measured:
         evidence = f"The code converts float32 values to compute in float64{at_lines(lines)}."
         return Cause("fp64", lines, evidence, advice)
-    own = {each.line for each in code if each.kind == "float64"}
+    own = {each.line for each in doubles}
     issued = readings.share_of(readings.executed, lambda each: each.line in own) if code else 0.8
     waiting = 1 - readings.stalled(*MEMORY_STALLS, "barrier")
     if readings.profile.samples:

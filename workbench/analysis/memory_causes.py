@@ -148,7 +148,9 @@ def _shared_atomics(readings: Readings) -> Cause | None:
 
 
 def local_memory(readings: Readings) -> Cause | None:
-    lines = readings.lines_by(lambda each: readings.executed(each) * (each.kind == "local memory"))
+    lines = worst_lines(
+        (each.line, readings.executed(each)) for each in readings.of_kind("local memory")
+    )
     local = readings.total(metrics.sectors("local", op) for op in ("ld", "st"))
     advice = (
         "Local memory holds what does not fit in registers, and arrays whose indices are not known "
@@ -165,7 +167,8 @@ def local_memory(readings: Readings) -> Cause | None:
     dram_left = min(max(SECTOR * in_global, dram - SECTOR * local) / dram, 1)
     requests = readings.total(metrics.requests("local", op) for op in ("ld", "st"))
     # Each access comes with about one more instruction, for its address.
-    issued = max(1 - 2 * requests / (readings.get(metrics.INSTRUCTIONS) or requests * 1e9), 0.2)
+    instructions = readings.get(metrics.INSTRUCTIONS)
+    issued = max(1 - 2 * requests / instructions, 0.2) if instructions else 1
     loads = dict.fromkeys((L1, LOAD_STORE), 1 - share) | dict.fromkeys(
         (ISSUE, estimate.INTEGER), issued
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -14,6 +15,8 @@ from workbench.model.results.profile import Access, Profile
 SECTOR = 32
 # A line is named if it has at least this share of what the worst one has.
 _NOTABLE, _MOST_LINES = 0.15, 5
+# These calls bring code in float64 and local memory, which seldom runs.
+_RARE_PATHS = re.compile(r"\b(?:(?:sin|cos|tan|sincos)f?|printf|assert)\s*\(")
 _ACTIONS = {"ld": "read", "st": "write", "atom": "atomic", "red": "atomic"}
 
 
@@ -113,6 +116,14 @@ class Readings:
         if instruction.counts:
             return instruction.counts.executed
         return instruction.samples if self.profile.samples else 1
+
+    def of_kind(self, kind: str) -> list[Instruction]:
+        """Return those that ran or, where that is not known, that are likely to."""
+        code = (each for each in self.profile.instructions if each.kind == kind)
+        if self.is_counted or self.profile.samples:
+            return list(filter(self.executed, code))
+        texts = self.profile.source.split("\n")
+        return [each for each in code if not _RARE_PATHS.search(texts[(each.line or 1) - 1])]
 
     def share_of(
         self, amount: Callable[[Instruction], float], chosen: Callable[[Instruction], bool]

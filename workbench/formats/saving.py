@@ -25,7 +25,7 @@ def save(obj: object, path: str | os.PathLike[str], format: str | None = None) -
     A launch's file has its kernel's source and headers, its config, and what its arrays hold now.
     A sweep can also have the `format` "csv", "t4", "triton" or "html", which follows from a name
     that ends in .csv, .t4.json, .py or .html. A profile or a comparison can be "html".
-    Each is gzipped if .gz follows. A name that promises any other format than the one written is refused.
+    Each is gzipped if .gz follows. A name that promises another format than is written is refused.
 
     A file that is there is replaced, unless this fails. Raises `ArgumentValueError`, with the name,
     for whatever a file cannot hold, and `FileAccessError`.

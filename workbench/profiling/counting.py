@@ -7,14 +7,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import NamedTuple
 
-from workbench.devices.compiling.symbols import readable_names
 from workbench.devices.interfaces.device import Device
-from workbench.devices.interfaces.profiler import KernelCounters, Profiler
+from workbench.devices.interfaces.profiler import KernelCounters, LaunchedKernel, Profiler
 from workbench.errors import ArgumentValueError, DeviceError
 from workbench.model.results import metrics
 from workbench.model.results.profile import Profile
 from workbench.profiling.by_line import LineCollector, warned
-from workbench.profiling.launch_facts import blank_profile
+from workbench.profiling.launch_facts import described
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.memory.snapshot import memory_of, preserved
 from workbench.runtime.work import Work
@@ -91,9 +90,7 @@ def count_callable(
     with device.executor.use_stream(None):
         # The first call may compile, tune or allocate.
         run()
-        set_cache = device.timer.cache_setter(request.cache)
-        with request.profiler.counters([metrics.BLOCKS_RUN]) as read:
-            first = read(set_cache, run, MAX_KERNELS + 1)
+        first = request.profiler.launched_by(run)
         if not first:
             raise ArgumentValueError(
                 f"The function launched no kernel on {device.name}, so there is nothing to profile."
@@ -103,55 +100,51 @@ def count_callable(
                 f"The function launches more than the limit of {MAX_KERNELS:,} kernels. "
                 "Profile a part of it."
             )
-        found = _read(request, set_cache, run, len(first))
-    if list(map(_identity, found)) != list(map(_identity, first)):
+        _require_the_same(request, run, first)
+        found = _read(request, device.timer.cache_setter(request.cache), run, len(first))
+        _require_the_same(request, run, first)
+    if len(found) != len(first):
+        raise DeviceError(
+            f"The function launches {count(len(first), 'kernel')}, but there are counters for "
+            f"{len(found):,}. If it replays a CUDA graph, profile the code that the graph was "
+            "captured from."
+        )
+    pairs = zip(first, found, strict=True)
+    return [_with_counters(request, described(device, kernel), each) for kernel, each in pairs]
+
+
+def _require_the_same(
+    request: Request, run: Callable[[], None], first: list[LaunchedKernel]
+) -> None:
+    if request.profiler.launched_by(run) != first:
         raise ArgumentValueError(
             f"The function launched {count(len(first), 'kernel')} at first, and other ones or "
             "other grids later. Counters take many calls, so each call must do the same work."
         )
-    return [_of_unknown_kernel(request, device, number, each) for number, each in enumerate(found)]
 
 
 def _read(
     request: Request, prepare: Callable[[], None], run: Callable[[], None], expected: int
 ) -> list[KernelCounters]:
     """There is room for one more kernel than `expected`, so that the caller can notice it."""
-    profiler, tensor_cores = (
-        request.profiler,
-        metrics.COMPUTE_UNITS["tensor cores"] + metrics.ELAPSED,
-    )
+    profiler = request.profiler
+    tensor_cores = metrics.COMPUTE_UNITS["tensor cores"] + metrics.ELAPSED
     with profiler.counters(request.names) as read:
         found = read(prepare, run, expected + 1)
-    uses_them = any(each.values.get(tensor_cores) for each in found)
+    uses_them = any(each.get(tensor_cores) for each in found)
     if uses_them and (names := profiler.metric_names((), metrics.TENSOR_OPERATIONS)):
         with profiler.counters(names) as read:
             for each, more in zip(found, read(prepare, run, expected + 1), strict=False):
-                each.values.update(more.values)
+                each.update(more)
     return found
 
 
-def _identity(counters: KernelCounters) -> object:
-    return counters.symbol, counters.values.get(metrics.BLOCKS_RUN)
-
-
-def _of_unknown_kernel(
-    request: Request, device: Device, number: int, counters: KernelCounters
-) -> Profile:
-    # Some versions of CUPTI only number them.
-    name = f"kernel {number}" if counters.symbol.isdigit() else readable_names(counters.symbol)[0]
-    profile, values = blank_profile(device, name), counters.values
-    if blocks := values.get(metrics.BLOCKS_RUN):
-        shape = {metrics.GRID: blocks, metrics.BLOCK: values[metrics.THREADS_RUN] // blocks}
-        profile = replace(profile, metrics={**profile.metrics, **shape})
-    return _with_counters(request, profile, counters)
-
-
 def _with_counters(request: Request, profile: Profile, counters: KernelCounters) -> Profile:
-    if metrics.TIME not in counters.values:
+    if metrics.TIME not in counters:
         raise DeviceError(f"The profiler gave no values for '{profile.kernel_name}'.")
     method = f"hardware counters, with {request.cache} L2"
-    time = profile.time or 1e-9 * counters.values[metrics.TIME]
-    values = {**profile.metrics, **counters.values}
+    time = profile.time or 1e-9 * counters[metrics.TIME]
+    values = {**profile.metrics, **counters}
     profile = replace(profile, measured=True, time=time, metrics=values, method=method)
     missing = [
         name for name in request.names if name not in values and name not in metrics.COLLECTED

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from math import prod
 
+from workbench.devices.compiling.symbols import readable_names
 from workbench.devices.interfaces.device import Device
+from workbench.devices.interfaces.profiler import LaunchedKernel
 from workbench.model.launch.bounds import Bounds
 from workbench.model.launch.occupancy import ARCHITECTURES, MODELLED_MULTIPROCESSORS, occupancy
 from workbench.model.results import metrics
@@ -27,8 +29,12 @@ def blank_profile(device: Device, kernel_name: str) -> Profile:
     )
 
 
-def described(device: Device, step: LaunchState | ForeignKernel) -> Profile:
+def described(device: Device, step: LaunchState | ForeignKernel | LaunchedKernel) -> Profile:
     """Return a profile that has only the source and the launch's shape."""
+    if isinstance(step, LaunchedKernel):
+        profile = blank_profile(device, readable_names(step.symbol)[0])
+        bounds = Bounds(step.grid, step.grid, step.block)
+        return with_shape(profile, bounds, step.registers, step.static_shared_mem, step.shared_mem)
     if isinstance(step, ForeignKernel):
         profile = blank_profile(device, step.name)
         return with_shape(

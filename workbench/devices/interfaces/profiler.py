@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from workbench.devices.interfaces.function import Call
 from workbench.errors import DeviceError
+from workbench.model.launch.bounds import Dim3
 from workbench.model.launch.buffer import Buffer
 from workbench.model.results.instructions import InstructionCounts
 
@@ -18,13 +19,19 @@ class NoCountersError(DeviceError):
     """Counters cannot be read here. The message says why, and how to allow them."""
 
 
-class KernelCounters(NamedTuple):
-    """One launch's metrics, without any that was not collected. `symbol` is a linker name."""
+class LaunchedKernel(NamedTuple):
+    """A launch that was seen at the driver. `symbol` is a linker name."""
 
     symbol: str
-    values: dict[str, float]
+    grid: Dim3
+    block: Dim3
+    registers: int
+    static_shared_mem: int
+    shared_mem: int
 
 
+# One launch's metrics, without any that was not collected.
+KernelCounters = dict[str, float]
 # Takes `prepare`, `run` and a number. For each pass it calls `prepare`, whose kernels do not count,
 # and then `run`. It returns the counters of each kernel that `run` launches, up to that number.
 CounterReader = Callable[[Callable[[], None], Callable[[], None], int], list[KernelCounters]]
@@ -61,6 +68,10 @@ class Profiler(ABC):
 
     @abstractmethod
     def counters(self, names: Sequence[str]) -> AbstractContextManager[CounterReader]: ...
+
+    @abstractmethod
+    def launched_by(self, run: Callable[[], None]) -> list[LaunchedKernel]:
+        """Call `run` once, and return its kernels in order."""
 
     @abstractmethod
     def sample_stalls(

@@ -7,7 +7,6 @@ ELAPSED, ACTIVE = ".avg.pct_of_peak_sustained_elapsed", ".avg.pct_of_peak_sustai
 TIME = "gpu__time_duration.sum"
 CYCLES, ACTIVE_CYCLES = "sm__cycles_elapsed.max", "sm__cycles_active.avg"
 MOST_ACTIVE_CYCLES, CLOCK = "sm__cycles_active.max", "sm__cycles_elapsed.avg.per_second"
-BLOCKS_RUN, THREADS_RUN = "sm__ctas_launched.sum", "sm__threads_launched.sum"
 COMPUTE, MEMORY = "sm__throughput" + ELAPSED, "gpu__compute_memory_throughput" + ELAPSED
 OCCUPANCY = "sm__warps_active" + ACTIVE
 INSTRUCTIONS = "smsp__inst_executed.sum"
@@ -123,7 +122,7 @@ _TENSOR_SUFFIXES = [each for suffixes in TENSOR_TYPES.values() for each in suffi
 
 # A GPU is asked only for those that it has.
 COLLECTED = (
-    *(TIME, CYCLES, ACTIVE_CYCLES, BLOCKS_RUN, THREADS_RUN, COMPUTE, MEMORY, OCCUPANCY),
+    *(TIME, CYCLES, ACTIVE_CYCLES, COMPUTE, MEMORY, OCCUPANCY),
     *(INSTRUCTIONS, ACTIVE_LANES, L1_HITS, L2_HITS, BUSIEST_ATOMICS, MOST_ACTIVE_CYCLES, CLOCK),
     *(*DRAM_READ, *DRAM_WRITTEN, L2_READ, L2_WRITTEN, DRAM_WIDTH, DRAM_CLOCK),
     *(unit + ELAPSED for unit in _UNITS),

@@ -67,7 +67,7 @@ def measured(
             found = read(lambda: None, run_all, len(subjects) + 1)
     if len(found) != len(subjects):
         raise DeviceError(f"The profiler saw {len(found):,} kernels in {len(subjects):,} launches.")
-    return [each.values for each in found]
+    return found
 
 
 def _energy(subject: Subject) -> float:

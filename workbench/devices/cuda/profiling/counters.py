@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from workbench.devices.cuda.context import Context
-from workbench.devices.cuda.profiling.cupti import Cupti, CuptiError, text_at
+from workbench.devices.cuda.profiling.cupti import Cupti, CuptiError
 from workbench.devices.cuda.profiling.metric_catalog import CollectionPlan
 from workbench.devices.interfaces.profiler import CounterReader, KernelCounters
 from workbench.support import interrupts
@@ -48,19 +48,8 @@ class _Reader:
             finished = self._one_pass(run)
         self._call("RangeProfilerDecodeData")
         image = {"pCounterDataImage": self._data, "counterDataImageSize": len(self._data)}
-        found = []
-        for position in range(
-            self._cupti.call("RangeProfilerGetCounterDataInfo", **image).numTotalRanges
-        ):
-            info = self._cupti.call(
-                "RangeProfilerCounterDataGetRangeInfo",
-                rangeIndex=position,
-                rangeDelimiter="/",
-                **image,
-            )
-            values = self._plan.evaluate(self._data, position)
-            found.append(KernelCounters(text_at(info.rangeName), values))
-        return found
+        total = self._cupti.call("RangeProfilerGetCounterDataInfo", **image).numTotalRanges
+        return [self._plan.evaluate(self._data, position) for position in range(total)]
 
     def _configure(self, most: int) -> None:
         plan = self._plan

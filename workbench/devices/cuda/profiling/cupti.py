@@ -1,6 +1,6 @@
 """Calls CUPTI through ctypes. `counting_process` uses it too, so it imports nothing of ours.
 
-Each function takes one struct, which starts with its own size. The layouts here are those of
+Most functions take one struct, which starts with its own size. The layouts here are those of
 CUPTI 12.6, which later versions still take, and a test holds them against the installed headers.
 """
 
@@ -46,7 +46,6 @@ PARAMETERS = {
     "RangeProfilerStop": f"{_RANGE} passIndex targetNestingLevel isAllPassSubmitted:8",
     "RangeProfilerDecodeData": f"{_RANGE} numOfRangeDropped",
     "RangeProfilerGetCounterDataInfo": f"{_IMAGE} numTotalRanges",
-    "RangeProfilerCounterDataGetRangeInfo": f"{_IMAGE} rangeIndex rangeDelimiter rangeName",
     "PCSamplingEnable": "ctx",
     "PCSamplingDisable": "ctx",
     "PCSamplingStart": "ctx",
@@ -70,6 +69,12 @@ STRUCTS = {
     "SassMetrics_Config": "metricId outputGranularity:8",
     "SassMetrics_Data": "structSize pPriv cubinCrc:32 functionIndex:32 functionName pcOffset:32 "
     "pInstanceValues",
+    # Only its start, which later versions of the record keep.
+    "ActivityKernel9": "kind:32 cacheConfig:8 sharedMemoryConfig:8 registersPerThread:16 "
+    "partitionedGlobalCacheRequested:32 partitionedGlobalCacheExecuted:32 start end completed "
+    "deviceId:32 contextId:32 streamId:32 gridX:32 gridY:32 gridZ:32 blockX:32 blockY:32 blockZ:32 "
+    "staticSharedMemory:32 dynamicSharedMemory:32 localMemoryPerThread:32 localMemoryTotal:32 "
+    "correlationId:32 gridId name",
 }
 
 
@@ -136,11 +141,17 @@ class Cupti:
                 value = texts[-1]
             address = value if isinstance(value, int) else ctypes.addressof(value)
             getattr(kind, name).__set__(struct, address)
-        if code := getattr(self._library, f"cupti{function}")(ctypes.byref(struct)):
+        self.call_with(function, ctypes.byref(struct))
+        return struct
+
+    def call_with(self, function: str, *arguments: Any) -> None:
+        if code := getattr(self._library, f"cupti{function}")(*arguments):
             label = ctypes.c_char_p()
             self._library.cuptiGetResultString(code, ctypes.byref(label))
             raise CuptiError(code, f"cupti{function} gave {(label.value or b'an error').decode()}")
-        return struct
+
+    def succeeds(self, function: str, *arguments: Any) -> bool:
+        return not getattr(self._library, f"cupti{function}")(*arguments)
 
     def chip_name(self, index: int) -> str:
         self.call("ProfilerInitialize")

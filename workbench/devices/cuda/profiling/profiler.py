@@ -12,6 +12,7 @@ from cuda import pathfinder
 
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.probe import cuda_major
+from workbench.devices.cuda.profiling.activity import launched_by
 from workbench.devices.cuda.profiling.counters import counter_reader
 from workbench.devices.cuda.profiling.cupti import Cupti, CuptiError
 from workbench.devices.cuda.profiling.instruction_counts import CountingProcess
@@ -22,6 +23,7 @@ from workbench.devices.interfaces.function import Call
 from workbench.devices.interfaces.profiler import (
     CounterReader,
     InstructionCounter,
+    LaunchedKernel,
     NoCountersError,
     Profiler,
     StallSamples,
@@ -96,6 +98,10 @@ class CudaProfiler(Profiler):
             counter_reader(cupti, self._context, self._plan(tuple(names))) as read,
         ):
             yield read
+
+    def launched_by(self, run: Callable[[], None]) -> list[LaunchedKernel]:
+        with self._in_use() as cupti:
+            return launched_by(cupti, self._context, run)
 
     def sample_stalls(
         self, call: Call, image: bytes, prepare: Callable[[], None], seconds: float

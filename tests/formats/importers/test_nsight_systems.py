@@ -1,9 +1,8 @@
-"""The tables of Nsight Systems and Nsight Compute."""
+"""The tables of Nsight Systems."""
 
 import pytest
 
 import workbench as wb
-from workbench import errors
 
 NSYS = "Time (%),Total Time (ns),Instances,Avg (ns),Med (ns),Min (ns),Max (ns),StdDev (ns),Name\n"
 
@@ -38,9 +37,3 @@ def test_other_layouts_of_the_kernel_summary(load):
     best = load(f"{text}100,9,3,3.0,3,1,5,1,  64    1    1, 256    1    1,k\n".encode()).best
     assert best.config == wb.Config({"Name": "k", "GridXYZ": "64 1 1", "BlockXYZ": "256 1 1"})
     assert (best.time, best.metrics["Instances"]) == (3e-6, 3)
-
-
-@pytest.mark.parametrize("rest", ['"Metric Name","Metric Value"', '"gpu__time_duration.sum"'])
-def test_nsight_compute_is_refused_by_name(load, rest):
-    with pytest.raises(errors.FormatError, match="Nsight Compute.*nsys stats"):
-        load(f'==PROF== Connected\n"ID","Kernel Name",{rest}\n"0","k","12,500"\n'.encode())

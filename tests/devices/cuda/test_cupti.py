@@ -1,0 +1,117 @@
+"""What needs CUPTI but no GPU: its structs, and each chip's metrics."""
+
+import ctypes
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from workbench import errors
+from workbench.devices.cuda.profiling import cupti
+from workbench.devices.cuda.profiling.metric_catalog import MetricCatalog
+from workbench.devices.cuda.profiling.unavailable import explained
+from workbench.model.results import metrics
+
+pytestmark = pytest.mark.nvrtc
+HEADERS = [
+    "activity",
+    "target",
+    "profiler_target",
+    "profiler_host",
+    "range_profiler",
+    "pcsampling",
+    "sass_metrics",
+]
+# Those of ours that are members of a struct inside theirs.
+INNER = {
+    "metricId": "metric",
+    "metricName": "metric.pMetricName",
+    "metricDescription": "metric.pMetricDescription",
+}
+
+
+@pytest.fixture(scope="module")
+def path():
+    from cuda import pathfinder
+
+    try:
+        return Path(pathfinder.load_nvidia_dynamic_lib("cupti").abs_path)
+    except RuntimeError:
+        pytest.skip("no CUPTI")
+
+
+def test_the_structs_are_laid_out_as_in_the_headers(path, tmp_path):
+    folder = path.parents[1] / "include"
+    if not (shutil.which("c++") and (folder / "cuda.h").exists()):
+        pytest.skip("no C++ compiler, or no headers")
+    text = "".join((folder / f"cupti_{name}.h").read_text() for name in HEADERS)
+    theirs = dict(re.findall(r"CUPTIAPI cupti(\w+)\(\s*(CUpti_\w+)\s*\*", text))
+    rows = [
+        "#include <stddef.h>",
+        "#include <cuda.h>",
+        *(f"#include <cupti_{n}.h>" for n in HEADERS),
+    ]
+
+    def require_fields(struct, ours, skipped):
+        for name, kind in ours._fields_[skipped:]:
+            member = INNER.get(name, name) if skipped else name
+            same = f"offsetof({struct}, {member}) == {getattr(ours, name).offset}"
+            size = f"sizeof((({struct}*)0)->{member}) == {ctypes.sizeof(kind)}"
+            rows.append(
+                f'static_assert({same} && ({size} || {int(member == "metric")}), "{name}");'
+            )
+
+    for function in cupti.PARAMETERS:
+        struct, (ours, size) = theirs[function], cupti.parameter_type(function)
+        require_fields(struct, ours, skipped=2)
+        macro = re.search(rf"#define ({struct}(_STRUCT_SIZE|Size))\b", text)[1]
+        rows.append(f'static_assert({size} <= {macro}, "{function}");')
+    for name in cupti.STRUCTS:
+        require_fields(f"CUpti_{name}", ours := cupti.struct_type(name), skipped=0)
+        size = f"{'>=' if name.startswith('Activity') else '=='} {ctypes.sizeof(ours)}"
+        rows.append(f'static_assert(sizeof(CUpti_{name}) {size}, "{name}");')
+    (source := tmp_path / "layouts.cpp").write_text("\n".join(rows))
+    # The real one needs nvcc's headers.
+    (tmp_path / "builtin_types.h").touch()
+    command = ["c++", "-fsyntax-only", "-w", f"-I{tmp_path}", f"-I{folder}", source]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("chip", ["TU104", "GA100", "AD102", "GH100", "GB202"])
+def test_each_chip_has_the_metrics_that_the_rules_need(path, chip):
+    catalog = MetricCatalog(cupti.Cupti(str(path)), chip)
+    names = catalog.present(metrics.COLLECTED)
+    assert [full for name in names for full in catalog.full_names(name)] == names
+    lacking = set(metrics.COLLECTED) - set(names)
+    assert [
+        name
+        for name in lacking
+        if not re.search("tensor_src|stalled_(gmma|imc)|dram__bytes_", name)
+    ] == []
+    assert 1 < catalog.plan(names).passes <= 20
+
+
+def test_a_metric_is_named_as_in_nsight_compute(path):
+    catalog = MetricCatalog(cupti.Cupti(str(path)), "GH100")
+    assert catalog.full_names("dram__bytes_read")[-1] == "dram__bytes_read.sum"
+    assert catalog.plan([metrics.TIME, metrics.INSTRUCTIONS]).passes == 1
+    with pytest.raises(errors.UnknownNameError, match="Did you mean 'dram__bytes_read'"):
+        catalog.full_names("dram_bytes_read.sum")
+    with pytest.raises(errors.UnknownNameError, match="no suffix '.summ'. Did you mean '.sum'"):
+        catalog.full_names("dram__bytes_read.summ")
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        (35, "NVreg_RestrictProfilingToAdminUsers=0"),
+        (26, "dcgmi"),
+        (33, "virtual GPU"),
+        (999, "a call failed"),
+    ],
+)
+def test_each_refusal_says_what_to_do(code, words):
+    assert words in explained(cupti.CuptiError(code, "a call failed"))

@@ -1,0 +1,4 @@
+from profiling.recorded_profiler import recorded
+from widgets.panel_user import use
+
+__all__ = ["recorded", "use"]
