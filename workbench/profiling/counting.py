@@ -106,8 +106,7 @@ def count_callable(
     if len(found) != len(first):
         raise DeviceError(
             f"The function launches {count(len(first), 'kernel')}, but there are counters for "
-            f"{len(found):,}. If it replays a CUDA graph, profile the code that the graph was "
-            "captured from."
+            f"{len(found):,}. Let no other thread use the GPU now."
         )
     pairs = zip(first, found, strict=True)
     return [_with_counters(request, described(device, kernel), each) for kernel, each in pairs]

@@ -30,6 +30,11 @@ INNER = {
     "metricName": "metric.pMetricName",
     "metricDescription": "metric.pMetricDescription",
 }
+IN_A_MARKER = {
+    "processId": "objectId.pt.processId",
+    "threadId": "objectId.pt.threadId",
+    "streamId": "objectId.dcs.streamId",
+}
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +62,8 @@ def test_the_structs_are_laid_out_as_in_the_headers(path, tmp_path):
     def require_fields(struct, ours, skipped):
         for name, kind in ours._fields_[skipped:]:
             member = INNER.get(name, name) if skipped else name
+            if struct == "CUpti_ActivityMarker2":
+                member = IN_A_MARKER.get(name, name)
             same = f"offsetof({struct}, {member}) == {getattr(ours, name).offset}"
             size = f"sizeof((({struct}*)0)->{member}) == {ctypes.sizeof(kind)}"
             rows.append(

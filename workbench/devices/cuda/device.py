@@ -12,6 +12,7 @@ from workbench.devices.cuda.memory import CudaMemory
 from workbench.devices.cuda.notebook_output import watch_cells
 from workbench.devices.cuda.profiling.profiler import CudaProfiler
 from workbench.devices.cuda.timing.timer import CudaTimer
+from workbench.devices.cuda.tracing.tracer import CudaTracer
 from workbench.devices.interfaces.device import Device
 from workbench.model.launch.limits import Limits
 
@@ -39,4 +40,5 @@ def open_gpu(index: int) -> Device:
         executor=CudaExecutor(context),
         timer=CudaTimer(context, arch),
         profiler=CudaProfiler(context),
+        tracer=CudaTracer(context),
     )

@@ -17,6 +17,7 @@ from workbench.devices.interfaces.memory import Memory
 from workbench.devices.interfaces.profiler import Profiler
 from workbench.devices.interfaces.sanitizer import Sanitizer
 from workbench.devices.interfaces.timer import Timer
+from workbench.devices.interfaces.tracer import Tracer
 from workbench.errors import ArgumentTypeError
 from workbench.model.launch.limits import Limits
 from workbench.support.numbers import whole_number
@@ -30,7 +31,7 @@ class Device:
     On an `emulated` device, `arch` is the architecture modelled, and times are not GPU times.
 
     The rest of this package works through its `compiler`, `memory`, `executor` and `timer`, and its
-    `sanitizer` and `profiler` if it has them.
+    `sanitizer`, `profiler` and `tracer` if it has them.
     """
 
     name: str
@@ -45,6 +46,7 @@ class Device:
     timer: Timer
     sanitizer: Sanitizer | None = None
     profiler: Profiler | None = None
+    tracer: Tracer | None = None
 
     def __repr__(self) -> str:
         return f"<Device {self.name}: {self.description}, {self.arch}>"

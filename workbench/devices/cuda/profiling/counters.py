@@ -22,6 +22,8 @@ _RANGE_PER_KERNEL, _OUR_OWN_REPLAY = 1, 3
 @contextmanager
 def counter_reader(cupti: Cupti, context: Context, plan: CollectionPlan) -> Iterator[CounterReader]:
     """The first read is the slow one. The metrics cannot change: CUPTI would then give NaN."""
+    # A timeline may have had to reset CUPTI since the last time.
+    cupti.call("ProfilerInitialize")
     profiler = cupti.call("RangeProfilerEnable", ctx=context.address).pRangeProfilerObject
     try:
         yield _Reader(cupti, context, plan, profiler).read

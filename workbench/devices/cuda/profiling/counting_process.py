@@ -92,8 +92,10 @@ def _loaded(driver: _Driver, launch: dict[str, Any]) -> tuple[ctypes.c_void_p, b
         packet[slot : slot + 8] = (base + place).to_bytes(8, "little")
     for symbol, place, size in launch["variables"]:
         variable = driver.get("cuModuleGetGlobal_v2", None, module, symbol.encode())
-        source = ctypes.c_void_p(base + place)
-        driver.call("cuMemcpyDtoD_v2", variable, source, ctypes.c_size_t(size))
+        # After a copy within the GPU, CUPTI would count nothing.
+        value, length = ctypes.create_string_buffer(size), ctypes.c_size_t(size)
+        driver.call("cuMemcpyDtoH_v2", value, ctypes.c_void_p(base + place), length)
+        driver.call("cuMemcpyHtoD_v2", variable, value, length)
     return driver.get("cuModuleGetFunction", module, launch["symbol"].encode()), packet
 
 

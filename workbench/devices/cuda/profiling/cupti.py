@@ -18,6 +18,8 @@ _TYPES: dict[str, Any] = {
 _RANGE, _HOST = "pRangeProfilerObject", "pHostObject"
 _IMAGE, _NAMES = "pCounterDataImage counterDataImageSize", "ppMetricNames numMetrics"
 _RECORDS = "ctx numOfPatchedInstructionRecords numOfInstances"
+_STREAM = "deviceId:32 contextId:32 streamId:32"
+_COPY = f"kind:32 copyKind:8 srcKind:8 dstKind:8 flags:8 bytes start end {_STREAM}"
 
 # Each function's fields, after the size and the reserved pointer. A field has 64 bits unless a
 # number follows it. The size that CUPTI expects ends with the last field, or else at the bar.
@@ -69,10 +71,19 @@ STRUCTS = {
     "SassMetrics_Config": "metricId outputGranularity:8",
     "SassMetrics_Data": "structSize pPriv cubinCrc:32 functionIndex:32 functionName pcOffset:32 "
     "pInstanceValues",
-    # Only its start, which later versions of the record keep.
+    "CallbackData": "callbackSite:32 functionName functionParams functionReturnValue symbolName "
+    "context contextUid:32 correlationData correlationId:32",
+    # Only the start of each activity record, which its later versions keep.
+    "ActivityAPI": "kind:32 cbid:32 start end processId:32 threadId:32 correlationId:32",
+    "ActivityMarker2": "kind:32 flags:32 timestamp id:32 objectKind:32 processId:32 threadId:32 "
+    "streamId:32 pad:32 name",
+    "ActivityMemcpy5": f"{_COPY} correlationId:32",
+    "ActivityMemcpyPtoP4": f"{_COPY} srcDeviceId:32 srcContextId:32 dstDeviceId:32 dstContextId:32 "
+    "correlationId:32",
+    "ActivityMemset4": f"kind:32 value:32 bytes start end {_STREAM} correlationId:32",
     "ActivityKernel9": "kind:32 cacheConfig:8 sharedMemoryConfig:8 registersPerThread:16 "
     "partitionedGlobalCacheRequested:32 partitionedGlobalCacheExecuted:32 start end completed "
-    "deviceId:32 contextId:32 streamId:32 gridX:32 gridY:32 gridZ:32 blockX:32 blockY:32 blockZ:32 "
+    f"{_STREAM} gridX:32 gridY:32 gridZ:32 blockX:32 blockY:32 blockZ:32 "
     "staticSharedMemory:32 dynamicSharedMemory:32 localMemoryPerThread:32 localMemoryTotal:32 "
     "correlationId:32 gridId name",
 }
@@ -131,6 +142,9 @@ class Cupti:
     def has(self, function: str) -> bool:
         return hasattr(self._library, f"cupti{function}")
 
+    def function(self, name: str) -> Any:
+        return getattr(self._library, f"cupti{name}")
+
     def call(self, function: str, **fields: Any) -> Any:
         """Return the struct, with its outputs. A field takes an int, text or a ctypes object."""
         kind, size = parameter_type(function)
@@ -145,13 +159,17 @@ class Cupti:
         return struct
 
     def call_with(self, function: str, *arguments: Any) -> None:
-        if code := getattr(self._library, f"cupti{function}")(*arguments):
+        if code := self.function(function)(*arguments):
             label = ctypes.c_char_p()
             self._library.cuptiGetResultString(code, ctypes.byref(label))
             raise CuptiError(code, f"cupti{function} gave {(label.value or b'an error').decode()}")
 
     def succeeds(self, function: str, *arguments: Any) -> bool:
-        return not getattr(self._library, f"cupti{function}")(*arguments)
+        return not self.function(function)(*arguments)
+
+    def now(self) -> int:
+        self.call_with("GetTimestamp", ctypes.byref(now := ctypes.c_uint64()))
+        return now.value
 
     def chip_name(self, index: int) -> str:
         self.call("ProfilerInitialize")

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from ctypes import c_uint8
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 
-from cuda import pathfinder
+import numpy as np
 
 from workbench.devices.cuda.context import Context
-from workbench.devices.cuda.probe import cuda_major
-from workbench.devices.cuda.profiling.activity import launched_by
+from workbench.devices.cuda.profiling import library
 from workbench.devices.cuda.profiling.counters import counter_reader
-from workbench.devices.cuda.profiling.cupti import Cupti, CuptiError
+from workbench.devices.cuda.profiling.cupti import Cupti, CuptiError, text_at
 from workbench.devices.cuda.profiling.instruction_counts import CountingProcess
 from workbench.devices.cuda.profiling.metric_catalog import MetricCatalog
 from workbench.devices.cuda.profiling.stall_sampling import sample_stalls
 from workbench.devices.cuda.profiling.unavailable import explained
+from workbench.devices.cuda.tracing import activity
 from workbench.devices.interfaces.function import Call
 from workbench.devices.interfaces.profiler import (
     CounterReader,
@@ -28,28 +27,7 @@ from workbench.devices.interfaces.profiler import (
     Profiler,
     StallSamples,
 )
-from workbench.interop import torch_internals
-
-# CUPTI's state belongs to the whole process.
-_lock = threading.RLock()
-
-
-@cache
-def _library() -> Cupti:
-    """Use the one that is loaded already, as PyTorch's is."""
-    install = f'pip install "cuda-toolkit[cupti]=={cuda_major()}.*"'
-    try:
-        cupti = Cupti(str(pathfinder.load_nvidia_dynamic_lib("cupti").abs_path))
-    except (RuntimeError, OSError):
-        raise NoCountersError(
-            f"CUPTI, which reads the counters, did not load. Run: {install}"
-        ) from None
-    if not cupti.has("RangeProfilerEnable"):
-        raise NoCountersError(
-            f"The CUPTI in this process, '{cupti.path}', is older than CUDA 12.6. Update the "
-            f"package that loaded it, such as PyTorch, or run: {install} --upgrade"
-        )
-    return cupti
+from workbench.model.launch.bounds import dim3
 
 
 class CudaProfiler(Profiler):
@@ -59,14 +37,9 @@ class CudaProfiler(Profiler):
 
     @contextmanager
     def _in_use(self) -> Iterator[Cupti]:
-        if torch_internals.is_profiling():
-            raise NoCountersError(
-                "torch.profiler is recording, and each profiler would spoil the other's results. "
-                "Call this before or after it."
-            )
-        with _lock, self._context.current():
+        with library.in_use("wb.profile") as cupti, self._context.current():
             try:
-                yield _library()
+                yield cupti
             except CuptiError as error:
                 # A kernel's fault shows in CUPTI as an unknown error.
                 self._context.wait()
@@ -74,7 +47,7 @@ class CudaProfiler(Profiler):
 
     @cached_property
     def _catalog(self) -> MetricCatalog:
-        cupti, context = _library(), self._context
+        cupti, context = library.loaded(), self._context
         chip, ask = cupti.chip_name(context.index), "ProfilerGetCounterAvailability"
         size = cupti.call(ask, ctx=context.address).counterAvailabilityImageSize
         image = (c_uint8 * size)()
@@ -100,8 +73,22 @@ class CudaProfiler(Profiler):
             yield read
 
     def launched_by(self, run: Callable[[], None]) -> list[LaunchedKernel]:
-        with self._in_use() as cupti:
-            return launched_by(cupti, self._context, run)
+        # This takes no subscription, so whatever torch.profiler has left behind can stay.
+        context, kind = self._context, activity.KERNEL
+        with self._in_use() as cupti, activity.collected(cupti, context, [kind]) as records:
+            run()
+        own = records[kind][records[kind]["deviceId"] == context.index]
+        return [
+            LaunchedKernel(
+                text_at(int(each["name"])),
+                dim3([int(each[f"grid{axis}"]) for axis in "XYZ"]),
+                dim3([int(each[f"block{axis}"]) for axis in "XYZ"]),
+                int(each["registersPerThread"]),
+                int(each["staticSharedMemory"]),
+                int(each["dynamicSharedMemory"]),
+            )
+            for each in np.sort(own, order=["correlationId", "start"])
+        ]
 
     def sample_stalls(
         self, call: Call, image: bytes, prepare: Callable[[], None], seconds: float
@@ -110,4 +97,4 @@ class CudaProfiler(Profiler):
             return sample_stalls(cupti, self._context, call, image, prepare, seconds)
 
     def instruction_counter(self) -> InstructionCounter:
-        return CountingProcess(self._context, _library().path)
+        return CountingProcess(self._context, library.loaded().path)

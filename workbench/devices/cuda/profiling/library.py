@@ -1,0 +1,53 @@
+"""The one CUPTI of this process, which one profiler at a time may use."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from cuda import pathfinder
+
+from workbench.devices.cuda.probe import cuda_major
+from workbench.devices.cuda.profiling.cupti import Cupti
+from workbench.devices.interfaces.profiler import NoCountersError
+from workbench.interop import torch_internals
+
+_lock = threading.RLock()
+_users: list[str] = []
+
+
+@cache
+def loaded() -> Cupti:
+    """Use the one that is loaded already, as PyTorch's is."""
+    install = f'pip install "cuda-toolkit[cupti]=={cuda_major()}.*"'
+    try:
+        cupti = Cupti(str(pathfinder.load_nvidia_dynamic_lib("cupti").abs_path))
+    except (RuntimeError, OSError):
+        raise NoCountersError(
+            f"CUPTI, which NVIDIA's profilers are built on, did not load. Run: {install}"
+        ) from None
+    if not cupti.has("RangeProfilerEnable"):
+        raise NoCountersError(
+            f"The CUPTI in this process, '{cupti.path}', is older than CUDA 12.6. Update the "
+            f"package that loaded it, such as PyTorch, or run: {install} --upgrade"
+        )
+    return cupti
+
+
+@contextmanager
+def in_use(user: str) -> Iterator[Cupti]:
+    """Another thread's use is waited for. In this thread, only the same `user` may nest."""
+    with _lock:
+        theirs = ["torch.profiler"] if torch_internals.is_profiling() else []
+        if others := [each for each in (*_users, *theirs) if each != user]:
+            raise NoCountersError(
+                f"{others[0]} is recording, and each profiler would spoil the other's results. "
+                f"Call {user} before or after it."
+            )
+        _users.append(user)
+        try:
+            yield loaded()
+        finally:
+            _users.pop()

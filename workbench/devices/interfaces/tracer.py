@@ -1,0 +1,28 @@
+"""The optional part of a device that records a running program."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from workbench.model.results.events import EVENT, Events
+
+
+@dataclass
+class Recording:
+    """It is filled in when recording ends. Times are nanoseconds since it began."""
+
+    events: Events = field(default_factory=lambda: Events(np.zeros(0, EVENT), [""]))
+    duration: int = 0
+
+
+class Tracer(ABC):
+    @abstractmethod
+    def recording(self, lines: bool) -> AbstractContextManager[Recording]:
+        """Record all threads. With `lines`, each call gets the user's file and line.
+
+        It waits for queued work at both ends, and raises `DeviceError` if any event was lost.
+        """

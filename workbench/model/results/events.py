@@ -1,0 +1,96 @@
+"""What happened on the GPU and on the host, as a table that can hold millions of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+MAX_EVENTS = 5_000_000
+
+
+class Kind(IntEnum):
+    """The first three run on a GPU. A call is of CUDA, a range is NVTX's, and an op PyTorch's."""
+
+    KERNEL = 0
+    COPY = 1
+    FILL = 2
+    CALL = 3
+    RANGE = 4
+    OP = 5
+
+
+# Times are nanoseconds. `lane` is a stream on the GPU, and a thread on the host. Work on the GPU
+# has the `correlation` of the call that queued it. Zero means unknown, except in those first five.
+EVENT = np.dtype(
+    [
+        ("kind", "u1"),
+        ("device", "<u2"),
+        ("lane", "<i8"),
+        ("start", "<i8"),
+        ("end", "<i8"),
+        ("correlation", "<i8"),
+        ("grid", "<u4", 3),
+        ("block", "<u2", 3),
+        ("registers", "<u2"),
+        ("shared_mem", "<u4"),
+        ("bytes", "<i8"),
+        ("line", "<u4"),
+        ("name", "<u4"),
+        ("op", "<u4"),
+        ("shapes", "<u4"),
+        ("file", "<u4"),
+    ]
+)
+# These hold positions in a list of texts, whose first is empty.
+TEXT_FIELDS = "name", "op", "shapes", "file"
+
+
+class Events(NamedTuple):
+    rows: np.ndarray
+    texts: list[str]
+
+    def on_gpu(self) -> np.ndarray:
+        return self.rows[self.rows["kind"] <= Kind.FILL]
+
+    def of_kind(self, kind: Kind) -> np.ndarray:
+        return self.rows.compress(self.rows["kind"] == kind)
+
+
+class Texts:
+    """Numbers each distinct text."""
+
+    def __init__(self, texts: Iterable[str] = ("",)) -> None:
+        self._numbers = {text: number for number, text in enumerate(texts)}
+
+    def number(self, text: str) -> int:
+        return self._numbers.setdefault(text, len(self._numbers))
+
+    def numbers(self, keys: np.ndarray, text_of: Callable[[Any], str]) -> np.ndarray:
+        """Return the number of each key's text, which is worked out once for equal keys."""
+        distinct, positions = np.unique(keys, return_inverse=True)
+        numbers = [self.number(text_of(key)) for key in distinct.tolist()]
+        found: np.ndarray = np.take(numbers, positions)
+        return found
+
+    def as_list(self) -> list[str]:
+        return list(self._numbers)
+
+
+def new_rows(kind: Kind, count: int, **columns: Any) -> np.ndarray:
+    rows = np.zeros(count, EVENT)
+    rows["kind"] = kind
+    for name, values in columns.items():
+        rows[name] = values
+    return rows
+
+
+def positions_in(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Return where each of `wanted` first stands in `keys`, or -1."""
+    if not len(keys):
+        return np.full(len(wanted), -1)
+    order = np.argsort(keys, kind="stable")
+    found = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
+    return np.where(keys[found] == wanted, found, -1)
