@@ -14,6 +14,8 @@ dependencies:
   - cuda-bindings>=12.9,<14
   - cuda-cccl
   - cuda-cudart-dev
+  - cuda-cupti
+  - cuda-nvdisasm
   - cuda-nvrtc
   - cuda-pathfinder>=1.4
   - dask-core>=2025.1

@@ -41,9 +41,9 @@ RULES = {
     "atomics": "CPIStall",
     "barrier": "CPIStall",
 }
-# These do not depend on what the caches hold, and the others are compared with a cold one.
 COUNTS = [
-    metrics.INSTRUCTIONS,
+    *(metrics.INSTRUCTIONS, metrics.L2_READ, metrics.L2_WRITTEN),
+    *(metrics.DRAM_READ[0], metrics.DRAM_WRITTEN[0]),
     *(
         f(space, op)
         for f in (metrics.requests, metrics.sectors)
@@ -58,8 +58,6 @@ BY_INSTRUCTION = {
     "memory_l1_wavefronts_shared": "wavefronts",
     "memory_l1_wavefronts_shared_ideal": "fewest_wavefronts",
 }
-COLD_COUNTS = [metrics.DRAM_READ[0], metrics.DRAM_WRITTEN[0], metrics.L2_READ, metrics.L2_WRITTEN]
-COLD_CASES = "transpose_by_columns", "array_of_structs", "unpadded_tile", "double_literals"
 # Each takes about 100 µs.
 TIMED = "strided_exponentials", "healthy_sum_of_squares"
 
@@ -160,28 +158,23 @@ def judge(title: str, outcomes: list[Outcome], theirs: dict[str, float]) -> bool
     return hits and max(healthy) <= 1.2 and ours <= ncu / 2
 
 
+def counts_of(profile: wb.Profile) -> dict[str, float]:
+    counted = [each.counts for each in profile.instructions]
+    totals = {m: sum(getattr(each, f) for each in counted) for m, f in BY_INSTRUCTION.items()}
+    return {metric: profile.metrics[metric] for metric in COUNTS} | totals
+
+
 def compare_counts(outcomes: dict[str, Outcome], theirs: dict[str, wb.Profile]) -> None:
-    pairs = []
-    for name, other in theirs.items():
-        ours, counted = (
-            outcomes[name].profile,
-            [each.counts for each in outcomes[name].profile.instructions],
-        )
-        values = {metric: ours.metrics[metric] for metric in COUNTS}
-        values |= {
-            metric: sum(getattr(each, field) for each in counted)
-            for metric, field in BY_INSTRUCTION.items()
-        }
-        if name in COLD_CASES:
-            cold = wb.profile(CASES[name].record(False), cache="cold", experiments=False)
-            values |= {metric: cold.metrics[metric] for metric in COLD_COUNTS}
-        pairs += [
-            (name, m, v, other.metrics[m]) for m, v in values.items() if v or other.metrics[m]
-        ]
-    far = [each for each in pairs if abs(each[2] - each[3]) > 0.03 * each[3]]
-    print(f"\n{len(pairs) - len(far)} of {len(pairs)} counts are within 3% of ncu's.")
-    for name, metric, ours_value, their_value in far:
-        print(f"  {name}, {metric}: {ours_value:,.0f} against {their_value:,.0f}")
+    """Both tools are at their defaults, so only ncu empties the caches before each pass."""
+    ours = {name: counts_of(outcomes[name].profile) for name in theirs}
+    print("\nCounts within 3% of ncu's, of those that are not zero")
+    for metric in (*COUNTS, *BY_INSTRUCTION):
+        pairs = {n: (ours[n][metric], other.metrics[metric]) for n, other in theirs.items()}
+        far = {n: (a, b) for n, (a, b) in pairs.items() if abs(a - b) > 0.03 * b}
+        total = sum(map(any, pairs.values()))
+        print(f"{total - len(far):>3} of {total:<3} {metric}")
+        for name, (a, b) in far.items():
+            print(f"{'':12}{name}: {a:,.0f} against {b:,.0f}")
 
 
 def time_profiles() -> None:

@@ -58,6 +58,12 @@ def main() -> None:
         launch.locator("image").first.wait_for()
         save(lab, "replay", launch)
 
+        lab.clear()
+        profile = lab.panel("wb.library['transpose_tiled'].recorded_profile()")
+        profile.get_by_role("tab", name="Source").click()
+        profile.get_by_role("table", name="SASS", exact=True).wait_for()
+        save(lab, "profile", profile)
+
         lab.theme("dark")
         lab.clear()
         bench = lab.panel("wb.show()")

@@ -42,7 +42,7 @@ def test_every_plot_is_a_figure(cmd):
     with wb.capture() as captured:
         cmd.launch()
     sweep = sweep_of(lambda p: 1e-3 * p["A"] * p["B"], A=[1, 2, 9], B=[1, 2])
-    kinds = [(sweep, kind) for kind in SWEEP_PLOTS if kind not in ("roofline", "metrics")]
+    kinds = [(sweep, kind) for kind in SWEEP_PLOTS if kind not in ("roofline", "metrics", "energy")]
     kinds += [(cmd, kind) for kind in ("bounds", "passes", "waves", "packet", "occupancy")]
     kinds += [
         (each, None) for each in (captured, cmd.packet, cmd.bounds, cmd.occupancy, wb.measure(cmd))
@@ -114,7 +114,7 @@ def test_a_large_sweeps_plots_stay_small_and_keep_the_best():
     sweep = sweep_of(
         lambda p: chance.lognormvariate(-7, 1) if p["A"] else None, A=range(150), B=range(100)
     )
-    for kind in SWEEP_PLOTS.keys() - {"roofline", "metrics"}:
+    for kind in SWEEP_PLOTS.keys() - {"roofline", "metrics", "energy"}:
         drawn = "".join(svg.draw(chart, live=True) for chart in charts_of(sweep, kind))
         assert (len(drawn) < 450_000, 'data-pick="0"' in drawn or kind == "importance") == (
             True,

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from importlib.util import find_spec
 
 import pytest
 from sources import SAMPLES
@@ -78,3 +79,32 @@ def test_what_cannot_be_read_is_named(load, text, words):
 def test_a_damaged_report_is_named(load):
     with pytest.raises(errors.FormatError, match="ncu-report|no kernel"):
         load(b"NVR\0" + bytes(range(200)))
+
+
+def test_a_report_has_its_source_and_counts_by_line(load):
+    # Importing it would load its own copy of a library of CUPTI's.
+    if not find_spec("ncu_report"):
+        pytest.skip("no ncu-report")
+    profile = load((SAMPLES / "strided.ncu-rep").read_bytes())
+    worst = profile.to_frame().sort_values("share").iloc[-1]
+    assert (profile.kernel_name, worst.source) == ("strided", "y[i] = x[8 * i];")
+    assert (worst.sectors_per_request, worst.excess_sectors) == (32, 28 * (1 << 22) // 32)
+
+
+def test_a_metric_with_no_unit_of_the_gpu_in_its_name_is_kept(load):
+    head = '"ID","Kernel Name","gpu__time_duration.sum","inst_executed"\n"","","us","inst"\n'
+    assert load(f'{head}"0","k","12.5","640"\n'.encode()).metrics["inst_executed"] == 640
+
+
+def test_the_columns_may_be_in_any_order_and_case_but_a_time_needs_its_unit(load):
+    head, units, *rows = (row[::-1] for row in csv.reader(io.StringIO(RAW)))
+
+    def text(*rows):
+        csv.writer(file := io.StringIO()).writerows(rows)
+        return file.getvalue().encode()
+
+    assert load(text(map(str.upper, head), units, *rows)).verdict == load(RAW.encode()).verdict
+    with pytest.raises(errors.FormatError, match="a time with no unit"):
+        load(text(head, *rows))
+    with pytest.raises(errors.FormatError, match="Row 3 .* has no ID"):
+        load(text(head, units, units, *rows))

@@ -28,8 +28,9 @@ from workbench.model.results.sweep import Sweep
 
 # The program's own output may come first.
 _HEADER = re.compile(
-    r'^[ ,;\t]*?"?ID"? *([,;\t|]).*\bKernel Name\b.*(?:Metric Name|__)', re.M | re.I
+    r"^(?=.*\bID\b)(?=.*\bKernel Name\b)(?=.*(?:Metric Name|__))[^,;\t|\n]*([,;\t|])", re.M | re.I
 )
+_KNOWN = {name.lower(): name for name in (*metrics.COLLECTED, *metrics.OF_THE_LAUNCH)}
 _SOURCE_PAGE = re.compile(r'"?Address"?[,;\t]"?Source\b.*Warp Stall Sampling')
 _HEAD = 1 << 20
 _PREFIXED = re.compile(r"([KMGT])(byte|hz|sector|request|inst|cycle)")
@@ -92,8 +93,12 @@ def read(text: str, name: str, options: LoadOptions) -> Profile | Sweep | None:
             require_few(name, len(launches) + 1)
             launches[row["id"]] = _launch(row)
         launch, value = launches[row["id"]], cells.value(cell, decimal)
-        if metric == "device__attribute_display_name":
+        if metric.lower() == "device__attribute_display_name":
             launch.device = cell
+        elif metric == metrics.TIME and not unit_named(unit):
+            raise table.error(
+                place, "Metric Value", "is a time with no unit."
+            )
         elif type(value) in (int, float) and math.isfinite(value):
             launch.values[metric] = value * _scale(unit)
         elif metric in metrics.COLLECTED and not cells.is_blank(cell):
@@ -118,33 +123,37 @@ def _cells(text: str, start: int, separator: str, name: str) -> Iterator[_Cell]:
     names = [each.strip() for each in next(reader)]
     while not names[-1]:
         names.pop()
-    keys, units, top = (
-        [each.lower() for each in names],
-        dict[str, str](),
-        text.count("\n", 0, start),
-    )
+    keys, units = [each.lower() for each in names], dict[str, str]()
+    top = text.count("\n", 0, start)
+    own_metrics = {k: _KNOWN.get(k, n) for k, n in zip(keys, names, strict=True) if "_" in k}
     is_long = "metric name" in keys
+    if not {"id", "kernel name"} <= set(keys):
+        raise FormatError(
+            f"'{name}' lacks Nsight Compute's column ID or Kernel Name."
+        )
     needed = keys.index("metric value") + 1 if is_long else len(keys)
     for record in reader:
         row, number = dict(zip(keys, map(str.strip, record), strict=False)), top + reader.line_num
-        if len(row) > 1 and not row.get("id") and not (is_long or units):
-            units = row if any(row.values()) else {}
+        if not (is_long or row.get("id")) and len(row) > 1 and any(row.values()):
+            if units:
+                raise FormatError(
+                    f"Row {number} of '{name}' has no ID, and the units are above."
+                )
+            units = row
         # The details page may hold small tables of other shapes.
         elif row.get("id", "").isdecimal() and row.get("process id", "0").isdecimal():
             if len(record) < needed:
                 raise FormatError(f"Row {number} of '{name}' is cut short. Export it again.")
             if not is_long:
-                pairs = zip(keys, names, strict=True)
-                yield from (
-                    _Cell(number, row, n, units.get(k, ""), row[k]) for k, n in pairs if "__" in k
-                )
+                for key, metric in own_metrics.items():
+                    yield _Cell(number, row, metric, units.get(key, ""), row[key])
             elif metric := _metric(row["metric name"], unit := row.get("metric unit", "")):
                 yield _Cell(number, row, metric, unit, row["metric value"])
 
 
 def _metric(label: str, unit: str) -> str | None:
-    if "__" in label:
-        return label
+    if "_" in label:
+        return _KNOWN.get(label.lower(), label)
     # Two figures are called Memory Throughput, and the one that we want is a percentage.
     return None if "byte/s" in unit else _LABELS.get(label.lower())
 
@@ -153,7 +162,9 @@ def _launch(row: dict[str, str]) -> ReportedLaunch:
     declaration = row["kernel name"].removeprefix("void ")
     name = re.split(r"(?<=\w)[<(]", declaration)[0].rpartition("::")[2]
     major, _, minor = row.get("cc", "").replace(",", ".").partition(".")
-    return ReportedLaunch(name, arch=f"sm_{major}{minor or 0}" if major else "")
+    return ReportedLaunch(
+        name or f"launch {row['id']}", arch=f"sm_{major}{minor or 0}" if major else ""
+    )
 
 
 def _scale(unit: str) -> float:
