@@ -96,9 +96,7 @@ def read(text: str, name: str, options: LoadOptions) -> Profile | Sweep | None:
         if metric.lower() == "device__attribute_display_name":
             launch.device = cell
         elif metric == metrics.TIME and not unit_named(unit):
-            raise table.error(
-                place, "Metric Value", "is a time with no unit."
-            )
+            raise table.error(place, "Metric Value", "is a time with no unit.")
         elif type(value) in (int, float) and math.isfinite(value):
             launch.values[metric] = value * _scale(unit)
         elif metric in metrics.COLLECTED and not cells.is_blank(cell):
@@ -128,25 +126,21 @@ def _cells(text: str, start: int, separator: str, name: str) -> Iterator[_Cell]:
     own_metrics = {k: _KNOWN.get(k, n) for k, n in zip(keys, names, strict=True) if "_" in k}
     is_long = "metric name" in keys
     if not {"id", "kernel name"} <= set(keys):
-        raise FormatError(
-            f"'{name}' lacks Nsight Compute's column ID or Kernel Name."
-        )
+        raise FormatError(f"'{name}' lacks Nsight Compute's column ID or Kernel Name.")
     needed = keys.index("metric value") + 1 if is_long else len(keys)
     for record in reader:
         row, number = dict(zip(keys, map(str.strip, record), strict=False)), top + reader.line_num
         if not (is_long or row.get("id")) and len(row) > 1 and any(row.values()):
             if units:
-                raise FormatError(
-                    f"Row {number} of '{name}' has no ID, and the units are above."
-                )
+                raise FormatError(f"Row {number} of '{name}' has no ID, and the units are above.")
             units = row
         # The details page may hold small tables of other shapes.
         elif row.get("id", "").isdecimal() and row.get("process id", "0").isdecimal():
             if len(record) < needed:
                 raise FormatError(f"Row {number} of '{name}' is cut short. Export it again.")
             if not is_long:
-                for key, metric in own_metrics.items():
-                    yield _Cell(number, row, metric, units.get(key, ""), row[key])
+                for key, label in own_metrics.items():
+                    yield _Cell(number, row, label, units.get(key, ""), row[key])
             elif metric := _metric(row["metric name"], unit := row.get("metric unit", "")):
                 yield _Cell(number, row, metric, unit, row["metric value"])
 
