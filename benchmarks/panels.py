@@ -81,10 +81,10 @@ CHANGE = f"""async (cell, block) => {{ {PAINTED}
     await until(cell, () => picture() && picture() !== before);
     return (performance.now() - began) / 1000;
 }}"""
-SHOW = f"""async cell => {{ {PAINTED}
+SHOW = f"""async (cell, table) => {{ {PAINTED}
     const began = performance.now();
     jupyterapp.commands.execute("notebook:run-cell");
-    await until(cell, () => cell.querySelector(".wb-live table[aria-label=trials] tbody tr"));
+    await until(cell, () => cell.querySelector(`.wb-live table[aria-label=${{table}}] tbody tr`));
     return (performance.now() - began) / 1000;
 }}"""
 
@@ -138,7 +138,7 @@ def first_pages(notebook: Any) -> bool:
             loads[size].append(time.perf_counter() - began)
             cell = notebook.add("sweep")
             time.sleep(0.5)
-            times[size].append(cell.evaluate(SHOW))
+            times[size].append(cell.evaluate(SHOW, "trials"))
     large, small = (statistics.median(each) for each in loads.values())
     report("Loading 100,000 trials", large, "1,000 trials", small, None, "ms")
     large, small = (statistics.median(each) for each in times.values())

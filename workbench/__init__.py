@@ -27,8 +27,11 @@ from workbench.model.results.findings import Finding, Report
 from workbench.model.results.profile import Cause, Profile
 from workbench.model.results.profile_comparison import ProfileComparison
 from workbench.model.results.sweep import Sweep, Trial
+from workbench.model.results.timeline import Timeline
+from workbench.model.results.timeline_comparison import TimelineComparison
 from workbench.model.results.timing import Timing
 from workbench.profiling.profile import profile
+from workbench.profiling.timeline import timeline
 from workbench.runtime.graph.capture import capture, capture_begin, capture_end
 from workbench.runtime.graph.graph import Graph
 from workbench.runtime.kernel import Kernel
@@ -74,6 +77,8 @@ __all__ = [
     "Report",
     "Space",
     "Sweep",
+    "Timeline",
+    "TimelineComparison",
     "Timing",
     "Trace",
     "Trial",
@@ -104,6 +109,7 @@ __all__ = [
     "show",
     "simulate",
     "teaching",
+    "timeline",
     "to_numpy",
     "trace",
     "tune",
@@ -118,6 +124,7 @@ def plot(
     A sweep has "ranking", "heatmap" (of the parameters `x` and `y`), "importance", "effects",
     "registers", "occupancy", "progress", "samples", "metrics" (`y` against `x`), "energy" and
     "roofline". A profile has "limits", "lines", "stalls", "instructions", "memory" and "roofline".
+    A timeline has "events", "kernels" and "idle".
     A launch has "bounds", "passes", "waves", "packet" and "occupancy". A graph has "graph" and
     "times". A trace has "elements", of its first warp. The first is the default. Raises
     `ArgumentValueError`, with the reason, for one that cannot be drawn.

@@ -28,6 +28,7 @@ from workbench.model.results.comparison import (
 )
 from workbench.model.results.profile import Profile
 from workbench.model.results.sweep import RIGHT, UNKNOWN_DEVICE, Sweep
+from workbench.model.results.timeline import Timeline
 from workbench.support.text import count
 
 REGRESSION = 1
@@ -38,7 +39,7 @@ def add_command(commands: Any) -> None:
         commands,
         "compare",
         _run,
-        "compare B with A config by config, with a portability table across GPUs, or two profiles",
+        "compare B with A config by config, or two profiles or timelines",
         f"{REGRESSION} if B is slower, fails where A ran, or a sweep ended early, ",
     )
     parser.add_argument("a", type=Path, metavar="A", help="the baseline")
@@ -84,9 +85,9 @@ def _run(arguments: argparse.Namespace) -> int:
     try:
         files = _read_files(arguments, paths)
     except NoSweepError as error:
-        if not isinstance(error.found, Profile):
+        if not isinstance(error.found, Profile | Timeline):
             raise
-        return _of_profiles(arguments, paths)
+        return _of_two(arguments, paths)
     with step(arguments, "Comparing"):
         found, skipped = _comparisons(arguments, paths, files)
     if arguments.output and len(found) > 1:
@@ -108,19 +109,22 @@ def _run(arguments: argparse.Namespace) -> int:
     return _outcome(arguments, files, found, skipped)
 
 
-def _of_profiles(arguments: argparse.Namespace, paths: list[Path]) -> int:
+def _of_two(arguments: argparse.Namespace, paths: list[Path]) -> int:
     a, b, *more = (load(path, **file_commands.load_options(arguments)) for path in paths)
-    if more or not (isinstance(a, Profile) and isinstance(b, Profile)):
-        raise ArgumentValueError("A profile is compared with one other profile, and nothing else.")
-    comparison = compare(a, b, margin=arguments.margin)
+    if more or type(a) is not type(b):
+        raise ArgumentValueError("A profile or a timeline is compared with one other of its kind.")
+    comparison: Any = compare(a, b, margin=arguments.margin, noise=arguments.noise)
     print(printable(f"A: {paths[0]}\nB: {paths[1]}\n\n{comparison}\n"))
     if arguments.output:
         with file_commands.output_file(arguments, *paths) as output:
             save(comparison, output, "html")
-    if comparison.speedup is None:
+    if isinstance(a, Timeline):
+        is_slower = comparison.is_slower
+    elif comparison.speedup is None:
         raise ArgumentValueError("Only profiles that were timed on a GPU can show a regression.")
-    # A profile has one time, and no samples of it.
-    is_slower = comparison.speedup * (1 + arguments.margin) * (1 + arguments.noise) < 1
+    else:
+        # A profile has one time, and no samples of it.
+        is_slower = comparison.speedup * (1 + arguments.margin) * (1 + arguments.noise) < 1
     print("B is slower." if is_slower else "No regression.")
     return REGRESSION if is_slower else 0
 

@@ -52,12 +52,13 @@ def load(
     status: str | None = None,
     ok: object = None,
 ) -> Any:
-    """Read a `Sweep`, a `Profile`, a `Launch` or a `Graph`. The contents tell the format.
+    """Read a sweep, a profile, a timeline, a launch or a graph. The contents tell the format.
 
     A sweep may be ours, a Kernel Tuner cache, T4 results, Triton's autotune file or cache folder,
     NVBench's JSON or CSV, Nsight Systems' kernel summary, a CSV file or a DataFrame. A recorded
     measurement gives its sweep or its DataFrame. Files may be gzipped. Times are given in seconds.
     A profile may be ours, or Nsight Compute's report or CSV, in which `benchmark` picks a launch.
+    A timeline may be ours, or a trace of PyTorch's profiler.
     This compiles nothing, runs nothing and changes no file.
 
     The arrays of a launch or a graph go on `device`. In an NVBench file, `benchmark` and `device`

@@ -20,11 +20,12 @@ from workbench.support.text import brief
 
 
 def save(obj: object, path: str | os.PathLike[str], format: str | None = None) -> None:
-    """Write a launch, a graph, a sweep or a profile to one file, for `wb.load` on any device.
+    """Write a launch, a graph or a result to one file, for `wb.load` on any device.
 
     A launch's file has its kernel's source and headers, its config, and what its arrays hold now.
     A sweep can also have the `format` "csv", "t4", "triton" or "html", which follows from a name
-    that ends in .csv, .t4.json, .py or .html. A profile or a comparison can be "html".
+    that ends in .csv, .t4.json, .py or .html. A timeline can be "chrome", as a .json file.
+    It, a profile or a comparison can be "html".
     Each is gzipped if .gz follows. A name that promises another format than is written is refused.
 
     A file that is there is replaced, unless this fails. Raises `ArgumentValueError`, with the name,

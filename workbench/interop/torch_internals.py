@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
+from workbench.errors import DeviceError
 from workbench.interop.patches import observed
 from workbench.interop.versions import lacking
 
@@ -75,3 +76,22 @@ def streams_reported(report: Callable[[Any, int], None]) -> Iterator[None]:
 def is_profiling() -> bool:
     """Tell whether `torch.profiler` is recording. This one needs no PyTorch."""
     return bool(getattr(sys.modules.get("torch.autograd.profiler"), "_is_profiler_enabled", False))
+
+
+@contextmanager
+def in_a_timeline(ops: bool, exclusive: bool) -> Iterator[None]:
+    """With `ops`, each op is an NVTX range. If `exclusive`, `torch.profiler` cannot start."""
+
+    def refuse(*_: object) -> None:
+        raise DeviceError(
+            "wb.timeline is recording, and each profiler would spoil the other's results. Start "
+            "torch.profiler before or after it."
+        )
+
+    with ExitStack() as stack:
+        if profiler := sys.modules.get("torch.autograd.profiler"):
+            if exclusive and hasattr(profiler, "_prepare_profiler"):
+                stack.enter_context(observed(profiler, "_prepare_profiler", refuse))
+            if ops and sys.modules["torch"].cuda.is_available():
+                stack.enter_context(profiler.emit_nvtx(record_shapes=True))
+        yield

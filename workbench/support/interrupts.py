@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import _thread
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,3 +28,21 @@ def check() -> None:
     """Raise `KeyboardInterrupt` if this thread's work has been told to stop."""
     if (event := _stop.get()) and event.is_set():
         raise KeyboardInterrupt
+
+
+@contextmanager
+def kept_in_callbacks() -> Iterator[None]:
+    """Send an interrupt again if it strikes in a ctypes callback, from which nothing is raised."""
+    before = sys.unraisablehook
+
+    def hook(lost: sys.UnraisableHookArgs) -> None:
+        if lost.exc_type is KeyboardInterrupt:
+            threading.Timer(0.005, _thread.interrupt_main).start()
+        else:
+            before(lost)
+
+    sys.unraisablehook = hook
+    try:
+        yield
+    finally:
+        sys.unraisablehook = before

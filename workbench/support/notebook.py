@@ -30,3 +30,10 @@ def running_cell() -> CellRun | None:
     metadata = request.get("metadata") or {}
     cell = metadata.get("cellId") or metadata.get("colab", {}).get("cell_id")
     return CellRun(cell or request["content"]["code"], request["msg_id"], bool(cell))
+
+
+def cell_name(file: str) -> str:
+    """Return a name such as "In[3]" for the file that holds a cell's code, or else the file."""
+    describe = getattr(getattr(shell(), "compile", None), "format_code_name", None)
+    described = describe(file) if describe else None
+    return str(described[1]) if described else file

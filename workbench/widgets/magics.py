@@ -1,4 +1,4 @@
-"""The `%%cuda`, `%%graph` and `%%needs` cell magics, which `%load_ext workbench` adds."""
+"""The magics that `%load_ext workbench` adds: `%%cuda`, `%%graph`, `%%timeline` and `%%needs`."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from typing import Any, NoReturn
 from workbench.errors import ArgumentValueError, KernelFaultError, WorkbenchError, warn
 from workbench.languages.language import KernelOptions
 from workbench.model.launch.capture_mode import CaptureMode
+from workbench.model.results.timeline import Timeline
+from workbench.profiling.timeline import timeline
 from workbench.runtime.graph.capture import capture
 from workbench.runtime.graph.graph import Graph
 from workbench.runtime.kernel import Kernel
@@ -124,6 +126,26 @@ def run_if_present(shell: Any, line: str, cell: str) -> Any:
     return _compiled(shell, cell)()
 
 
+def _require_variable(parser: _Parser, name: str | None) -> None:
+    if name and (not name.isidentifier() or keyword.iskeyword(name)):
+        parser.error(f"{name!r} cannot be the name of a variable")
+
+
+def record_cell(shell: Any, line: str, cell: str) -> Timeline | None:
+    """Return the timeline to show."""
+    parser = _Parser("%%timeline", add_help=False, allow_abbrev=False)
+    parser.add_argument("name", nargs="?", metavar="VARIABLE")
+    parser.add_argument("--ops", action="store_true")
+    parser.add_argument("--no-lines", action="store_true")
+    parser.add_argument("--quiet", "-q", action="store_true")
+    given = parser.parsed(line)
+    _require_variable(parser, given.name)
+    recorded = timeline(_compiled(shell, cell), lines=not given.no_lines, ops=given.ops)
+    if given.name:
+        shell.user_ns[given.name] = recorded
+    return None if given.quiet else recorded
+
+
 def capture_cell(shell: Any, line: str, cell: str) -> Graph | None:
     """Return the graph to show. The cell's own errors come out as themselves."""
     parser = _Parser("%%graph", add_help=False, allow_abbrev=False)
@@ -134,8 +156,7 @@ def capture_cell(shell: Any, line: str, cell: str) -> Graph | None:
     parser.add_argument("--no-time", action="store_true")
     parser.add_argument("--quiet", "-q", action="store_true")
     given = parser.parsed(line)
-    if given.name and (not given.name.isidentifier() or keyword.iskeyword(given.name)):
-        parser.error(f"{given.name!r} cannot be the name of a variable")
+    _require_variable(parser, given.name)
     run = _compiled(shell, cell)
     with capture(CaptureMode[given.mode]) as graph:
         run()
@@ -184,6 +205,13 @@ def load(shell: Any) -> None:
         """
         return capture_cell(shell, line, cell)
 
+    def timeline(line: str, cell: str) -> Timeline | None:
+        """Run the cell as it is, and show where its time went on the GPU and the host.
+
+        %%timeline [VARIABLE] [--ops] [--no-lines] [--quiet]
+        """
+        return record_cell(shell, line, cell)
+
     def needs(line: str, cell: str) -> Any:
         """Run the cell only if these modules are installed, and otherwise say which is not.
 
@@ -191,5 +219,5 @@ def load(shell: Any) -> None:
         """
         return run_if_present(shell, line, cell)
 
-    for magic in (cuda, graph, needs):
+    for magic in (cuda, graph, timeline, needs):
         shell.register_magic_function(magic, "cell")

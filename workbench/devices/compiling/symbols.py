@@ -13,6 +13,7 @@ _LENGTH = re.compile(r"L?(\d+)")
 _OPERATION = re.compile(
     r"\b\w*(?:[Ff]unctor|[a-z]Ops?\b|Epilogue)\w*|\bcutlass_\w+|\b\w+(?=\(at::TensorIterator)"
 )
+_DECLARED = re.compile(r"(\w+)[<(]")
 _WRAPPER = re.compile(r"([AB]Unary|Binary)Functor$|ReduceOp$|gpu_kernel")
 
 
@@ -88,11 +89,15 @@ def _demangler() -> Callable[[bytes], str | None]:
 def readable_names(symbol: str) -> tuple[str, str]:
     """Return a kernel's short name, and its whole declaration.
 
-    Libraries use one template for many operations, so the short name also has the first template
-    argument that looks like one: a functor, or the function that a lambda is in.
+    `symbol` is a linker name, or a declaration already. Libraries use one template for many
+    operations, so the short name also has the first template argument that looks like one: a
+    functor, or the function that a lambda is in.
     """
-    short = plain_name(symbol).rpartition("::")[2]
-    full = _demangler()(symbol.encode()) if symbol.startswith("_Z") else None
+    if symbol.startswith("_Z"):
+        short, full = plain_name(symbol).rpartition("::")[2], _demangler()(symbol.encode())
+    else:
+        declared = _DECLARED.search(symbol)
+        short, full = declared[1] if declared else symbol, symbol
     if full is None:
         return short, symbol
     arguments = full.partition(f"{short}<")[2]

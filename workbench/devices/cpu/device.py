@@ -102,4 +102,5 @@ def open_cpu() -> Device:
         executor=CpuExecutor(emulator),
         timer=CpuTimer(emulator),
         sanitizer=CpuSanitizer(emulator),
+        tracer=emulator.tracer,
     )

@@ -18,10 +18,12 @@ from workbench.devices.cpu.abi import PAGE_SIZE, PageEntry, RunStatus
 from workbench.devices.cpu.fault_messages import Explainer
 from workbench.devices.cpu.function import CpuFunction, keep_real_addresses
 from workbench.devices.cpu.printf import Printer
+from workbench.devices.cpu.tracer import CpuTracer
 from workbench.devices.interfaces.function import Call, HostFunction
 from workbench.errors import DeviceError, InvalidLaunchError, KernelFaultError
 from workbench.interop.fork_safety import new_lock
 from workbench.model.launch.buffer import Reference
+from workbench.model.results.events import Kind
 from workbench.support import interrupts
 from workbench.support.numbers import round_up
 
@@ -87,7 +89,7 @@ class Emulator:
     def __init__(self) -> None:
         about = "threads' stacks", "Use a smaller block, cluster or local arrays."
         self._stacks, self._locals, self._copies = (ScratchMemory(*about) for _ in range(3))
-        self.lock = new_lock(self._locals.forget)
+        self.lock, self.tracer = new_lock(self._locals.forget), CpuTracer()
 
     def wait(self) -> None:
         """Only another thread's launch can still be running."""
@@ -98,7 +100,9 @@ class Emulator:
         """A fault raises, unless the run is `watched`."""
         if not call.bounds.blocks:
             return
-        with self.lock:
+        shape = {"grid": call.bounds.grid, "block": call.bounds.block}
+        shared = call.shared_mem + call.function.static_shared_mem
+        with self.lock, self.tracer.event(Kind.KERNEL, call.name, **shape, shared_mem=shared):
             if isinstance(call.function, HostFunction):
                 call.function.run(call)
                 return

@@ -14,6 +14,7 @@ from workbench.devices.arrays import strided
 from workbench.devices.cpu.emulator import Emulator
 from workbench.devices.interfaces.memory import Memory
 from workbench.model.launch.buffer import Buffer
+from workbench.model.results.events import Kind
 
 
 class CpuMemory(Memory):
@@ -40,10 +41,12 @@ class CpuMemory(Memory):
         ctypes.memmove(buffer.address, data, buffer.nbytes)
 
     def copy(self, dst: Buffer, src: Buffer) -> None:
-        ctypes.memmove(dst.address, src.address, src.nbytes)
+        with self._emulator.tracer.event(Kind.COPY, "copy", bytes=src.nbytes):
+            ctypes.memmove(dst.address, src.address, src.nbytes)
 
     def fill(self, buffer: Buffer, pattern: bytes) -> None:
-        self.as_bytes(buffer).reshape(-1, len(pattern))[:] = np.frombuffer(pattern, np.uint8)
+        with self._emulator.tracer.event(Kind.FILL, "fill", bytes=buffer.nbytes):
+            self.as_bytes(buffer).reshape(-1, len(pattern))[:] = np.frombuffer(pattern, np.uint8)
 
     def upload(self, buffer: Buffer, data: np.ndarray[Any, Any]) -> None:
         self.as_bytes(buffer)[:] = data

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
@@ -21,8 +22,11 @@ class Recording:
 
 class Tracer(ABC):
     @abstractmethod
-    def recording(self, lines: bool) -> AbstractContextManager[Recording]:
+    def recording(
+        self, lines: bool, around: Callable[[], AbstractContextManager[None]]
+    ) -> AbstractContextManager[Recording]:
         """Record all threads. With `lines`, each call gets the user's file and line.
 
         It waits for queued work at both ends, and raises `DeviceError` if any event was lost.
+        `around` is entered once NVTX can be recorded, but what it does itself is left out.
         """

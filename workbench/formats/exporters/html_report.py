@@ -10,6 +10,8 @@ from workbench.model.results.comparison import Comparison
 from workbench.model.results.profile import Profile
 from workbench.model.results.profile_comparison import ProfileComparison
 from workbench.model.results.sweep import Sweep
+from workbench.model.results.timeline import Timeline
+from workbench.model.results.timeline_comparison import TimelineComparison
 
 
 def _write(result: Displayable, file: BinaryIO) -> None:
@@ -21,7 +23,7 @@ WRITER = registry.register_writer(
     registry.Writer(
         "html",
         "a report",
-        Sweep | Comparison | Profile | ProfileComparison,
+        Sweep | Comparison | Profile | ProfileComparison | Timeline | TimelineComparison,
         _write,
         (".html", ".htm"),
     )

@@ -18,6 +18,8 @@ from workbench.model.results.portability import Portability, portability
 from workbench.model.results.profile import Profile
 from workbench.model.results.profile_comparison import ProfileComparison
 from workbench.model.results.sweep import RIGHT, UNKNOWN_DEVICE, UNKNOWN_KERNEL, Sweep, Trial
+from workbench.model.results.timeline import Timeline
+from workbench.model.results.timeline_comparison import TimelineComparison
 from workbench.model.results.timing import EMULATION_NOTE, Timing
 from workbench.model.stats.differences import VERDICTS, Difference, Estimate, Thresholds
 from workbench.model.stats.pooling import allowing_for_scatter, typical_interval
@@ -107,6 +109,17 @@ def compare(
 
 @overload
 def compare(
+    a: Timeline,
+    b: Timeline,
+    *,
+    margin: float = ...,
+    noise: float = ...,
+    names: Sequence[str] | None = ...,
+) -> TimelineComparison: ...
+
+
+@overload
+def compare(
     a: Sweep | Timing,
     b: Sweep | Timing,
     *more: Sweep,
@@ -123,14 +136,15 @@ def compare(
     margin: float = MARGIN,
     noise: float = NOISE,
     names: Sequence[str] | None = None,
-) -> Comparison | ProfileComparison:
+) -> Comparison | ProfileComparison | TimelineComparison:
     """Say whether B is "faster" or "slower" than A, the "same", or "undecided" by the noise.
 
     Sweeps are compared config by config and as a whole, and also give a portability table, in which
     `more` of them can take part. Times within `margin` are the same. Where there are no samples, a
     ratio is taken to be uncertain by `noise`. Both are fractions.
 
-    Two profiles are set side by side, with the reason why one is faster.
+    Two profiles are set side by side, with the reason why one is faster. Two timelines give the
+    kernels that came, went or changed.
 
         wb.compare(before, after).regressions
         wb.compare(on_a100, on_h100, on_l4).portability
@@ -149,13 +163,16 @@ def compare(
     if isinstance(a, Profile) and isinstance(b, Profile) and not more:
         first, second = names or "AB"
         return ProfileComparison(a, b, (first, second), margin)
-    sweeps, thresholds = (
-        [each for each in subjects if isinstance(each, Sweep)],
-        Thresholds(margin, noise),
-    )
+    if isinstance(a, Timeline) and isinstance(b, Timeline) and not more:
+        if a.emulated != b.emulated:
+            raise ArgumentValueError(f"Only one side has {EMULATION_NOTE}.")
+        first, second = names or "AB"
+        return TimelineComparison(a, b, (first, second), margin + noise)
+    sweeps = [each for each in subjects if isinstance(each, Sweep)]
+    thresholds = Thresholds(margin, noise)
     if len(sweeps) < len(subjects) and (more or not all(isinstance(x, Timing) for x in subjects)):
         raise ArgumentTypeError(
-            "wb.compare needs two timings, two profiles, or two or more sweeps, but got "
+            "wb.compare needs two timings, profiles or timelines, or two or more sweeps, but got "
             f"{', '.join(type(each).__name__ for each in subjects)}. Open files with wb.load."
         )
     if len({each.emulated for each in subjects}) > 1:

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 MAX_EVENTS = 5_000_000
+# In nanoseconds. It is about a year, and sums of such times still fit.
+LONGEST = 1 << 55
 
 
 class Kind(IntEnum):
@@ -23,7 +25,7 @@ class Kind(IntEnum):
 
 
 # Times are nanoseconds. `lane` is a stream on the GPU, and a thread on the host. Work on the GPU
-# has the `correlation` of the call that queued it. Zero means unknown, except in those first five.
+# has the `correlation` of the call that queued it. From there on, zero means unknown.
 EVENT = np.dtype(
     [
         ("kind", "u1"),
@@ -39,13 +41,15 @@ EVENT = np.dtype(
         ("bytes", "<i8"),
         ("line", "<u4"),
         ("name", "<u4"),
+        ("full_name", "<u4"),
         ("op", "<u4"),
         ("shapes", "<u4"),
         ("file", "<u4"),
+        ("code", "<u4"),
     ]
 )
 # These hold positions in a list of texts, whose first is empty.
-TEXT_FIELDS = "name", "op", "shapes", "file"
+TEXT_FIELDS = "name", "full_name", "op", "shapes", "file", "code"
 
 
 class Events(NamedTuple):
@@ -54,9 +58,6 @@ class Events(NamedTuple):
 
     def on_gpu(self) -> np.ndarray:
         return self.rows[self.rows["kind"] <= Kind.FILL]
-
-    def of_kind(self, kind: Kind) -> np.ndarray:
-        return self.rows.compress(self.rows["kind"] == kind)
 
 
 class Texts:
@@ -85,6 +86,11 @@ def new_rows(kind: Kind, count: int, **columns: Any) -> np.ndarray:
     for name, values in columns.items():
         rows[name] = values
     return rows
+
+
+def copy_name(source: str, target: str) -> str:
+    """Each end is "device", "managed", or ends in "host"."""
+    return f"copy from {source} to {target}"
 
 
 def positions_in(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:

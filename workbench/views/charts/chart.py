@@ -168,7 +168,10 @@ Mark = Box | Dot | Line | Label | Lattice | Image
 
 @dataclass
 class Chart:
-    """A chart, `height` pixels high and as wide as its container. `legend` has text and tones."""
+    """A chart, `height` pixels high and as wide as its container. `legend` has text and tones.
+
+    In a panel, dragging across one that is `selectable` sends "span", with two shares of its width.
+    """
 
     title: str
     x: Axis
@@ -177,6 +180,7 @@ class Chart:
     marks: list[Mark] = field(default_factory=list)
     legend: list[tuple[str, str]] = field(default_factory=list)
     caption: str = ""
+    selectable: bool = False
 
     @classmethod
     def picture(cls, title: str, height: float) -> Chart:

@@ -65,8 +65,9 @@ class _Drawing:
         parts = [*self.axes(), *map(self.mark, chart.marks)]
         has_x_axis = chart.x.ticks or chart.x.label
         role = "group" if self.live else "img"
+        css = "wb-selectable" if chart.selectable and self.live else ""
         picture = tag(
-            "svg", "", *parts, width="100%", height=chart.height, role=role, aria_label=chart.title
+            "svg", css, *parts, width="100%", height=chart.height, role=role, aria_label=chart.title
         )
         heading = div(
             "wb-chart-title",

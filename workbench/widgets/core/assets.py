@@ -20,6 +20,7 @@ def script() -> str:
     return _joined(
         "morph.js",
         "pointing.js",
+        "dragging.js",
         "keyboard.js",
         "outbox.js",
         "saved_copy.js",

@@ -25,6 +25,7 @@ _EXPORTS = {
     "html": "Web page",
     "csv": "Table, as CSV",
     "png": "Plot, as PNG",
+    "chrome": "Chrome trace",
     "t4": "T4 results",
     "triton": "Triton configs",
 }

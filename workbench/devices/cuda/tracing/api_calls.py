@@ -14,6 +14,7 @@ from functools import cache
 from typing import Any
 
 from workbench.devices.cuda.profiling.cupti import Cupti, CuptiError, struct_type
+from workbench.support import interrupts
 from workbench.support.users_code import users_line
 
 # CUpti_CallbackDomain.
@@ -87,7 +88,8 @@ def subscribed(cupti: Cupti, lines: bool) -> Iterator[Places]:
         # The runtime's calls come through the driver too, with the same correlation.
         for number in shown_calls(cupti, DRIVER_API) if lines else ():
             cupti.succeeds("EnableCallback", 1, subscriber, DRIVER_API, number)
-        yield places
+        with interrupts.kept_in_callbacks():
+            yield places
     finally:
         cupti.succeeds("Unsubscribe", subscriber)
         places.update(_places)

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from workbench.devices.compiling.symbols import readable_names
 from workbench.devices.cuda.profiling.cupti import Cupti, text_at
 from workbench.devices.cuda.tracing import activity
 from workbench.devices.cuda.tracing.activity import Records
 from workbench.devices.cuda.tracing.api_calls import DRIVER_API, RUNTIME_API, Places, shown_calls
-from workbench.model.results.events import Events, Kind, Texts, new_rows, positions_in
+from workbench.model.results.events import Events, Kind, Texts, copy_name, new_rows, positions_in
 
 # By CUpti_ActivityMemoryKind. All others are on the GPU.
 _MEMORY = {1: "pageable host", 2: "pinned host", 5: "managed", 7: "managed"}
@@ -18,10 +19,10 @@ _MARKER_START, _MARKER_END = 2, 4
 
 
 def decoded(cupti: Cupti, records: Records, places: Places) -> Events:
-    """Kernels have their linker names, and the times are those of CUPTI's clock."""
+    """The times are those of CUPTI's clock."""
     texts = Texts()
     rows = [
-        kernels(records[activity.KERNEL], texts),
+        _kernels(records[activity.KERNEL], texts),
         _copies(records[activity.COPY], texts),
         _copies(records[activity.PEER_COPY], texts),
         _fills(records[activity.FILL], texts),
@@ -41,11 +42,13 @@ def _on_gpu(kind: Kind, records: np.ndarray, **columns: Any) -> np.ndarray:
     return _timed(kind, records, device=records["deviceId"], lane=records["streamId"], **columns)
 
 
-def kernels(records: np.ndarray, texts: Texts) -> np.ndarray:
+def _kernels(records: np.ndarray, texts: Texts) -> np.ndarray:
+    symbols = records["name"]
     return _on_gpu(
         Kind.KERNEL,
         records,
-        name=texts.numbers(records["name"], text_at),
+        name=texts.numbers(symbols, lambda symbol: readable_names(text_at(symbol))[0]),
+        full_name=texts.numbers(symbols, lambda symbol: readable_names(text_at(symbol))[1]),
         grid=np.stack([records[f"grid{axis}"] for axis in "XYZ"], axis=1),
         block=np.stack([records[f"block{axis}"] for axis in "XYZ"], axis=1),
         registers=records["registersPerThread"],
@@ -55,8 +58,7 @@ def kernels(records: np.ndarray, texts: Texts) -> np.ndarray:
 
 def _copies(records: np.ndarray, texts: Texts) -> np.ndarray:
     def name(ends: int) -> str:
-        source, target = (_MEMORY.get(each, "device") for each in divmod(ends, 256))
-        return f"copy from {source} to {target}"
+        return copy_name(*(_MEMORY.get(each, "device") for each in divmod(ends, 256)))
 
     ends = 256 * records["srcKind"].astype(int) + records["dstKind"]
     return _on_gpu(Kind.COPY, records, name=texts.numbers(ends, name), bytes=records["bytes"])

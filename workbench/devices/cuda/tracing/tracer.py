@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import numpy as np
 
@@ -25,7 +25,9 @@ class CudaTracer(Tracer):
         self._context = context
 
     @contextmanager
-    def recording(self, lines: bool) -> Iterator[Recording]:
+    def recording(
+        self, lines: bool, around: Callable[[], AbstractContextManager[None]]
+    ) -> Iterator[Recording]:
         result = Recording()
         with library.in_use("wb.timeline") as cupti:
             with ExitStack() as stack:
@@ -39,11 +41,12 @@ class CudaTracer(Tracer):
                     ) from None
                 stack.enter_context(_nvtx_sent_to(cupti))
                 api_calls.leave_out_other_calls(cupti)
+                stack.enter_context(around())
                 began = cupti.now()
                 yield result
                 returned = cupti.now()
             events = decoded(cupti, records, places)
-        result.events, result.duration = _since(began, returned, events)
+        result.events, result.duration = counted_from(began, returned, events)
 
 
 @contextmanager
@@ -59,14 +62,16 @@ def _nvtx_sent_to(cupti: Cupti) -> Iterator[None]:
         del os.environ[_NVTX_TOOL]
 
 
-def _since(began: int, returned: int, events: Events) -> tuple[Events, int]:
-    """Count times from `began`. The recording lasts until the GPU has finished too."""
+def counted_from(began: int, returned: int, events: Events) -> tuple[Events, int]:
+    """Keep what happened from `began` until the code `returned` and the GPU had finished."""
     rows, work = events.rows, events.on_gpu()
+    # Our own wait for the GPU is the last call, unless the records went elsewhere.
+    if not (rows["start"][rows["kind"] == Kind.CALL] >= returned).any():
+        raise DeviceError("Another profiler took CUPTI's records. Run one profiler at a time.")
     if untimed := np.count_nonzero(work["end"] == 0):
         raise DeviceError(f"CUPTI has no times for {untimed:,} kernels or copies.")
     ended = max(returned, int(work["end"].max(initial=0)))
-    is_open = (rows["kind"] == Kind.RANGE) & (rows["end"] > ended)
-    rows["end"][is_open] = returned
+    rows = rows[(rows["kind"] < Kind.CALL) | ((rows["end"] > began) & (rows["start"] < returned))]
     for field in ("start", "end"):
-        rows[field] -= began
-    return events, ended - began
+        rows[field] = rows[field].clip(began, ended) - began
+    return Events(rows, events.texts), ended - began

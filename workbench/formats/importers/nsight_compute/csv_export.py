@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from workbench.devices.compiling.symbols import readable_names
 from workbench.errors import FormatError
 from workbench.formats import registry
 from workbench.formats.importers.common.durations import unit_named
@@ -153,12 +154,9 @@ def _metric(label: str, unit: str) -> str | None:
 
 
 def _launch(row: dict[str, str]) -> ReportedLaunch:
-    declaration = row["kernel name"].removeprefix("void ")
-    name = re.split(r"(?<=\w)[<(]", declaration)[0].rpartition("::")[2]
+    name = readable_names(row["kernel name"])[0] or f"launch {row['id']}"
     major, _, minor = row.get("cc", "").replace(",", ".").partition(".")
-    return ReportedLaunch(
-        name or f"launch {row['id']}", arch=f"sm_{major}{minor or 0}" if major else ""
-    )
+    return ReportedLaunch(name, arch=f"sm_{major}{minor or 0}" if major else "")
 
 
 def _scale(unit: str) -> float:

@@ -197,6 +197,10 @@ class View {
       const target = event.target.closest("[data-cells]");
       this.#point(target, target && cellUnder(target, event));
     });
+    on("pointerdown", (event) => {
+      const chart = event.button === 0 && event.target.closest(".wb-selectable");
+      if (chart) dragAcross(chart, event, (...ends) => this.#send(chart, "span", ends));
+    });
     on("pointerleave", () => {
       pointAt(this.root, null);
       this.#point(null, null);

@@ -1,0 +1,81 @@
+"""Finds the op and the line behind each call of CUDA, and behind the work that it queued."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from workbench.model.results.events import TEXT_FIELDS, Events, Kind, Texts, positions_in
+
+# How PyTorch names an op's NVTX range.
+_OP = re.compile(r"(.*?)(?:, seq = \d+)?, op_id = \d+(?:, sizes = (.*?))?(?:, input_op_ids.*)?")
+_NO_SHAPE = re.compile(r"(, \[\])+$|^\[\]$")
+
+
+def shapes_text(sizes: str) -> str:
+    """Take PyTorch's list of shapes, and drop the last arguments, which are not tensors."""
+    return _NO_SHAPE.sub("", sizes[1:-1])
+
+
+def with_ops_from_ranges(events: Events) -> Events:
+    """Turn the ranges that `torch.autograd.profiler.emit_nvtx` made into ops."""
+    rows, texts = events.rows.copy(), Texts()
+    # Each op's range has a name of its own, which need not be kept.
+    names, shapes, is_op = np.zeros((3, len(events.texts)), int)
+    for n, text in enumerate(events.texts):
+        op = _OP.fullmatch(text)
+        names[n] = texts.number(op[1] if op else text)
+        # A label from record_function is in the same form, but has neither inputs nor a namespace.
+        if op and (op[2] or "::" in op[1]):
+            shapes[n], is_op[n] = texts.number(shapes_text(op[2] or "")), True
+    ops = (rows["kind"] == Kind.RANGE) & (is_op[rows["name"]] > 0)
+    own_shapes = shapes[rows["name"][ops]]
+    for field in TEXT_FIELDS:
+        rows[field] = names[rows[field]]
+    rows["kind"][ops], rows["shapes"][ops] = Kind.OP, own_shapes
+    return Events(rows, texts.as_list())
+
+
+def by_lane(rows: np.ndarray, kind: Kind) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield each thread, with the positions of its events of a kind."""
+    own = np.flatnonzero(rows["kind"] == kind)
+    own = own[np.argsort(rows["lane"][own], kind="stable")]
+    lanes, firsts = np.unique(rows["lane"][own], return_index=True)
+    yield from zip(lanes.tolist(), np.split(own, firsts[1:]), strict=False)
+
+
+def depths(rows: np.ndarray, nested: np.ndarray) -> np.ndarray:
+    """Return how many of one thread's events lie around each of them. They are in order."""
+    ended = np.searchsorted(np.sort(rows["end"][nested]), rows["start"][nested], "right")
+    return np.asarray(np.arange(len(nested)) - ended).clip(min=0)
+
+
+def attribute(rows: np.ndarray) -> None:
+    """Fill in the rows, which are in order of start, with the longer first. What is known stays."""
+    calls_of = dict(by_lane(rows, Kind.CALL))
+    for thread, ops in by_lane(rows, Kind.OP):
+        if thread in calls_of:
+            _give_ops(rows, calls_of[thread], ops)
+    calls, work = (
+        np.flatnonzero(rows["kind"] == Kind.CALL),
+        np.flatnonzero(rows["kind"] < Kind.CALL),
+    )
+    found = positions_in(rows["correlation"][calls], rows["correlation"][work])
+    known = (found >= 0) & (rows["correlation"][work] > 0)
+    work, callers = work[known], calls[found[known]]
+    for field in ("op", "shapes", "file", "line", "code"):
+        rows[field][work] = np.where(rows[field][work], rows[field][work], rows[field][callers])
+
+
+def _give_ops(rows: np.ndarray, calls: np.ndarray, ops: np.ndarray) -> None:
+    """The ops at one depth do not overlap. Deeper ones come later, so the innermost stays."""
+    levels, starts = depths(rows, ops), rows["start"][calls]
+    ops = ops[np.argsort(levels, kind="stable")]
+    for level in np.split(ops, np.flatnonzero(np.diff(np.sort(levels))) + 1):
+        before = np.searchsorted(rows["start"][level], starts, "right") - 1
+        inside = (before >= 0) & (rows["end"][level[before]] > starts)
+        around = level[before[inside]]
+        rows["op"][calls[inside]] = rows["name"][around]
+        rows["shapes"][calls[inside]] = rows["shapes"][around]

@@ -1,0 +1,132 @@
+"""The Chrome traces that PyTorch's profiler and `wb.save` write."""
+
+from __future__ import annotations
+
+import json
+import re
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from workbench.analysis.timelines.attribution import shapes_text
+from workbench.analysis.timelines.summary import timeline_of
+from workbench.devices.compiling.symbols import readable_names
+from workbench.errors import FormatError
+from workbench.formats import registry
+from workbench.formats.exporters.chrome_trace import CATEGORIES, FORMAT, NUMBERS, TEXTS
+from workbench.formats.importers.common.json_values import expect, member, reading
+from workbench.formats.options import LoadOptions
+from workbench.formats.timeline_file import read_origin
+from workbench.model import live_objects
+from workbench.model.results.events import EVENT, LONGEST, Events, Kind, Texts, copy_name
+from workbench.model.results.sweep import UNKNOWN_DEVICE
+from workbench.model.results.timeline import Origin, Timeline
+from workbench.support.json_fields import Record
+from workbench.support.text import brief
+
+_KINDS = {name: kind for kind, name in CATEGORIES.items()} | {"cuda_driver": Kind.CALL}
+# Such as "Memcpy HtoD (Pageable -> Device)".
+_COPY = re.compile(r"Memcpy (.)to(.)(?: \((.*) -> (.*)\))?")
+_SLOWED = (
+    "PyTorch's profiler slows the host, so the GPU is idle for longer than it would be. The "
+    "kernels' own times hold."
+)
+
+
+@registry.json_readers.register("PyTorch's profiler traces")
+def read(document: Record, name: str, options: LoadOptions) -> Timeline | None:
+    if "traceEvents" not in document:
+        return None
+    options.allow(name, "a Chrome trace")
+    if is_ours := FORMAT.matches(document.get("workbench")):
+        FORMAT.require_readable(document["workbench"], name)
+    with reading(name, "Chrome trace"):
+        every = [expect(each, dict, "an event") for each in member(document, "traceEvents", list)]
+        known = [e for e in every if e.get("ph") == "X" and str(e.get("cat")) in _KINDS]
+        if not (known or is_ours):
+            raise FormatError(
+                f"'{name}' is a Chrome trace, but has no kernel, CUDA call or op as the profiler "
+                "of PyTorch 2 writes them."
+            )
+        events = _Reader(is_ours).events(known)
+        duration = int(events.rows["end"].max(initial=0))
+        try:
+            least, origin = (
+                read_origin(document["workbench"]) if is_ours else (0, _origin(document))
+            )
+        except TypeError as error:
+            raise ValueError(error) from None
+    if not is_ours and Kind.OP in events.rows["kind"] and len(events.on_gpu()):
+        origin = origin._replace(warnings=(_SLOWED,))
+    return live_objects.note(timeline_of(events, max(duration, least), origin))
+
+
+def _origin(document: Record) -> Origin:
+    gpus = [expect(each, dict, "a device") for each in member(document, "deviceProperties", list)]
+    names = dict.fromkeys(member(each, "name", str) for each in gpus)
+    archs = {f"sm_{each.get('computeMajor')}{each.get('computeMinor')}" for each in gpus}
+    arch = archs.pop() if len(archs) == 1 else ""
+    return Origin(", ".join(names) or UNKNOWN_DEVICE, arch, False, "PyTorch's profiler")
+
+
+class _Reader:
+    def __init__(self, is_ours: bool) -> None:
+        self._is_ours, self._texts = is_ours, Texts()
+
+    def events(self, found: list[Record]) -> Events:
+        rows, kinds = np.zeros(len(found), EVENT), [_KINDS[each["cat"]] for each in found]
+        args = [member(each, "args", dict) for each in found]
+        starts, lengths = (_numbers(found, key, float) for key in ("ts", "dur"))
+        starts -= 0 if self._is_ours else starts.min()
+        if not ((starts >= 0) & (lengths >= 0) & (starts + lengths < LONGEST / 1e3)).all():
+            raise ValueError("an event has a negative time, or lies years from the others")
+        rows["kind"], rows["start"] = kinds, np.rint(1e3 * starts)
+        rows["end"] = rows["start"] + np.rint(1e3 * lengths).astype(np.int64)
+        on_gpu = rows["kind"] < Kind.CALL
+        rows["lane"] = _numbers(found, "tid", int)
+        rows["device"][on_gpu] = _numbers([found[n] for n in np.flatnonzero(on_gpu)], "pid", int)
+        for field, key in NUMBERS.items():
+            rows[field] = _numbers(args, key, int, default=0)
+        for field in ("grid", "block"):
+            rows[field] = np.reshape([_sizes(each, field) for each in args], (-1, 3))
+        names = [member(each, "name", str) for each in found]
+        texts = {field: [member(each, key, str) for each in args] for field, key in TEXTS.items()}
+        if not self._is_ours:
+            pairs = list(map(cache(_our_names), kinds, names))
+            names, texts["full_name"] = [a for a, _ in pairs], [b for _, b in pairs]
+            texts["shapes"] = [shapes_text(json.dumps(each.get("Input Dims", []))) for each in args]
+        for field, values in (texts | {"name": names}).items():
+            rows[field] = list(map(self._texts.number, values))
+        return Events(rows, self._texts.as_list())
+
+
+def _numbers(records: list[Record], key: str, kind: type, default: Any = None) -> np.ndarray:
+    values = [each.get(key, default) for each in records]
+    for value in values:
+        if type(value) not in (int, kind):
+            raise ValueError(f"an event has {brief(value)} for '{key}'")
+    return np.array(values, np.float64 if kind is float else np.int64)
+
+
+def _sizes(args: Record, key: str) -> list[int]:
+    sizes = member(args, key, list) or [0, 0, 0]
+    if len(sizes) != 3 or not all(type(each) is int and 0 <= each < 1 << 32 for each in sizes):
+        raise ValueError(f"a kernel has {brief(sizes)} for '{key}'")
+    return sizes
+
+
+def _our_names(kind: Kind, name: str) -> tuple[str, str]:
+    """Return the name and the full name that our own recording would have."""
+    if kind == Kind.KERNEL:
+        return readable_names(name)
+    if kind == Kind.COPY and (copy := _COPY.match(name)):
+        ends = zip(copy.group(1, 2), copy.group(3, 4), strict=True)
+        return copy_name(*(_memory(side, memory) for side, memory in ends)), ""
+    return "fill" if kind == Kind.FILL else name, ""
+
+
+def _memory(side: str, memory: str | None) -> str:
+    if memory in ("Pageable", "Pinned"):
+        return f"{memory.lower()} host"
+    return "managed" if memory == "Managed" else "host" if side == "H" else "device"
