@@ -98,7 +98,7 @@ def test_any_metrics_may_be_missing():
             profile = diagnosed(replace(whole, metrics=kept))
             assert profile.verdict.endswith(".")
             assert "nan" not in str(profile).split()
-            assert all(1 <= each.gain < 1e4 for each in profile.causes)
+            assert all(each.gain is None or 1 <= each.gain < 1e4 for each in profile.causes)
 
 
 def test_a_tensor_core_kernel_is_set_against_the_tensor_cores_roof():
@@ -130,5 +130,5 @@ def test_two_profiles_say_why_one_is_faster():
     assert (frame.a["time"], frame.b["time"]) == (slow.time, fast.time)
     assert "it has 4% of the instructions" in wb.compare(fast, replace(slow, causes=())).verdict
     assert "take the same time" in wb.compare(fast, fast).verdict
-    with pytest.raises(wb.errors.ArgumentTypeError, match="two profiles"):
+    with pytest.raises(wb.errors.ArgumentTypeError, match="two timings, profiles"):
         wb.compare(slow, fast, fast)

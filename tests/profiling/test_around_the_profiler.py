@@ -8,6 +8,7 @@ import workbench as wb
 from workbench.devices.interfaces.profiler import NoCountersError
 from workbench.model.results import metrics
 from workbench.profiling.experiments import with_experiments
+from workbench.runtime.work import as_work
 
 pytestmark = pytest.mark.cpu
 
@@ -119,3 +120,24 @@ def test_the_energy_objective_and_its_pareto_front(monkeypatch, tmp_path, use):
     user = use(sweep)
     user.press("Metrics")
     assert "Pareto front" in user.text
+
+
+def test_what_a_later_step_undoes_is_restored_for_each_run_of_the_focus(recorded, monkeypatch):
+    counter, seen = np.zeros(1, "i4"), []
+    sources = "__global__ void add(int* c) { ++*c; }", "__global__ void reset(int* c) { *c = 0; }"
+    steps = [wb.kernel(each)[1](counter, block_dim=1, record_cmd=True) for each in sources]
+    with wb.capture() as graph:
+        for each in steps:
+            each.launch()
+
+    def sample_stalls(call, image, prepare, seconds):
+        for _ in range(3):
+            prepare()
+            seen.append(counter[0])
+            steps[0].launch()
+        return {}
+
+    monkeypatch.setattr(recorded, "sample_stalls", sample_stalls)
+    monkeypatch.setattr(type(as_work(graph)), "step_runners", lambda _: [s.launch for s in steps])
+    wb.profile(graph, kernel="add")
+    assert seen == [0, 0, 0]

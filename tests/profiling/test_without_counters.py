@@ -63,6 +63,11 @@ def test_nothing_that_was_not_measured_is_a_number():
     [
         ("x[i] *= 0.3;", ["fp64"]),
         ("x[i] = sinf(x[i]);", []),
+        ("x[i] = x[i] * 0.1 + cosf(x[i]);", ["fp64"]),
+        ("x[i] = sin(x[i] * 3.14);", ["fp64"]),
+        ('if (x[i] < -9) printf("%f",\n x[i]);', []),
+        ("atomicAdd(x, 1);", ["atomics"]),
+        ("if (i % 32 == 0) atomicAdd(x + i, 1);", ["divergence"]),
         ("float t[300] = {}; t[int(x[i])] = 1; x[i] = t[int(x[i + 128])];", ["local_memory"]),
         ("if (i % 8 == 0) for (int k = 0; k < 50; k++) x[i / 8] += k;", ["divergence"]),
     ],
@@ -130,3 +135,16 @@ def test_bad_input_is_named():
     cmd.set_dim(0)
     with pytest.raises(wb.errors.ArgumentValueError, match="runs no block"):
         wb.profile(cmd)
+
+
+@pytest.mark.cpu
+def test_each_kernel_of_a_graph_is_analysed_or_said_not_to_be(monkeypatch):
+    wb.set_device("cpu")
+    good, bad = (wb.library[name].record() for name in ("transpose_padded", "transpose_naive"))
+    with wb.capture() as graph:
+        for each in (good, bad, bad):
+            each.launch()
+    monkeypatch.setattr("workbench.profiling.modelling.MAX_MODELLED", 2)
+    profile = wb.profile(graph)
+    assert (profile.kernel_name, profile.causes[0].kind) == ("transpose_naive", "uncoalesced")
+    assert profile.kernels[2].verdict.startswith("Not analysed")

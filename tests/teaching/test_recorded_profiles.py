@@ -15,9 +15,7 @@ SIZES = {"transpose": 256, "stencil": 256, "softmax": 256, "sgemm": 64, "histogr
 def test_each_is_of_todays_source_and_rules(name):
     profile = wb.library[name].recorded_profile()
     assert (profile.measured, profile.source) == (True, wb.library[name].source)
-    assert {each.kind for each in diagnosed(profile).causes} == {
-        each.kind for each in profile.causes
-    }
+    assert {each[:3] for each in diagnosed(profile).causes} == {each[:3] for each in profile.causes}
     assert profile.samples > 1000
 
 

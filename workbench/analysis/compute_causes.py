@@ -12,6 +12,8 @@ from workbench.model.launch.bounds import WARP_SIZE
 from workbench.model.results import metrics
 from workbench.model.results.instructions import Instruction
 from workbench.model.results.profile import Cause
+from workbench.support.numbers import ceil_div
+from workbench.support.text import count
 
 _DIVERGENT_LANES = 24
 # Warps also wait at a barrier while others wait for memory, which is no fault of the barrier.
@@ -31,12 +33,14 @@ def fp64(readings: Readings) -> Cause | None:
     converts = any(each.opcode == "F2F" for each in doubles)
     if not (converts if code else readings.units.get(FLOAT64)):
         return None
-    advice = (
-        "If float32 is precise enough, keep to it. Write literals as 0.5f and not 0.5, and call "
-        "sqrtf, powf and expf."
+    advice = "If float32 is precise enough, keep to it. " + readings.advice(
+        "Write literals as 0.5f and not 0.5, and call sqrtf, powf and expf.",
+        "Look for a cast, a constant or an array of float64.",
     )
     if not readings.measured:
-        evidence = f"The code converts float32 values to compute in float64{at_lines(lines)}."
+        if not any(each.opcode.startswith("D") for each in doubles):
+            return None
+        evidence = f"The code mixes float32 with arithmetic in float64{at_lines(lines)}."
         return Cause("fp64", lines, evidence, advice)
     own = {each.line for each in doubles}
     issued = readings.share_of(readings.executed, lambda each: each.line in own) if code else 0.8
@@ -78,9 +82,10 @@ def divergence(readings: Readings) -> Cause | None:
         "A warp runs each branch that any of its lanes takes, and each loop as often as its "
         "slowest lane. Give threads that do the same work the same warp, by sorting or by indexing."
     )
-    if (threads := readings.get(metrics.BLOCK) or WARP_SIZE) < WARP_SIZE:
+    threads = int(readings.get(metrics.BLOCK) or WARP_SIZE)
+    if threads <= _DIVERGENT_LANES * ceil_div(threads, WARP_SIZE):
         advice = (
-            f"A block of {threads:.0f} threads leaves the rest of its warp idle. Use 128 or 256."
+            f"A block of {count(threads, 'thread')} leaves part of a warp idle. Use 128 or 256."
         )
     lines, waiting = readings.lines_by(_idle_lanes), 0.0
     if not readings.measured:

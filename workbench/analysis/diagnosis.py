@@ -36,7 +36,7 @@ def diagnosed(profile: Profile) -> Profile:
     readings = Readings(profile)
     causes = [cause for rule in _RULES if (cause := rule(readings))]
     if profile.measured:
-        causes = [each for each in causes if (each.gain or 0) >= _LEAST_GAIN]
+        causes = [each for each in causes if each.gain is None or each.gain >= _LEAST_GAIN]
         # More warps would only lengthen the queue for the same addresses.
         if any(each.kind == "atomics" and (each.gain or 0) > 3 for each in causes):
             causes = [each for each in causes if each.kind not in ("small_grid", "low_occupancy")]
@@ -73,6 +73,10 @@ def _verdict(readings: Readings) -> str:
     profile = readings.profile
     if profile.causes:
         sentence = re.split(r"(?<=\.) (?=[A-Z])", profile.causes[0].evidence)[0]
+        if not readings.is_complete:
+            sentence = (
+                f"{sentence[:-1]}, but too few metrics were collected to check for all causes."
+            )
         finding = sentence if sentence[1].isupper() else sentence[0].lower() + sentence[1:]
     elif not profile.measured:
         finding = "no cause shows in what can be known without counters."
@@ -94,6 +98,8 @@ def _without_a_cause(readings: Readings) -> str:
     near = (name for name in side if 100 * readings.units.get(name, 0) >= 0.9 * peak)
     unit = next(near, "the memory system" if is_memory else "the SM")
     state = f"at {readings.units.get(unit, peak / 100):.0%} of the peak of {_with_article(unit)}"
+    if not readings.is_complete:
+        return f"it runs {state}, and too few metrics were collected to say why."
     if peak >= _AT_THE_LIMIT:
         if is_memory or unit == estimate.TENSOR:
             return f"it runs {state}, which is the hardware's limit."
@@ -102,8 +108,6 @@ def _without_a_cause(readings: Readings) -> str:
         return f"it runs {state}, the hardware's limit, so only fewer instructions help{most}."
     if profile.time and profile.time < _TOO_SHORT:
         return f"it takes {duration(profile.time)}, which is near the least that any launch takes."
-    if readings.get(metrics.sectors("global", "ld")) is None:
-        return f"it runs {state}, and too few metrics were collected to say why."
     waits = (each for each in readings.stalls if each not in (NOT_STALLED, "not_selected"))
     if profile.bound != "latency" or (reason := next(waits, None)) is None:
         return f"it runs {state}, and no known fault holds it back."

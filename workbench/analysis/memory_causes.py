@@ -46,12 +46,25 @@ def uncoalesced(readings: Readings) -> Cause | None:
         f"{where(worst.line)} {VERBS[worst.action]} {amount(worst.used / worst.requests)} sectors "
         f"per request, where {amount(worst.fewest / worst.requests)} would do. Of all the sectors "
         f"that the kernel asks for, {1 - left:.0%} are in excess.",
-        "Let neighbouring threads use neighbouring elements: put threadIdx.x in the last index, "
-        "store a struct of arrays in place of an array of structs, or go through a tile in shared "
-        "memory.",
+        _to_coalesce(readings, worst),
         estimate.gain(
             readings, loads, (1 - left) * readings.stalled(*MEMORY_STALLS, "mio_throttle")
         ),
+    )
+
+
+def _to_coalesce(readings: Readings, worst: Access) -> str:
+    if worst.used <= 2 * worst.requests:
+        return (
+            "Start each warp's bytes at a multiple of 32, and leave no gaps between them. With "
+            "small elements, let each thread take four or more at once."
+        )
+    return readings.advice(
+        "Let neighbouring threads use neighbouring elements: put threadIdx.x in the last index, "
+        "store a struct of arrays in place of an array of structs, or go through a tile in shared "
+        "memory.",
+        "Let neighbouring threads, or a Triton block's neighbouring offsets, use neighbouring "
+        "elements: go along the array's last axis, or store it transposed.",
     )
 
 
@@ -110,9 +123,11 @@ def _global_atomics(readings: Readings) -> Cause | None:
     else:
         requests, busy = sum(each.requests for each in own), 0
         frequent = 3 * requests >= sum(each.requests for each in every)
-        if not frequent or sum(each.fewest for each in own) > requests:
+        # More lanes than their sectors have words must be using the same ones.
+        lanes = sum(readings.profile.active_lanes.get(x.line or 0, 0) * x.requests for x in own)
+        if not frequent or lanes <= SECTOR // 4 * sum(each.used for each in own):
             return None
-        evidence = f"Every warp makes atomics on the same few bytes{at_lines(lines)}."
+        evidence = f"The lanes of a warp make atomics on the same few bytes{at_lines(lines)}."
     waiting = max(share, busy / 0.85) * readings.stalled(*MEMORY_STALLS)
     loads = {ATOMICS: 0, L2: max(1 - share, _dram_part_of_l2(readings)), L1: 1 - share}
     advice = (

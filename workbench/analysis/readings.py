@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -15,8 +14,8 @@ from workbench.model.results.profile import Access, Profile
 SECTOR = 32
 # A line is named if it has at least this share of what the worst one has.
 _NOTABLE, _MOST_LINES = 0.15, 5
-# These calls bring code in float64 and local memory, which seldom runs.
-_RARE_PATHS = re.compile(r"\b(?:(?:sin|cos|tan|sincos)f?|printf|assert)\s*\(")
+# How sinf and its like end their path for huge arguments, which also uses local memory.
+_RANGE_REDUCTION = ["I2F.F64.S64", "DMUL", "F2F.F32.F64"]
 _ACTIONS = {"ld": "read", "st": "write", "atom": "atomic", "red": "atomic"}
 
 
@@ -119,11 +118,34 @@ class Readings:
 
     def of_kind(self, kind: str) -> list[Instruction]:
         """Return those that ran or, where that is not known, that are likely to."""
-        code = (each for each in self.profile.instructions if each.kind == kind)
+        code = [each for each in self.profile.instructions if each.kind == kind]
         if self.is_counted or self.profile.samples:
             return list(filter(self.executed, code))
-        texts = self.profile.source.split("\n")
-        return [each for each in code if not _RARE_PATHS.search(texts[(each.line or 1) - 1])]
+        rare = self._range_reductions
+        if kind == "float64":
+            offsets = {each.offset for each in rare}
+            return [each for each in code if each.offset not in offsets]
+        # In float64, that path is a function which lies after the kernel's own code.
+        last = max((x.offset for x in self.profile.instructions if x.opcode == "EXIT"), default=0)
+        rare_lines = {each.line for each in rare} | {x.line for x in code if x.offset > last}
+        found = [each for each in code if each.line not in rare_lines]
+        # The arguments of printf are stored in local memory, and never read by the kernel.
+        is_read = any(each.opcode == "LDL" for each in found)
+        return found if is_read or kind != "local memory" else []
+
+    @cached_property
+    def _range_reductions(self) -> list[Instruction]:
+        doubles = [each for each in self.profile.instructions if each.kind == "float64"]
+        runs = (doubles[n : n + 3] for n in range(len(doubles)))
+        return [x for run in runs if [x.mnemonic for x in run] == _RANGE_REDUCTION for x in run]
+
+    @cached_property
+    def is_complete(self) -> bool:
+        """Whether the counters behind most causes are there, if it was measured."""
+        return not self.measured or self.get(metrics.sectors("global", "ld")) is not None
+
+    def advice(self, in_cpp: str, otherwise: str) -> str:
+        return in_cpp if self.profile.lexer == "cuda" else otherwise
 
     def share_of(
         self, amount: Callable[[Instruction], float], chosen: Callable[[Instruction], bool]

@@ -48,14 +48,14 @@ def small_grid(readings: Readings) -> Cause | None:
     grid = f"The grid has {count(int(blocks), 'block')}"
     evidence = f"{grid}, which fill {share:.0%} of the GPU's room for them."
     more = 1 / share
+    if 2 * blocks <= multiprocessors:
+        idle = multiprocessors - blocks
+        evidence = f"{grid}, so {idle:.0f} of {multiprocessors:.0f} SMs are idle."
     if has_idle:
-        evidence = (
-            f"{grid}, so {multiprocessors - blocks:.0f} of {multiprocessors:.0f} SMs are idle."
-        )
         more = max(more, _FULL / (readings.achieved_occupancy or _FULL) * multiprocessors / blocks)
     advice = (
-        "Launch more blocks: give each less work, or split long rows and sums among several. A "
-        "small problem can also share a launch with others."
+        "Launch more blocks or larger ones: give each thread less work, or split long rows and "
+        "sums among several blocks. A small problem can also share a launch with others."
     )
     return Cause("small_grid", (), evidence, advice, estimate.gain_from_more_warps(readings, more))
 
@@ -97,7 +97,7 @@ def _limit_of(theoretical: Occupancy | None, threads: float, is_tiny: bool) -> t
         )
     if is_tiny:
         return (
-            f", since a block has only {threads:.0f} threads",
+            f", since a block has only {count(int(threads), 'thread')}",
             "Use blocks of 128 to 512 threads.",
         )
     return "", "Try another block size, fewer registers or less shared memory per block."

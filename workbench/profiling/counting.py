@@ -55,9 +55,14 @@ def count_steps(
                 each()
 
         hook()
-        run(0, last + 1)
+        # Stall sampling stops after the focus, whose changes a later step may undo.
+        changed = []
+        for start, stop in ((0, focus + 1), (focus + 1, last + 1)):
+            run(start, stop)
+            changed += snapshot.changed() if start < stop else []
+        changed = list({each.saved.address: each for each in changed}.values())
         # A hook may change an array that the kernel then changes back.
-        restores = snapshot.restores if work.hook() else snapshot.changed()
+        restores = snapshot.restores if work.hook() else changed
 
         def prepare(position: int) -> None:
             for live, saved in restores:

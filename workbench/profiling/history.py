@@ -18,7 +18,7 @@ _origins: weakref.WeakKeyDictionary[Profile, weakref.ref[Launch]] = weakref.Weak
 def with_previous(new: Profile, launch: Launch) -> Profile:
     """Give a launch's profile the last one of its kernel's name with other code or settings."""
     if last := _latest.pop(key := (launch.device.name, new.kernel_name), None):
-        same = (last.source, last.settings) == (new.source, new.settings)
+        same = _identity(last) == _identity(new)
         new = replace(new, previous=last.previous if same else replace(last, previous=None))
     # It is a copy, so that the user's own is listed only while they hold it.
     _latest[key] = replace(new)
@@ -26,6 +26,11 @@ def with_previous(new: Profile, launch: Launch) -> Profile:
         _latest.popitem(last=False)
     _origins[new] = weakref.ref(launch)
     return new
+
+
+def _identity(profile: Profile) -> object:
+    """An edit to a header shows only in the instructions."""
+    return profile.source, profile.settings, [each.text for each in profile.instructions]
 
 
 def origin_of(profile: Profile) -> Launch | None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from workbench.analysis.accesses import summed
+from workbench.analysis.diagnosis import diagnosed
 from workbench.debug.tracing import Trace, trace
 from workbench.errors import KernelFaultError, WorkbenchError
 from workbench.model.results import metrics
@@ -15,14 +17,39 @@ from workbench.profiling.launch_facts import with_shape
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.launch.state import LaunchState
 
+# Each takes a compile and a trace.
+MAX_MODELLED = 16
+_NOT_MODELLED = "Not analysed: it is one of too many kernels. Pass its position as kernel=."
 
-def modelled(profile: Profile, launch: LaunchState) -> Profile:
+
+def all_modelled(
+    kernels: dict[int, Profile], steps: Sequence[object], focus: int
+) -> dict[int, Profile]:
+    """Return the profiles of some steps, which are known by position, with their causes."""
+    launches = {n: step for n in (focus, *kernels) if isinstance(step := steps[n], LaunchState)}
+    chosen, found = list(launches)[:MAX_MODELLED], {}
+    for position, each in kernels.items():
+        if position in launches and position not in chosen:
+            found[position] = replace(each, verdict=_NOT_MODELLED)
+            continue
+        whole = _modelled(each, launches[position], position > 0) if position in chosen else each
+        found[position] = diagnosed(whole)
+    return found
+
+
+def _modelled(profile: Profile, launch: LaunchState, follows_others: bool) -> Profile:
     code = Compiling.start(launch, profile.arch)
     if launch.definition.inspectable and not launch.config.ir_override:
         try:
             profile = _with_trace(profile, _trace_of(launch), launch.definition.filename)
-        except KernelFaultError:
-            raise
+        except KernelFaultError as fault:
+            if not follows_others:
+                raise
+            profile = warned(
+                profile,
+                "Its accesses could not be traced on the arrays as they are now, without the steps "
+                f"before it. {fault}",
+            )
         except WorkbenchError as error:
             profile = warned(profile, f"Its accesses could not be traced. {error}")
     else:

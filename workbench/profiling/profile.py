@@ -20,7 +20,7 @@ from workbench.profiling.by_line import warned
 from workbench.profiling.experiments import with_experiments
 from workbench.profiling.history import with_previous
 from workbench.profiling.launch_facts import described
-from workbench.profiling.modelling import modelled
+from workbench.profiling.modelling import all_modelled
 from workbench.runtime.graph.nodes import ForeignKernel
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.launch.state import LaunchState
@@ -57,6 +57,8 @@ def profile(
         p.verdict, p.causes[0].lines, p.causes[0].gain
     """
     check_cache(cache)
+    if not isinstance(experiments, bool):
+        raise ArgumentTypeError(f"experiments must be True or False, but got {brief(experiments)}.")
     extra = metric_list(metrics)
     if callable(work) and not hasattr(work, "launch") and not hasattr(work, "definition"):
         device = get_device()
@@ -125,8 +127,10 @@ def _of_steps(
         if extra:
             raise NoCountersError(f"metrics= needs hardware counters. {reason}") from None
         kernels = {n: replace(each, why_not_measured=str(reason)) for n, each in kernels.items()}
-        if isinstance(launch := steps[focus], LaunchState):
-            kernels[focus] = modelled(kernels[focus], launch)
+        kernels = all_modelled(kernels, steps, focus)
+        if wanted is None and device.emulated:
+            focus = max(kernels, key=lambda position: len(kernels[position].causes))
+        return kernels, focus
     return {position: diagnosed(each) for position, each in kernels.items()}, focus
 
 

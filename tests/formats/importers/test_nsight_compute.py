@@ -88,6 +88,7 @@ def test_a_report_has_its_source_and_counts_by_line(load):
     profile = load((SAMPLES / "strided.ncu-rep").read_bytes())
     worst = profile.to_frame().sort_values("share").iloc[-1]
     assert (profile.kernel_name, worst.source) == ("strided", "y[i] = x[8 * i];")
+    assert [cause[:2] for cause in profile.causes] == [("uncoalesced", (3,))]
     assert (worst.sectors_per_request, worst.excess_sectors) == (32, 28 * (1 << 22) // 32)
 
 

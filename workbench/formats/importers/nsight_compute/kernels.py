@@ -21,8 +21,8 @@ from workbench.support.text import brief, listed
 MAX_LAUNCHES = 10_000
 METHOD = "reported by Nsight Compute"
 _FEW_METRICS = remark(
-    "This file lacks the counters behind most causes. Record with ncu --set full, and load the "
-    ".ncu-rep file, or its export with --page raw --csv."
+    "This file lacks the counters behind most causes. Record with ncu --set full and, for a CSV "
+    "file, export with --page raw."
 )
 _NO_LINES = remark("For lines, compile with -lineinfo, and record with ncu --import-source yes.")
 
