@@ -114,3 +114,14 @@ def test_a_kernels_name_stays_text(tmp_path):
     assert ("<script" in page, "&lt;script&gt;" in page) == (False, True)
     for kind in ("events", "kernels", "idle"):
         assert wb.plot(timeline, kind)._repr_png_()
+
+
+def test_slower_copies_or_a_trace_with_no_work_do_not_pass(tmp_path):
+    copy = {"cat": "gpu_memcpy", "name": "Memcpy HtoD (Pinned -> Device)"}
+    compiled = trace(cat="cpu_op", args={"grid": "grid(100,)"})
+    files = {"a": trace(**copy), "b": trace(**copy, dur=900), "none": compiled}
+    for name, document in files.items():
+        (tmp_path / name).write_text(json.dumps(document))
+    found = [main(["compare", str(tmp_path / "a"), str(tmp_path / name)]) for name in files]
+    assert found == [0, 1, 2]
+    assert "ProfilerActivity.CUDA" in wb.load(tmp_path / "none").warnings[0]

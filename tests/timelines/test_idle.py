@@ -137,3 +137,25 @@ def test_busy_and_idle_time_add_up(seed):
         covered = np.array(sorted({t for r in rows for t in range(*r[["start", "end"]], 1000)}))
         expected = [1000 * np.count_nonzero(covered < 1000 * time) for time in times]
         assert lane.covered_until(1000 * times).tolist() == expected
+
+
+def test_a_pause_is_between_calls_whatever_runs_or_polls_meanwhile():
+    program = Program()
+    for start in (0, 1500):
+        program.kernel((start, start + 5), (start + 5, start + 605))
+    program.call("cudaEventQuery", 1000, 1001, lane=1)
+    assert idle(program.timeline(2105)) == {("host code", 1): 895, ("launch overhead", 1): 10}
+
+
+def test_a_very_slow_call_is_no_launch_overhead():
+    program = Program()
+    program.kernel((0, 3000), (3000, 3010))
+    assert idle(program.timeline(3010)) == {("loading code", 1): 3000}
+
+
+def test_a_thread_that_waits_while_another_launches_is_not_blamed():
+    program = Program()
+    for start in range(0, 1000, 10):
+        program.kernel((start, start + 6), (start + 6, start + 10))
+    program.call("cudaEventSynchronize", 0, 1000, line=9, lane=1)
+    assert idle(program.timeline(1000)) == {("launch overhead", 1): 600}

@@ -63,12 +63,16 @@ def test_an_error_comes_out_and_the_next_recording_works(cmd):
     with pytest.raises(errors.CaptureError, match="wb.timeline"), wb.capture():
         wb.timeline(cmd.launch)
     empty = wb.timeline(lambda: None)
-    assert (empty.verdict[:11], len(empty.to_frame()), len(empty.kernels)) == ("Nothing ran", 0, 0)
+    assert (empty.verdict[:7], len(empty.to_frame()), len(empty.kernels)) == ("No work", 0, 0)
 
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [({"work": 3.5}, "Pass the function itself"), ({"ops": "no"}, "True or False")],
+    [
+        ({"work": 3.5}, "Pass the function itself"),
+        ({"ops": "no"}, "True or False"),
+        ({"work": lambda: (yield)}, "would not run"),
+    ],
 )
 def test_bad_arguments_are_named(arguments, words):
     with pytest.raises(errors.ArgumentTypeError, match=words):

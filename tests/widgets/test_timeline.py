@@ -49,4 +49,4 @@ def test_an_idle_row_shows_its_longest_stretch(user):
 def test_an_empty_one_says_so(use):
     wb.set_device("cpu")
     user = use(wb.timeline(lambda: None))
-    assert (user.verdict[:29], user.errors) == ("Nothing ran on the CPU device", "")
+    assert (user.verdict[:29], user.errors) == ("No work on the CPU device was", "")

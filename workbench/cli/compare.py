@@ -119,6 +119,10 @@ def _of_two(arguments: argparse.Namespace, paths: list[Path]) -> int:
         with file_commands.output_file(arguments, *paths) as output:
             save(comparison, output, "html")
     if isinstance(a, Timeline):
+        if empty := [
+            path for path, x in zip(paths, (a, b), strict=True) if not len(x.events.on_gpu())
+        ]:
+            raise ArgumentValueError(f"'{empty[0]}' has no work of a GPU, so it cannot be judged.")
         is_slower = comparison.is_slower
     elif comparison.speedup is None:
         raise ArgumentValueError("Only profiles that were timed on a GPU can show a regression.")

@@ -6,6 +6,7 @@ import linecache
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 from typing import overload
 
 import numpy as np
@@ -86,6 +87,11 @@ def timeline(
         raise ArgumentTypeError(
             "wb.timeline needs a function with no arguments, a Launch or a Graph, but got "
             f"{brief(work)}. Pass the function itself, as in wb.timeline(step)."
+        )
+    if iscoroutinefunction(work) or isgeneratorfunction(work) or isasyncgenfunction(work):
+        raise ArgumentTypeError(
+            f"A call of {brief(work)} would not run its body. Await it, or loop over it, in a "
+            "block that starts: with wb.timeline() as t"
         )
     with _recorded(get_device(), lines, ops) as result:
         work()

@@ -139,7 +139,7 @@ def event_frame(timeline: Timeline) -> pd.DataFrame:
         "registers": known(rows["registers"], rows["registers"] > 0),
         "shared_mem": known(rows["shared_mem"], is_kernel),
         "occupancy": pd.array(list(map(fractions.get, resources)), "Float64"),
-        "bytes": known(rows["bytes"], ~is_kernel),
+        "bytes": known(rows["bytes"], rows["bytes"] > 0),
         "device": rows["device"].astype(int),
         "full_name": texts[rows["full_name"]],
         "emulated": timeline.emulated,

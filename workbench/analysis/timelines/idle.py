@@ -19,8 +19,10 @@ ALLOCATING, LOADING, HOST_CODE = "allocation", "loading code", "host code"
 
 # A copy of this little to the host is made to read a value, as by .item().
 _A_VALUE_BYTES = 1024
-# With no call of CUDA for this many nanoseconds, the host is doing more than launch.
-_LONG_PAUSE = 1_000_000
+# A call of CUDA, or a pause between two, of this many nanoseconds is more than a launch takes.
+_LONG = 1_000_000
+_QUEUES_WORK, _WAITS = "Launch|Memcpy|Memset", "Synchronize"
+_ALLOCATES = "[Aa]lloc|Free|Register|Mem(Create|Map|Unmap|Release)"
 
 
 class _Pieces:
@@ -72,28 +74,42 @@ class _Pieces:
 def busy_and_idle(events: Events, duration: int) -> tuple[float, tuple[Idle, ...]]:
     """Return the seconds in which kernels, fills and copies within the GPU ran, and the rest."""
     pieces, rows = _Pieces(events, duration), events.rows
-    is_work, is_call = rows["kind"] < Kind.CALL, rows["kind"] == Kind.CALL
     with_host, to_host = (pieces.named(Kind.COPY, each) for each in ("host", "to .*host"))
-    reads_a_value = to_host & (rows["bytes"] <= _A_VALUE_BYTES)
-    busy = np.where(pieces.during(is_work & ~with_host) >= 0, pieces.left, 0)
+    busy = np.where(pieces.during((rows["kind"] < Kind.CALL) & ~with_host) >= 0, pieces.left, 0)
     pieces.left = pieces.left - busy
 
-    waits = pieces.named(Kind.CALL, "Synchronize") | _callers(rows, to_host, if_blocked=True)
+    queues, waits, allocates = (
+        pieces.named(Kind.CALL, x) for x in (_QUEUES_WORK, _WAITS, _ALLOCATES)
+    )
+    is_long = (rows["kind"] == Kind.CALL) & (rows["end"] - rows["start"] > _LONG)
+    loads = pieces.named(Kind.CALL, "Load|Instantiate") | (
+        is_long & ~pieces.named(Kind.CALL, f"{_WAITS}|Memcpy|GraphLaunch")
+    )
+    # A thread that only waits or polls holds nothing up while another goes on queueing.
+    queued = rows["start"][queues]
+    is_alone = np.searchsorted(queued, rows["start"], "right") >= np.searchsorted(
+        queued, rows["end"]
+    )
+    waits = (waits | _callers(rows, to_host, if_blocked=True)) & is_alone
+    reads_a_value = to_host & (rows["bytes"] > 0) & (rows["bytes"] <= _A_VALUE_BYTES)
     transfers = with_host & ~reads_a_value
+
     pieces.blame(COPYING, pieces.during(transfers | _callers(rows, transfers)))
-    allocations = pieces.named(Kind.CALL, "[Aa]lloc|Free|Register|Mem(Create|Map|Unmap|Release)")
-    pieces.blame(ALLOCATING, pieces.during(allocations))
-    pieces.blame(LOADING, pieces.during(pieces.named(Kind.CALL, "Load|Instantiate")))
+    pieces.blame(ALLOCATING, pieces.during(allocates))
+    pieces.blame(LOADING, pieces.during(loads))
     pieces.blame(WAITING, pieces.during(waits | reads_a_value | _callers(rows, reads_a_value)))
     _blame_lost_lead(pieces, np.flatnonzero(waits), busy)
-
-    calls = np.flatnonzero(is_call)
-    following = np.append(calls, len(rows))[np.searchsorted(rows["start"][calls], pieces.edges[1:])]
-    is_pause = (pieces.during(is_call) < 0) & (np.diff(pieces.edges) > _LONG_PAUSE)
-    pieces.blame(HOST_CODE, np.where(is_pause, following, -1))
-    in_call = pieces.during(is_call)
-    pieces.blame(LAUNCHING, np.where(in_call >= 0, in_call, following))
+    _blame_the_rest(pieces, queues | waits | allocates | loads)
     return 1e-9 * int(busy.sum()), _merged(pieces.found)
+
+
+def _blame_the_rest(pieces: _Pieces, is_call: np.ndarray) -> None:
+    rows, calls, in_call = pieces.events.rows, np.flatnonzero(is_call), pieces.during(is_call)
+    following = np.append(calls, len(rows))[np.searchsorted(rows["start"][calls], pieces.edges[1:])]
+    # The pieces of one pause have the same call after them.
+    pauses = np.bincount(following, np.diff(pieces.edges) * (in_call < 0))
+    pieces.blame(HOST_CODE, np.where((in_call < 0) & (pauses[following] > _LONG), following, -1))
+    pieces.blame(LAUNCHING, np.where(in_call >= 0, in_call, following))
 
 
 def _callers(rows: np.ndarray, work: np.ndarray, if_blocked: bool = False) -> np.ndarray:

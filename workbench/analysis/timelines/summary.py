@@ -26,7 +26,7 @@ _IDLE_BECAUSE = {
     idle.WAITING: "because the host waits for it, and has queued nothing more",
     idle.COPYING: "waiting for copies to or from the host",
     idle.ALLOCATING: "while memory is allocated or freed",
-    idle.LOADING: "while code is loaded, as on a first call",
+    idle.LOADING: "while CUDA starts or loads code, as on a first call",
     idle.HOST_CODE: "while the host runs other code",
 }
 
@@ -110,7 +110,7 @@ def _verdict(
 ) -> str:
     kernels, whole = groups["kernels"], duration(seconds)
     if not (kernels or groups["copies"]):
-        return f"Nothing ran on the {'CPU device' if emulated else 'GPU'} in {whole}."
+        return f"No work on the {'CPU device' if emulated else 'GPU'} was recorded in {whole}."
     most = "no kernel ran"
     if kernels:
         most = f"{kernels[0].name} takes {kernels[0].share:.0%} of the kernels' time"
@@ -118,7 +118,8 @@ def _verdict(
         return f"Emulated: the CPU device works for {duration(busy)} of {whole}, and {most}."
     if busy >= (1 - _NOTABLY_IDLE) * seconds:
         return f"The GPU is busy for {busy / (seconds or 1):.0%} of {whole}, and {most}."
-    start = f"The GPU is idle for {1 - busy / seconds:.0%} of {whole}"
+    part = "over 99%" if 0 < busy < 0.005 * seconds else f"{1 - busy / seconds:.0%}"
+    start = f"The GPU is idle for {part} of {whole}"
     cause, time = next(iter(idle_by_cause(stretches).items()))
     share = "mostly" if time > (seconds - busy) / 2 else "above all"
     if cause == idle.LAUNCHING:

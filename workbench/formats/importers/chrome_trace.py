@@ -28,6 +28,7 @@ from workbench.support.text import brief
 _KINDS = {name: kind for kind, name in CATEGORIES.items()} | {"cuda_driver": Kind.CALL}
 # Such as "Memcpy HtoD (Pageable -> Device)".
 _COPY = re.compile(r"Memcpy (.)to(.)(?: \((.*) -> (.*)\))?")
+_NO_WORK = "This trace has no kernel, copy or fill. Record with ProfilerActivity.CUDA for those."
 _SLOWED = (
     "PyTorch's profiler slows the host, so the GPU is idle for longer than it would be. The "
     "kernels' own times hold."
@@ -57,7 +58,11 @@ def read(document: Record, name: str, options: LoadOptions) -> Timeline | None:
             )
         except TypeError as error:
             raise ValueError(error) from None
-    if not is_ours and Kind.OP in events.rows["kind"] and len(events.on_gpu()):
+    if not is_ours and any(text.startswith("hip") for text in events.texts):
+        origin = origin._replace(arch="")
+    if not is_ours and not len(events.on_gpu()):
+        origin = origin._replace(warnings=(_NO_WORK,))
+    elif not is_ours and Kind.OP in events.rows["kind"]:
         origin = origin._replace(warnings=(_SLOWED,))
     return live_objects.note(timeline_of(events, max(duration, least), origin))
 
@@ -76,7 +81,10 @@ class _Reader:
 
     def events(self, found: list[Record]) -> Events:
         rows, kinds = np.zeros(len(found), EVENT), [_KINDS[each["cat"]] for each in found]
-        args = [member(each, "args", dict) for each in found]
+        every = [member(each, "args", dict) for each in found]
+        # An op has arguments of any name, such as a Triton kernel's "grid".
+        pairs = zip(every, kinds, strict=True)
+        args = [own if self._is_ours or kind <= Kind.CALL else {} for own, kind in pairs]
         starts, lengths = (_numbers(found, key, float) for key in ("ts", "dur"))
         starts -= 0 if self._is_ours else starts.min()
         if not ((starts >= 0) & (lengths >= 0) & (starts + lengths < LONGEST / 1e3)).all():
@@ -88,14 +96,20 @@ class _Reader:
         rows["device"][on_gpu] = _numbers([found[n] for n in np.flatnonzero(on_gpu)], "pid", int)
         for field, key in NUMBERS.items():
             rows[field] = _numbers(args, key, int, default=0)
+        is_kernel = rows["kind"] == Kind.KERNEL
+        of_kernels = [args[n] for n in np.flatnonzero(is_kernel)]
         for field in ("grid", "block"):
-            rows[field] = np.reshape([_sizes(each, field) for each in args], (-1, 3))
+            rows[field][is_kernel] = np.reshape(
+                [_sizes(each, field) for each in of_kernels], (-1, 3)
+            )
         names = [member(each, "name", str) for each in found]
         texts = {field: [member(each, key, str) for each in args] for field, key in TEXTS.items()}
         if not self._is_ours:
-            pairs = list(map(cache(_our_names), kinds, names))
-            names, texts["full_name"] = [a for a, _ in pairs], [b for _, b in pairs]
-            texts["shapes"] = [shapes_text(json.dumps(each.get("Input Dims", []))) for each in args]
+            both = list(map(cache(_our_names), kinds, names))
+            names, texts["full_name"] = [a for a, _ in both], [b for _, b in both]
+            texts["shapes"] = [
+                shapes_text(json.dumps(each.get("Input Dims", []))) for each in every
+            ]
         for field, values in (texts | {"name": names}).items():
             rows[field] = list(map(self._texts.number, values))
         return Events(rows, self._texts.as_list())

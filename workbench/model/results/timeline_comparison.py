@@ -81,8 +81,13 @@ class TimelineComparison(Tabular):
 
     @property
     def is_slower(self) -> bool:
-        """Whether B keeps the GPU busy for longer. Time on the host is too noisy to judge."""
-        return self._judged(self.a.busy, self.b.busy) == "slower"
+        """Whether B is busy or copies for longer. Time on the host is too noisy to judge."""
+        return "slower" in (self._judged(self.a.busy, self.b.busy), self._copies_change)
+
+    @property
+    def _copies_change(self) -> str:
+        calls = sum(each.calls for each in self.a.groups["copies"])
+        return self._judged(_copying(self.a), _copying(self.b), max(calls, 1))
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -101,6 +106,9 @@ class TimelineComparison(Tabular):
         a, b, (first, second) = self.a, self.b, self.names
         kinds = {"came": self.came, "went": self.went, "changed": self.changed}
         parts = [f"{count(len(each), 'kernel')} {word}" for word, each in kinds.items() if each]
+        if self._copies_change != "same":
+            times = " against ".join(duration(_copying(each)) for each in (b, a))
+            parts.append(f"copies and fills take {times}")
         return (
             f"{'Emulated: ' if a.emulated else ''}{second} is busy for {duration(b.busy)} of "
             f"{duration(b.duration)}, and {first} for {duration(a.busy)} of {duration(a.duration)}"
@@ -109,3 +117,7 @@ class TimelineComparison(Tabular):
 
     def __repr__(self) -> str:
         return f"<TimelineComparison: {self.verdict}>"
+
+
+def _copying(timeline: Timeline) -> float:
+    return sum(each.total for each in timeline.groups["copies"])

@@ -38,14 +38,14 @@ def loaded() -> Cupti:
 
 @contextmanager
 def in_use(user: str) -> Iterator[Cupti]:
-    """Another thread's use is waited for. In this thread, only the same `user` may nest."""
+    """Only the same `user` may nest, or wait for another thread's use to end."""
+    theirs = ["torch.profiler"] if torch_internals.is_profiling() else []
+    if others := [each for each in (*_users, *theirs) if each != user]:
+        raise NoCountersError(
+            f"{others[0]} is recording, and each profiler would spoil the other's results. "
+            f"Call {user} before or after it."
+        )
     with _lock:
-        theirs = ["torch.profiler"] if torch_internals.is_profiling() else []
-        if others := [each for each in (*_users, *theirs) if each != user]:
-            raise NoCountersError(
-                f"{others[0]} is recording, and each profiler would spoil the other's results. "
-                f"Call {user} before or after it."
-            )
         _users.append(user)
         try:
             yield loaded()

@@ -69,7 +69,10 @@ def counted_from(began: int, returned: int, events: Events) -> tuple[Events, int
     if not (rows["start"][rows["kind"] == Kind.CALL] >= returned).any():
         raise DeviceError("Another profiler took CUPTI's records. Run one profiler at a time.")
     if untimed := np.count_nonzero(work["end"] == 0):
-        raise DeviceError(f"CUPTI has no times for {untimed:,} kernels or copies.")
+        raise DeviceError(
+            f"CUPTI has no times for {untimed:,} kernels or copies. If they are on another GPU, "
+            "wait for it before the recording ends."
+        )
     ended = max(returned, int(work["end"].max(initial=0)))
     rows = rows[(rows["kind"] < Kind.CALL) | ((rows["end"] > began) & (rows["start"] < returned))]
     for field in ("start", "end"):
