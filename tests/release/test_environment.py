@@ -14,7 +14,14 @@ CONDA_NAMES = {
     "ml-dtypes": ["ml_dtypes"],
 }
 # Conda picks the CUDA that suits the driver, so these have no one version.
-CUDA = ["cuda-bindings>=12.9,<14", "cuda-cccl", "cuda-cudart-dev", "cuda-nvrtc"]
+CUDA = [
+    "cuda-cupti",
+    "cuda-nvdisasm",
+    "cuda-bindings>=12.9,<14",
+    "cuda-cccl",
+    "cuda-cudart-dev",
+    "cuda-nvrtc",
+]
 NOT_FROM_CONDA = {"cuda-bindings", "cuda-toolkit", "playwright", "ziglang"}
 
 

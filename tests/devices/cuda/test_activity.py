@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from workbench import errors
-from workbench.devices.cuda.profiling.cupti import Cupti, struct_type
+from workbench.devices.cuda.profiling.cupti import struct_type
 from workbench.devices.cuda.tracing import activity
 from workbench.devices.cuda.tracing.decoding import decoded
 from workbench.devices.cuda.tracing.tracer import counted_from
@@ -17,22 +17,12 @@ pytestmark = pytest.mark.nvrtc
 LAUNCH, SYNCHRONIZE, GET_DEVICE = 211, 165, 17
 
 
-@pytest.fixture(scope="module")
-def cupti():
-    from cuda import pathfinder
-
-    try:
-        return Cupti(pathfinder.load_nvidia_dynamic_lib("cupti").abs_path)
-    except RuntimeError:
-        pytest.skip("no CUPTI")
-
-
 def record(struct, **fields):
     """Each has a buffer of its own, with room for what later versions add."""
     return np.frombuffer(bytes(struct_type(struct)(**fields)).ljust(512, b"\0"), np.uint8).copy()
 
 
-def test_records_become_events_from_the_start_of_the_recording(cupti):
+def test_records_become_events_from_the_start_of_the_recording(loaded_cupti):
     names = [ctypes.create_string_buffer(each) for each in (b"_Z5saxpyfPKfPfi", b"step")]
     kernel, label = map(ctypes.addressof, names)
     call = {"kind": activity.RUNTIME, "threadId": 9}
@@ -44,7 +34,7 @@ def test_records_become_events_from_the_start_of_the_recording(cupti):
         record("ActivityMarker2", kind=activity.MARKER, flags=2, timestamp=102, id=1, name=label),
         record("ActivityAPI", **call, cbid=SYNCHRONIZE, start=210, end=310),
     ]
-    events = decoded(cupti, activity.by_kind(cupti, buffers), {5: ("train.py", 12)})
+    events = decoded(loaded_cupti, activity.by_kind(loaded_cupti, buffers), {5: ("train.py", 12)})
     (rows, texts), duration = counted_from(100, 200, events)
     found = [(texts[r["name"]], r["start"], r["end"], r["line"], r["grid"][0]) for r in rows]
     assert (duration, sorted(found)) == (

@@ -38,13 +38,8 @@ IN_A_MARKER = {
 
 
 @pytest.fixture(scope="module")
-def path():
-    from cuda import pathfinder
-
-    try:
-        return Path(pathfinder.load_nvidia_dynamic_lib("cupti").abs_path)
-    except RuntimeError:
-        pytest.skip("no CUPTI")
+def path(loaded_cupti):
+    return Path(loaded_cupti.path)
 
 
 def test_the_structs_are_laid_out_as_in_the_headers(path, tmp_path):

@@ -40,6 +40,7 @@ _REASONS = {
 
 def explained(error: CuptiError) -> str:
     return _REASONS.get(error.code) or (
-        f"The counters could not be read: {error}. That happens if CUPTI is newer than the driver, "
-        "if another profiler is running, and if the work launches a CUDA graph of its own."
+        f"The counters could not be read: {error}. That happens if another profiler is running, if "
+        "the work launches a CUDA graph of its own, and if CUPTI is newer than the driver. Then "
+        "install the version of CUPTI that nvidia-smi shows as its CUDA version."
     )
