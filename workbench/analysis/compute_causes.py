@@ -15,7 +15,7 @@ from workbench.model.results.profile import Cause
 from workbench.support.numbers import ceil_div
 from workbench.support.text import count
 
-_DIVERGENT_LANES = 24
+DIVERGENT_LANES = 24
 # Warps also wait at a barrier while others wait for memory, which is no fault of the barrier.
 _LONG_BARRIER_SHARE = 0.45
 # What is left of float64 code in float32, where division and functions are far shorter.
@@ -76,23 +76,21 @@ def _with_full_warps(lanes: float) -> dict[str, float]:
 def divergence(readings: Readings) -> Cause | None:
     profile = readings.profile
     lanes = readings.get(metrics.ACTIVE_LANES) or profile.mean_active_lanes
-    if lanes is None or lanes > _DIVERGENT_LANES:
+    if lanes is None or lanes > DIVERGENT_LANES:
         return None
     advice = (
         "A warp runs each branch that any of its lanes takes, and each loop as often as its "
         "slowest lane. Give threads that do the same work the same warp, by sorting or by indexing."
     )
     threads = int(readings.get(metrics.BLOCK) or WARP_SIZE)
-    if threads <= _DIVERGENT_LANES * ceil_div(threads, WARP_SIZE):
+    if threads <= DIVERGENT_LANES * ceil_div(threads, WARP_SIZE):
         advice = (
             f"A block of {count(threads, 'thread')} leaves part of a warp idle. Use 128 or 256."
         )
     lines, waiting = readings.lines_by(_idle_lanes), 0.0
     if not readings.measured:
         by_line = profile.active_lanes.items()
-        lines = worst_lines(
-            (n, WARP_SIZE - each) for n, each in by_line if each <= _DIVERGENT_LANES
-        )
+        lines = worst_lines((n, WARP_SIZE - each) for n, each in by_line if each <= DIVERGENT_LANES)
     elif readings.is_counted and profile.samples:
         for each in profile.instructions:
             if each.counts and each.counts.executed:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from workbench.analysis import estimate
 from workbench.analysis.accesses import WASTEFUL
 from workbench.analysis.estimate import ATOMICS, DRAM, ISSUE, L1, L2, LOAD_STORE, MEMORY_STALLS
-from workbench.analysis.readings import SECTOR, Readings, worst_lines
+from workbench.analysis.readings import Readings, worst_lines
 from workbench.analysis.wording import VERBS, amount, at_lines, where
+from workbench.model.launch.bounds import SECTOR
 from workbench.model.results import metrics
 from workbench.model.results.instructions import Instruction
 from workbench.model.results.profile import Access, Cause

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
+from workbench.model.launch.bounds import SECTOR
 from workbench.model.launch.occupancy import ARCHITECTURES, Occupancy, occupancy
 from workbench.model.results import metrics
 from workbench.model.results.instructions import Instruction
 from workbench.model.results.profile import Access, Profile
 
-SECTOR = 32
 # A line is named if it has at least this share of what the worst one has.
 _NOTABLE, _MOST_LINES = 0.15, 5
 # How sinf and its like end their path for huge arguments, which also uses local memory.
@@ -142,7 +142,7 @@ class Readings:
     @cached_property
     def is_complete(self) -> bool:
         """Whether the counters behind most causes are there, if it was measured."""
-        return not self.measured or self.get(metrics.sectors("global", "ld")) is not None
+        return not self.measured or metrics.is_complete(self.profile.metrics)
 
     def advice(self, in_cpp: str, otherwise: str) -> str:
         return in_cpp if self.profile.lexer == "cuda" else otherwise

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.model.launch.bounds import WARP_SIZE, Bounds
+from workbench.model.launch.bounds import SECTOR, WARP_SIZE, Bounds
 from workbench.model.results.trace import TracedMemory
 
 Array = np.ndarray[Any, Any]
 
-SECTOR, BANKS, BANK_WIDTH = 32, 32, 4
+BANKS, BANK_WIDTH = 32, 4
 # A larger copy is a loop on a GPU. Its first iterations stand for the rest.
 _MAX_PIECES = 64
 

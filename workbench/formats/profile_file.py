@@ -12,7 +12,7 @@ from workbench.formats import registry
 from workbench.formats.options import LoadOptions
 from workbench.formats.versions import VersionedFormat
 from workbench.model import live_objects
-from workbench.model.results.diagnostics import casts_doubt, remark
+from workbench.model.results import diagnostics
 from workbench.model.results.instructions import Instruction, InstructionCounts
 from workbench.model.results.profile import BOUNDS, Access, Cause, Experiment, Profile
 from workbench.support.json_fields import Record, field, optional
@@ -37,7 +37,7 @@ def _record(profile: Profile) -> Record:
             each._asdict() | {"experiment": each.experiment and each.experiment._asdict()}
             for each in profile.causes
         ],
-        "warnings": [[each, casts_doubt(each)] for each in profile.warnings],
+        "warnings": diagnostics.to_pairs(profile.warnings),
         "accesses": profile.accesses,
         "active_lanes": list(profile.active_lanes.items()),
         "instructions": [each._replace(stalls=dict(each.stalls)) for each in profile.instructions],
@@ -90,7 +90,7 @@ def _profile(record: Record) -> Profile:
         mean_active_lanes=_unless_null(record.get("mean_active_lanes")),
         metrics={name: _number(v, -math.inf) for name, v in field(record, "metrics", dict).items()},
         causes=each("causes", lambda item: _cause(item, line)),
-        warnings=each("warnings", lambda item: _warning(*item)),
+        warnings=diagnostics.from_pairs(field(record, "warnings", list)),
         accesses=each("accesses", lambda item: _access(line, *item)),
         active_lanes={line(n): _number(lanes) for n, lanes in field(record, "active_lanes", list)},
         instructions=each("instructions", lambda item: _instruction(line, *item)),
@@ -107,10 +107,6 @@ def _number(value: Any, above: float = -1e-9) -> Any:
 
 def _unless_null(value: Any) -> Any:
     return None if value is None else _number(value)
-
-
-def _warning(text: Any, is_serious: Any) -> str:
-    return str(text) if is_serious else remark(str(text))
 
 
 def _access(

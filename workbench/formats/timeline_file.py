@@ -15,7 +15,7 @@ from workbench.formats import registry
 from workbench.formats.options import LoadOptions
 from workbench.formats.versions import VersionedFormat
 from workbench.model import live_objects
-from workbench.model.results.diagnostics import casts_doubt, remark
+from workbench.model.results import diagnostics
 from workbench.model.results.events import EVENT, LONGEST, MAX_EVENTS, TEXT_FIELDS, Events, Kind
 from workbench.model.results.timeline import Origin, Timeline
 from workbench.support.json_fields import Record, field
@@ -24,15 +24,14 @@ FORMAT = VersionedFormat("kernel-workbench-timeline", "a timeline", current=1)
 
 
 def origin_record(timeline: Timeline) -> Record:
-    warnings = [[each, casts_doubt(each)] for each in timeline.warnings]
+    warnings = diagnostics.to_pairs(timeline.warnings)
     return timeline.origin._asdict() | {"warnings": warnings, "duration": timeline.nanoseconds}
 
 
 def read_origin(record: Record) -> tuple[int, Origin]:
     """Return the duration in nanoseconds, and the rest of what `origin_record` wrote."""
     device, arch, method = (field(record, each, str) for each in ("device_name", "arch", "method"))
-    pairs = field(record, "warnings", list)
-    warnings = tuple(str(text) if serious else remark(str(text)) for text, serious in pairs)
+    warnings = diagnostics.from_pairs(field(record, "warnings", list))
     if (duration := field(record, "duration", int)) > LONGEST:
         raise ValueError("it lasts for years")
     return duration, Origin(device, arch, field(record, "emulated", bool), method, warnings)

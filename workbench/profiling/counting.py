@@ -65,8 +65,7 @@ def count_steps(
         restores = snapshot.restores if work.hook() else changed
 
         def prepare(position: int) -> None:
-            for live, saved in restores:
-                device.memory.copy(live, saved)
+            device.memory.restore(restores)
             hook()
             set_cache()
             run(0, position)

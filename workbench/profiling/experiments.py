@@ -13,11 +13,11 @@ from workbench.model.launch.config import Config, Meta
 from workbench.model.launch.occupancy import multiprocessor
 from workbench.model.results.diagnostics import remark
 from workbench.model.results.profile import Cause, Experiment, Profile
-from workbench.model.results.sweep import Sweep, Trial, clearly_slower
+from workbench.model.results.sweep import RIGHT, Sweep, Trial, clearly_slower
 from workbench.profiling.by_line import warned
 from workbench.runtime.launch.launch import Launch
 from workbench.support.numbers import ceil_div
-from workbench.support.text import count
+from workbench.support.text import count, without_trailing_ones
 from workbench.tuning.options import TuneOptions
 from workbench.tuning.sweep.driver import run
 
@@ -66,7 +66,7 @@ def _judged(cause: Cause, changes: list[_Change], sweep: Sweep, start: Config) -
     right: list[tuple[_Change, Trial]] = [
         (change, trial)
         for change in changes
-        if (trial := trials[change.config(start)]).status in ("ok", "pruned")
+        if (trial := trials[change.config(start)]).status in RIGHT
     ]
     if not (changes and before):
         return cause
@@ -81,9 +81,7 @@ def _judged(cause: Cause, changes: list[_Change], sweep: Sweep, start: Config) -
         return cause._replace(
             advice=f"{cause.advice} The code must change: of {tried}, none was faster."
         )
-    grid = (
-        change.grid and change.grid[: max(n + 1 for n in range(3) if not n or change.grid[n] > 1)]
-    )
+    grid = change.grid and without_trailing_ones(change.grid)
     found = Experiment(sweep.kernel_name, change.settings, grid, best.time, before.time)
     return cause._replace(gain=found.gain, experiment=found)
 

@@ -41,12 +41,17 @@ def rate(value: float, unit: str) -> str:
     return f"{value / 1000**power:.4g} {' kMGTP'[power].strip()}{unit}"
 
 
+def without_trailing_ones(sizes: Sequence[int]) -> tuple[int, ...]:
+    """Shorten (4, 2, 1) to (4, 2). The first axis always stays."""
+    kept = list(sizes)
+    while len(kept) > 1 and kept[-1] == 1:
+        kept.pop()
+    return tuple(kept)
+
+
 def extents(sizes: Sequence[int]) -> str:
     """Spell (4, 2, 1) as '4 × 2'."""
-    shown = list(sizes)
-    while len(shown) > 1 and shown[-1] == 1:
-        shown.pop()
-    return " × ".join(f"{size:,}" for size in shown)
+    return " × ".join(f"{size:,}" for size in without_trailing_ones(sizes))
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

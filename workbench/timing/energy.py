@@ -18,8 +18,7 @@ def energy_of(work: Work, restores: Sequence[Restore], seconds: float) -> float:
             "pre_hook. Do the hook's work with wb.fill or wb.copy, in a graph."
         )
     run = work.runner()
-    for live, saved in restores:
-        work.device.memory.copy(live, saved)
+    work.device.memory.restore(restores)
     run()
     # Restoring takes energy too, which has to be measured apart. An output that a second run
     # writes the same again needs none.

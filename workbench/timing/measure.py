@@ -133,8 +133,7 @@ def _node_times(
     while len(runs) < _FEWEST_NODE_RUNS or (
         len(runs) < _MOST_NODE_RUNS and time.perf_counter() < deadline
     ):
-        for live, saved in restores:
-            work.device.memory.copy(live, saved)
+        work.device.memory.restore(restores)
         hook()
         runs.append(run())
     # The first run uploads the graph.

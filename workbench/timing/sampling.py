@@ -58,8 +58,7 @@ def sampler(
     hook, bare = steps(work)[0], work.series((), cache, 1)
 
     def hooked() -> float:
-        for live, saved in restores:
-            work.device.memory.copy(live, saved)
+        work.device.memory.restore(restores)
         hook()
         return bare()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 
 from workbench.analysis.accesses import WASTEFUL
+from workbench.analysis.compute_causes import DIVERGENT_LANES
 from workbench.analysis.wording import amount
 from workbench.model.results import metrics
 from workbench.model.results.instructions import Instruction
@@ -14,7 +15,6 @@ from workbench.views.markup import Html, badge, div, join, note, tag
 from workbench.views.source_code import highlighted_lines, lines_around
 
 MAX_SOURCE_LINES, MAX_INSTRUCTIONS = 400, 400
-_FEW_LANES = 24
 # The attributes that make a listing's rows send events. With none, it is static.
 Events = Mapping[str, object]
 
@@ -39,7 +39,7 @@ def _findings(line: Line) -> list[Html]:
         found.append(badge(words, "red", "Sectors per request, and the fewest that would do."))
     if line.bank_conflicts and line.bank_conflicts >= WASTEFUL:
         found.append(badge(f"{amount(line.bank_conflicts)}-way bank conflict", "pink"))
-    if line.active_lanes and line.active_lanes <= _FEW_LANES:
+    if line.active_lanes and line.active_lanes <= DIVERGENT_LANES:
         found.append(badge(f"{amount(line.active_lanes)} of 32 lanes", "amber"))
     return found
 

@@ -12,6 +12,7 @@ from cuda.bindings import driver
 from workbench.devices import capture_rules
 from workbench.devices.cuda.context import STICKY_ERRORS, Context
 from workbench.errors import CaptureError, KernelFaultError
+from workbench.support import notebook
 
 _FORWARDING_SECONDS = 0.02
 
@@ -21,9 +22,7 @@ def watch_cells(context: Context) -> None:
 
     A GPU prints only when it is waited for, so a cell's end does that if a kernel may have printed.
     """
-    ipython = sys.modules.get("IPython")
-    shell = ipython.get_ipython() if ipython else None
-    if shell is None:
+    if (shell := notebook.shell()) is None:
         return
 
     def after_cell(result: Any) -> None:

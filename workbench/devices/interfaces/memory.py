@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import gc
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from workbench.devices.array_comparison import ArrayComparison, Mismatch
 from workbench.devices.arrays import host_arrays
+from workbench.devices.interfaces.timer import Restore
 from workbench.model.launch.buffer import Buffer
 
 
@@ -65,6 +66,11 @@ class Memory(ABC):
     @abstractmethod
     def copy(self, dst: Buffer, src: Buffer) -> None:
         """Copy on the current stream."""
+
+    def restore(self, restores: Iterable[Restore]) -> None:
+        """Copy each saved array back, on the current stream."""
+        for live, saved in restores:
+            self.copy(live, saved)
 
     @abstractmethod
     def fill(self, buffer: Buffer, pattern: bytes) -> None:

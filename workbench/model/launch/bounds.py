@@ -13,6 +13,8 @@ from workbench.support.numbers import ceil_div, whole_number
 
 Dim3 = tuple[int, int, int]
 WARP_SIZE = 32
+# Global memory moves in sectors of this many bytes.
+SECTOR = 32
 NO_CLUSTER: Dim3 = (1, 1, 1)
 
 

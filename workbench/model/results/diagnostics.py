@@ -37,5 +37,14 @@ def casts_doubt(warning: str) -> bool:
     return not isinstance(warning, Diagnostic)
 
 
+def to_pairs(warnings: Iterable[str]) -> list[tuple[str, bool]]:
+    """Return warnings as files hold them: each with whether it casts doubt."""
+    return [(each, casts_doubt(each)) for each in warnings]
+
+
+def from_pairs(pairs: Iterable[Any]) -> tuple[str, ...]:
+    return tuple(str(text) if doubt else remark(str(text)) for text, doubt in pairs)
+
+
 def without(kind: DiagnosticKind, warnings: Iterable[str]) -> tuple[str, ...]:
     return tuple(w for w in warnings if not (isinstance(w, Diagnostic) and w.kind is kind))

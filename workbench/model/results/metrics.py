@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 ELAPSED, ACTIVE = ".avg.pct_of_peak_sustained_elapsed", ".avg.pct_of_peak_sustained_active"
 
 TIME = "gpu__time_duration.sum"
@@ -87,6 +89,11 @@ def requests(space: str, operation: str) -> str:
 
 def sectors(space: str, operation: str) -> str:
     return f"l1tex__t_sectors_pipe_lsu_mem_{space}_op_{operation}.sum"
+
+
+def is_complete(names: Container[str]) -> bool:
+    """Tell whether these come from a full run, which has the counters behind most causes."""
+    return sectors("global", "ld") in names
 
 
 def bytes_per_sector(operation: str) -> str:

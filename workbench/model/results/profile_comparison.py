@@ -105,7 +105,7 @@ class ProfileComparison(Tabular):
         a, b = self.a, self.b
         if a.measured != b.measured:
             return ("Only one of the two was measured, so their causes may differ by that alone.",)
-        if len({metrics.sectors("global", "ld") in each.metrics for each in (a, b)}) > 1:
+        if len({metrics.is_complete(each.metrics) for each in (a, b)}) > 1:
             return ("One of the two has few metrics, so their causes may differ by that alone.",)
         if a.device_name != b.device_name:
             return (f"They are from different devices: {a.device_name} and {b.device_name}.",)

@@ -150,8 +150,7 @@ class Snapshot:
             device.memory.copy(saved, live)
 
     def restore(self) -> None:
-        for live, saved in self.restores:
-            self._device.memory.copy(live, saved)
+        self._device.memory.restore(self.restores)
 
     def changed(self) -> list[Restore]:
         """Return the restores that would now make a difference."""

@@ -83,8 +83,7 @@ class GuardedBuffers:
 
     def restore(self) -> None:
         """Put the regions and their guards back as they were at the start."""
-        for live, saved in self._with_guards:
-            self.device.memory.copy(live, saved)
+        self.device.memory.restore(self._with_guards)
 
     @contextmanager
     def preserved(self) -> Iterator[None]:

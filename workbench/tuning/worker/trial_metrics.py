@@ -48,8 +48,7 @@ def measured(
 
     def prepare(number: int) -> None:
         subjects[number].watch()
-        for live, saved in subjects[number].restores:
-            device.memory.copy(live, saved)
+        device.memory.restore(subjects[number].restores)
         steps[number][0]()
         set_cache()
 
@@ -73,6 +72,5 @@ def measured(
 def _energy(subject: Subject) -> float:
     subject.watch()
     work = subject.work
-    for live, saved in subject.restores:
-        work.device.memory.copy(live, saved)
+    work.device.memory.restore(subject.restores)
     return energy_of(work, subject.restores, work.device.timer.once(work.runner())[0])

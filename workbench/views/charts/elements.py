@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.debug.memory_requests import SECTOR
 from workbench.errors import ArgumentValueError
+from workbench.model.launch.bounds import SECTOR
 from workbench.model.results.trace import TracedMemory
 from workbench.support.numbers import ceil_div
 from workbench.support.text import count, extents

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
-from workbench.analysis.readings import SECTOR, Readings
+from workbench.analysis.readings import Readings
 from workbench.analysis.roofline import roofline_of
 from workbench.errors import ArgumentValueError
+from workbench.model.launch.bounds import SECTOR
 from workbench.model.results import metrics
 from workbench.model.results.profile import Profile
 from workbench.model.results.profile_comparison import ProfileComparison

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from workbench.model.launch.bounds import WARP_SIZE
 from workbench.runtime.launch.geometry import SizeRequest
 from workbench.runtime.launch.launch import Launch
+from workbench.support.text import without_trailing_ones
 from workbench.views.markup import div, key_values
 from workbench.views.summaries import bounds_summary
 from workbench.widgets.core import entries
@@ -121,9 +122,7 @@ class ShapeView(Part):
         if compiled and compiled.programs:
             return "programs", (bounds.grid[0] // bounds.cluster[0], *bounds.grid[1 : len(sizes)])
         if launch.state.request.grid is not None:
-            return "grid", bounds.grid[
-                : max(n for n in range(3) if not n or bounds.grid[n] > 1) + 1
-            ]
+            return "grid", without_trailing_ones(bounds.grid)
         return "dim", sizes
 
     def _boxes(self, page: Page) -> Fragments:

@@ -85,7 +85,7 @@ def _times(launches: list[ReportedLaunch], name: str) -> Sweep:
 
 def _profile(launch: ReportedLaunch) -> Profile:
     values = launch.values
-    warnings = [] if metrics.sectors("global", "ld") in values else [_FEW_METRICS]
+    warnings = [] if metrics.is_complete(values) else [_FEW_METRICS]
     if launch.instructions and not launch.source:
         warnings.append(_NO_LINES)
     profile = Profile(
