@@ -27,7 +27,7 @@ def _waits_for_memory(instruction: Instruction) -> int:
 
 
 def fp64(readings: Readings) -> Cause | None:
-    code, doubles = readings.profile.instructions, readings.of_kind("float64")
+    code, doubles = readings.profile.instructions, readings.in_float64()
     lines = worst_lines((each.line, readings.executed(each)) for each in doubles)
     # Code that only ever has doubles is meant to.
     converts = any(each.opcode == "F2F" for each in doubles)

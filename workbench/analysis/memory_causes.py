@@ -164,9 +164,7 @@ def _shared_atomics(readings: Readings) -> Cause | None:
 
 
 def local_memory(readings: Readings) -> Cause | None:
-    lines = worst_lines(
-        (each.line, readings.executed(each)) for each in readings.of_kind("local memory")
-    )
+    lines = worst_lines((each.line, readings.executed(each)) for each in readings.on_local_memory())
     local = readings.total(metrics.sectors("local", op) for op in ("ld", "st"))
     advice = (
         "Local memory holds what does not fit in registers, and arrays whose indices are not known "

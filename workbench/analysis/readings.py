@@ -116,26 +116,38 @@ class Readings:
             return instruction.counts.executed
         return instruction.samples if self.profile.samples else 1
 
-    def of_kind(self, kind: str) -> list[Instruction]:
-        """Return those that ran or, where that is not known, that are likely to."""
-        code = [each for each in self.profile.instructions if each.kind == kind]
-        if self.is_counted or self.profile.samples:
+    def in_float64(self) -> list[Instruction]:
+        """Return the instructions that ran or, where that is not known, that are likely to."""
+        code = self._of_kind("float64")
+        if self._knows_what_ran:
             return list(filter(self.executed, code))
-        rare = self._range_reductions
-        if kind == "float64":
-            offsets = {each.offset for each in rare}
-            return [each for each in code if each.offset not in offsets]
-        # In float64, that path is a function which lies after the kernel's own code.
+        rare = {each.offset for each in self._range_reductions}
+        return [each for each in code if each.offset not in rare]
+
+    def on_local_memory(self) -> list[Instruction]:
+        """Return the instructions that ran or, where that is not known, that are likely to."""
+        code = self._of_kind("local memory")
+        if self._knows_what_ran:
+            return list(filter(self.executed, code))
+        # In float64, a range reduction is a function which lies after the kernel's own code.
         last = max((x.offset for x in self.profile.instructions if x.opcode == "EXIT"), default=0)
-        rare_lines = {each.line for each in rare} | {x.line for x in code if x.offset > last}
+        rare_lines = {x.line for x in self._range_reductions} | {
+            x.line for x in code if x.offset > last
+        }
         found = [each for each in code if each.line not in rare_lines]
         # The arguments of printf are stored in local memory, and never read by the kernel.
-        is_read = any(each.opcode == "LDL" for each in found)
-        return found if is_read or kind != "local memory" else []
+        return found if any(each.opcode == "LDL" for each in found) else []
+
+    def _of_kind(self, kind: str) -> list[Instruction]:
+        return [each for each in self.profile.instructions if each.kind == kind]
+
+    @property
+    def _knows_what_ran(self) -> bool:
+        return self.is_counted or bool(self.profile.samples)
 
     @cached_property
     def _range_reductions(self) -> list[Instruction]:
-        doubles = [each for each in self.profile.instructions if each.kind == "float64"]
+        doubles = self._of_kind("float64")
         runs = (doubles[n : n + 3] for n in range(len(doubles)))
         return [x for run in runs if [x.mnemonic for x in run] == _RANGE_REDUCTION for x in run]
 

@@ -56,11 +56,11 @@ def count_steps(
 
         hook()
         # Stall sampling stops after the focus, whose changes a later step may undo.
-        changed = []
-        for start, stop in ((0, focus + 1), (focus + 1, last + 1)):
-            run(start, stop)
-            changed += snapshot.changed() if start < stop else []
-        changed = list({each.saved.address: each for each in changed}.values())
+        run(0, focus + 1)
+        changed = snapshot.changed()
+        if focus < last:
+            run(focus + 1, last + 1)
+            changed = list({r.saved.address: r for r in (*changed, *snapshot.changed())}.values())
         # A hook may change an array that the kernel then changes back.
         restores = snapshot.restores if work.hook() else changed
 

@@ -50,69 +50,62 @@ def read(document: Record, name: str, options: LoadOptions) -> Timeline | None:
                 f"'{name}' is a Chrome trace, but has no kernel, CUDA call or op as the profiler "
                 "of PyTorch 2 writes them."
             )
-        events = _Reader(is_ours).events(known)
+        events = _events(known, is_ours)
         duration = int(events.rows["end"].max(initial=0))
         try:
             least, origin = (
-                read_origin(document["workbench"]) if is_ours else (0, _origin(document))
+                read_origin(document["workbench"]) if is_ours else (0, _origin(document, events))
             )
         except TypeError as error:
             raise ValueError(error) from None
-    if not is_ours and any(text.startswith("hip") for text in events.texts):
-        origin = origin._replace(arch="")
-    if not is_ours and not len(events.on_gpu()):
-        origin = origin._replace(warnings=(_NO_WORK,))
-    elif not is_ours and Kind.OP in events.rows["kind"]:
-        origin = origin._replace(warnings=(_SLOWED,))
     return live_objects.note(timeline_of(events, max(duration, least), origin))
 
 
-def _origin(document: Record) -> Origin:
+def _origin(document: Record, events: Events) -> Origin:
     gpus = [expect(each, dict, "a device") for each in member(document, "deviceProperties", list)]
     names = dict.fromkeys(member(each, "name", str) for each in gpus)
     archs = {f"sm_{each.get('computeMajor')}{each.get('computeMinor')}" for each in gpus}
-    arch = archs.pop() if len(archs) == 1 else ""
-    return Origin(", ".join(names) or UNKNOWN_DEVICE, arch, False, "PyTorch's profiler")
+    is_amd = any(text.startswith("hip") for text in events.texts)
+    arch = archs.pop() if len(archs) == 1 and not is_amd else ""
+    warnings: tuple[str, ...] = ()
+    if not len(events.on_gpu()):
+        warnings = (_NO_WORK,)
+    elif Kind.OP in events.rows["kind"]:
+        warnings = (_SLOWED,)
+    return Origin(", ".join(names) or UNKNOWN_DEVICE, arch, False, "PyTorch's profiler", warnings)
 
 
-class _Reader:
-    def __init__(self, is_ours: bool) -> None:
-        self._is_ours, self._texts = is_ours, Texts()
-
-    def events(self, found: list[Record]) -> Events:
-        rows, kinds = np.zeros(len(found), EVENT), [_KINDS[each["cat"]] for each in found]
-        every = [member(each, "args", dict) for each in found]
-        # An op has arguments of any name, such as a Triton kernel's "grid".
-        pairs = zip(every, kinds, strict=True)
-        args = [own if self._is_ours or kind <= Kind.CALL else {} for own, kind in pairs]
-        starts, lengths = (_numbers(found, key, float) for key in ("ts", "dur"))
-        starts -= 0 if self._is_ours else starts.min()
-        if not ((starts >= 0) & (lengths >= 0) & (starts + lengths < LONGEST / 1e3)).all():
-            raise ValueError("an event has a negative time, or lies years from the others")
-        rows["kind"], rows["start"] = kinds, np.rint(1e3 * starts)
-        rows["end"] = rows["start"] + np.rint(1e3 * lengths).astype(np.int64)
-        on_gpu = rows["kind"] < Kind.CALL
-        rows["lane"] = _numbers(found, "tid", int)
-        rows["device"][on_gpu] = _numbers([found[n] for n in np.flatnonzero(on_gpu)], "pid", int)
-        for field, key in NUMBERS.items():
-            rows[field] = _numbers(args, key, int, default=0)
-        is_kernel = rows["kind"] == Kind.KERNEL
-        of_kernels = [args[n] for n in np.flatnonzero(is_kernel)]
-        for field in ("grid", "block"):
-            rows[field][is_kernel] = np.reshape(
-                [_sizes(each, field) for each in of_kernels], (-1, 3)
-            )
-        names = [member(each, "name", str) for each in found]
-        texts = {field: [member(each, key, str) for each in args] for field, key in TEXTS.items()}
-        if not self._is_ours:
-            both = list(map(cache(_our_names), kinds, names))
-            names, texts["full_name"] = [a for a, _ in both], [b for _, b in both]
-            texts["shapes"] = [
-                shapes_text(json.dumps(each.get("Input Dims", []))) for each in every
-            ]
-        for field, values in (texts | {"name": names}).items():
-            rows[field] = list(map(self._texts.number, values))
-        return Events(rows, self._texts.as_list())
+def _events(found: list[Record], is_ours: bool) -> Events:
+    rows, kinds = np.zeros(len(found), EVENT), [_KINDS[each["cat"]] for each in found]
+    every = [member(each, "args", dict) for each in found]
+    # An op has arguments of any name, such as a Triton kernel's "grid".
+    pairs = zip(every, kinds, strict=True)
+    args = [own if is_ours or kind <= Kind.CALL else {} for own, kind in pairs]
+    starts, lengths = (_numbers(found, key, float) for key in ("ts", "dur"))
+    starts -= 0 if is_ours else starts.min()
+    if not ((starts >= 0) & (lengths >= 0) & (starts + lengths < LONGEST / 1e3)).all():
+        raise ValueError("an event has a negative time, or lies years from the others")
+    rows["kind"], rows["start"] = kinds, np.rint(1e3 * starts)
+    rows["end"] = rows["start"] + np.rint(1e3 * lengths).astype(np.int64)
+    on_gpu = rows["kind"] < Kind.CALL
+    rows["lane"] = _numbers(found, "tid", int)
+    rows["device"][on_gpu] = _numbers([found[n] for n in np.flatnonzero(on_gpu)], "pid", int)
+    for field, key in NUMBERS.items():
+        rows[field] = _numbers(args, key, int, default=0)
+    is_kernel = rows["kind"] == Kind.KERNEL
+    of_kernels = [args[n] for n in np.flatnonzero(is_kernel)]
+    for field in ("grid", "block"):
+        rows[field][is_kernel] = np.reshape([_sizes(each, field) for each in of_kernels], (-1, 3))
+    names = [member(each, "name", str) for each in found]
+    texts = {field: [member(each, key, str) for each in args] for field, key in TEXTS.items()}
+    if not is_ours:
+        both = list(map(cache(_our_names), kinds, names))
+        names, texts["full_name"] = [a for a, _ in both], [b for _, b in both]
+        texts["shapes"] = [shapes_text(json.dumps(each.get("Input Dims", []))) for each in every]
+    table = Texts()
+    for field, values in (texts | {"name": names}).items():
+        rows[field] = list(map(table.number, values))
+    return Events(rows, table.as_list())
 
 
 def _numbers(records: list[Record], key: str, kind: type, default: Any = None) -> np.ndarray:
