@@ -71,6 +71,12 @@ def note(*children: object) -> Html:
     return div("wb-note", *map(defined, children))
 
 
+def folded_tab(name: str, *contents: object, is_open: bool = False) -> Html:
+    """Return what stands for a tab on a page with no script."""
+    summary = tag("summary", "", name)
+    return tag("details", "wb-folded", summary, *contents, open="" if is_open else None)
+
+
 def placeholder(text: str) -> Html:
     """A box that says why there is nothing to show."""
     return div("wb-empty", note(text))

@@ -9,7 +9,17 @@ from workbench.model.results.profile import Cause, Experiment, Profile
 from workbench.views import profiles
 from workbench.views.charts import profile as charts
 from workbench.views.charts.chart import Chart
-from workbench.views.markup import Html, badge, defined, div, key_values, note, tag, warnings
+from workbench.views.markup import (
+    Html,
+    badge,
+    defined,
+    div,
+    folded_tab,
+    key_values,
+    note,
+    tag,
+    warnings,
+)
 from workbench.views.profile_listings import sass_listing, source_listing
 from workbench.views.tables import REPORT_ROWS
 from workbench.widgets.core.page import Page
@@ -106,8 +116,7 @@ class ProfileView(Part):
             yield div("wb-scope", *tabs[chosen](page))
             return
         for name, draw in tabs.items():
-            is_open = "" if name == "Causes" else None
-            yield tag("details", "wb-folded", tag("summary", "", name), *draw(page), open=is_open)
+            yield folded_tab(name, *draw(page), is_open=name == "Causes")
 
     def _causes(self, page: Page) -> Fragments:
         profile = self._profile

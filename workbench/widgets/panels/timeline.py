@@ -11,7 +11,7 @@ from workbench.model.results.timeline import GROUPINGS, Lane, Timeline
 from workbench.support.text import shortened
 from workbench.views import timelines
 from workbench.views.charts import timeline as charts
-from workbench.views.markup import code, div, key_values, note, tag, timed_on, warnings
+from workbench.views.markup import code, div, folded_tab, key_values, note, tag, timed_on, warnings
 from workbench.views.tables import REPORT_ROWS, Table
 from workbench.widgets.core.page import Page, headline, title
 from workbench.widgets.core.part import Fragments, Part, Verdict
@@ -142,9 +142,7 @@ class TimelineView(Part):
         yield page.bar(tabs, *self._zoom_buttons(page) if timeline.lanes else ())
         for name, table in self._tables.items():
             if not page.live:
-                is_open = "" if name == self._tab else None
-                summary = tag("summary", "", names[name])
-                yield tag("details", "wb-folded", summary, page.embed(table), open=is_open)
+                yield folded_tab(names[name], page.embed(table), is_open=name == self._tab)
             elif name == self._tab:
                 yield page.embed(table)
         if self._event is not None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from workbench.runtime.graph.nodes import Node
 from workbench.runtime.launch.launch import Launch
-from workbench.views.markup import Html, div, tag
+from workbench.views.markup import Html, div, folded_tab, tag
 from workbench.widgets.core.page import Page
 from workbench.widgets.core.part import Fragments, Part
 from workbench.widgets.core.tasks import Task
@@ -110,5 +110,4 @@ class Workspace(ToolHost):
         for name, part in () if page.live else tabs.items():
             is_empty = isinstance(part, Tool) and not (part.outcome or part.task)
             if name not in (chosen, *_LIVE_ONLY) and not is_empty:
-                contents = page.verdict(part), page.embed(part)
-                yield tag("details", "", tag("summary", "", name), *contents)
+                yield folded_tab(name, page.verdict(part), page.embed(part))
