@@ -6,36 +6,36 @@ import numpy as np
 import pytest
 
 from workbench.analysis.timelines.summary import timeline_of
-from workbench.model.results.events import Events, Kind, Texts, new_rows
-from workbench.model.results.timeline import Origin
+from workbench.model.results.events import EventKind, Events, Texts, new_rows
+from workbench.model.results.timeline import TimelineOrigin
 
 TO_HOST, TO_DEVICE = "copy from device to pageable host", "copy from pageable host to device"
 
 
 class Program:
     def __init__(self):
-        self.rows, self.texts = [new_rows(Kind.CALL, 0)], Texts()
+        self.rows, self.texts = [new_rows(EventKind.CALL, 0)], Texts()
 
     def add(self, kind, name, start, end, **fields):
         times = {"start": 1000 * start, "end": 1000 * end}
         self.rows.append(new_rows(kind, 1, name=self.texts.number(name), **times, **fields))
 
-    def call(self, name, start, end, line=1, lane=0):
-        place = {"file": self.texts.number("/home/me/train.py"), "line": line, "lane": lane}
-        self.add(Kind.CALL, name, start, end, correlation=(number := len(self.rows)), **place)
+    def call(self, name, start, end, line=1, track=0):
+        place = {"file": self.texts.number("/home/me/train.py"), "line": line, "track": track}
+        self.add(EventKind.CALL, name, start, end, correlation=(number := len(self.rows)), **place)
         return number
 
     def kernel(self, call, run, line=1, stream=0):
         number = self.call("cudaLaunchKernel", *call, line)
-        self.add(Kind.KERNEL, "k", *run, correlation=number, lane=stream)
+        self.add(EventKind.KERNEL, "k", *run, correlation=number, track=stream)
 
     def copy(self, name, size, call, run, line):
         number = self.call("cudaMemcpyAsync", *call, line)
-        self.add(Kind.COPY, name, *run, correlation=number, bytes=size)
+        self.add(EventKind.COPY, name, *run, correlation=number, bytes=size)
 
     def timeline(self, end):
         events = Events(np.concatenate(self.rows), self.texts.as_list())
-        return timeline_of(events, 1000 * end, Origin("A GPU", "sm_90", False, ""))
+        return timeline_of(events, 1000 * end, TimelineOrigin("A GPU", "sm_90", False, ""))
 
 
 def idle(timeline):
@@ -106,8 +106,8 @@ def test_copies_allocation_and_loading_have_their_lines():
 def test_work_gets_the_innermost_op_of_its_own_thread():
     program = Program()
     for name, start, end, thread in [("outer", 0, 50, 0), ("done", 1, 4, 0), ("inner", 5, 20, 0)]:
-        program.add(Kind.OP, name, start, end, lane=thread)
-    program.add(Kind.OP, "elsewhere", 6, 70, lane=1)
+        program.add(EventKind.OP, name, start, end, track=thread)
+    program.add(EventKind.OP, "elsewhere", 6, 70, track=1)
     for start in (10, 30, 60):
         program.kernel((start, start + 2), (start + 70, start + 71))
     assert program.timeline(200).to_frame().op.fillna("").tolist() == ["inner", "outer", ""]
@@ -126,24 +126,24 @@ def test_busy_and_idle_time_add_up(seed):
         program.copy(
             chance.choice([TO_HOST, TO_DEVICE]), chance.choice([4, 1e6]), span(), span(), 2
         )
-        program.call(chance.choice(["cudaFree", "cuCtxSynchronize"]), *span(), lane=seed % 2)
+        program.call(chance.choice(["cudaFree", "cuCtxSynchronize"]), *span(), track=seed % 2)
     timeline = program.timeline(6000)
     assert timeline.busy == pytest.approx(1e-6 * len(busy))
     assert timeline.busy + sum(timeline.idle.values()) == pytest.approx(timeline.duration)
     assert all(each.time > 0 for each in timeline.idle_stretches)
-    streams = [each for each in timeline.lanes if each.kind == Kind.KERNEL]
-    for lane in streams:
-        rows, times = timeline.events.rows[lane.rows], np.arange(0, 6001, 250)
+    streams = [each for each in timeline.tracks if each.kind == EventKind.KERNEL]
+    for track in streams:
+        rows, times = timeline.events.rows[track.rows], np.arange(0, 6001, 250)
         covered = np.array(sorted({t for r in rows for t in range(*r[["start", "end"]], 1000)}))
         expected = [1000 * np.count_nonzero(covered < 1000 * time) for time in times]
-        assert lane.covered_until(1000 * times).tolist() == expected
+        assert track.covered_until(1000 * times).tolist() == expected
 
 
 def test_a_pause_is_between_calls_whatever_runs_or_polls_meanwhile():
     program = Program()
     for start in (0, 1500):
         program.kernel((start, start + 5), (start + 5, start + 605))
-    program.call("cudaEventQuery", 1000, 1001, lane=1)
+    program.call("cudaEventQuery", 1000, 1001, track=1)
     assert idle(program.timeline(2105)) == {("host code", 1): 895, ("launch overhead", 1): 10}
 
 
@@ -157,5 +157,5 @@ def test_a_thread_that_waits_while_another_launches_is_not_blamed():
     program = Program()
     for start in range(0, 1000, 10):
         program.kernel((start, start + 6), (start + 6, start + 10))
-    program.call("cudaEventSynchronize", 0, 1000, line=9, lane=1)
+    program.call("cudaEventSynchronize", 0, 1000, line=9, track=1)
     assert idle(program.timeline(1000)) == {("launch overhead", 1): 600}

@@ -16,8 +16,15 @@ from workbench.formats.options import LoadOptions
 from workbench.formats.versions import VersionedFormat
 from workbench.model import live_objects
 from workbench.model.results import diagnostics
-from workbench.model.results.events import EVENT, LONGEST, MAX_EVENTS, TEXT_FIELDS, Events, Kind
-from workbench.model.results.timeline import Origin, Timeline
+from workbench.model.results.events import (
+    EVENT,
+    LONGEST,
+    MAX_EVENTS,
+    TEXT_FIELDS,
+    EventKind,
+    Events,
+)
+from workbench.model.results.timeline import Timeline, TimelineOrigin
 from workbench.support.json_fields import Record, field
 
 FORMAT = VersionedFormat("kernel-workbench-timeline", "a timeline", current=1)
@@ -28,13 +35,13 @@ def origin_record(timeline: Timeline) -> Record:
     return timeline.origin._asdict() | {"warnings": warnings, "duration": timeline.nanoseconds}
 
 
-def read_origin(record: Record) -> tuple[int, Origin]:
+def read_origin(record: Record) -> tuple[int, TimelineOrigin]:
     """Return the duration in nanoseconds, and the rest of what `origin_record` wrote."""
     device, arch, method = (field(record, each, str) for each in ("device_name", "arch", "method"))
     warnings = diagnostics.from_pairs(field(record, "warnings", list))
     if (duration := field(record, "duration", int)) > LONGEST:
         raise ValueError("it lasts for years")
-    return duration, Origin(device, arch, field(record, "emulated", bool), method, warnings)
+    return duration, TimelineOrigin(device, arch, field(record, "emulated", bool), method, warnings)
 
 
 def _write(timeline: Timeline, file: BinaryIO) -> None:
@@ -82,6 +89,6 @@ def _events(document: Record, duration: int) -> Events:
     if any((rows[name] >= len(texts)).any() for name in TEXT_FIELDS):
         raise ValueError("an event refers to a text that it does not have")
     in_order = (rows["start"] >= 0) & (rows["start"] <= rows["end"]) & (rows["end"] <= duration)
-    if not (in_order & (rows["kind"] < len(Kind))).all():
+    if not (in_order & (rows["kind"] < len(EventKind))).all():
         raise ValueError("an event is of no known kind, or lies outside it")
     return Events(rows, texts)

@@ -15,15 +15,15 @@ from workbench.analysis.timelines.attribution import with_ops_from_ranges
 from workbench.analysis.timelines.summary import timeline_of
 from workbench.devices import capture_rules
 from workbench.devices.interfaces.device import Device
-from workbench.devices.interfaces.tracer import Recording
+from workbench.devices.interfaces.tracer import RecordedEvents
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, DeviceError
 from workbench.interop import torch_internals
 from workbench.interop.fork_safety import new_lock
 from workbench.model import live_objects
 from workbench.model.results.diagnostics import remark
-from workbench.model.results.events import MAX_EVENTS, Events, Kind, Texts
-from workbench.model.results.timeline import Origin, Timeline
+from workbench.model.results.events import MAX_EVENTS, EventKind, Events, Texts
+from workbench.model.results.timeline import Timeline, TimelineOrigin
 from workbench.runtime.memory.snapshot import memory_of, preserved
 from workbench.runtime.work import Runnable, as_work
 from workbench.support.notebook import cell_name
@@ -120,19 +120,19 @@ def _recorded(device: Device, lines: bool, ops: bool) -> Iterator[Timeline]:
     live_objects.note(result)
 
 
-def _origin(device: Device, lines: bool, ops: bool) -> Origin:
+def _origin(device: Device, lines: bool, ops: bool) -> TimelineOrigin:
     extras = " and ".join(name for name, on in (("lines", lines), ("ops", ops)) if on)
     method = "the host's clock" if device.emulated else "CUPTI's activity records"
     method += f", with {extras}" if extras else ""
     warnings = (OPS_COST_TIME,) if ops else ()
-    return Origin(device.description, device.arch, device.emulated, method, warnings)
+    return TimelineOrigin(device.description, device.arch, device.emulated, method, warnings)
 
 
-def timeline_from(recording: Recording, origin: Origin) -> Timeline:
+def timeline_from(recording: RecordedEvents, origin: TimelineOrigin) -> Timeline:
     if len(recording.events.rows) > MAX_EVENTS:
         raise DeviceError(f"There were more than the limit of {MAX_EVENTS:,} events.")
     events = _with_code(with_ops_from_ranges(recording.events))
-    if OPS_COST_TIME in origin.warnings and Kind.OP not in events.rows["kind"]:
+    if OPS_COST_TIME in origin.warnings and EventKind.OP not in events.rows["kind"]:
         origin = origin._replace(warnings=(_NO_OPS,))
     return timeline_of(events, recording.duration, origin)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.errors import WorkbenchError
 from workbench.model.launch.occupancy import occupancy
-from workbench.model.results.events import Kind
+from workbench.model.results.events import EventKind
 from workbench.model.results.timeline import Group, Idle, Place, Timeline
 from workbench.model.results.timeline_comparison import KernelChange, TimelineComparison
 from workbench.support.text import count, duration, extents, shortened, size
@@ -113,7 +113,7 @@ def event_frame(timeline: Timeline) -> pd.DataFrame:
     import pandas as pd
 
     rows, texts = timeline.events.on_gpu(), np.array([None, *timeline.events.texts[1:]], object)
-    is_kernel = rows["kind"] == Kind.KERNEL
+    is_kernel = rows["kind"] == EventKind.KERNEL
 
     def known(values: np.ndarray, where: np.ndarray) -> Any:
         return pd.arrays.IntegerArray(values.astype(np.int64), ~where)
@@ -127,11 +127,11 @@ def event_frame(timeline: Timeline) -> pd.DataFrame:
     )
     fractions = {each: _occupancy(timeline.arch, *each) for each in set(resources)}
     columns = {
-        "kind": np.array([each.name.lower() for each in Kind])[rows["kind"]],
+        "kind": np.array([each.name.lower() for each in EventKind])[rows["kind"]],
         "name": texts[rows["name"]],
         "start": 1e-9 * rows["start"],
         "time": 1e-9 * (rows["end"] - rows["start"]),
-        "stream": rows["lane"],
+        "stream": rows["track"],
         **{field: texts[rows[field]] for field in ("op", "shapes", "file")},
         "line": known(rows["line"], rows["line"] > 0),
         "grid": sizes("grid"),

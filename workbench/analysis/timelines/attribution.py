@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from workbench.model.results.events import TEXT_FIELDS, Events, Kind, Texts, positions_in
+from workbench.model.results.events import TEXT_FIELDS, EventKind, Events, Texts, positions_in
 
 # How PyTorch names an op's NVTX range.
 _OP = re.compile(r"(.*?)(?:, seq = \d+)?, op_id = \d+(?:, sizes = (.*?))?(?:, input_op_ids.*)?")
@@ -30,20 +30,20 @@ def with_ops_from_ranges(events: Events) -> Events:
         # A label from record_function is in the same form, but has neither inputs nor a namespace.
         if op and (op[2] or "::" in op[1]):
             shapes[n], is_op[n] = texts.number(shapes_text(op[2] or "")), True
-    ops = (rows["kind"] == Kind.RANGE) & (is_op[rows["name"]] > 0)
+    ops = (rows["kind"] == EventKind.RANGE) & (is_op[rows["name"]] > 0)
     own_shapes = shapes[rows["name"][ops]]
     for field in TEXT_FIELDS:
         rows[field] = names[rows[field]]
-    rows["kind"][ops], rows["shapes"][ops] = Kind.OP, own_shapes
+    rows["kind"][ops], rows["shapes"][ops] = EventKind.OP, own_shapes
     return Events(rows, texts.as_list())
 
 
-def by_lane(rows: np.ndarray, kind: Kind) -> Iterator[tuple[int, np.ndarray]]:
+def by_track(rows: np.ndarray, kind: EventKind) -> Iterator[tuple[int, np.ndarray]]:
     """Yield each thread, with the positions of its events of a kind."""
     own = np.flatnonzero(rows["kind"] == kind)
-    own = own[np.argsort(rows["lane"][own], kind="stable")]
-    lanes, firsts = np.unique(rows["lane"][own], return_index=True)
-    yield from zip(lanes.tolist(), np.split(own, firsts[1:]), strict=False)
+    own = own[np.argsort(rows["track"][own], kind="stable")]
+    tracks, firsts = np.unique(rows["track"][own], return_index=True)
+    yield from zip(tracks.tolist(), np.split(own, firsts[1:]), strict=False)
 
 
 def depths(rows: np.ndarray, nested: np.ndarray) -> np.ndarray:
@@ -54,13 +54,13 @@ def depths(rows: np.ndarray, nested: np.ndarray) -> np.ndarray:
 
 def attribute(rows: np.ndarray) -> None:
     """Fill in the rows, which are in order of start, with the longer first. What is known stays."""
-    calls_of = dict(by_lane(rows, Kind.CALL))
-    for thread, ops in by_lane(rows, Kind.OP):
+    calls_of = dict(by_track(rows, EventKind.CALL))
+    for thread, ops in by_track(rows, EventKind.OP):
         if thread in calls_of:
             _give_ops(rows, calls_of[thread], ops)
     calls, work = (
-        np.flatnonzero(rows["kind"] == Kind.CALL),
-        np.flatnonzero(rows["kind"] < Kind.CALL),
+        np.flatnonzero(rows["kind"] == EventKind.CALL),
+        np.flatnonzero(rows["kind"] < EventKind.CALL),
     )
     found = positions_in(rows["correlation"][calls], rows["correlation"][work])
     known = (found >= 0) & (rows["correlation"][work] > 0)

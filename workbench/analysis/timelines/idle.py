@@ -11,7 +11,7 @@ import re
 
 import numpy as np
 
-from workbench.model.results.events import Events, Kind, positions_in
+from workbench.model.results.events import EventKind, Events, positions_in
 from workbench.model.results.timeline import Idle, Place
 
 LAUNCHING, WAITING, COPYING = "launch overhead", "synchronization", "copies"
@@ -30,14 +30,14 @@ class _Pieces:
 
     def __init__(self, events: Events, duration: int) -> None:
         self.events, rows = events, events.rows
-        timed = rows["kind"] <= Kind.CALL
+        timed = rows["kind"] <= EventKind.CALL
         ends = np.concatenate([[0, duration], rows["start"][timed], rows["end"][timed]])
         ends = np.sort(ends.clip(0, duration))
         self.edges = ends[np.append(True, np.diff(ends) > 0)]
         self.left = np.diff(self.edges)
         self.found: list[Idle] = []
 
-    def named(self, kind: Kind, pattern: str) -> np.ndarray:
+    def named(self, kind: EventKind, pattern: str) -> np.ndarray:
         """Mark the events of a kind in whose name the pattern is found."""
         rows, search = self.events.rows, re.compile(pattern).search
         fits = np.array([bool(search(text)) for text in self.events.texts])
@@ -74,16 +74,18 @@ class _Pieces:
 def busy_and_idle(events: Events, duration: int) -> tuple[float, tuple[Idle, ...]]:
     """Return the seconds in which kernels, fills and copies within the GPU ran, and the rest."""
     pieces, rows = _Pieces(events, duration), events.rows
-    with_host, to_host = (pieces.named(Kind.COPY, each) for each in ("host", "to .*host"))
-    busy = np.where(pieces.during((rows["kind"] < Kind.CALL) & ~with_host) >= 0, pieces.left, 0)
+    with_host, to_host = (pieces.named(EventKind.COPY, each) for each in ("host", "to .*host"))
+    busy = np.where(
+        pieces.during((rows["kind"] < EventKind.CALL) & ~with_host) >= 0, pieces.left, 0
+    )
     pieces.left = pieces.left - busy
 
     queues, waits, allocates = (
-        pieces.named(Kind.CALL, x) for x in (_QUEUES_WORK, _WAITS, _ALLOCATES)
+        pieces.named(EventKind.CALL, x) for x in (_QUEUES_WORK, _WAITS, _ALLOCATES)
     )
-    is_long = (rows["kind"] == Kind.CALL) & (rows["end"] - rows["start"] > _LONG)
-    loads = pieces.named(Kind.CALL, "Load|Instantiate") | (
-        is_long & ~pieces.named(Kind.CALL, f"{_WAITS}|Memcpy|GraphLaunch")
+    is_long = (rows["kind"] == EventKind.CALL) & (rows["end"] - rows["start"] > _LONG)
+    loads = pieces.named(EventKind.CALL, "Load|Instantiate") | (
+        is_long & ~pieces.named(EventKind.CALL, f"{_WAITS}|Memcpy|GraphLaunch")
     )
     # A thread that only waits or polls holds nothing up while another goes on queueing.
     queued = rows["start"][queues]
@@ -115,7 +117,7 @@ def _blame_the_rest(pieces: _Pieces, is_call: np.ndarray) -> None:
 def _callers(rows: np.ndarray, work: np.ndarray, if_blocked: bool = False) -> np.ndarray:
     """Mark the calls that queued the marked work, or only those that returned after it."""
     found = positions_in(rows["correlation"][work], rows["correlation"])
-    marked = (found >= 0) & (rows["kind"] == Kind.CALL) & (rows["correlation"] > 0)
+    marked = (found >= 0) & (rows["kind"] == EventKind.CALL) & (rows["correlation"] > 0)
     if if_blocked:
         marked &= np.append(rows["end"][work], 0)[found] <= rows["end"]
     return np.asarray(marked)

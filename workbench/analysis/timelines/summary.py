@@ -7,16 +7,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from workbench.analysis.timelines import idle
-from workbench.analysis.timelines.attribution import attribute, by_lane, depths
-from workbench.model.results.events import Events, Kind
+from workbench.analysis.timelines.attribution import attribute, by_track, depths
+from workbench.model.results.events import EventKind, Events
 from workbench.model.results.timeline import (
     GROUPINGS,
     Group,
     Idle,
-    Lane,
-    Origin,
     Place,
     Timeline,
+    TimelineOrigin,
+    Track,
     idle_by_cause,
 )
 from workbench.support.text import count, duration
@@ -31,7 +31,7 @@ _IDLE_BECAUSE = {
 }
 
 
-def timeline_of(events: Events, nanoseconds: int, origin: Origin) -> Timeline:
+def timeline_of(events: Events, nanoseconds: int, origin: TimelineOrigin) -> Timeline:
     rows = events.rows[np.lexsort((-events.rows["end"], events.rows["start"]))]
     attribute(rows)
     events, seconds = Events(rows, events.texts), 1e-9 * nanoseconds
@@ -46,7 +46,7 @@ def timeline_of(events: Events, nanoseconds: int, origin: Origin) -> Timeline:
         busy=busy,
         idle_stretches=stretches,
         groups=groups,
-        lanes=(*_host_lanes(rows), *_streams(rows)),
+        tracks=(*_host_tracks(rows), *_streams(rows)),
         verdict=_verdict(groups, seconds, busy, stretches, origin.emulated),
     )
 
@@ -72,33 +72,35 @@ def _groups(events: Events, grouping: str) -> tuple[Group, ...]:
     return tuple(found)
 
 
-def _host_lanes(rows: np.ndarray) -> Iterator[Lane]:
+def _host_tracks(rows: np.ndarray) -> Iterator[Track]:
     """Threads are numbered in the order of their first event. Only the outermost ops are drawn."""
-    ranges, ops, calls = (dict(by_lane(rows, kind)) for kind in (Kind.RANGE, Kind.OP, Kind.CALL))
+    ranges, ops, calls = (
+        dict(by_track(rows, kind)) for kind in (EventKind.RANGE, EventKind.OP, EventKind.CALL)
+    )
     firsts = sorted(
         (own[0], thread) for each in (ranges, ops, calls) for thread, own in each.items()
     )
     threads = dict.fromkeys(thread for _, thread in firsts)
     for number, thread in enumerate(threads, start=1):
         name = f"thread {number}" if len(threads) > 1 else "host"
-        for kind, own, levels in ((Kind.RANGE, ranges, _RANGE_DEPTHS), (Kind.OP, ops, 1)):
+        for kind, own, levels in ((EventKind.RANGE, ranges, _RANGE_DEPTHS), (EventKind.OP, ops, 1)):
             if thread in own:
                 depth = depths(rows, own[thread])
                 for level in range(min(levels, depth.max() + 1)):
                     label = "" if level else f"{name}, {kind.name.lower()}s"
-                    yield Lane.of(label, kind, rows, own[thread][depth == level])
+                    yield Track.of(label, kind, rows, own[thread][depth == level])
         if thread in calls:
-            yield Lane.of(f"{name}, CUDA", Kind.CALL, rows, calls[thread])
+            yield Track.of(f"{name}, CUDA", EventKind.CALL, rows, calls[thread])
 
 
-def _streams(rows: np.ndarray) -> Iterator[Lane]:
-    work = np.flatnonzero(rows["kind"] < Kind.CALL)
-    work = work[np.lexsort((rows["lane"][work], rows["device"][work]))]
-    devices, streams = rows["device"][work], rows["lane"][work]
+def _streams(rows: np.ndarray) -> Iterator[Track]:
+    work = np.flatnonzero(rows["kind"] < EventKind.CALL)
+    work = work[np.lexsort((rows["track"][work], rows["device"][work]))]
+    devices, streams = rows["device"][work], rows["track"][work]
     starts = np.flatnonzero((np.diff(devices) != 0) | (np.diff(streams) != 0)) + 1
     for own in np.split(work, starts) if len(work) else ():
         device = f"GPU {rows['device'][own[0]]}, " if devices[0] != devices[-1] else ""
-        yield Lane.of(f"{device}stream {rows['lane'][own[0]]}", Kind.KERNEL, rows, own)
+        yield Track.of(f"{device}stream {rows['track'][own[0]]}", EventKind.KERNEL, rows, own)
 
 
 def _verdict(

@@ -23,7 +23,7 @@ from workbench.devices.interfaces.function import Call, HostFunction
 from workbench.errors import DeviceError, InvalidLaunchError, KernelFaultError
 from workbench.interop.fork_safety import new_lock
 from workbench.model.launch.buffer import Reference
-from workbench.model.results.events import Kind
+from workbench.model.results.events import EventKind
 from workbench.support import interrupts
 from workbench.support.numbers import round_up
 
@@ -102,7 +102,7 @@ class Emulator:
             return
         shape = {"grid": call.bounds.grid, "block": call.bounds.block}
         shared = call.shared_mem + call.function.static_shared_mem
-        with self.lock, self.tracer.event(Kind.KERNEL, call.name, **shape, shared_mem=shared):
+        with self.lock, self.tracer.event(EventKind.KERNEL, call.name, **shape, shared_mem=shared):
             if isinstance(call.function, HostFunction):
                 call.function.run(call)
                 return

@@ -14,7 +14,7 @@ from workbench.devices.arrays import strided
 from workbench.devices.cpu.emulator import Emulator
 from workbench.devices.interfaces.memory import Memory
 from workbench.model.launch.buffer import Buffer
-from workbench.model.results.events import Kind
+from workbench.model.results.events import EventKind
 
 
 class CpuMemory(Memory):
@@ -41,11 +41,11 @@ class CpuMemory(Memory):
         ctypes.memmove(buffer.address, data, buffer.nbytes)
 
     def copy(self, dst: Buffer, src: Buffer) -> None:
-        with self._emulator.tracer.event(Kind.COPY, "copy", bytes=src.nbytes):
+        with self._emulator.tracer.event(EventKind.COPY, "copy", bytes=src.nbytes):
             ctypes.memmove(dst.address, src.address, src.nbytes)
 
     def fill(self, buffer: Buffer, pattern: bytes) -> None:
-        with self._emulator.tracer.event(Kind.FILL, "fill", bytes=buffer.nbytes):
+        with self._emulator.tracer.event(EventKind.FILL, "fill", bytes=buffer.nbytes):
             self.as_bytes(buffer).reshape(-1, len(pattern))[:] = np.frombuffer(pattern, np.uint8)
 
     def upload(self, buffer: Buffer, data: np.ndarray[Any, Any]) -> None:

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from workbench.devices.interfaces.tracer import Recording, Tracer
+from workbench.devices.interfaces.tracer import RecordedEvents, Tracer
 from workbench.errors import DeviceError
-from workbench.model.results.events import MAX_EVENTS, Events, Kind, Texts, new_rows
+from workbench.model.results.events import MAX_EVENTS, EventKind, Events, Texts, new_rows
 from workbench.support.users_code import users_line
 
 
@@ -23,7 +23,7 @@ class _Log:
         self.rows: list[bytes] = []
 
     @contextmanager
-    def noting(self, kind: Kind, name: str, facts: dict[str, Any]) -> Iterator[None]:
+    def noting(self, kind: EventKind, name: str, facts: dict[str, Any]) -> Iterator[None]:
         if len(self.rows) >= MAX_EVENTS:
             raise DeviceError(f"There were more than the limit of {MAX_EVENTS:,} events.")
         file, line = (self.lines and users_line(self.thread)) or ("", 0)
@@ -41,15 +41,15 @@ class CpuTracer(Tracer):
     def __init__(self) -> None:
         self._log: _Log | None = None
 
-    def event(self, kind: Kind, name: str, **facts: Any) -> AbstractContextManager[None]:
+    def event(self, kind: EventKind, name: str, **facts: Any) -> AbstractContextManager[None]:
         """Time a `with` block as one event, if a recording is under way."""
         return self._log.noting(kind, name, facts) if self._log else nullcontext()
 
     @contextmanager
     def recording(
         self, lines: bool, around: Callable[[], AbstractContextManager[None]]
-    ) -> Iterator[Recording]:
-        result = Recording()
+    ) -> Iterator[RecordedEvents]:
+        result = RecordedEvents()
         with around():
             self._log = log = _Log(lines)
             try:

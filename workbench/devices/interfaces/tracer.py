@@ -13,7 +13,7 @@ from workbench.model.results.events import EVENT, Events
 
 
 @dataclass
-class Recording:
+class RecordedEvents:
     """It is filled in when recording ends. Times are nanoseconds since it began."""
 
     events: Events = field(default_factory=lambda: Events(np.zeros(0, EVENT), [""]))
@@ -24,7 +24,7 @@ class Tracer(ABC):
     @abstractmethod
     def recording(
         self, lines: bool, around: Callable[[], AbstractContextManager[None]]
-    ) -> AbstractContextManager[Recording]:
+    ) -> AbstractContextManager[RecordedEvents]:
         """Record all threads. With `lines`, each call gets the user's file and line.
 
         It waits for queued work at both ends, and raises `DeviceError` if any event was lost.

@@ -9,19 +9,19 @@ from typing import Any, BinaryIO
 from workbench.formats import registry
 from workbench.formats.timeline_file import origin_record
 from workbench.formats.versions import VersionedFormat
-from workbench.model.results.events import EVENT, Kind
+from workbench.model.results.events import EVENT, EventKind
 from workbench.model.results.timeline import Timeline
 from workbench.support.json_fields import Record
 
 # The member "workbench" of the trace, which other tools ignore.
 FORMAT = VersionedFormat("kernel-workbench-trace", "a trace", current=1)
 CATEGORIES = {
-    Kind.KERNEL: "kernel",
-    Kind.COPY: "gpu_memcpy",
-    Kind.FILL: "gpu_memset",
-    Kind.CALL: "cuda_runtime",
-    Kind.RANGE: "user_annotation",
-    Kind.OP: "cpu_op",
+    EventKind.KERNEL: "kernel",
+    EventKind.COPY: "gpu_memcpy",
+    EventKind.FILL: "gpu_memset",
+    EventKind.CALL: "cuda_runtime",
+    EventKind.RANGE: "user_annotation",
+    EventKind.OP: "cpu_op",
 }
 # The name in an event's "args" for each of our fields. One that is zero or empty is left out.
 NUMBERS = {
@@ -51,12 +51,12 @@ def _events(timeline: Timeline) -> Iterator[Record]:
 def _event_and_arrow(row: dict[str, Any], texts: list[str]) -> Iterator[Record]:
     args = {name: row[field] for field, name in NUMBERS.items() if row[field]}
     args |= {name: texts[row[field]] for field, name in TEXTS.items() if row[field]}
-    if row["kind"] == Kind.KERNEL:
+    if row["kind"] == EventKind.KERNEL:
         args |= {"grid": row["grid"], "block": row["block"]}
-    on_gpu = row["kind"] < Kind.CALL
+    on_gpu = row["kind"] < EventKind.CALL
     where = {
         "pid": row["device"] if on_gpu else _HOST,
-        "tid": row["lane"],
+        "tid": row["track"],
         "ts": row["start"] / 1e3,
     }
     what = {"cat": CATEGORIES[row["kind"]], "name": texts[row["name"]]}

@@ -19,13 +19,13 @@ from workbench.formats.importers.common.json_values import expect, member, readi
 from workbench.formats.options import LoadOptions
 from workbench.formats.timeline_file import read_origin
 from workbench.model import live_objects
-from workbench.model.results.events import EVENT, LONGEST, Events, Kind, Texts, copy_name
+from workbench.model.results.events import EVENT, LONGEST, EventKind, Events, Texts, copy_name
 from workbench.model.results.sweep import UNKNOWN_DEVICE
-from workbench.model.results.timeline import Origin, Timeline
+from workbench.model.results.timeline import Timeline, TimelineOrigin
 from workbench.support.json_fields import Record
 from workbench.support.text import brief
 
-_KINDS = {name: kind for kind, name in CATEGORIES.items()} | {"cuda_driver": Kind.CALL}
+_KINDS = {name: kind for kind, name in CATEGORIES.items()} | {"cuda_driver": EventKind.CALL}
 # Such as "Memcpy HtoD (Pageable -> Device)".
 _COPY = re.compile(r"Memcpy (.)to(.)(?: \((.*) -> (.*)\))?")
 _NO_WORK = "This trace has no kernel, copy or fill. Record with ProfilerActivity.CUDA for those."
@@ -61,7 +61,7 @@ def read(document: Record, name: str, options: LoadOptions) -> Timeline | None:
     return live_objects.note(timeline_of(events, max(duration, least), origin))
 
 
-def _origin(document: Record, events: Events) -> Origin:
+def _origin(document: Record, events: Events) -> TimelineOrigin:
     gpus = [expect(each, dict, "a device") for each in member(document, "deviceProperties", list)]
     names = dict.fromkeys(member(each, "name", str) for each in gpus)
     archs = {f"sm_{each.get('computeMajor')}{each.get('computeMinor')}" for each in gpus}
@@ -70,9 +70,11 @@ def _origin(document: Record, events: Events) -> Origin:
     warnings: tuple[str, ...] = ()
     if not len(events.on_gpu()):
         warnings = (_NO_WORK,)
-    elif Kind.OP in events.rows["kind"]:
+    elif EventKind.OP in events.rows["kind"]:
         warnings = (_SLOWED,)
-    return Origin(", ".join(names) or UNKNOWN_DEVICE, arch, False, "PyTorch's profiler", warnings)
+    return TimelineOrigin(
+        ", ".join(names) or UNKNOWN_DEVICE, arch, False, "PyTorch's profiler", warnings
+    )
 
 
 def _events(found: list[Record], is_ours: bool) -> Events:
@@ -80,19 +82,19 @@ def _events(found: list[Record], is_ours: bool) -> Events:
     every = [member(each, "args", dict) for each in found]
     # An op has arguments of any name, such as a Triton kernel's "grid".
     pairs = zip(every, kinds, strict=True)
-    args = [own if is_ours or kind <= Kind.CALL else {} for own, kind in pairs]
+    args = [own if is_ours or kind <= EventKind.CALL else {} for own, kind in pairs]
     starts, lengths = (_numbers(found, key, float) for key in ("ts", "dur"))
     starts -= 0 if is_ours else starts.min()
     if not ((starts >= 0) & (lengths >= 0) & (starts + lengths < LONGEST / 1e3)).all():
         raise ValueError("an event has a negative time, or lies years from the others")
     rows["kind"], rows["start"] = kinds, np.rint(1e3 * starts)
     rows["end"] = rows["start"] + np.rint(1e3 * lengths).astype(np.int64)
-    on_gpu = rows["kind"] < Kind.CALL
-    rows["lane"] = _numbers(found, "tid", int)
+    on_gpu = rows["kind"] < EventKind.CALL
+    rows["track"] = _numbers(found, "tid", int)
     rows["device"][on_gpu] = _numbers([found[n] for n in np.flatnonzero(on_gpu)], "pid", int)
     for field, key in NUMBERS.items():
         rows[field] = _numbers(args, key, int, default=0)
-    is_kernel = rows["kind"] == Kind.KERNEL
+    is_kernel = rows["kind"] == EventKind.KERNEL
     of_kernels = [args[n] for n in np.flatnonzero(is_kernel)]
     for field in ("grid", "block"):
         rows[field][is_kernel] = np.reshape([_sizes(each, field) for each in of_kernels], (-1, 3))
@@ -123,14 +125,14 @@ def _sizes(args: Record, key: str) -> list[int]:
     return sizes
 
 
-def _our_names(kind: Kind, name: str) -> tuple[str, str]:
+def _our_names(kind: EventKind, name: str) -> tuple[str, str]:
     """Return the name and the full name that our own recording would have."""
-    if kind == Kind.KERNEL:
+    if kind == EventKind.KERNEL:
         return readable_names(name)
-    if kind == Kind.COPY and (copy := _COPY.match(name)):
+    if kind == EventKind.COPY and (copy := _COPY.match(name)):
         ends = zip(copy.group(1, 2), copy.group(3, 4), strict=True)
         return copy_name(*(_memory(side, memory) for side, memory in ends)), ""
-    return "fill" if kind == Kind.FILL else name, ""
+    return "fill" if kind == EventKind.FILL else name, ""
 
 
 def _memory(side: str, memory: str | None) -> str:

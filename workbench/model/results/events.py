@@ -13,7 +13,7 @@ MAX_EVENTS = 5_000_000
 LONGEST = 1 << 55
 
 
-class Kind(IntEnum):
+class EventKind(IntEnum):
     """The first three run on a GPU. A call is of CUDA, a range is NVTX's, and an op PyTorch's."""
 
     KERNEL = 0
@@ -24,13 +24,13 @@ class Kind(IntEnum):
     OP = 5
 
 
-# Times are nanoseconds. `lane` is a stream on the GPU, and a thread on the host. Work on the GPU
+# Times are nanoseconds. `track` is a stream on the GPU, and a thread on the host. Work on the GPU
 # has the `correlation` of the call that queued it. From there on, zero means unknown.
 EVENT = np.dtype(
     [
         ("kind", "u1"),
         ("device", "<u2"),
-        ("lane", "<i8"),
+        ("track", "<i8"),
         ("start", "<i8"),
         ("end", "<i8"),
         ("correlation", "<i8"),
@@ -57,7 +57,7 @@ class Events(NamedTuple):
     texts: list[str]
 
     def on_gpu(self) -> np.ndarray:
-        return self.rows[self.rows["kind"] <= Kind.FILL]
+        return self.rows[self.rows["kind"] <= EventKind.FILL]
 
 
 class Texts:
@@ -80,7 +80,7 @@ class Texts:
         return list(self._numbers)
 
 
-def new_rows(kind: Kind, count: int, **columns: Any) -> np.ndarray:
+def new_rows(kind: EventKind, count: int, **columns: Any) -> np.ndarray:
     rows = np.zeros(count, EVENT)
     rows["kind"] = kind
     for name, values in columns.items():

@@ -11,17 +11,17 @@ import numpy as np
 
 from workbench.errors import ArgumentValueError
 from workbench.model.display import Tabular
-from workbench.model.results.events import Events, Kind
+from workbench.model.results.events import EventKind, Events
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # The ways to group the GPU's work: the kinds of event, and the two fields that a group shares.
 GROUPINGS = {
-    "kernels": ((Kind.KERNEL,), "name", "full_name"),
-    "copies": ((Kind.COPY, Kind.FILL), "name", "full_name"),
-    "ops": ((Kind.KERNEL, Kind.COPY, Kind.FILL), "op", "shapes"),
-    "lines": ((Kind.KERNEL, Kind.COPY, Kind.FILL), "file", "line"),
+    "kernels": ((EventKind.KERNEL,), "name", "full_name"),
+    "copies": ((EventKind.COPY, EventKind.FILL), "name", "full_name"),
+    "ops": ((EventKind.KERNEL, EventKind.COPY, EventKind.FILL), "op", "shapes"),
+    "lines": ((EventKind.KERNEL, EventKind.COPY, EventKind.FILL), "file", "line"),
 }
 
 
@@ -69,21 +69,21 @@ class Idle(NamedTuple):
     longest: tuple[int, int]
 
 
-class Lane(NamedTuple):
+class Track(NamedTuple):
     """One row of the chart. `rows` are its events by start, and `ends` the latest end so far.
 
     `covered[n]` is for how long any of the first n events ran.
     """
 
     label: str
-    kind: Kind
+    kind: EventKind
     rows: np.ndarray
     starts: np.ndarray
     ends: np.ndarray
     covered: np.ndarray
 
     @classmethod
-    def of(cls, label: str, kind: Kind, events: np.ndarray, rows: np.ndarray) -> Lane:
+    def of(cls, label: str, kind: EventKind, events: np.ndarray, rows: np.ndarray) -> Track:
         starts, ends = events["start"][rows], np.maximum.accumulate(events["end"][rows])
         new = ends - np.maximum(starts, np.append(0, ends[:-1]))
         return cls(label, kind, rows, starts, ends, np.append(0, np.cumsum(new)))
@@ -99,7 +99,7 @@ class Lane(NamedTuple):
         return np.asarray(self.covered[begun] - still_to_run)
 
 
-class Origin(NamedTuple):
+class TimelineOrigin(NamedTuple):
     """Where and how a timeline was recorded."""
 
     device_name: str
@@ -127,7 +127,7 @@ class Timeline(Tabular):
     busy: float
     idle_stretches: tuple[Idle, ...]
     groups: Mapping[str, tuple[Group, ...]]
-    lanes: tuple[Lane, ...]
+    tracks: tuple[Track, ...]
     verdict: str
 
     @classmethod
@@ -148,8 +148,10 @@ class Timeline(Tabular):
             raise AttributeError(f"A Timeline has no attribute {name!r}.", name=name, obj=self)
 
     @property
-    def origin(self) -> Origin:
-        return Origin(self.device_name, self.arch, self.emulated, self.method, self.warnings)
+    def origin(self) -> TimelineOrigin:
+        return TimelineOrigin(
+            self.device_name, self.arch, self.emulated, self.method, self.warnings
+        )
 
     @property
     def nanoseconds(self) -> int:

@@ -8,8 +8,8 @@ from itertools import groupby
 import numpy as np
 
 from workbench.errors import ArgumentValueError
-from workbench.model.results.events import Kind
-from workbench.model.results.timeline import Lane, Timeline
+from workbench.model.results.events import EventKind
+from workbench.model.results.timeline import Timeline, Track
 from workbench.model.results.timeline_comparison import TimelineComparison
 from workbench.support.text import duration, shortened, time_unit
 from workbench.views.charts.chart import Axis, Box, Chart, Hit, Label, Mark, categories, linear
@@ -18,44 +18,49 @@ from workbench.views.charts.chart import Axis, Box, Chart, Hit, Label, Mark, cat
 Span = tuple[int, int]
 
 _TONES = {
-    Kind.KERNEL: "blue",
-    Kind.COPY: "amber",
-    Kind.FILL: "green",
-    Kind.CALL: "grey",
-    Kind.RANGE: "sand",
-    Kind.OP: "sky",
+    EventKind.KERNEL: "blue",
+    EventKind.COPY: "amber",
+    EventKind.FILL: "green",
+    EventKind.CALL: "grey",
+    EventKind.RANGE: "sand",
+    EventKind.OP: "sky",
 }
 _MARKED = "pink"
-# A lane with more events in view than this is drawn as that many columns, shaded by how busy it is.
+# A track with more events in view than this is drawn as that many columns, shaded by busy time.
 _MOST_BOXES, _SHADES, _MOST_LANES, _BARS = 300, 8, 24, 12
-_LANE_PIXELS, _HALF, _CHARS_ACROSS = 19, 0.42, 100
+_TRACK_PIXELS, _HALF, _CHARS_ACROSS = 19, 0.42, 100
 
 
-def drawn_lanes(timeline: Timeline) -> list[Lane]:
+def drawn_tracks(timeline: Timeline) -> list[Track]:
     """Return them all or, of too many, the streams and then the threads that are the busiest."""
-    ranked = sorted(timeline.lanes, key=lambda each: (each.kind != Kind.KERNEL, -each.covered[-1]))
+    ranked = sorted(
+        timeline.tracks, key=lambda each: (each.kind != EventKind.KERNEL, -each.covered[-1])
+    )
     kept = set(map(id, ranked[:_MOST_LANES]))
-    return [each for each in timeline.lanes if id(each) in kept]
+    return [each for each in timeline.tracks if id(each) in kept]
 
 
 def events(
-    timeline: Timeline, span: Span | None = None, marked: Mapping[int, Lane] | None = None
+    timeline: Timeline, span: Span | None = None, marked: Mapping[int, Track] | None = None
 ) -> Chart:
-    """`marked` has events to draw in another colour, by their lane's place in `drawn_lanes`."""
-    if not (lanes := drawn_lanes(timeline)):
+    """`marked` has events to draw in another colour, by their track's place in `drawn_tracks`."""
+    if not (tracks := drawn_tracks(timeline)):
         raise ArgumentValueError("Nothing was recorded, so there is nothing to draw.")
     span = span or (0, max(timeline.nanoseconds, 1))
-    names = categories("", [each.label for each in lanes], downward=True)
+    names = categories("", [each.label for each in tracks], downward=True)
     title = "Emulated work" if timeline.emulated else "Host and GPU"
-    chart = Chart(title, _time_axis(span), names, _LANE_PIXELS * len(lanes), selectable=True)
-    for y, lane in enumerate(lanes):
-        chart.marks += _lane_marks(timeline, lane, span, y, None)
+    chart = Chart(title, _time_axis(span), names, _TRACK_PIXELS * len(tracks), selectable=True)
+    for y, track in enumerate(tracks):
+        chart.marks += _track_marks(timeline, track, span, y, None)
         if marked and y in marked:
-            chart.marks += _lane_marks(timeline, marked[y], span, y, _MARKED)
+            chart.marks += _track_marks(timeline, marked[y], span, y, _MARKED)
     tones = {mark.tone for mark in chart.marks if isinstance(mark, Box)}
-    keys = [(kind.name.lower(), _TONES[kind]) for kind in (Kind.KERNEL, Kind.COPY, Kind.FILL)]
+    keys = [
+        (kind.name.lower(), _TONES[kind])
+        for kind in (EventKind.KERNEL, EventKind.COPY, EventKind.FILL)
+    ]
     chart.legend = [key for key in [*keys, ("picked", _MARKED)] if key[1] in tones]
-    if left_out := len(timeline.lanes) - len(lanes):
+    if left_out := len(timeline.tracks) - len(tracks):
         chart.caption = f"The {left_out:,} least busy rows are left out."
     return chart
 
@@ -70,11 +75,11 @@ def _time_axis(span: Span) -> Axis:
     return Axis(low, high, f"from {offset:.9f} s" if offset else "", inside, ruled=True)
 
 
-def _lane_marks(
-    timeline: Timeline, lane: Lane, span: Span, y: int, tone: str | None
+def _track_marks(
+    timeline: Timeline, track: Track, span: Span, y: int, tone: str | None
 ) -> Iterator[Mark]:
-    if len(seen := lane.within(*span)) > _MOST_BOXES:
-        yield from _columns(lane, span, y, tone or _TONES[lane.kind])
+    if len(seen := track.within(*span)) > _MOST_BOXES:
+        yield from _columns(track, span, y, tone or _TONES[track.kind])
         return
     (rows, texts), (low, high) = timeline.events, span
     least, chosen = (high - low) / 1000, rows[seen]
@@ -87,13 +92,15 @@ def _lane_marks(
         hit = Hit(f"{shortened(texts[name], 100)}, {duration(1e-9 * (end - start))}", position)
         yield Box(x0, y - _HALF, x1, y + _HALF, tone or _TONES[kind], hit=hit)
         if (room := int(_CHARS_ACROSS * (x1 - x0) / (1e-9 * (high - low))) - 1) >= 5:
-            ink = "ink" if kind == Kind.OP else "paper" if kind == Kind.KERNEL else "black"
+            ink = (
+                "ink" if kind == EventKind.OP else "paper" if kind == EventKind.KERNEL else "black"
+            )
             yield Label(x0, y, shortened(texts[name], room), tone=ink, dx=3)
 
 
-def _columns(lane: Lane, span: Span, y: int, tone: str) -> Iterator[Box]:
+def _columns(track: Track, span: Span, y: int, tone: str) -> Iterator[Box]:
     edges = np.linspace(*span, _MOST_BOXES + 1)
-    busy = np.diff(lane.covered_until(edges)) / np.diff(edges)
+    busy = np.diff(track.covered_until(edges)) / np.diff(edges)
     first = 0
     for shade, alike in groupby(np.ceil(_SHADES * busy - 1e-6).astype(int).tolist()):
         last = first + len(list(alike))
@@ -109,7 +116,7 @@ def _bars(title: str, bars: Sequence[tuple[str, float, str]], emulated: bool) ->
     unit, length = time_unit(max(map(abs, times)))
     across = linear("emulated time" if emulated else "", min(times), max(times), f" {unit}", length)
     names = categories("", [shortened(name, 44) for name, _, _ in bars], downward=True)
-    chart = Chart(title, across, names, _LANE_PIXELS * len(bars))
+    chart = Chart(title, across, names, _TRACK_PIXELS * len(bars))
     for y, (name, time, tone) in enumerate(bars):
         hit = Hit(f"{shortened(name, 100)}, {duration(abs(time))}")
         chart.marks.append(Box(0, y - 0.35, time, y + 0.35, tone, hit=hit))

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from workbench.model.results.events import Kind
-from workbench.model.results.timeline import GROUPINGS, Lane, Timeline
+from workbench.model.results.events import EventKind
+from workbench.model.results.timeline import GROUPINGS, Timeline, Track
 from workbench.support.text import shortened
 from workbench.views import timelines
 from workbench.views.charts import timeline as charts
@@ -43,7 +43,7 @@ class TimelineView(Part):
         self._event: int | None = None
         # The table and the number of its pick that the chart follows, and that row's events.
         self._followed, self._members = ("", 0), np.zeros(0, int)
-        self._marked: dict[int, Lane] = {}
+        self._marked: dict[int, Track] = {}
 
     def on_tab(self, name: str) -> None:
         self._tab = name if name in self._tables else self._tab
@@ -73,9 +73,9 @@ class TimelineView(Part):
         rows = self._timeline.events.rows
         if not 0 <= (position := int(key)) < len(rows):
             return
-        if rows["kind"][position] < Kind.CALL:
+        if rows["kind"][position] < EventKind.CALL:
             if self._tab not in GROUPINGS or rows["kind"][position] not in GROUPINGS[self._tab][0]:
-                self._tab = "kernels" if rows["kind"][position] == Kind.KERNEL else "copies"
+                self._tab = "kernels" if rows["kind"][position] == EventKind.KERNEL else "copies"
             _, one, other = GROUPINGS[self._tab]
             firsts = [each.first for each in self._timeline.groups[self._tab]]
             alike = [rows[field][firsts] == rows[field][position] for field in (one, other)]
@@ -119,9 +119,9 @@ class TimelineView(Part):
         self._members = timeline.rows_of(self._tab, item)
         is_member = np.zeros(len(timeline.events.rows), bool)
         is_member[self._members] = True
-        for y, lane in enumerate(charts.drawn_lanes(timeline)):
-            if lane.kind == Kind.KERNEL and len(own := lane.rows[is_member[lane.rows]]):
-                self._marked[y] = Lane.of("", lane.kind, timeline.events.rows, own)
+        for y, track in enumerate(charts.drawn_tracks(timeline)):
+            if track.kind == EventKind.KERNEL and len(own := track.rows[is_member[track.rows]]):
+                self._marked[y] = Track.of("", track.kind, timeline.events.rows, own)
         if move:
             self._event = item.first
             self._bring_into_view()
@@ -139,7 +139,7 @@ class TimelineView(Part):
         )
         names = {name: name.capitalize() for name in self._tables}
         tabs = page.tabs("tab", names, self._tab, "wb-steps") if names else ""
-        yield page.bar(tabs, *self._zoom_buttons(page) if timeline.lanes else ())
+        yield page.bar(tabs, *self._zoom_buttons(page) if timeline.tracks else ())
         for name, table in self._tables.items():
             if not page.live:
                 yield folded_tab(names[name], page.embed(table), is_open=name == self._tab)

@@ -11,7 +11,14 @@ from workbench.devices.cuda.profiling.cupti import Cupti, text_at
 from workbench.devices.cuda.tracing import activity
 from workbench.devices.cuda.tracing.activity import Records
 from workbench.devices.cuda.tracing.api_calls import DRIVER_API, RUNTIME_API, Places, shown_calls
-from workbench.model.results.events import Events, Kind, Texts, copy_name, new_rows, positions_in
+from workbench.model.results.events import (
+    EventKind,
+    Events,
+    Texts,
+    copy_name,
+    new_rows,
+    positions_in,
+)
 
 # By CUpti_ActivityMemoryKind. All others are on the GPU.
 _MEMORY = {1: "pageable host", 2: "pinned host", 5: "managed", 7: "managed"}
@@ -33,19 +40,19 @@ def decoded(cupti: Cupti, records: Records, places: Places) -> Events:
     return Events(np.concatenate(rows), texts.as_list())
 
 
-def _timed(kind: Kind, records: np.ndarray, **columns: Any) -> np.ndarray:
+def _timed(kind: EventKind, records: np.ndarray, **columns: Any) -> np.ndarray:
     times = {"start": records["start"], "end": records["end"]}
     return new_rows(kind, len(records), correlation=records["correlationId"], **times, **columns)
 
 
-def _on_gpu(kind: Kind, records: np.ndarray, **columns: Any) -> np.ndarray:
-    return _timed(kind, records, device=records["deviceId"], lane=records["streamId"], **columns)
+def _on_gpu(kind: EventKind, records: np.ndarray, **columns: Any) -> np.ndarray:
+    return _timed(kind, records, device=records["deviceId"], track=records["streamId"], **columns)
 
 
 def _kernels(records: np.ndarray, texts: Texts) -> np.ndarray:
     symbols = records["name"]
     return _on_gpu(
-        Kind.KERNEL,
+        EventKind.KERNEL,
         records,
         name=texts.numbers(symbols, lambda symbol: readable_names(text_at(symbol))[0]),
         full_name=texts.numbers(symbols, lambda symbol: readable_names(text_at(symbol))[1]),
@@ -61,20 +68,20 @@ def _copies(records: np.ndarray, texts: Texts) -> np.ndarray:
         return copy_name(*(_MEMORY.get(each, "device") for each in divmod(ends, 256)))
 
     ends = 256 * records["srcKind"].astype(int) + records["dstKind"]
-    return _on_gpu(Kind.COPY, records, name=texts.numbers(ends, name), bytes=records["bytes"])
+    return _on_gpu(EventKind.COPY, records, name=texts.numbers(ends, name), bytes=records["bytes"])
 
 
 def _fills(records: np.ndarray, texts: Texts) -> np.ndarray:
-    return _on_gpu(Kind.FILL, records, name=texts.number("fill"), bytes=records["bytes"])
+    return _on_gpu(EventKind.FILL, records, name=texts.number("fill"), bytes=records["bytes"])
 
 
 def _calls(records: np.ndarray, names: dict[int, str], places: Places, texts: Texts) -> np.ndarray:
     records = records[np.isin(records["cbid"], list(names))]
     found = [places.get(each) or ("", 0) for each in records["correlationId"].tolist()]
     return _timed(
-        Kind.CALL,
+        EventKind.CALL,
         records,
-        lane=records["threadId"],
+        track=records["threadId"],
         name=texts.numbers(records["cbid"], names.__getitem__),
         file=[texts.number(file) for file, _ in found],
         line=[line for _, line in found],
@@ -86,9 +93,9 @@ def _ranges(records: np.ndarray, texts: Texts) -> np.ndarray:
     starts, ends = (records[records["flags"] & flag > 0] for flag in (_MARKER_START, _MARKER_END))
     end_times = np.append(ends["timestamp"].astype(np.int64), np.iinfo(np.int64).max)
     return new_rows(
-        Kind.RANGE,
+        EventKind.RANGE,
         len(starts),
-        lane=starts["threadId"],
+        track=starts["threadId"],
         start=starts["timestamp"],
         end=end_times[positions_in(ends["id"], starts["id"])],
         name=texts.numbers(starts["name"], text_at),

@@ -13,9 +13,9 @@ from workbench.devices.cuda.profiling import library
 from workbench.devices.cuda.profiling.cupti import Cupti, CuptiError
 from workbench.devices.cuda.tracing import activity, api_calls
 from workbench.devices.cuda.tracing.decoding import decoded
-from workbench.devices.interfaces.tracer import Recording, Tracer
+from workbench.devices.interfaces.tracer import RecordedEvents, Tracer
 from workbench.errors import DeviceError
-from workbench.model.results.events import Events, Kind
+from workbench.model.results.events import EventKind, Events
 
 _NVTX_TOOL = "NVTX_INJECTION64_PATH"
 
@@ -27,8 +27,8 @@ class CudaTracer(Tracer):
     @contextmanager
     def recording(
         self, lines: bool, around: Callable[[], AbstractContextManager[None]]
-    ) -> Iterator[Recording]:
-        result = Recording()
+    ) -> Iterator[RecordedEvents]:
+        result = RecordedEvents()
         with library.in_use("wb.timeline") as cupti:
             with ExitStack() as stack:
                 try:
@@ -66,7 +66,7 @@ def counted_from(began: int, returned: int, events: Events) -> tuple[Events, int
     """Keep what happened from `began` until the code `returned` and the GPU had finished."""
     rows, work = events.rows, events.on_gpu()
     # Our own wait for the GPU is the last call, unless the records went elsewhere.
-    if not (rows["start"][rows["kind"] == Kind.CALL] >= returned).any():
+    if not (rows["start"][rows["kind"] == EventKind.CALL] >= returned).any():
         raise DeviceError("Another profiler took CUPTI's records. Run one profiler at a time.")
     if untimed := np.count_nonzero(work["end"] == 0):
         raise DeviceError(
@@ -74,7 +74,9 @@ def counted_from(began: int, returned: int, events: Events) -> tuple[Events, int
             "wait for it before the recording ends."
         )
     ended = max(returned, int(work["end"].max(initial=0)))
-    rows = rows[(rows["kind"] < Kind.CALL) | ((rows["end"] > began) & (rows["start"] < returned))]
+    rows = rows[
+        (rows["kind"] < EventKind.CALL) | ((rows["end"] > began) & (rows["start"] < returned))
+    ]
     for field in ("start", "end"):
         rows[field] = rows[field].clip(began, ended) - began
     return Events(rows, events.texts), ended - began
