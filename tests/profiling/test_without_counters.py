@@ -97,6 +97,17 @@ def test_the_next_profile_shows_what_changed():
     assert "its settings changed" in str(profile_of("x[i] = 0;", block_dim=64))
 
 
+@pytest.mark.nvrtc
+def test_an_edit_to_a_header_is_a_change_of_code(tmp_path):
+    source = tmp_path / "scale.cu"
+    source.write_text('#include "factor.h"\n__global__ void scale(float* x) { x[0] *= FACTOR; }')
+    for factor in (3, 5):
+        (tmp_path / "factor.h").write_text(f"#define FACTOR {factor}\n")
+        profile = wb.profile(wb.kernel(source)[1](np.ones(1, "f4"), record_cmd=True))
+    assert profile.previous.source == profile.source
+    assert "its code changed" in str(profile)
+
+
 def test_a_graphs_kernel_is_chosen_by_name_or_position():
     first, second = (wb.library[name].record() for name in ("saxpy", "transpose_naive"))
     with wb.capture() as graph:

@@ -63,7 +63,9 @@ def since_previous(profile: Profile) -> ProfileComparison | None:
 def change_sentence(profile: Profile) -> str:
     if (compared := since_previous(profile)) is None:
         return ""
-    what = "code" if compared.a.source != profile.source else "settings"
+    # If source and settings are both the same, it was the instructions, as after a header's edit.
+    same_source = compared.a.source == profile.source
+    what = "settings" if same_source and compared.a.settings != profile.settings else "code"
     return (
         f"Since the last profile of {profile.kernel_name}, its {what} changed. {sentence(compared)}"
     )
