@@ -156,7 +156,7 @@ def change_table(comparison: TimelineComparison) -> Table[KernelChange]:
 
     a, b = comparison.names
     columns: list[Column[KernelChange]] = [
-        Column("kernel", attrgetter("name"), _brief),
+        Column("kernel", attrgetter("name"), lambda name: shortened(name, 54)),
         Column("change", attrgetter("change")),
         Column("calls_a", attrgetter("calls_a"), _whole, numeric=True, heading=f"calls in {a}"),
         Column("calls_b", attrgetter("calls_b"), _whole, numeric=True, heading=f"in {b}"),

@@ -140,7 +140,7 @@ def traffic(profile: Profile) -> Chart:
             Label(21, 160, f"{rate(_round(passes), '').strip()} passes", "middle", "ink", dy=-12),
         ]
     chart.caption = (
-        "The darker a box, the busier it is. The L1 cache's figure includes shared memory."
+        "The busier a box, the stronger its colour. The L1 cache's figure includes shared memory."
     )
     return chart
 
