@@ -17,6 +17,7 @@ from workbench.errors import WorkbenchError, WorkbenchWarning
 from workbench.formats.loading import load
 from workbench.formats.saving import save
 from workbench.languages import builtin as _languages  # noqa: F401
+from workbench.lifting.lift import lift
 from workbench.model.launch.bounds import Bounds
 from workbench.model.launch.capture_mode import CaptureMode
 from workbench.model.launch.config import Config
@@ -31,7 +32,7 @@ from workbench.model.results.timeline import Timeline
 from workbench.model.results.timeline_comparison import TimelineComparison
 from workbench.model.results.timing import Timing
 from workbench.profiling.profile import profile
-from workbench.profiling.timeline import timeline
+from workbench.profiling.timelines.timeline import timeline
 from workbench.runtime.graph.capture import capture, capture_begin, capture_end
 from workbench.runtime.graph.graph import Graph
 from workbench.runtime.kernel import Kernel
@@ -97,6 +98,7 @@ __all__ = [
     "kernel",
     "launch",
     "library",
+    "lift",
     "load",
     "measure",
     "occupancy",

@@ -22,6 +22,7 @@ __all__ = [
     "GridOverflowError",
     "InvalidLaunchError",
     "KernelFaultError",
+    "LiftError",
     "NoEffectWarning",
     "ParameterIndexError",
     "RangeError",
@@ -103,6 +104,10 @@ class KernelFaultError(DeviceError):
 
 class VerificationError(WorkbenchError, RuntimeError):
     """The tuner cannot tell which configs are right, so it names no winner."""
+
+
+class LiftError(WorkbenchError, RuntimeError):
+    """A kernel could not be taken out of its program, or its replay gave other output."""
 
 
 class FileAccessError(WorkbenchError, OSError):

@@ -9,6 +9,8 @@ import pytest
 
 import workbench as wb
 from workbench import errors
+from workbench.model.results.events import EventKind
+from workbench.profiling.timelines import torch_ops
 
 
 def line():
@@ -106,3 +108,56 @@ def test_torchs_profiler_before_during_and_after():
         assert ours.time.tolist() == [pytest.approx(time, rel=0.1)]
     with pytest.raises(errors.DeviceError, match="wb.timeline is recording"):
         wb.timeline(theirs)
+
+
+@pytest.mark.torch
+def test_ops_of_any_thread_have_their_shapes_and_labels_are_ranges():
+    import torch
+
+    x, found = torch.ones(2, 3), []
+    with torch_ops.recorded(torch_ops.observer(), found), torch.profiler.record_function("label"):
+        (thread := threading.Thread(target=lambda: x.t() @ x)).start()
+        thread.join()
+    rows, texts = found[0]
+    seen = {(EventKind(r["kind"]).name, texts[r["name"]], texts[r["shapes"]]) for r in rows}
+    assert {("OP", "aten::mm", "[3, 2], [2, 3]"), ("RANGE", "label", "")} <= seen
+    assert len(set(rows["track"].tolist())) == 2
+
+
+@pytest.mark.gpu
+@pytest.mark.torch
+def test_a_step_has_its_ops_its_lines_in_backward_and_ranges_that_were_warmed_up():
+    import cupyx.profiler
+    import torch
+
+    wb.set_device("cuda")
+    x = torch.ones(64, 32, device="cuda", requires_grad=True)
+
+    def step():
+        with torch.cuda.nvtx.range("forward"), cupyx.profiler.time_range("inner"):
+            loss = (x @ x.T).sum()
+        loss.backward()
+        return line() - 1
+
+    last = step()
+    timeline = wb.timeline(step)
+    (rows, texts), products = timeline.events, timeline.to_frame().query("op == 'aten::mm'")
+    assert (products.shapes.iloc[0], products.line.iloc[0]) == ("[64, 32], [32, 64]", last - 1)
+    assert set(products.line) == {last - 1, last}
+    assert [texts[n] for n in rows["name"][rows["kind"] == EventKind.RANGE]] == ["forward", "inner"]
+
+
+@pytest.mark.gpu
+@pytest.mark.torch
+@pytest.mark.triton
+def test_the_kernels_in_torch_compiles_graphs_are_seen():
+    import torch
+
+    wb.set_device("cuda")
+    x = torch.ones(1000, device="cuda")
+    compiled = torch.compile(lambda x: x.sin() * 2, mode="reduce-overhead")
+    for _ in range(4):
+        compiled(x)
+    timeline = wb.timeline(lambda: compiled(x))
+    assert any(name.startswith("triton_poi") for name in timeline.kernels.name)
+    assert "cuGraphLaunch" in timeline.events.texts

@@ -58,15 +58,15 @@ def test_the_nodes_are_timed_by_a_button_until_one_is_edited(use, cmd):
 
 
 @marked(gpu_only)
-def test_another_librarys_kernel_opens_as_bytes(use, xp):
+def test_another_librarys_kernel_opens_as_a_launch(use, xp):
     x = xp.ones(1000, "f4")
     with wb.capture() as graph:
         x *= 2
     user = use(graph)
     user.pick(0)
-    assert (user.rows("packet")[0][:2], user.errors) == (["arg0", "bytes"], "")
     user.press("Occupancy")
-    assert all(words in user.text for words in ("cupy_multiply", "cannot be edited", "limited by"))
+    assert all(words in user.text for words in ("cupy_multiply", "arg0", "limited by"))
+    assert not user.errors
 
 
 @pytest.mark.triton

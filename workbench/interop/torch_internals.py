@@ -50,48 +50,23 @@ def pool_functions() -> PoolFunctions:
     )
 
 
-@contextmanager
-def streams_reported(report: Callable[[Any, int], None]) -> Iterator[None]:
-    """Report each CUDA stream that is made current, and its handle."""
-    torch = sys.modules["torch"]
-
-    def note(stream: Any) -> None:
-        if stream is not None and stream.device.type == "cuda":
-            same = torch.cuda.Stream(
-                stream_id=stream.stream_id,
-                device_index=stream.device_index,
-                device_type=stream.device_type,
-            )
-            report(stream, same.cuda_stream)
-
-    with ExitStack() as stack:
-        stack.enter_context(observed(torch.cuda, "set_stream", note))
-        if hasattr(torch, "accelerator"):
-            stack.enter_context(observed(torch.accelerator, "set_stream", note))
-        if hasattr(torch.cuda.Stream, "__enter__"):
-            stack.enter_context(observed(torch.cuda.Stream, "__enter__", note))
-        yield
-
-
 def is_profiling() -> bool:
     """Tell whether `torch.profiler` is recording. This one needs no PyTorch."""
     return bool(getattr(sys.modules.get("torch.autograd.profiler"), "_is_profiler_enabled", False))
 
 
 @contextmanager
-def in_a_timeline(ops: bool, exclusive: bool) -> Iterator[None]:
-    """With `ops`, each op is an NVTX range. If `exclusive`, `torch.profiler` cannot start."""
+def profiler_refused(tool: str) -> Iterator[None]:
+    """Keep `torch.profiler` from starting."""
 
     def refuse(*_: object) -> None:
         raise DeviceError(
-            "wb.timeline is recording, and each profiler would spoil the other's results. Start "
+            f"{tool} is recording, and each profiler would spoil the other's results. Start "
             "torch.profiler before or after it."
         )
 
+    profiler = sys.modules.get("torch.autograd.profiler")
     with ExitStack() as stack:
-        if profiler := sys.modules.get("torch.autograd.profiler"):
-            if exclusive and hasattr(profiler, "_prepare_profiler"):
-                stack.enter_context(observed(profiler, "_prepare_profiler", refuse))
-            if ops and sys.modules["torch"].cuda.is_available():
-                stack.enter_context(profiler.emit_nvtx(record_shapes=True))
+        if hasattr(profiler, "_prepare_profiler"):
+            stack.enter_context(observed(profiler, "_prepare_profiler", refuse))
         yield

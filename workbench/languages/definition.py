@@ -15,6 +15,7 @@ from workbench.devices.compiling.program import Assembly, MachineCode
 from workbench.devices.cuda.compiling.sass import instructions_of
 from workbench.devices.interfaces.compiler import Code, Compiler
 from workbench.devices.interfaces.device import Device
+from workbench.devices.interfaces.function import Binary
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, ArgumentValueError, DeviceError, InvalidLaunchError
 from workbench.languages.build import Build
@@ -49,6 +50,20 @@ class Autotuning(NamedTuple):
     reset_to_zero: tuple[str, ...]
     restore_value: tuple[str, ...]
     implied: Callable[[Meta], Meta]
+
+
+class FixedCode(NamedTuple):
+    """A cubin, with what its launches need. `shared_mem` and `scratch` are bytes per block.
+
+    It relies on the addresses and integers in `multiples`, by label, being multiples of 16.
+    """
+
+    binary: Binary
+    registers: int | None
+    static_shared_mem: int
+    shared_mem: int
+    scratch: int = 0
+    multiples: frozenset[str] = frozenset()
 
 
 class LatestLaunch(NamedTuple):
@@ -126,6 +141,21 @@ class Definition(ABC):
         """Kernels with equal keys share their variables. With None, it shares none."""
         return None
 
+    @property
+    def declaration(self) -> str:
+        """What tells a kernel that has no source, or only one to read, from others of its name."""
+        return ""
+
+    @property
+    def runs_on(self) -> str | None:
+        """The one architecture that its code is for, if that cannot be compiled again."""
+        return None
+
+    @property
+    def is_borrowed(self) -> bool:
+        """Whether its code is only a function that another library has loaded."""
+        return False
+
     def validate(self, device: Device) -> None:
         """Raise now for any mistake in the source that shows without a config or arguments."""
         return None
@@ -135,6 +165,10 @@ class Definition(ABC):
     @abstractmethod
     def build(self, device: Device, config: Config, adjoint: bool, code: Code = None) -> Build:
         """Compile, or load `code`, or reuse an earlier build. Safe to call from any thread."""
+
+    def completed(self, build: Build) -> Build:
+        """Add what is known without compiling to a build that is only a description."""
+        return build
 
     def cross_compile(self, arch: str, config: Config, adjoint: bool) -> Assembly:
         """Compile for a GPU that need not be here. Raises `DeviceError` with no compiler."""
@@ -160,7 +194,7 @@ class Definition(ABC):
         """Return the text of each stage of compiling, for `arch` or else for the device's."""
         if arch is not None:
             multiprocessor(arch)
-        target = arch or device.arch
+        target = arch or self.runs_on or device.arch
         texts = self.assembly(device, target, config, adjoint).stages
         return Stages(
             texts, lambda: self.disassembled(self.machine_code(target, config, adjoint)).text()
@@ -288,6 +322,10 @@ class Definition(ABC):
         return struct.pack(f"<{len(shape) + 1}q", *shape, size)
 
     # Files.
+
+    def fixed_code(self, arch: str, config: Config, adjoint: bool) -> FixedCode | None:
+        """Return the code for a file to hold, if it cannot hold the source."""
+        return None
 
     def to_record(self) -> Record:
         """Return all that it takes to compile the kernel elsewhere, for `Language.from_record`."""

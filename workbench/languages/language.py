@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
@@ -12,7 +12,7 @@ from typing import Any, ClassVar, TypeVar
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.interop.patches import once_imported
 from workbench.languages.definition import Definition
-from workbench.languages.foreign_launches import Listener
+from workbench.languages.foreign_launches import ForeignCall, Listener
 from workbench.support.json_fields import Record, field
 from workbench.support.text import brief
 
@@ -74,6 +74,13 @@ class Language(ABC):
         """Report the launches that the language's own library makes, while this is entered."""
         return nullcontext()
 
+    def launch_under_way(self) -> Callable[[], ForeignCall] | None:
+        """Called inside a launch that `watch_launches` may never report, on its thread.
+
+        If it is in this language, return a function that describes it once it is over.
+        """
+        return None
+
     def require_capturable(self) -> None:
         """Raise if its library's work would be missing from a capture."""
         return None
@@ -125,7 +132,7 @@ def find_language(source: object) -> Language | None:
 def language_of(source: object) -> Language:
     if language := find_language(source):
         return language
-    *others, last = (each.sources for each in reversed(languages))
+    *others, last = (each.sources for each in reversed(languages) if each.sources)
     raise ArgumentTypeError(
         f"source must be {', '.join(others)}, or {last}, but got {brief(source)}."
     )

@@ -14,7 +14,7 @@ from workbench.views.charts.bounds import bounds_plots
 from workbench.views.charts.chart import Plots
 from workbench.views.charts.occupancy import curves
 from workbench.views.charts.packet import byte_map
-from workbench.views.launch.resources import occupancy_on, waves_of
+from workbench.views.launch.resources import fixed_code_text, occupancy_on, waves_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +34,8 @@ class LaunchPresenter(Presenter[Launch]):
         heading = f"Launch of {launch.state.call.name} on {launch.device.name}"
         if launch.config.settings():
             heading += f" with {config_label(launch.config, [])}"
+        if origin := fixed_code_text(launch):
+            heading += f"\n{origin}"
         known = launch.device.arch in ARCHITECTURES
         parts = heading, launch.packet, launch.bounds, occupancy_on(launch)[0] if known else None
         return "\n".join(str(part) for part in parts if part is not None)

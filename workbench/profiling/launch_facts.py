@@ -36,10 +36,9 @@ def described(device: Device, step: LaunchState | ForeignKernel | LaunchedKernel
         bounds = Bounds(step.grid, step.grid, step.block)
         return with_shape(profile, bounds, step.registers, step.static_shared_mem, step.shared_mem)
     if isinstance(step, ForeignKernel):
-        profile = blank_profile(device, step.name)
-        return with_shape(
-            profile, step.bounds, step.registers, step.static_shared_mem, step.shared_mem
-        )
+        raw, profile = step.launch, blank_profile(device, step.name)
+        used = raw.function.registers, raw.function.static_shared_mem, raw.shared_mem
+        return with_shape(profile, raw.bounds, *used)
     call, function = step.call, step.call.function
     profile = replace(
         blank_profile(device, call.name),

@@ -11,6 +11,7 @@ from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.profiler import NoCountersError
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, ArgumentValueError
+from workbench.lifting.lift import with_own_code
 from workbench.model import live_objects
 from workbench.model.results import metrics as known
 from workbench.model.results.diagnostics import remark
@@ -70,6 +71,7 @@ def profile(
             "wb.profile needs a Launch, a Graph or a function with no arguments, but got "
             f"{brief(work)}. Record a launch with wb.launch(..., record_cmd=True)."
         )
+    work = with_own_code(work)
     kernels, focus = _of_steps(work, extra, cache, kernel)
     result = kernels[focus]
     if isinstance(work, Launch):

@@ -22,6 +22,29 @@ from workbench.runtime.memory import pointers
 from workbench.runtime.registry import registry
 
 
+def prepared(call: foreign_launches.ForeignCall) -> LaunchState:
+    """Return another library's launch as one of ours, which has not run."""
+    given = {
+        "inputs": call.values,
+        "adj_inputs": list(call.adjoints or ()),
+        "adjoint": call.adjoints is not None,
+        "config": call.config,
+        "device": get_device(call.device),
+        "stream": call.stream,
+        **call.sizes,
+    }
+    if call.code is None:
+        return Kernel.of(call.kernel).prepare(given, kept=False).state
+    made = launch_state(call.kernel, code=call.code, **given)
+    for array in call.arrays:
+        if buffer := describe(array, "An array"):
+            pointers.remember(buffer)
+    # The library may have been given raw bytes, or have packed an array that has changed since.
+    pairs = zip(made.build.signature, call.sent, strict=False)
+    stale = [(p, data) for p, data in pairs if made.call.packet[p.offset : p.end] != data]
+    return made.with_bytes(stale) if stale else made
+
+
 class _Listener:
     def registered(self) -> list[Definition]:
         return [each.definition for each in reversed(list(registry.values()))]
@@ -39,25 +62,7 @@ class _Listener:
         )
 
     def prepare(self, call: foreign_launches.ForeignCall) -> LaunchState:
-        given = {
-            "inputs": call.values,
-            "adj_inputs": list(call.adjoints or ()),
-            "adjoint": call.adjoints is not None,
-            "config": call.config,
-            "device": get_device(call.device),
-            "stream": call.stream,
-            **call.sizes,
-        }
-        if call.code is None:
-            return Kernel.of(call.kernel).prepare(given, kept=False).state
-        made = launch_state(call.kernel, code=call.code, **given)
-        for array in call.arrays:
-            if buffer := describe(array, "An array"):
-                pointers.remember(buffer)
-        # The library may have been given raw bytes, or have packed an array that has changed since.
-        pairs = zip(made.build.signature, call.sent, strict=False)
-        stale = [(p, data) for p, data in pairs if made.call.packet[p.offset : p.end] != data]
-        return made.with_bytes(stale) if stale else made
+        return prepared(call)
 
     def run(self, launch: LaunchState) -> None:
         # A node outlives the capture's stream.

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
+from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 
 from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.timer import Restore
@@ -181,3 +182,17 @@ def as_work(runnable: object, tool: str = "This") -> Work:
         f"{tool} needs a Launch or a Graph, but got {brief(runnable)}. "
         "Record one with wb.launch(..., record_cmd=True)."
     )
+
+
+def require_plain_function(work: object, tool: str, example: str) -> None:
+    """Refuse what is not a function whose call runs its body."""
+    if not callable(work) or hasattr(work, "definition"):
+        raise ArgumentTypeError(
+            f"{tool} needs a function with no arguments, a Launch or a Graph, but got "
+            f"{brief(work)}. Pass the function itself, as in {example}."
+        )
+    if iscoroutinefunction(work) or isgeneratorfunction(work) or isasyncgenfunction(work):
+        raise ArgumentTypeError(
+            f"A call of {brief(work)} would not run its body. Give {tool} a function that awaits "
+            "it, or loops over it."
+        )

@@ -21,7 +21,7 @@ def is_installed(file: str) -> bool:
     return in_a_package or path.is_relative_to(sysconfig.get_path("stdlib"))
 
 
-def _is_users(frame: FrameType) -> bool:
+def is_users(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
     if file.startswith("<"):
         return file.startswith(_TYPED_IN) and frame.f_globals.get("__name__") == "__main__"
@@ -44,7 +44,7 @@ def _innermost(frame: FrameType | None) -> tuple[str, int] | None:
     while frame:
         file = frame.f_code.co_filename
         if (users := _known.get(file)) is None:
-            users = _is_users(frame)
+            users = is_users(frame)
             if not file.startswith("<"):
                 _known[file] = users
         if users:

@@ -16,7 +16,7 @@ from workbench.errors import ArgumentValueError, KernelFaultError, WorkbenchErro
 from workbench.languages.language import KernelOptions
 from workbench.model.launch.capture_mode import CaptureMode
 from workbench.model.results.timeline import Timeline
-from workbench.profiling.timeline import timeline
+from workbench.profiling.timelines.timeline import timeline
 from workbench.runtime.graph.capture import capture
 from workbench.runtime.graph.graph import Graph
 from workbench.runtime.kernel import Kernel
@@ -135,12 +135,12 @@ def record_cell(shell: Any, line: str, cell: str) -> Timeline | None:
     """Return the timeline to show."""
     parser = _Parser("%%timeline", add_help=False, allow_abbrev=False)
     parser.add_argument("name", nargs="?", metavar="VARIABLE")
-    parser.add_argument("--ops", action="store_true")
+    parser.add_argument("--no-ops", action="store_true")
     parser.add_argument("--no-lines", action="store_true")
     parser.add_argument("--quiet", "-q", action="store_true")
     given = parser.parsed(line)
     _require_variable(parser, given.name)
-    recorded = timeline(_compiled(shell, cell), lines=not given.no_lines, ops=given.ops)
+    recorded = timeline(_compiled(shell, cell), lines=not given.no_lines, ops=not given.no_ops)
     if given.name:
         shell.user_ns[given.name] = recorded
     return None if given.quiet else recorded
@@ -208,7 +208,7 @@ def load(shell: Any) -> None:
     def timeline(line: str, cell: str) -> Timeline | None:
         """Run the cell as it is, and show where its time went on the GPU and the host.
 
-        %%timeline [VARIABLE] [--ops] [--no-lines] [--quiet]
+        %%timeline [VARIABLE] [--no-ops] [--no-lines] [--quiet]
         """
         return record_cell(shell, line, cell)
 

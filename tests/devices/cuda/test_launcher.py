@@ -7,6 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from workbench.devices.compiling.disk_cache import load_library
+from workbench.devices.cuda import native_code
 from workbench.devices.cuda.launching import native
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it is built only on Linux")
@@ -14,7 +16,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it is built onl
 Pointer = ctypes.c_void_p
 
 
-@pytest.mark.parametrize("recipe", native.recipes(), ids=lambda recipe: f"{len(recipe)} steps")
+@pytest.mark.parametrize(
+    "recipe", native_code.recipes(native.SOURCE), ids=lambda recipe: f"{len(recipe)} steps"
+)
 def test_it_launches_on_the_current_stream_and_retries_on_an_error(recipe, monkeypatch):
     seen, statuses = [], [0, 0, 400]
 
@@ -29,7 +33,7 @@ def test_it_launches_on_the_current_stream_and_retries_on_an_error(recipe, monke
 
     current_stream = ctypes.CFUNCTYPE(Pointer)(lambda: 77)
     addresses = (ctypes.cast(function, Pointer).value for function in (launch, current_stream))
-    parts = native._Native(native.load(native.build([recipe])["library"]), *addresses)
+    parts = native._Native(native.binder_in(load_library(native_code.build([recipe]))), *addresses)
     monkeypatch.setattr(native, "native", lambda: parts)
     config, last = (ctypes.c_uint64 * 7)(5), ["none"]
     holder = SimpleNamespace(getPtr=lambda: ctypes.addressof(config))
@@ -47,5 +51,5 @@ def test_it_launches_on_the_current_stream_and_retries_on_an_error(recipe, monke
 
 def test_a_broken_compiler_is_no_launcher_and_no_error(monkeypatch, tmp_path):
     monkeypatch.setenv("WORKBENCH_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(native, "recipes", lambda: [[["false"]]])
+    monkeypatch.setattr(native_code, "recipes", lambda source: [[["false"]]])
     assert native.native.__wrapped__() == "no working C compiler was found"

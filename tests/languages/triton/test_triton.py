@@ -91,8 +91,6 @@ def test_a_refused_change_changes_nothing(cmd, vectors):
         assert (bytes(cmd.packet), cmd.config, cmd.bounds) == before
     with pytest.raises(errors.InvalidLaunchError, match="'BLOCK_SIZE'. Did you mean 'BLOCK_SIZ'"):
         cmd.kernel[8](*vectors, 1000, BLOCK_SIZ=128)
-    with pytest.raises(errors.ArgumentValueError, match="cannot be saved: it is a Triton"):
-        wb.save(cmd, "never.wbl")
     with pytest.raises(errors.ArgumentValueError, match="defines= is for CUDA"):
         wb.kernel(kernels.add, defines={"A": 1})
 

@@ -363,7 +363,7 @@ def test_warps_work_on_another_stream_is_not_lost_in_silence(pair):
     side = wp.Stream()
     with wb.capture(), pytest.raises(errors.CaptureError, match="not being captured"):
         wp.launch(square, 8, [2.0, *pair], stream=side)
-    escaping = pytest.raises(errors.CaptureError, match="Warp used a stream")
+    escaping = pytest.raises(errors.CaptureError, match="would lack it: cuMem")
     with escaping, wb.capture(), wp.ScopedStream(side, sync_enter=False):
         pair[1].zero_()
 

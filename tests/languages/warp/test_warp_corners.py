@@ -211,6 +211,6 @@ def test_on_the_host_a_fill_in_a_capture_is_refused():
 def test_a_copy_on_another_stream_is_refused_and_verifying_is_paused(monkeypatch):
     a, b, side = wp.ones(4), wp.zeros(4), wp.Stream()
     monkeypatch.setattr(wp.config, "verify_cuda", True)
-    with pytest.raises(errors.CaptureError, match="Warp used a stream"), wb.capture():
+    with pytest.raises(errors.CaptureError, match="would lack it: cuMem"), wb.capture():
         wp.copy(b, a, stream=side)
     assert wp.config.verify_cuda

@@ -26,7 +26,7 @@ def torch(device):
     return pytest.importorskip("torch")
 
 
-def test_a_raw_kernel_is_read_back_as_bytes(xp):
+def test_a_raw_kernel_is_read_back(xp):
     spin, out = xp.RawKernel(SPIN, "spin"), xp.zeros(1, "i4")
     with wb.capture() as graph:
         spin((3, 2), (64,), (np.int64(5), out), shared_mem=128)
@@ -40,7 +40,7 @@ def test_a_raw_kernel_is_read_back_as_bytes(xp):
         1,
     )
     assert bytes(kernel.packet) == struct.pack("<qQ", 5, out.data.ptr)
-    assert kernel.packet.to_frame()["value"][0] == struct.pack("<q", 5)
+    assert kernel.packet.to_frame()["value"][0] == 5
     assert [(n.kind, n.name, n.nbytes) for n in (fill, copy)] == [
         ("fill", "4 B of 0x01", 4),
         ("copy", "4 B, device to device", 4),
@@ -200,25 +200,22 @@ def test_what_a_library_cannot_capture_is_refused_with_the_reason(xp, torch, cod
 
 
 @pytest.mark.parametrize(
-    ("code", "library"),
+    ("code", "named"),
     [
-        ("with side: a += 1", "CuPy"),
-        ("spin((1,), (1,), (0, a), stream=side)", "CuPy"),
-        ("with torch.cuda.stream(other): t += 1", "PyTorch"),
-        ("with other: t += 1", "PyTorch"),
-        ("old = a_.current_stream(); a_.set_stream(other); t += 1; a_.set_stream(old)", "PyTorch"),
+        ("with side: a += 1", "kernel 'cupy_add"),
+        ("with side: a.data.memset_async(0, 4)", "cuMemsetD8Async"),
+        ("spin((1,), (1,), (0, a), stream=side)", "kernel 'spin'"),
+        ("with torch.cuda.stream(other): t += 1", "kernel 'vectorized_elementwise_kernel"),
+        ("with torch.Stream(): t += 1", "kernel 'vectorized_elementwise_kernel"),
     ],
 )
-def test_work_that_escapes_to_another_stream_is_refused(xp, torch, device, code, library):
+def test_work_that_escapes_to_another_stream_is_named(xp, torch, device, code, named):
     names = {"a": xp.zeros(1, "i4"), "t": torch.zeros(1, device="cuda"), "xp": xp, "torch": torch}
     names |= {"side": device.create_stream(), "other": torch.cuda.Stream()}
-    names |= {"spin": xp.RawKernel(SPIN, "spin"), "a_": torch.accelerator}
+    names |= {"spin": xp.RawKernel(SPIN, "spin")}
     exec(code, names)
-    owners = (xp.cuda.Stream, torch.cuda, torch.cuda.Stream)
-    before = [dict(vars(each)) for each in owners]
-    with pytest.raises(errors.CaptureError, match=f"{library} used a stream"), wb.capture():
+    with pytest.raises(errors.CaptureError, match=f"would lack it: {named}"), wb.capture():
         exec(code, names)
-    assert [dict(vars(each)) for each in owners] == before
 
 
 @pytest.mark.parametrize("mode", wb.CaptureMode)

@@ -7,35 +7,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from workbench.model.results.events import TEXT_FIELDS, EventKind, Events, Texts, positions_in
+from workbench.model.results.events import EventKind, positions_in
 
-# How PyTorch names an op's NVTX range.
-_OP = re.compile(r"(.*?)(?:, seq = \d+)?, op_id = \d+(?:, sizes = (.*?))?(?:, input_op_ids.*)?")
 _NO_SHAPE = re.compile(r"(, \[\])+$|^\[\]$")
 
 
 def shapes_text(sizes: str) -> str:
     """Take PyTorch's list of shapes, and drop the last arguments, which are not tensors."""
     return _NO_SHAPE.sub("", sizes[1:-1])
-
-
-def with_ops_from_ranges(events: Events) -> Events:
-    """Turn the ranges that `torch.autograd.profiler.emit_nvtx` made into ops."""
-    rows, texts = events.rows.copy(), Texts()
-    # Each op's range has a name of its own, which need not be kept.
-    names, shapes, is_op = np.zeros((3, len(events.texts)), int)
-    for n, text in enumerate(events.texts):
-        op = _OP.fullmatch(text)
-        names[n] = texts.number(op[1] if op else text)
-        # A label from record_function is in the same form, but has neither inputs nor a namespace.
-        if op and (op[2] or "::" in op[1]):
-            shapes[n], is_op[n] = texts.number(shapes_text(op[2] or "")), True
-    ops = (rows["kind"] == EventKind.RANGE) & (is_op[rows["name"]] > 0)
-    own_shapes = shapes[rows["name"][ops]]
-    for field in TEXT_FIELDS:
-        rows[field] = names[rows[field]]
-    rows["kind"][ops], rows["shapes"][ops] = EventKind.OP, own_shapes
-    return Events(rows, texts.as_list())
 
 
 def by_track(rows: np.ndarray, kind: EventKind) -> Iterator[tuple[int, np.ndarray]]:

@@ -7,6 +7,7 @@ and reading writes nothing. A cache that cannot be written only costs time.
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import hashlib
 import io
 import os
@@ -44,6 +45,14 @@ def cached(key: tuple[str | None, ...], make: Callable[[], Entry]) -> Entry:
         with contextlib.suppress(OSError):
             _write(path, entry)
     return entry
+
+
+def load_library(entry: Entry) -> ctypes.PyDLL:
+    """Load an entry's shared "library". Calls of it keep the GIL."""
+    with tempfile.NamedTemporaryFile(prefix="workbench-", suffix=".so") as file:
+        file.write(entry["library"])
+        file.flush()
+        return ctypes.PyDLL(file.name)
 
 
 def stamp(paths: Iterable[str]) -> str:

@@ -105,3 +105,8 @@ def readable_names(symbol: str) -> tuple[str, str]:
         (m[0] for m in _OPERATION.finditer(arguments) if not _WRAPPER.match(m[0])), None
     )
     return f"{short}<{operation}>" if operation else short, full
+
+
+def name_has(text: str, *names: str) -> bool:
+    """Tell whether a kernel with these names is among those that a user's text asks for."""
+    return any(text in name for name in names)

@@ -103,4 +103,5 @@ def open_cpu() -> Device:
         timer=CpuTimer(emulator),
         sanitizer=CpuSanitizer(emulator),
         tracer=emulator.tracer,
+        lifter=emulator.lifter,
     )

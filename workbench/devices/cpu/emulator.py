@@ -17,6 +17,7 @@ from workbench.devices.cpu import abi
 from workbench.devices.cpu.abi import PAGE_SIZE, PageEntry, RunStatus
 from workbench.devices.cpu.fault_messages import Explainer
 from workbench.devices.cpu.function import CpuFunction, keep_real_addresses
+from workbench.devices.cpu.lifter import CpuLifter
 from workbench.devices.cpu.printf import Printer
 from workbench.devices.cpu.tracer import CpuTracer
 from workbench.devices.interfaces.function import Call, HostFunction
@@ -90,6 +91,7 @@ class Emulator:
         about = "threads' stacks", "Use a smaller block, cluster or local arrays."
         self._stacks, self._locals, self._copies = (ScratchMemory(*about) for _ in range(3))
         self.lock, self.tracer = new_lock(self._locals.forget), CpuTracer()
+        self.lifter = CpuLifter()
 
     def wait(self) -> None:
         """Only another thread's launch can still be running."""
@@ -102,7 +104,11 @@ class Emulator:
             return
         shape = {"grid": call.bounds.grid, "block": call.bounds.block}
         shared = call.shared_mem + call.function.static_shared_mem
-        with self.lock, self.tracer.event(EventKind.KERNEL, call.name, **shape, shared_mem=shared):
+        with (
+            self.lifter.around(call),
+            self.lock,
+            self.tracer.event(EventKind.KERNEL, call.name, **shape, shared_mem=shared),
+        ):
             if isinstance(call.function, HostFunction):
                 call.function.run(call)
                 return

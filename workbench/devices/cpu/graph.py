@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 from workbench.devices import capture_rules
@@ -63,6 +64,9 @@ class CpuGraph(DeviceGraph):
 
     def foreign_buffers(self) -> list[Buffer]:
         return []
+
+    def node_runners(self) -> list[Callable[[], None]]:
+        return [partial(self.run, step) for step in self.steps]
 
     def close(self) -> None:
         self.steps = []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -46,16 +46,13 @@ class CpuTracer(Tracer):
         return self._log.noting(kind, name, facts) if self._log else nullcontext()
 
     @contextmanager
-    def recording(
-        self, lines: bool, around: Callable[[], AbstractContextManager[None]]
-    ) -> Iterator[RecordedEvents]:
+    def recording(self, lines: bool) -> Iterator[RecordedEvents]:
         result = RecordedEvents()
-        with around():
-            self._log = log = _Log(lines)
-            try:
-                yield result
-            finally:
-                self._log = None
+        self._log = log = _Log(lines)
+        try:
+            yield result
+        finally:
+            self._log = None
         rows = np.frombuffer(b"".join(log.rows), result.events.rows.dtype).copy()
         result.events = Events(rows, log.texts.as_list())
-        result.duration = time.perf_counter_ns() - log.began
+        result.began, result.duration = log.began, time.perf_counter_ns() - log.began

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import accumulate
@@ -12,6 +13,8 @@ from cuda.bindings import driver
 
 from workbench.devices.cuda.context import Context
 from workbench.model.launch.buffer import Buffer
+
+_LOWEST, _HIGHEST = 1 << 32, 1 << 56
 
 
 class _Allocation:
@@ -34,6 +37,12 @@ def pointer_to(address: int, size: int, owner: object, index: int) -> Any:
 def raw_buffer(memory: Any) -> Buffer:
     """Describe a whole CuPy allocation as bytes."""
     return Buffer.of_bytes(memory, f"cuda:{memory.device_id}", memory.ptr, memory.size)
+
+
+def possible_addresses(packet: bytes) -> dict[int, int]:
+    """Return the aligned words that are neither too small nor too large, by offset."""
+    words = struct.unpack_from(f"<{len(packet) // 8}Q", packet)
+    return {8 * n: word for n, word in enumerate(words) if _LOWEST <= word < _HIGHEST}
 
 
 def split_by_owner(

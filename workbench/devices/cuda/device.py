@@ -8,6 +8,7 @@ from cuda.bindings import driver
 from workbench.devices.cuda.compiling.compiler import CudaCompiler
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.executor import CudaExecutor
+from workbench.devices.cuda.lifting.lifter import CudaLifter
 from workbench.devices.cuda.memory import CudaMemory
 from workbench.devices.cuda.notebook_output import watch_cells
 from workbench.devices.cuda.profiling.profiler import CudaProfiler
@@ -41,4 +42,5 @@ def open_gpu(index: int) -> Device:
         timer=CudaTimer(context, arch),
         profiler=CudaProfiler(context),
         tracer=CudaTracer(context),
+        lifter=CudaLifter(context),
     )

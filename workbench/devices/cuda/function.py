@@ -53,6 +53,9 @@ class CudaFunction(Function):
     dynamic_shared_allowed: int
     cooperative: bool = False
 
+    def is_named(self, symbol: str) -> bool:
+        return symbol == self.symbol
+
 
 def function_attribute(name: str) -> Any:
     return getattr(driver.CUfunction_attribute, "CU_FUNC_ATTRIBUTE_" + name)
@@ -297,20 +300,39 @@ def _open(
         status, handle = driver.cuModuleGetFunction(module.handle, symbol.encode())
         if status:
             raise InvalidLaunchError(f"{origin} has no kernel named '{symbol}'.")
-        slots, read = parameter_layout(handle), partial(attribute, context, handle)
-        return CudaFunction(
-            module=module,
-            handle=handle,
-            symbol=symbol,
-            signature=signature_for(slots),
-            offsets=[offset for offset, _ in slots],
-            registers=read("NUM_REGS"),
-            spills=None,
-            static_shared_mem=read("SHARED_SIZE_BYTES"),
-            max_threads=read("MAX_THREADS_PER_BLOCK"),
-            dynamic_shared_allowed=read("MAX_DYNAMIC_SHARED_SIZE_BYTES"),
-            cluster=required_cluster(context, handle),
-            ptx=None,
-            ignored={},
-            variables={},
-        )
+        slots = parameter_layout(handle)
+        return _described(context, module, handle, symbol, signature_for(slots), slots)
+
+
+def borrowed(context: Context, handle: Any) -> tuple[CudaFunction, tuple[tuple[int, int], ...]]:
+    """Describe a kernel that another library has loaded. Only its parameters' slots are known."""
+    symbol = context.check(driver.cuFuncGetName(handle), "query a kernel").decode(errors="replace")
+    slots = parameter_layout(handle)
+    return _described(context, CudaModule(None), handle, symbol, Signature(()), slots), tuple(slots)
+
+
+def _described(
+    context: Context,
+    module: CudaModule,
+    handle: Any,
+    symbol: str,
+    signature: Signature,
+    slots: Slots,
+) -> CudaFunction:
+    read = partial(attribute, context, handle)
+    return CudaFunction(
+        module=module,
+        handle=handle,
+        symbol=symbol,
+        signature=signature,
+        offsets=[offset for offset, _ in slots],
+        registers=read("NUM_REGS"),
+        spills=None,
+        static_shared_mem=read("SHARED_SIZE_BYTES"),
+        max_threads=read("MAX_THREADS_PER_BLOCK"),
+        dynamic_shared_allowed=read("MAX_DYNAMIC_SHARED_SIZE_BYTES"),
+        cluster=required_cluster(context, handle),
+        ptx=None,
+        ignored={},
+        variables={},
+    )

@@ -17,6 +17,7 @@ from workbench.devices.cuda import allocations
 from workbench.devices.cuda.array_comparison import Checker
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.graphs.libraries.arrays import live_memory
+from workbench.devices.cuda.tracing.callbacks import own_work
 from workbench.devices.interfaces.memory import Memory
 from workbench.interop.array_addresses import address_reader
 from workbench.model.launch.buffer import Buffer
@@ -74,14 +75,14 @@ class CudaMemory(Memory):
         copy.srcDevice, copy.srcPitch = buffer.address + first * size, step * size
         copy.dstHost, copy.dstPitch = values.ctypes.data, size
         copy.WidthInBytes, copy.Height = size, count
-        with self._context.relaxed():
+        with self._context.relaxed(), own_work():
             stream = self._peeking_stream.ptr
             self._context.check(driver.cuMemcpy2DAsync(copy, stream), "read an array")
             self._context.check(driver.cuStreamSynchronize(stream), "read an array")
         return values
 
     def poke(self, buffer: Buffer, data: bytes) -> None:
-        with self._context.relaxed():
+        with self._context.relaxed(), own_work():
             stream, source = self._peeking_stream.ptr, np.frombuffer(data, np.uint8).ctypes.data
             copied = driver.cuMemcpyHtoDAsync(buffer.address, source, buffer.nbytes, stream)
             self._context.check(copied, "set a variable")

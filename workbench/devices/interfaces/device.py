@@ -13,6 +13,7 @@ from workbench.devices import capture_rules
 from workbench.devices.interfaces.compiler import Compiler
 from workbench.devices.interfaces.executor import Executor
 from workbench.devices.interfaces.graph import Stream
+from workbench.devices.interfaces.lifter import Lifter
 from workbench.devices.interfaces.memory import Memory
 from workbench.devices.interfaces.profiler import Profiler
 from workbench.devices.interfaces.sanitizer import Sanitizer
@@ -31,7 +32,7 @@ class Device:
     On an `emulated` device, `arch` is the architecture modelled, and times are not GPU times.
 
     The rest of this package works through its `compiler`, `memory`, `executor` and `timer`, and its
-    `sanitizer`, `profiler` and `tracer` if it has them.
+    `sanitizer`, `profiler`, `tracer` and `lifter` if it has them.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Device:
     sanitizer: Sanitizer | None = None
     profiler: Profiler | None = None
     tracer: Tracer | None = None
+    lifter: Lifter | None = None
 
     def __repr__(self) -> str:
         return f"<Device {self.name}: {self.description}, {self.arch}>"

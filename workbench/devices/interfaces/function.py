@@ -50,6 +50,27 @@ class Function:
     variables: dict[str, Buffer]
     declarations: dict[str, VariableDeclaration] = field(default_factory=dict)
 
+    @classmethod
+    def described(
+        cls, signature: Signature, static_shared_mem: int, cluster: Dim3 | None, limits: Limits
+    ) -> Function:
+        """Return what a launch needs to know of a kernel that has not been loaded."""
+        return Function(
+            signature=signature,
+            registers=None,
+            spills=None,
+            static_shared_mem=static_shared_mem,
+            max_threads=limits.max_threads_per_block,
+            cluster=cluster,
+            ptx=None,
+            ignored={},
+            variables={},
+        )
+
+    def is_named(self, symbol: str) -> bool:
+        """Tell whether this may be the kernel that its device calls by that name."""
+        return True
+
     @property
     def state(self) -> list[Buffer]:
         """The memory that a launch may change, beside its arrays."""
@@ -96,6 +117,20 @@ class Binary(NamedTuple):
     slots: tuple[tuple[int, int], ...]
     spills: int | None = None
     cooperative: bool = False
+
+
+class RawLaunch(NamedTuple):
+    """A launch as a device sees it, with no names or types. `slots` are as a `Binary`'s.
+
+    Its `function` belongs to whoever launched it, and lasts only as long as they keep it.
+    """
+
+    symbol: str
+    function: Function
+    bounds: Bounds
+    shared_mem: int
+    slots: tuple[tuple[int, int], ...]
+    packet: bytes
 
 
 class Call(NamedTuple):

@@ -7,24 +7,10 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from workbench.devices.interfaces.function import Call
-from workbench.errors import DeviceError
-from workbench.model.launch.bounds import Bounds
+from workbench.devices.interfaces.function import Call, RawLaunch
 from workbench.model.launch.buffer import Buffer, Storage
 
 Stream = Any
-
-
-class KernelInfo(NamedTuple):
-    """Another library's kernel in a graph. `slots` are the offset and size of each parameter."""
-
-    full_name: str
-    bounds: Bounds
-    shared_mem: int
-    static_shared_mem: int
-    registers: int
-    slots: tuple[tuple[int, int], ...]
-    packet: bytes
 
 
 class NodeInfo(NamedTuple):
@@ -33,7 +19,7 @@ class NodeInfo(NamedTuple):
     kind: str
     name: str
     nbytes: int | None = None
-    kernel: KernelInfo | None = None
+    kernel: RawLaunch | None = None
 
 
 class DeviceGraph(ABC):
@@ -65,9 +51,16 @@ class DeviceGraph(ABC):
     def foreign_buffers(self) -> list[Buffer]:
         """Return the memory that other libraries' nodes point into."""
 
+    def open_node(self, position: int, make: Callable[[dict[int, Buffer | None]], Call]) -> None:
+        """Let another library's kernel be edited as our own are.
+
+        `make` gets the memory behind each pointer, by its offset, and returns the node's call.
+        """
+        raise NotImplementedError
+
+    @abstractmethod
     def node_runners(self) -> list[Callable[[], None]]:
         """Return, for each node, a function that queues it by itself. They hold until any edit."""
-        raise DeviceError("This device does not run a graph's nodes by themselves.")
 
     @abstractmethod
     def close(self) -> None: ...

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
@@ -14,19 +13,20 @@ from workbench.model.results.events import EVENT, Events
 
 @dataclass
 class RecordedEvents:
-    """It is filled in when recording ends. Times are nanoseconds since it began."""
+    """It is filled in when recording ends. Times are nanoseconds since it `began`.
+
+    That is a time of `time.monotonic_ns`.
+    """
 
     events: Events = field(default_factory=lambda: Events(np.zeros(0, EVENT), [""]))
+    began: int = 0
     duration: int = 0
 
 
 class Tracer(ABC):
     @abstractmethod
-    def recording(
-        self, lines: bool, around: Callable[[], AbstractContextManager[None]]
-    ) -> AbstractContextManager[RecordedEvents]:
+    def recording(self, lines: bool) -> AbstractContextManager[RecordedEvents]:
         """Record all threads. With `lines`, each call gets the user's file and line.
 
         It waits for queued work at both ends, and raises `DeviceError` if any event was lost.
-        `around` is entered once NVTX can be recorded, but what it does itself is left out.
         """

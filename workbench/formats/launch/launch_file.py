@@ -18,6 +18,7 @@ from workbench.formats.launch.reader import MAX_NODES, from_manifest
 from workbench.formats.launch.writer import manifest_of
 from workbench.formats.options import LoadOptions
 from workbench.formats.versions import VersionedFormat
+from workbench.lifting.lift import with_own_code
 from workbench.model import live_objects
 from workbench.model.launch.buffer import Buffer
 from workbench.runtime.graph.graph import Graph
@@ -64,7 +65,7 @@ def _chunks(record: Record) -> list[tuple[int, int]]:
 
 @capture_rules.outside_captures("wb.save")
 def _write(runnable: Runnable, file: IO[bytes]) -> None:
-    work = as_work(runnable)
+    work = as_work(with_own_code(runnable))
     manifest, regions = manifest_of(work)
     text = json.dumps(FORMAT.header() | manifest).encode()
     total = len(text) + sum(region.nbytes for region in regions)

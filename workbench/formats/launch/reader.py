@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 from math import prod
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from workbench.devices.arrays import array_at, describe
@@ -29,12 +28,12 @@ from workbench.model.launch.config import Config
 from workbench.model.launch.packet import Packet
 from workbench.model.launch.packet_fields import Field, fields
 from workbench.model.launch.signature import Signature
-from workbench.model.launch.types import Array, Pointer, Scalar, Struct
+from workbench.model.launch.types import Pointer
 from workbench.runtime.graph.loaded import LoadedGraph
 from workbench.runtime.graph.nodes import Node
-from workbench.runtime.launch.binder import Argument
 from workbench.runtime.launch.geometry import NAMED_SIZES
 from workbench.runtime.launch.launch import Launch
+from workbench.runtime.launch.packet_arguments import arguments_in
 from workbench.runtime.launch.specialization import Specialization
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.memory.pointers import remember
@@ -92,22 +91,14 @@ def _build(
     signature = signature_from(field(record, "parameters", list), types)
     config, adjoint = config_from(stored), field(record, "adjoint", bool)
     cluster = optional(record, "fixed_cluster", list)
-    function = Function(
-        signature=signature,
-        registers=None,
-        spills=None,
-        static_shared_mem=field(record, "static_shared_mem", int),
-        max_threads=device.limits.max_threads_per_block,
-        cluster=dim3(axes("fixed_cluster", cluster, least=1)) if cluster else None,
-        ptx=None,
-        ignored={},
-        variables={},
-    )
+    fixed = dim3(axes("fixed_cluster", cluster, least=1)) if cluster else None
+    static = field(record, "static_shared_mem", int)
+    function = Function.described(signature, static, fixed, device.limits)
     forward = tuple(each for each in signature.layout if each.half != "adjoint")
     kernel.known_signature = kernel.known_signature or Signature(forward)
     kernel.latest[0] = kernel.latest[0] or LatestLaunch(device, config)
     used = (name for name in config.kwargs if name not in NAMED_SIZES or kernel.may_use(name))
-    build = Build(function, signature, frozenset(used), {}, pending=True)
+    build = kernel.completed(Build(function, signature, frozenset(used), {}, pending=True))
     every = fields(Packet(signature, b"", {}), opened=None)
     pointers = {each.label: each for each in every if isinstance(each.type, Pointer)}
     return _LoadedBuild(kernel, build, config, adjoint, pointers)
@@ -148,46 +139,13 @@ def _launch(
         address = buffer.address + shift
         data[place.offset : place.end] = address.to_bytes(8, "little")
         references[label] = Reference(label, place.offset, address, buffer, not place.type.const)
-    packet = Packet(signature, bytes(data), {})
-    arguments = [
-        Argument.within(
-            bytes(data), references.values(), p, _argument_value(Field.of(p), packet, references)
-        )
-        for p in signature
-    ]
+    arguments = arguments_in(signature, bytes(data), references)
     # Version 2 does not say which arguments a size was computed from, so it may be any of them.
     possible = []
     if version == 2:
         possible = [each.parameter.name for each in arguments if not isinstance(each.value, float)]
     given = built.config, request_from(record, built.config, possible), arguments, built.adjoint
     return LaunchState.of(Specialization(built.kernel, built.build), device, *given)
-
-
-def _argument_value(part: Field, packet: Packet, references: dict[str, Reference]) -> Any:
-    """Return what `Launch.args` shows: an array for a pointer to its start."""
-    if reference := references.get(part.label):
-        _, _, address, buffer, _ = reference
-        return buffer.owner if buffer and buffer.address == address else address
-    if not part.opens or (isinstance(part.type, Array) and isinstance(part.type.element, Scalar)):
-        value = part.value(packet)
-        return value or None if isinstance(part.type, Pointer) else value
-    children = list(part.children())
-    if not isinstance(part.type, Struct) or part.type.vector:
-        return tuple(_argument_value(child, packet, references) for child in children)
-
-    def precedence(child: Field) -> tuple[bool, int]:
-        points = any(
-            f"{label}.".startswith((f"{child.label}.", f"{child.label}[")) for label in references
-        )
-        return not points, -len(child.member.span)
-
-    # Of a union's members, the setters take one: that with an array in it, or else the widest.
-    kept: list[Field] = []
-    for child in sorted(children, key=precedence):
-        if not any(child.member.overlaps(other.member) for other in kept):
-            kept.append(child)
-    kept.sort(key=lambda child: child.member.span.start)
-    return MappingProxyType({c.member.name: _argument_value(c, packet, references) for c in kept})
 
 
 def _transfer(record: Any, device: Device, arrays: list[Buffer]) -> Node:

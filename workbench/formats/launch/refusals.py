@@ -16,11 +16,33 @@ from workbench.model.launch.packet_fields import fields
 from workbench.model.launch.types import pointer_depth
 from workbench.runtime.graph.nodes import Node
 from workbench.runtime.graph.state import Step
+from workbench.runtime.launch.compiled_launches import with_fixed_code
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.memory import moved_arrays
 from workbench.runtime.memory.pointers import known_array
 from workbench.runtime.memory.reachable import PointerSearch
+from workbench.runtime.memory.snapshot import handles_of
 from workbench.support.text import brief
+
+
+def storable_step(step: Step) -> Step:
+    """Return a step as a file holds it. In some languages that is a launch of the cubin."""
+    if isinstance(step, Node):
+        return step
+    name = step.definition.name
+    for setting in ("pre_hook", "ir_override"):
+        if getattr(step.config, setting):
+            raise ArgumentValueError(
+                f"The launch of '{name}' has a config with {setting}, which a file cannot hold. "
+                f"Save it after cmd.set_config(cmd.config.replace({setting}=None))."
+            )
+    for label in handles_of(step):
+        raise ArgumentValueError(
+            f"Argument '{label}' of '{name}' cannot be saved: it is the id of an object, such as a "
+            "mesh, which a file cannot hold."
+        )
+    moved_arrays.require_in_place(step.movable)
+    return with_fixed_code(step)
 
 
 def storable_buffers(step: Step) -> Sequence[Buffer]:
@@ -30,16 +52,10 @@ def storable_buffers(step: Step) -> Sequence[Buffer]:
         if step.run is None:
             raise ArgumentValueError(
                 f"The graph's {step.kind} node '{step.name}' is another library's, and cannot be "
-                "saved. Only wb.launch, wb.copy and wb.fill can."
+                "saved with it. A kernel's node can be saved by itself."
             )
         return step.buffers
     name = step.definition.name
-    for setting in ("pre_hook", "ir_override"):
-        if getattr(step.config, setting):
-            raise ArgumentValueError(
-                f"The launch of '{name}' has a config with {setting}, which a file cannot hold. "
-                f"Save it after cmd.set_config(cmd.config.replace({setting}=None))."
-            )
     deep = any(pointer_depth(parameter.type) > 1 for parameter in step.build.signature)
     every = fields(step.packet, opened=None) if deep else []
     tables = {each.label for each in every if pointer_depth(each.type) > 1}

@@ -11,6 +11,7 @@ from workbench.formats.launch.refusals import (
     refuse_integer_addresses,
     storable_buffers,
     storable_config,
+    storable_step,
 )
 from workbench.formats.launch.size_records import sizes_record
 from workbench.formats.launch.type_records import TypeTable
@@ -29,16 +30,17 @@ from workbench.support.json_fields import Record
 
 def manifest_of(work: Work) -> tuple[Record, list[Buffer]]:
     """Return the manifest and the memory of its regions. Raises for what a file cannot hold."""
-    steps, mode = work.steps(), work.capture_mode
+    steps, mode = list(map(storable_step, work.steps())), work.capture_mode
+    launches = [step for step in steps if isinstance(step, LaunchState)]
     # A language that cannot be saved says so first.
-    records = {each: each.to_record() for each in {s.definition: 0 for s in work.launches()}}
+    records = {each: each.to_record() for each in {s.definition: 0 for s in launches}}
     writer = _ManifestWriter(
         Regions([b for step in steps for b in storable_buffers(step) if b.address])
     )
     refuse_integer_addresses(work.device, steps)
     nodes = [writer.launch(s) if isinstance(s, LaunchState) else writer.transfer(s) for s in steps]
     variable_sets: dict[VariableSet, list[LaunchState]] = {}
-    for launch in work.launches():
+    for launch in launches:
         variable_sets.setdefault(launch.definition.variable_set, []).append(launch)
     variables = [variables_record(each, writer.types) for each in variable_sets.values()]
     regions, needed = writer.regions.buffers, _needed(steps, writer.regions)

@@ -9,9 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from workbench.interop import cupy_internals
-from workbench.interop.patches import observed
 from workbench.interop.versions import untested
-from workbench.interop.warp.runtime import context
 from workbench.model.launch.buffer import Buffer
 
 # Warp has one current stream for all threads, so it can be in only one capture.
@@ -85,28 +83,6 @@ def joined(
             # The capture's own end reports one that was invalidated.
             with suppress(RuntimeError):
                 kept.append(warp.capture_end(stream=own))
-
-
-@contextmanager
-def streams_reported(report: Callable[[Any, int], None]) -> Iterator[None]:
-    """Report each stream that is made current or given to a copy, and its handle."""
-
-    def note(device: Any, stream: Any, *_: Any) -> None:
-        # Warp gives each device a first stream when it starts.
-        if device.has_stream:
-            report(stream, stream.cuda_stream)
-
-    def note_copy(*args: Any) -> None:
-        report(None, args[-1])
-
-    with ExitStack() as stack:
-        if not untested("warp"):
-            stack.enter_context(observed(sys.modules["warp"].Device, "set_stream", note))
-            runtime = context().runtime
-            # `wp.copy` takes a stream without making it the current one.
-            for name in ("d2d", "h2d", "d2h") if runtime else ():
-                stack.enter_context(observed(runtime.core, f"wp_memcpy_{name}", note_copy))
-        yield
 
 
 def array_classes() -> list[type]:

@@ -105,6 +105,19 @@ def specs_of_code(source: Any, names: Sequence[str]) -> ArgumentSpecs:
     return tuple((name, tree((places.index(name),), source.signature[name])) for name in names)
 
 
+def multiples_in(specs: ArgumentSpecs) -> frozenset[str]:
+    """Label what is taken to be a multiple of 16. A tuple's constants are not counted."""
+    found, waiting = set(), list(specs)
+    while waiting:
+        label, tree = waiting.pop()
+        if not isinstance(tree, Leaf):
+            kept = (t for t in tree if not (isinstance(t, Leaf) and t.type == "constexpr"))
+            waiting += [(f"{label}[{index}]", item) for index, item in enumerate(kept)]
+        elif tree.type != "constexpr" and tree.assumption == "D":
+            found.add(label)
+    return frozenset(found)
+
+
 def _ctype(leaf: Leaf) -> CType:
     spelling = leaf.type
     if spelling == "constexpr":

@@ -26,9 +26,9 @@ from workbench.errors import (
 )
 from workbench.languages.build import Assumptions, Build, CompiledSizes
 from workbench.languages.build_cache import BuildCache
-from workbench.languages.definition import CompleteArguments, Definition, LatestLaunch
+from workbench.languages.definition import CompleteArguments, Definition, FixedCode, LatestLaunch
 from workbench.languages.triton import compiling
-from workbench.languages.triton.argument_specs import ArgumentSpecs, signature_of
+from workbench.languages.triton.argument_specs import ArgumentSpecs, multiples_in, signature_of
 from workbench.languages.triton.compiling import CompileRequest, TritonBinary
 from workbench.model.launch.bounds import WARP_SIZE
 from workbench.model.launch.config import FIELDS, Config, Meta
@@ -263,6 +263,13 @@ class TritonDefinition(Definition):
         return MachineCode(
             made.cubin, made.symbol, self.source, ptx="" if "inlined_at" in ptx else ptx
         )
+
+    def fixed_code(self, arch: str, config: Config, adjoint: bool) -> FixedCode:
+        """Only a launch's own variant is asked."""
+        made = self.compiled(*self.compile_request(arch, config, overridden=True))
+        binary = Binary(made.cubin, made.symbol, self._slots, None, made.cooperative)
+        multiples = multiples_in(self._specs or ())
+        return FixedCode(binary, made.registers, 0, made.shared_mem, made.scratch, multiples)
 
     def assembly(self, device: Device, arch: str, config: Config, adjoint: bool) -> Assembly:
         return self.cross_compile(arch, config, adjoint)

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
+from workbench.devices.selection import get_device
+from workbench.interop import inductor
 from workbench.interop.versions import require_tested
-from workbench.languages.definition import Definition
-from workbench.languages.foreign_launches import Listener
+from workbench.languages.definition import CompleteArguments, Definition
+from workbench.languages.foreign_launches import ForeignCall, Listener
 from workbench.languages.language import KernelOptions, LibraryLanguage
+from workbench.model.launch.config import config_of
 
 
 class Triton(LibraryLanguage):
@@ -25,3 +29,14 @@ class Triton(LibraryLanguage):
         from workbench.languages.triton.calls import watched
 
         return watched(listener)
+
+    def launch_under_way(self) -> Callable[[], ForeignCall] | None:
+        """torch.compile does not launch its kernels through Triton."""
+        if (describe := inductor.call_under_way()) is None:
+            return None
+        return lambda: self._call_of(describe())
+
+    def _call_of(self, call: inductor.InductorCall) -> ForeignCall:
+        kernel, config = self.define(call.jit_function, KernelOptions()), config_of(call.settings)
+        values = CompleteArguments(call.values)
+        return ForeignCall(kernel, get_device().name, values, config, {"grid": call.grid})

@@ -31,7 +31,7 @@ from workbench.interop.warp.compiler import (
 from workbench.interop.warp.runtime import HostEntryPoint, is_taping
 from workbench.languages.build import Build, CompiledSizes
 from workbench.languages.build_cache import BuildCache
-from workbench.languages.definition import Definition
+from workbench.languages.definition import Definition, FixedCode
 from workbench.languages.warp import layouts
 from workbench.languages.warp.host import run_on_host
 from workbench.model.launch.bounds import WARP_SIZE
@@ -257,6 +257,18 @@ class WarpDefinition(Definition):
         code = variant.compiled(settings._replace(with_lines=True), arch)[0]
         exact = have_same_code(code.image, plain.image, code.symbol(adjoint))
         return MachineCode(code.image, code.symbol(adjoint), self.source, exact=exact)
+
+    def fixed_code(self, arch: str, config: Config, adjoint: bool) -> FixedCode:
+        from workbench.devices.cuda.compiling.cubin import resources
+
+        variant, settings = self._typed_variant(), self._settings(config, on_host=False)
+        code = variant.builds.get((arch, settings), lambda: variant.compiled(settings, arch)[0])
+        assert variant.signatures
+        slots = tuple((each.offset, each.size) for each in variant.signatures[adjoint].layout)
+        registers, _, static = resources(code.image, symbol := code.symbol(adjoint))
+        return FixedCode(
+            Binary(code.image, symbol, slots), registers, static, code.shared_mem[adjoint]
+        )
 
     def assembly(self, device: Device, arch: str, config: Config, adjoint: bool) -> Assembly:
         return self.cross_compile(arch, config, adjoint)

@@ -59,6 +59,13 @@ class Events(NamedTuple):
     def on_gpu(self) -> np.ndarray:
         return self.rows[self.rows["kind"] <= EventKind.FILL]
 
+    def between(self, began: int, ended: int) -> Events:
+        """Return those of that time, cut to it, and counted from its start."""
+        rows = self.rows[(self.rows["end"] >= began) & (self.rows["start"] <= ended)]
+        for field in ("start", "end"):
+            rows[field] = rows[field].clip(began, ended) - began
+        return Events(rows, self.texts)
+
 
 class Texts:
     """Numbers each distinct text."""
@@ -78,6 +85,16 @@ class Texts:
 
     def as_list(self) -> list[str]:
         return list(self._numbers)
+
+
+def joined(parts: Iterable[Events]) -> Events:
+    texts, every = Texts(), []
+    for rows, own in parts:
+        every.append(rows := rows.copy())
+        numbers = np.array([texts.number(text) for text in own])
+        for field in TEXT_FIELDS:
+            rows[field] = numbers[rows[field]]
+    return Events(np.concatenate(every), texts.as_list())
 
 
 def new_rows(kind: EventKind, count: int, **columns: Any) -> np.ndarray:

@@ -106,9 +106,7 @@ class _Capture:
             self._wrappers.close()
             capture_rules.end(self._status)
         ours, read = self._steps, executable.foreign_nodes
-        steps = [
-            ours.get(each) or Node.read(read[each], self.device.arch) for each in executable.handles
-        ]
+        steps = [ours.get(each) or Node.read(read[each]) for each in executable.handles]
         graph.state.adopt(executable, steps)
         return graph
 

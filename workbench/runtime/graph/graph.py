@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench.devices.interfaces.device import Device
+from workbench.devices.interfaces.function import Call
 from workbench.devices.interfaces.graph import Stream
 from workbench.errors import CaptureError
 from workbench.model.display import Tabular
+from workbench.model.launch.buffer import Buffer
 from workbench.model.launch.capture_mode import CaptureMode
 from workbench.runtime import listeners
-from workbench.runtime.graph.nodes import Node
+from workbench.runtime.graph.nodes import ForeignKernel, Node
 from workbench.runtime.graph.state import GraphState, Step
+from workbench.runtime.launch.compiled_launches import Pointee, of_raw_launch
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.launch.runner import call_hook, in_order
 from workbench.runtime.launch.state import LaunchState
@@ -33,6 +36,11 @@ class KernelNode(Launch):
     @property
     def name(self) -> str:
         return self._state.call.name
+
+    @property
+    def full_name(self) -> str:
+        """Another library's kernel has its whole declaration here."""
+        return self._state.definition.declaration or self.name
 
     def set_param_at_index(self, index: int, value: Any, adjoint: bool = False) -> None:
         self._graph.open()
@@ -73,11 +81,25 @@ class Graph(Tabular):
         """The nodes in the order of their capture. Each has a `kind` and a `name`."""
         # They are made when first asked for, since most graphs are only replayed.
         if not self._nodes:
-            self._nodes = tuple(
-                step if isinstance(step, Node) else KernelNode(step, self.state, position)
-                for position, step in enumerate(self.state.steps)
-            )
+            self._nodes = tuple(map(self._node, range(len(self.state.steps))))
         return self._nodes
+
+    def _node(self, position: int) -> KernelNode | Node:
+        step, made = self.state.steps[position], list[LaunchState]()
+        if isinstance(step, LaunchState):
+            return KernelNode(step, self.state, position)
+        if not isinstance(step, ForeignKernel):
+            return step
+
+        def call_on(memory: dict[int, Buffer | None]) -> Call:
+            raw = step.launch
+            words = {at: int.from_bytes(raw.packet[at : at + 8], "little") for at in memory}
+            pointees = {at: Pointee(words[at], memory[at]) for at in memory}
+            made.append(of_raw_launch(self._device, raw, pointees, None))
+            return made[0].call
+
+        self.state.open().open_node(position, call_on)
+        return KernelNode(made[0], self.state, position)
 
     @property
     def edges(self) -> tuple[tuple[int, int], ...]:
@@ -93,7 +115,11 @@ class Graph(Tabular):
         """Return the state of each node as it is now, for the rest of this package."""
         if not self._nodes:
             return list(self.state.steps)
-        return [node.state if isinstance(node, KernelNode) else node for node in self._nodes]
+        # The graph itself knows the memory of another library's kernel, until that is edited.
+        return [
+            node.state if isinstance(node, KernelNode) and isinstance(step, LaunchState) else step
+            for node, step in zip(self._nodes, self.state.steps, strict=True)
+        ]
 
     def launch(self, stream: Any = None) -> None:
         """Queue the whole graph on `stream`, or on the current one.

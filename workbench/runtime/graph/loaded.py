@@ -36,6 +36,9 @@ class _Uncaptured(DeviceGraph):
     def foreign_buffers(self) -> list[Buffer]:
         return []
 
+    def node_runners(self) -> list[Callable[[], None]]:
+        raise AssertionError("a loaded graph is made ready before its nodes run")
+
     def close(self) -> None:
         return None
 

@@ -1,18 +1,13 @@
-"""A graph's nodes that cannot be edited: copies, fills, and other libraries' kernels."""
+"""A graph's steps that are not launches of ours: copies, fills, and other libraries' kernels."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from math import prod
 
+from workbench.devices.interfaces.function import RawLaunch
 from workbench.devices.interfaces.graph import NodeInfo
-from workbench.model.launch.bounds import Bounds
 from workbench.model.launch.buffer import Buffer
-from workbench.model.launch.occupancy import ARCHITECTURES, Occupancy, occupancy
-from workbench.model.launch.packet import Packet
-from workbench.model.launch.signature import Parameter, Signature
-from workbench.model.launch.types import CType
 from workbench.runtime.memory import moved_arrays
 
 
@@ -38,36 +33,14 @@ class Node:
         return cls(kind, " ← ".join(map(str, buffers)), buffers[0].nbytes, work, buffers)
 
     @staticmethod
-    def read(info: NodeInfo, arch: str) -> Node:
-        if (kernel := info.kernel) is None:
+    def read(info: NodeInfo) -> Node:
+        if info.kernel is None:
             return Node(info.kind, info.name, info.nbytes)
-        layout = (
-            Parameter(f"arg{place}", CType("bytes", size), offset)
-            for place, (offset, size) in enumerate(kernel.slots)
-        )
-        shared, threads = kernel.static_shared_mem + kernel.shared_mem, prod(kernel.bounds.block)
-        known = arch in ARCHITECTURES
-        return ForeignKernel(
-            info.kind,
-            info.name,
-            full_name=kernel.full_name,
-            bounds=kernel.bounds,
-            shared_mem=kernel.shared_mem,
-            static_shared_mem=kernel.static_shared_mem,
-            registers=kernel.registers,
-            occupancy=occupancy(arch, threads, kernel.registers, shared) if known else None,
-            packet=Packet(Signature(tuple(layout)), kernel.packet, {}),
-        )
+        return ForeignKernel(info.kind, info.name, launch=info.kernel)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class ForeignKernel(Node):
-    """Another library's kernel, as the driver has it. The driver knows no names or types."""
+    """Another library's kernel, as the driver has it. `Graph.nodes` makes a launch of it."""
 
-    full_name: str
-    bounds: Bounds
-    shared_mem: int
-    static_shared_mem: int
-    registers: int
-    occupancy: Occupancy | None
-    packet: Packet
+    launch: RawLaunch

@@ -156,13 +156,11 @@ class Launch(Tabular):
     @property
     def occupancy(self) -> Occupancy | None:
         """Occupancy on this device, or None on an architecture that `wb.occupancy` lacks."""
-        if self._state.device.arch not in ARCHITECTURES:
+        if (arch := self._state.definition.runs_on or self.device.arch) not in ARCHITECTURES:
             return None
         function = self._state.build.function
         shared = function.static_shared_mem + self.shared_mem
-        return occupancy(
-            self._state.device.arch, prod(self.bounds.block), function.registers, shared
-        )
+        return occupancy(arch, prod(self.bounds.block), function.registers, shared)
 
     @property
     def block_dim(self) -> int | tuple[int, ...]:

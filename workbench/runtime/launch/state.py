@@ -137,6 +137,15 @@ class LaunchState:
         """Return its kernel with a copy of the variables, for a tool that must not change them."""
         return self.definition.with_own_variables(self.device, self.build, refusal)
 
+    def on_own_variables(self, refusal: str) -> LaunchState:
+        """Return the same launch of that kernel."""
+        if (kernel := self.with_own_variables(refusal)) is self.definition:
+            return self
+        build = kernel.build(self.device, self.settled, self.adjoint)
+        bound = [self._argument(each, each) for each in build.signature]
+        code = Specialization(kernel, build, self.derived)
+        return self._followed_by(code, self.config, self.request, bound)
+
     def as_latest(self) -> LatestLaunch:
         variant = self.definition if self.definition.origin else None
         return LatestLaunch(self.device, self.settled.replace(pre_hook=None), variant)

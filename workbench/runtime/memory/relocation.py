@@ -9,6 +9,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from math import prod
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -132,8 +133,11 @@ class PortableLaunch(NamedTuple):
     pointers: tuple[PacketPointer, ...]
 
     @classmethod
-    def of(cls, launch: Launch) -> tuple[PortableLaunch, Regions]:
-        """Every pointer must be in a known array, as `memory_of` checks."""
+    def of(cls, launch: Launch, kernel: Definition | None = None) -> tuple[PortableLaunch, Regions]:
+        """Every pointer must be in a known array, as `memory_of` checks.
+
+        A launch that stays in this process can keep its `kernel`.
+        """
         found = {
             r.label: (r, r.buffer) for r in launch.state.call.references if r.buffer and r.address
         }
@@ -152,7 +156,7 @@ class PortableLaunch(NamedTuple):
             pointers.append(
                 PacketPointer(label, reference.offset, place, shift, reference.writable)
             )
-        kernel = launch.state.with_own_variables("Tuning cannot copy").portable()
+        kernel = kernel or launch.state.with_own_variables("Tuning cannot copy").portable()
         return cls(
             kernel, launch.adjoint, launch.state.call.packet, values, tuple(pointers)
         ), regions
@@ -173,6 +177,7 @@ class PortableLaunch(NamedTuple):
         build: Build,
         config: Config,
         request: SizeRequest,
+        derived: Mapping[str, Any] = MappingProxyType({}),
     ) -> Launch:
         packet, references = bytearray(self.packet), []
         for label, offset, place, shift, writable in self.pointers:
@@ -184,5 +189,5 @@ class PortableLaunch(NamedTuple):
         arguments = [
             Argument.within(bytes(packet), references, p, values[p.name]) for p in build.signature
         ]
-        code = Specialization(self.kernel, build)
+        code = Specialization(self.kernel, build, derived)
         return Launch(LaunchState.of(code, device, config, request, arguments, self.adjoint))

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from graphlib import TopologicalSorter
 
 from workbench.runtime.graph.graph import Graph, KernelNode
-from workbench.runtime.graph.nodes import ForeignKernel
 from workbench.support.text import extents, shortened, size
 from workbench.views.charts.chart import Box, Chart, Dot, Hit, Label, Line, Point
 
@@ -59,13 +58,17 @@ def node_diagram(graph: Graph, shown: Sequence[int] | None = None) -> Chart:
         _edge(chart, stops, corner(end, last_lane), lanes == 1)
     for number, place in places.items():
         node, (x, y) = graph.nodes[number], corner(*place)
-        if isinstance(node, KernelNode | ForeignKernel):
+        if isinstance(node, KernelNode):
             detail = f"{extents(node.bounds.grid)} block{'' if node.bounds.blocks == 1 else 's'}"
         else:
             detail = node.kind if node.nbytes is None else size(node.nbytes)
         hit, middle = Hit(f"Node {number:,}: {node.kind} {node.name}", number), x + _WIDTH / 2
         # Where a library has one template for many operations, its argument is the better name.
-        whole = node.name.partition("<")[2][:-1] if isinstance(node, ForeignKernel) else ""
+        whole = (
+            node.name.partition("<")[2][:-1]
+            if getattr(node, "full_name", node.name) != node.name
+            else ""
+        )
         name = whole or node.name if node.kind == "kernel" else node.kind
         chart.marks += [
             Box(x, y, x + _WIDTH, y + _BOX_HEIGHT, TONES.get(node.kind, "grey"), 0.16, True, hit),

@@ -12,14 +12,25 @@ from workbench.model.launch.occupancy import (
     occupancy,
 )
 from workbench.runtime.launch.launch import Launch
+from workbench.support.text import shortened
 from workbench.views.charts.bounds import waves
 from workbench.views.charts.chart import Chart
 
 NOT_COMPILED = "This launch is from a file, and has not been compiled."
 
 
+def fixed_code_text(launch: Launch) -> str:
+    """Say what a kernel is and where it runs, if it cannot be compiled again."""
+    kernel = launch.state.definition
+    if kernel.runs_on is None:
+        return ""
+    which = "" if kernel.declaration == kernel.name else f": {shortened(kernel.declaration, 600)}"
+    return f"Machine code for {kernel.runs_on} GPUs{which}"
+
+
 def default_arch(launch: Launch) -> str:
-    return launch.device.arch if launch.device.arch in ARCHITECTURES else list(ARCHITECTURES)[-1]
+    arch = launch.state.definition.runs_on or launch.device.arch
+    return arch if arch in ARCHITECTURES else list(ARCHITECTURES)[-1]
 
 
 def occupancy_on(launch: Launch, arch: str | None = None) -> tuple[Occupancy, str]:
@@ -28,7 +39,9 @@ def occupancy_on(launch: Launch, arch: str | None = None) -> tuple[Occupancy, st
     function = state.build.function
     registers, static, origin = function.registers, function.static_shared_mem, ""
     dynamic = launch.shared_mem
-    if state.build.pending:
+    if arch == state.definition.runs_on:
+        origin = ""
+    elif state.build.pending:
         origin = NOT_COMPILED
     elif device.emulated or arch != device.arch:
         try:

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 from workbench.runtime.graph.graph import Graph
-from workbench.runtime.graph.nodes import ForeignKernel
 from workbench.runtime.launch.launch import Launch
 from workbench.support.text import duration, elided, extents, shortened
 from workbench.views.launch.changes import changed_since, since_previous
@@ -22,17 +21,17 @@ _NUMBER = Column[int]("number", int, "{:,}".format, numeric=True, heading="#")
 
 def launch_row(step: object) -> list[Any]:
     """Return the values of `LAUNCH_COLUMNS`, with None for those that a graph's node lacks."""
-    if not isinstance(step, Launch | ForeignKernel):
+    if not isinstance(step, Launch):
         return [None] * len(LAUNCH_COLUMNS)
     bounds = step.bounds
-    ours = (step.adjoint, step.config) if isinstance(step, Launch) else (None, None)
+    ours = step.adjoint, step.config
     return [bounds.shape, bounds.grid, bounds.block, bounds.cluster, step.shared_mem, *ours]
 
 
 def _sizes(steps: Sequence[object]) -> list[Column[int]]:
     def of(name: str, row: int) -> Any:
         step = steps[row]
-        return getattr(step.bounds, name) if isinstance(step, Launch | ForeignKernel) else None
+        return getattr(step.bounds, name) if isinstance(step, Launch) else None
 
     return [Column(n, partial(of, n), extents, True, text) for n, text in SIZE_HEADINGS.items()]
 

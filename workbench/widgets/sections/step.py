@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from workbench.runtime.graph.nodes import ForeignKernel, Node
+from workbench.runtime.graph.nodes import Node
 from workbench.runtime.launch.launch import Launch
-from workbench.support.text import shortened
-from workbench.views.markup import code, div, key_values, note
-from workbench.views.summaries import bounds_summary
+from workbench.views.markup import code, div, note
 from workbench.widgets.core.page import Page
 from workbench.widgets.core.part import Fragments, Part
 from workbench.widgets.core.tools import Tool
@@ -48,14 +46,7 @@ def parts_of(step: Launch | Node, profiler: Tool | None = None) -> StepParts:
             parts.tools += CheckTool(step), TraceTool(step)
         parts.tools.append(profiler or ProfileTool(step))
         return parts
-    parts = StepParts({"": _NodeSummary(step)})
-    if isinstance(step, ForeignKernel):
-        parts.tabs["Threads"] = BoundsView(step.bounds, indexed=False)
-        if step.occupancy:
-            parts.tabs["Occupancy"] = OccupancyView(step.occupancy)
-        parts.tabs["Packet"] = PacketView(step.packet, set())
-        parts.tools += filter(None, [profiler])
-    return parts
+    return StepParts({"": _NodeSummary(step)})
 
 
 class _NodeSummary(Part):
@@ -64,15 +55,5 @@ class _NodeSummary(Part):
         self._node = node
 
     def render(self, page: Page) -> Fragments:
-        node = self._node
-        if not isinstance(node, ForeignKernel):
-            yield div("", code(node.name))
-            yield note("Only a kernel has arguments and a launch shape.")
-            return
-        yield key_values(bounds_summary(node.bounds))
-        if node.full_name != node.name:
-            yield div("", code(shortened(node.full_name, 600)))
-        yield note(
-            "This is another library's kernel, so it cannot be edited. The driver knows its "
-            "parameters' bytes, but not their names or types."
-        )
+        yield div("", code(self._node.name))
+        yield note("Only a kernel has arguments and a launch shape.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import struct
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from elftools.elf.elffile import ELFFile
@@ -15,8 +15,19 @@ _RESERVED_SHARED, _RESERVING_SECTION = 1024, ".nv.shared.reserved.0"
 # From sm_100 on, a cubin has a second table, for the form of its code that later GPUs translate.
 _SYMBOL_TABLES = ".symtab", ".nv.merc.symtab"
 _SYMBOL = struct.Struct("<IBBHQQ")
+_SECTION = struct.Struct("<I20xQQI")
+_INITIALIZED = b".nv.constant3", b".nv.global.init"
+# The bits from 40 up of an address that the driver hands out.
+_ADDRESS_TOPS = range(0x70, 0x80)
 # The binding and type, memory space, section and value that the compiler gives an extern variable.
 _EXTERN = 0x1D, 0x20, 0, 0
+
+
+class _Section(NamedTuple):
+    name: bytes
+    offset: int
+    size: int
+    link: int
 
 
 class Resources(NamedTuple):
@@ -60,6 +71,48 @@ def with_undefined(image: bytes, symbols: Collection[str]) -> bytes:
             if names.get_string(name) in symbols:
                 place = table["sh_offset"] + number * _SYMBOL.size
                 _SYMBOL.pack_into(edited, place, name, *_EXTERN, size)
+    return bytes(edited)
+
+
+def _sections(image: bytes) -> list[_Section]:
+    """A library's cubin has thousands, which pyelftools would take seconds to list."""
+    (start,), (size, count, names) = (
+        struct.unpack_from(*at) for at in (("<Q", image, 40), ("<3H", image, 58))
+    )
+    rows = [_SECTION.unpack_from(image, start + n * size) for n in range(count)]
+    return [_Section(_text_at(image, rows[names][1] + name), *rest) for name, *rest in rows]
+
+
+def _symbols(image: bytes, sections: list[_Section]) -> Iterator[tuple[bytes, int, int, int]]:
+    """Yield each one's name, section, offset and size, in the order of their numbers."""
+    for table in (each for each in sections if each.name == b".symtab"):
+        rows = _SYMBOL.iter_unpack(image[table.offset : table.offset + table.size])
+        for name, _, _, section, offset, size in rows:
+            yield _text_at(image, sections[table.link].offset + name), section, offset, size
+
+
+def _text_at(image: bytes, offset: int) -> bytes:
+    return image[offset : image.index(b"\0", offset)]
+
+
+def symbol_number(image: bytes, symbol: str) -> int | None:
+    names = [name for name, *_ in _symbols(image, _sections(image))]
+    return names.index(symbol.encode()) if symbol.encode() in names else None
+
+
+def with_initial_values(image: bytes, value_of: Callable[[bytes], bytes | None]) -> bytes:
+    """Make constants, and variables that have an initializer, start with other values.
+
+    A value with an address in it would mean nothing elsewhere, and is left out.
+    """
+    sections, edited = _sections(image), bytearray(image)
+    homes = {n: each.offset for n, each in enumerate(sections) if each.name in _INITIALIZED}
+    for name, section, offset, size in _symbols(image, sections):
+        if section in homes and size and not name.startswith((b"$", b"__unnamed")):
+            value = value_of(name) or b""
+            words = struct.unpack_from(f"<{len(value) // 8}Q", value)
+            if len(value) == size and not any(word >> 40 in _ADDRESS_TOPS for word in words):
+                edited[homes[section] + offset : homes[section] + offset + size] = value
     return bytes(edited)
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from workbench.devices.compiling.disk_cache import Entry, cached, stamp
 from workbench.devices.compiling.program import MachineCode
+from workbench.devices.cuda.compiling.cubin import symbol_number
 from workbench.errors import DeviceError
 from workbench.model.results.instructions import Instruction
 
@@ -22,6 +23,8 @@ _PTX_FILE, _COMMENTED_PLACE = ".nv_debug_ptx_txt", re.compile(r"(.+):(\d+):\d+")
 _LABEL = re.compile(r"([\w$.]+):")
 _TARGET = re.compile(r"`\(([\w$.]+)\)")
 _INSTALL = "pip install nvidia-cuda-nvdisasm"
+# A cubin of this many bytes is a library's, and only the one kernel is worth reading.
+_MANY_KERNELS = 1 << 18
 
 Place = tuple[str, int]
 
@@ -66,7 +69,10 @@ def _disassembled(image: bytes, *options: str) -> str:
 def instructions_of(code: MachineCode) -> tuple[Instruction, ...]:
     """Return a kernel's instructions, and those of the functions that it calls."""
     labels: dict[str, int] = {}
-    text = _disassembled(code.image, *(["--print-line-info-ptx"] if code.ptx else []))
+    options = ["--print-line-info-ptx"] if code.ptx else []
+    if len(code.image) > _MANY_KERNELS and (number := symbol_number(code.image, code.symbol)):
+        options += ["--cuda-function-index", str(number)]
+    text = _disassembled(code.image, *options)
     parsed = list(_parse(text, code.symbol, labels, _commented_places(code.ptx)))
     # The code is padded with a branch to itself, and then with NOPs.
     while parsed and (parsed[-1].text == "NOP" or _is_padding(parsed[-1], labels)):

@@ -22,6 +22,7 @@ from workbench.devices.interfaces.function import Call
 from workbench.devices.interfaces.graph import DeviceGraph, Recording
 from workbench.errors import CaptureError, WorkbenchError
 from workbench.model.launch.capture_mode import CaptureMode
+from workbench.support.text import listed
 
 _ACTIVE = driver.CUstreamCaptureStatus.CU_STREAM_CAPTURE_STATUS_ACTIVE
 # The state of threads that died while capturing. Collecting it would undo another thread's.
@@ -32,10 +33,11 @@ _DEFAULT_STREAM = (
     "stream cupy.cuda.get_current_stream().ptr. Other threads need streams of their own "
     "meanwhile, from device.create_stream()."
 )
-_OTHER_STREAM = (
-    "{} used a stream that was not being captured. Any work on it ran at once, and the graph would "
-    "lack it. Stay on the current stream, or let the other one wait for it first and join it again "
-    "afterwards."
+_ESCAPED = (
+    "Work ran during the capture, so the graph would lack it: {}. It was on a stream that was not "
+    "being captured. Stay on the current stream, or let the other one wait for it first and join "
+    "it again afterwards. If a library was only setting itself up, run the code once before. "
+    "wb.timeline takes any code as it is."
 )
 
 
@@ -81,10 +83,7 @@ class CudaRecording(Recording):
             self._restore = stack.pop_all()
 
     def includes(self, stream: Any) -> bool:
-        return self._includes(stream.ptr)
-
-    def _includes(self, handle: int) -> bool:
-        if handle == self.stream.ptr:
+        if (handle := stream.ptr) == self.stream.ptr:
             return True
         status, *info = driver.cuStreamGetCaptureInfo(handle)
         if status or info[0] != _ACTIVE:
@@ -127,14 +126,16 @@ class CudaRecording(Recording):
         with ExitStack() as failing:
             failing.callback(self._let_go)
             with self._restore:
-                library = self.libraries and self.libraries.escaped(self._includes)
+                escaped = self.libraries.escaped() if self.libraries else []
                 status, graph = self._end()
                 if status:
                     raise self._failure(int(status))
-                if library or (self.libraries and self.libraries.guard.used):
+                if escaped or (self.libraries and self.libraries.guard.used):
                     driver.cuGraphDestroy(graph)
                     raise CaptureError(
-                        _OTHER_STREAM.format(library) if library else _DEFAULT_STREAM
+                        _ESCAPED.format(listed(dict.fromkeys(escaped)))
+                        if escaped
+                        else _DEFAULT_STREAM
                     )
                 made = CudaGraph(self, graph)
             failing.pop_all()

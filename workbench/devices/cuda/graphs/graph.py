@@ -10,6 +10,7 @@ import cupy
 from cuda.bindings import driver
 
 from workbench.devices.cuda import allocations
+from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.graphs import direct_nodes
 from workbench.devices.cuda.graphs.foreign_nodes import read_node
 from workbench.devices.cuda.graphs.libraries import pytorch
@@ -20,7 +21,7 @@ from workbench.devices.interfaces.executor import Launcher
 from workbench.devices.interfaces.function import Call
 from workbench.devices.interfaces.graph import DeviceGraph, NodeInfo
 from workbench.errors import CaptureError, WorkbenchError
-from workbench.model.launch.buffer import Buffer
+from workbench.model.launch.buffer import Buffer, Storage
 
 if TYPE_CHECKING:
     from workbench.devices.cuda.graphs.capture import CudaRecording
@@ -32,22 +33,28 @@ _AUTO_FREE = int(driver.CUgraphInstantiate_flags.CUDA_GRAPH_INSTANTIATE_FLAG_AUT
 NO_EDGE_DATA = [None] if driver.CUDA_VERSION >= 13000 else []
 
 
+class _Memory:
+    """What must outlive a graph, and any launch that was made of one of its nodes."""
+
+    def __init__(self, context: Context, held: list[Any], pools: pytorch.Pools | None) -> None:
+        self.held = held
+        if pools:
+            context.on_release(self, pools.release)
+
+
 class _Handles:
-    """What the driver holds for a graph, and the memory that must outlive it."""
+    """What the driver holds for a graph."""
 
     def __init__(self, graph: Any) -> None:
         self.graph = graph
         self.executable: Any = None
-        self.memory: list[Any] = []
-        self.pools: pytorch.Pools | None = None
+        self.memory: _Memory | None = None
 
     def free(self) -> None:
         if self.executable is not None:
             driver.cuGraphExecDestroy(self.executable)
         driver.cuGraphDestroy(self.graph)
-        self.memory.clear()
-        if self.pools:
-            self.pools.release()
+        self.memory = None
 
 
 class CudaGraph(DeviceGraph):
@@ -82,10 +89,9 @@ class CudaGraph(DeviceGraph):
             each for buffer in known for each in buffer.storages if each.place in words
         ]
         self._foreign += self._pinned_arrays(on_host)
-        self._handles.memory = [recording.own_memory, self._foreign, libraries and libraries.kept]
-        if self._unowned:
-            self._handles.memory += fft_plans()
-        self._handles.pools = libraries.pools if libraries else None
+        held = [recording.own_memory, self._foreign, libraries and libraries.kept]
+        held += fft_plans() if self._unowned else []
+        self._handles.memory = _Memory(context, held, libraries.pools if libraries else None)
 
         names = [f"'{name}'" for name in {call.name: 0 for call in self._kernels.values()}]
         self._label = f"a graph of {total:,} nodes (kernels: {', '.join(names) or 'none of ours'})"
@@ -201,12 +207,34 @@ class CudaGraph(DeviceGraph):
         return sorted((places[int(a)], places[int(b)]) for a, b in zip(before, after, strict=True))
 
     def foreign_buffers(self) -> list[Buffer]:
-        # What a node allocates is there only while the graph runs.
+        return self._foreign + self._unowned_memory()
+
+    def _unowned_memory(self) -> list[Buffer]:
+        unowned = allocations.split_by_owner(self._unowned, self._passing_memory())[1]
+        return allocations.allocations_around(self._context, unowned)
+
+    def _passing_memory(self) -> list[Buffer]:
+        """What a node allocates is there only while the graph runs."""
         allocating = (each for each, node in self.foreign_nodes.items() if node.kind == "mem alloc")
         blocks = [driver.cuGraphMemAllocNodeGetParams(node)[1] for node in allocating]
-        passing = [Buffer.of_bytes(each, "", int(each.dptr), each.bytesize) for each in blocks]
-        unowned = allocations.split_by_owner(self._unowned, passing)[1]
-        return self._foreign + allocations.allocations_around(self._context, unowned)
+        return [Buffer.of_bytes(each, "", int(each.dptr), each.bytesize) for each in blocks]
+
+    def open_node(self, position: int, make: Callable[[dict[int, Buffer | None]], Call]) -> None:
+        handle, memory = self.handles[position], self._handles.memory
+        kernel, unowned = self.foreign_nodes[handle].kernel, self._unowned_memory()
+        assert kernel
+        behind: dict[int, Buffer | None] = {}
+        for offset, address in allocations.possible_addresses(kernel.packet).items():
+            around = (
+                each for each in (*self._foreign, *unowned) if each.address <= address < each.end
+            )
+            if found := next(around, None):
+                owner = None if found.owner is None else (found.owner, memory)
+                storages = (*found.storages, Storage.of(int, kept=memory))
+                behind[offset] = found._replace(owner=owner, storages=storages)
+            elif allocations.split_by_owner([address], self._passing_memory())[0]:
+                behind[offset] = None
+        self._kernels[handle] = make(behind)
 
     def node_runners(self) -> list[Callable[[], None]]:
         context, off = self._context, self._disabled()

@@ -1,26 +1,19 @@
-"""Builds launcher.c once, on Linux, with any C compiler at hand. Without it launches use Python."""
+"""Launches through launcher.c. Where that cannot be built, launches use Python."""
 
 from __future__ import annotations
 
 import ctypes
-import platform
-import shutil
 import struct
-import subprocess
-import sys
-import tempfile
 from collections.abc import Sequence
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from workbench.devices.compiling.disk_cache import Entry, cached
+from workbench.devices.cuda.native_code import library_of
 from workbench.devices.cuda.probe import LIBRARY
 from workbench.devices.interfaces.executor import Launcher
 
 SOURCE = Path(__file__).with_name("launcher.c")
-_FLAGS = ("-O2", "-fPIC", "-fno-stack-protector")
 
 
 class _Native(NamedTuple):
@@ -29,36 +22,8 @@ class _Native(NamedTuple):
     current_stream: int
 
 
-def recipes() -> list[list[list[str]]]:
-    """Return the commands that make launcher.so, for each compiler that is installed."""
-    found = []
-    if compiler := shutil.which("cc"):
-        found.append(
-            [[compiler, *_FLAGS, "-shared", "-nostdlib", str(SOURCE), "-o", "launcher.so"]]
-        )
-    if find_spec("ziglang"):
-        zig = [sys.executable, "-m", "ziglang"]
-        compile_it = [*zig, "clang", *_FLAGS, "-c", str(SOURCE), "-o", "launcher.o"]
-        found.append([compile_it, [*zig, "ld.lld", "-shared", "launcher.o", "-o", "launcher.so"]])
-    return found
-
-
-def build(candidates: list[list[list[str]]]) -> Entry:
-    for commands in candidates:
-        with tempfile.TemporaryDirectory(prefix="workbench-") as folder:
-            runs = (
-                subprocess.run(c, cwd=folder, capture_output=True, check=False) for c in commands
-            )
-            if not any(run.returncode for run in runs):
-                return {"library": (Path(folder) / "launcher.so").read_bytes()}
-    raise OSError("no working C compiler was found")
-
-
-def load(library: bytes) -> Any:
-    with tempfile.NamedTemporaryFile(prefix="workbench-", suffix=".so") as file:
-        file.write(library)
-        file.flush()
-        bind = ctypes.PyDLL(file.name).wb_launcher
+def binder_in(library: ctypes.PyDLL) -> Any:
+    bind = library.wb_launcher
     bind.argtypes, bind.restype = [ctypes.py_object], ctypes.py_object
     return bind
 
@@ -75,11 +40,8 @@ def _current_stream_function() -> int:
 @cache
 def native() -> _Native | str:
     """Return the native launcher, or the reason why there is none."""
-    if sys.platform != "linux":
-        return "it is built only on Linux"
     try:
-        key = ("launcher", platform.machine(), SOURCE.read_text(encoding="utf-8"))
-        bind = load(cached(key, lambda: build(recipes()))["library"])
+        bind = binder_in(library_of(SOURCE))
         launch = ctypes.cast(ctypes.CDLL(LIBRARY).cuLaunchKernelEx, ctypes.c_void_p).value
         return _Native(bind, launch or 0, _current_stream_function())
     except (AttributeError, ImportError, KeyError, OSError, ValueError) as error:

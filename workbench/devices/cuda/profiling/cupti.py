@@ -73,8 +73,9 @@ STRUCTS = {
     "pInstanceValues",
     "CallbackData": "callbackSite:32 functionName functionParams functionReturnValue symbolName "
     "context contextUid:32 correlationData correlationId:32",
+    "ResourceData": "context resourceHandle resourceDescriptor",
+    "ModuleResourceData": "moduleId:32 cubinSize pCubin",
     # Only the start of each activity record, which its later versions keep.
-    "ActivityAPI": "kind:32 cbid:32 start end processId:32 threadId:32 correlationId:32",
     "ActivityMarker2": "kind:32 flags:32 timestamp id:32 objectKind:32 processId:32 threadId:32 "
     "streamId:32 pad:32 name",
     "ActivityMemcpy5": f"{_COPY} correlationId:32",

@@ -10,8 +10,9 @@ from functools import cache
 from cuda import pathfinder
 
 from workbench.devices.cuda.probe import cuda_major
-from workbench.devices.cuda.profiling.cupti import Cupti
+from workbench.devices.cuda.profiling.cupti import Cupti, CuptiError
 from workbench.devices.interfaces.profiler import NoCountersError
+from workbench.errors import DeviceError
 from workbench.interop import torch_internals
 
 _lock = threading.RLock()
@@ -45,9 +46,21 @@ def in_use(user: str) -> Iterator[Cupti]:
             f"{others[0]} is recording, and each profiler would spoil the other's results. "
             f"Call {user} before or after it."
         )
-    with _lock:
+    with _lock, torch_internals.profiler_refused(user):
         _users.append(user)
         try:
             yield loaded()
         finally:
             _users.pop()
+
+
+@contextmanager
+def starting(what: str) -> Iterator[None]:
+    """Explain CUPTI's refusal to subscribe or to record."""
+    try:
+        yield
+    except CuptiError as error:
+        raise DeviceError(
+            f"{what} could not start: {error}. That happens if another profiler, such as Nsight "
+            "Systems, is running, or if CUPTI is newer than the driver."
+        ) from None

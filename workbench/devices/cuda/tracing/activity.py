@@ -5,64 +5,40 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from ctypes import POINTER, byref, c_size_t, c_uint32, c_uint64, c_void_p
-from typing import Any
+from ctypes import byref, c_size_t, c_uint64, c_void_p
 
 import numpy as np
 
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.profiling.cupti import Cupti, struct_type
+from workbench.devices.cuda.tracing import callbacks
 from workbench.errors import DeviceError
 from workbench.model.results.events import MAX_EVENTS
 
 # CUpti_ActivityKind, and the struct of each.
-COPY, FILL, DRIVER, RUNTIME, KERNEL, MARKER, PEER_COPY = 1, 2, 4, 5, 10, 12, 22
+COPY, FILL, KERNEL, MARKER, PEER_COPY = 1, 2, 10, 12, 22
 _STRUCTS = {
     COPY: "ActivityMemcpy5",
     FILL: "ActivityMemset4",
-    DRIVER: "ActivityAPI",
-    RUNTIME: "ActivityAPI",
     KERNEL: "ActivityKernel9",
     MARKER: "ActivityMarker2",
     PEER_COPY: "ActivityMemcpyPtoP4",
 }
 _FORCED = 1
-_BUFFER_BYTES = 4 << 20
-# No record is as long as this, so that many buffers hold more than the limit.
-_MOST_BUFFERS = 256 * MAX_EVENTS // _BUFFER_BYTES
+_BUFFER = np.dtype([("data", "u8"), ("used", "u8")])
+# A buffer has 256 KiB, and no record has 256 bytes. So this many hold more than the limit.
+_MOST_BUFFERS = MAX_EVENTS // 1024
 
-# The buffers that CUPTI holds, by address, and the used part of those that it gave back.
-_lent: dict[int, np.ndarray] = {}
-_filled: list[np.ndarray] = []
 Records = dict[int, np.ndarray]
-
-
-def _lend_buffer(address: Any, size: Any, most_records: Any) -> None:
-    address[0] = size[0] = most_records[0] = 0
-    if len(_filled) < _MOST_BUFFERS:
-        buffer = np.zeros(_BUFFER_BYTES, np.uint8)
-        address[0], size[0] = buffer.ctypes.data, len(buffer)
-        _lent[address[0]] = buffer
-
-
-def _take_buffer_back(_context: int, _stream: int, address: int, _size: int, used: int) -> None:
-    if (buffer := _lent.pop(address, None)) is not None:
-        _filled.append(buffer[:used])
-
-
-_SIZE = POINTER(c_size_t)
-_CALLBACKS = (
-    ctypes.CFUNCTYPE(None, POINTER(c_uint64), _SIZE, _SIZE)(_lend_buffer),
-    ctypes.CFUNCTYPE(None, c_void_p, c_uint32, c_void_p, c_size_t, c_size_t)(_take_buffer_back),
-)
 
 
 @contextmanager
 def collected(cupti: Cupti, context: Context, kinds: Iterable[int] = _STRUCTS) -> Iterator[Records]:
     """When the block ends, the result gets an array of the records of each kind."""
     records: Records = {}
+    native, filled = callbacks.library(), callbacks.NativeList("wb_buffers", _BUFFER, _MOST_BUFFERS)
     context.wait()
-    cupti.call_with("ActivityRegisterCallbacks", *_CALLBACKS)
+    cupti.call_with("ActivityRegisterCallbacks", native.wb_lend_buffer, native.wb_take_buffer_back)
     _dropped(cupti)
     try:
         with ExitStack() as stack:
@@ -72,13 +48,16 @@ def collected(cupti: Cupti, context: Context, kinds: Iterable[int] = _STRUCTS) -
                 stack.callback(cupti.succeeds, "ActivityDisable", kind)
             yield records
             context.wait()
-        if len(_filled) >= _MOST_BUFFERS:
-            raise DeviceError(f"There were more than the limit of {MAX_EVENTS:,} events.")
+        buffers = [_view(*each) for each in filled.since(0).tolist()]
         if dropped := _dropped(cupti):
             raise DeviceError(f"CUPTI dropped {dropped:,} records. Record less of the program.")
-        records.update(by_kind(cupti, _filled))
+        records.update(by_kind(cupti, buffers))
     finally:
-        _filled.clear()
+        filled.clear()
+
+
+def _view(address: int, size: int) -> np.ndarray:
+    return np.frombuffer(memoryview((ctypes.c_uint8 * size).from_address(address)), np.uint8)
 
 
 def _dropped(cupti: Cupti) -> int:

@@ -1,96 +1,184 @@
-"""The calls of CUDA that a timeline shows, and the line of Python that made each."""
+"""A log of the driver's calls that queue work, wait or allocate, with the line that made each.
+
+CUPTI takes one subscriber, so timelines, captures and lifts all share this one.
+"""
 
 from __future__ import annotations
 
 import ctypes
 import re
 import sys
-import threading
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from ctypes import POINTER, byref, c_uint32, c_void_p
+from ctypes import byref, c_uint32, c_void_p, py_object
 from functools import cache
-from typing import Any
+from types import FrameType
 
-from workbench.devices.cuda.profiling.cupti import Cupti, CuptiError, struct_type
+import numpy as np
+
+from workbench.devices.cuda.profiling import library
+from workbench.devices.cuda.profiling.cupti import Cupti, CuptiError
+from workbench.devices.cuda.tracing import callbacks
+from workbench.interop import torch_internals
+from workbench.interop.patches import Shared
+from workbench.model.results.events import MAX_EVENTS, Texts
 from workbench.support import interrupts
-from workbench.support.users_code import users_line
+from workbench.support.users_code import is_users
 
-# CUpti_CallbackDomain.
-DRIVER_API, RUNTIME_API = 1, 2
+# CUpti_CallbackDomain, and two of CUpti_CallbackIdResource.
+DRIVER_API, RESOURCE = 1, 3
+MODULE_PROFILED, _NODE_CREATED = 8, 13
 _MOST_IDS, _SECOND_SUBSCRIBER = 2000, 39
-# Those that queue work, wait or allocate. The others are many and quick, and cost time to record.
-_SHOWN = re.compile(
-    r"cu(da)?(Launch|GraphLaunch|GraphInstantiate|Memcpy|Memset|\w+Synchronize|Malloc|Free|"
-    r"Host(Alloc|Register|Unregister)|Mem(Alloc|Free|Host(Alloc|Register|Unregister)|Create|Map|"
-    r"Unmap|Release|SetAccess)|ModuleLoad|LibraryLoad)"
+# The others are many and quick, and cost time to record.
+_LOGGED = re.compile(
+    r"cu(Launch|GraphLaunch|GraphInstantiate|Memcpy|Memset|\w+Synchronize|ModuleLoad|LibraryLoad|"
+    r"Mem(Alloc|Free|Host(Alloc|Register|Unregister)|Create|Map|Unmap|Release|SetAccess))"
 )
-_CORRELATION = struct_type("CallbackData").correlationId.offset // 4
-_CALLBACK = ctypes.CFUNCTYPE(None, c_void_p, c_uint32, c_uint32, POINTER(c_uint32))
+LAUNCHES_A_KERNEL = re.compile(r"cuLaunch(Kernel|KernelEx|CooperativeKernel)$")
+QUEUES_WORK = re.compile(f"{LAUNCHES_A_KERNEL.pattern}|cu(GraphLaunch|Memcpy|Memset)")
+# Libraries hold a lock of their own around the rest, which allocate or load code.
+NEEDS_NO_LOCK = re.compile(f"{QUEUES_WORK.pattern}|cu\\w+Synchronize")
 
-# The user's file and line, by the call's correlation.
-Places = dict[int, tuple[str, int] | None]
-_places: Places = {}
-_recording_thread = [0]
+# Times are those of `time.monotonic_ns`. `line` and `file` are 0 where they are not known.
+CALL = np.dtype(
+    [("symbol", "u8"), ("start", "i8"), ("end", "i8")]
+    + [(name, "u4") for name in ("line", "file", "correlation", "thread", "id", "flags")]
+)
+# Its flags. A call that is `CAPTURED` made a graph's node, and ran nothing.
+FAILED, CAPTURED, IN_PYTHON, OUR_OWN = 1, 2, 4, 8
+
+Hook = Callable[[int, int, int], None]
+_HOOK = ctypes.CFUNCTYPE(None, c_uint32, c_uint32, c_void_p)
+_subscriber = c_void_p()
 
 
 @cache
-def _all_calls(cupti: Cupti, domain: int) -> dict[int, str]:
-    """Return their names by id, without the suffixes for versions."""
+def call_names(cupti: Cupti) -> dict[int, str]:
+    """Return the logged calls' names by id, without the suffixes for versions."""
     found, name = {}, ctypes.c_char_p()
     for number in range(1, _MOST_IDS):
-        if cupti.succeeds("GetCallbackName", domain, number, byref(name)):
+        if cupti.succeeds("GetCallbackName", DRIVER_API, number, byref(name)):
             found[number] = (name.value or b"").decode().partition("_")[0]
-    return found
+    return {number: name for number, name in found.items() if _LOGGED.match(name)}
+
+
+def are_named(calls: np.ndarray, pattern: re.Pattern[str]) -> np.ndarray:
+    names = call_names(library.loaded())
+    return np.isin(calls["id"], [number for number in names if pattern.match(names[number])])
+
+
+def have_run(calls: np.ndarray) -> np.ndarray:
+    return np.asarray(calls["flags"] & (FAILED | CAPTURED) == 0)
 
 
 @cache
-def shown_calls(cupti: Cupti, domain: int) -> dict[int, str]:
-    return {n: name for n, name in _all_calls(cupti, domain).items() if _SHOWN.match(name)}
-
-
-def leave_out_other_calls(cupti: Cupti) -> None:
-    """This lasts until the records of all calls are enabled again."""
-    for domain, api in ((DRIVER_API, "Driver"), (RUNTIME_API, "Runtime")):
-        enable = cupti.function(f"ActivityEnable{api}Api")
-        for number in _all_calls(cupti, domain).keys() - shown_calls(cupti, domain).keys():
-            enable(number, 0)
-
-
-def _note_place(_own_data: int, _domain: int, _call: int, data: Any) -> None:
-    is_leaving = data[0]
-    if not is_leaving:
-        _places[data[_CORRELATION]] = users_line(_recording_thread[0])
-
-
-_NOTE_PLACE = _CALLBACK(_note_place)
+def log() -> callbacks.NativeList:
+    """It grows inside a `subscribed` block, and is emptied when the last one ends."""
+    traits = (ctypes.c_uint8 * _MOST_IDS).in_dll(callbacks.library(), "wb_traits")
+    for number, name in call_names(library.loaded()).items():
+        traits[number] = bool(LAUNCHES_A_KERNEL.match(name)) | 2 * (not NEEDS_NO_LOCK.match(name))
+    return callbacks.NativeList("wb_calls", CALL, MAX_EVENTS)
 
 
 @contextmanager
-def subscribed(cupti: Cupti, lines: bool) -> Iterator[Places]:
-    """Be CUPTI's one subscriber. With `lines`, the result gets each call's place at the end."""
-    subscriber, places = c_void_p(), Places()
-    arguments = "Subscribe", byref(subscriber), _NOTE_PLACE, None
-    # torch.profiler leaves CUPTI with a clock that does not count nanoseconds, and may stay
-    # subscribed. A reset cures both, and torch.profiler still works after it.
-    if "torch" in sys.modules and abs(cupti.now() - time.time_ns()) > 10**9:
-        cupti.call_with("Finalize")
+def _subscription() -> Iterator[None]:
+    cupti, calls = library.loaded(), log()
+    arguments = "Subscribe", byref(_subscriber), callbacks.library().wb_callback, None
     try:
         cupti.call_with(*arguments)
     except CuptiError as error:
-        if error.code != _SECOND_SUBSCRIBER or "torch" not in sys.modules:
+        # torch.profiler may stay subscribed once it has stopped. It still works after a reset.
+        is_left_over = "torch" in sys.modules and not torch_internals.is_profiling()
+        if error.code != _SECOND_SUBSCRIBER or not is_left_over:
             raise
         cupti.call_with("Finalize")
         cupti.call_with(*arguments)
     try:
-        _recording_thread[0] = threading.get_ident()
-        # The runtime's calls come through the driver too, with the same correlation.
-        for number in shown_calls(cupti, DRIVER_API) if lines else ():
-            cupti.succeeds("EnableCallback", 1, subscriber, DRIVER_API, number)
-        with interrupts.kept_in_callbacks():
-            yield places
+        cupti.call_with("EnableCallback", 1, _subscriber, RESOURCE, _NODE_CREATED)
+        for number in call_names(cupti):
+            cupti.succeeds("EnableCallback", 1, _subscriber, DRIVER_API, number)
+        yield
     finally:
-        cupti.succeeds("Unsubscribe", subscriber)
-        places.update(_places)
-        _places.clear()
+        cupti.succeeds("Unsubscribe", _subscriber)
+        calls.clear()
+
+
+subscribed = Shared(_subscription)
+
+
+@contextmanager
+def _symbols_kept() -> Iterator[None]:
+    switch = ctypes.c_int.in_dll(callbacks.library(), "wb_keeps_symbols")
+    switch.value = True
+    try:
+        yield
+    finally:
+        switch.value = False
+
+
+symbols_kept = Shared(_symbols_kept)
+
+
+class _Lines(ctypes.Structure):
+    _fields_ = (("files", py_object), ("number_of", py_object), ("main_thread", c_void_p))
+
+
+@contextmanager
+def with_lines(files: Texts) -> Iterator[None]:
+    """Give each call the user's line, and its file's number in `files`."""
+    known: dict[str, int] = {}
+
+    def number_of(frame: FrameType) -> int:
+        file = frame.f_code.co_filename
+        number = files.number(file) if is_users(frame) else 0
+        # A name such as <string> stands for the user's code in one frame, and not in the next.
+        if not file.startswith("<"):
+            known[file] = number
+        return number
+
+    lines = _lines()
+    lines.files, lines.number_of = known, number_of
+    lines.main_thread = ctypes.PYFUNCTYPE(c_void_p)(("PyThreadState_Get", ctypes.pythonapi))()
+    try:
+        with interrupts.kept_in_callbacks():
+            yield
+    finally:
+        lines.main_thread = None
+
+
+@cache
+def _lines() -> _Lines:
+    """This object holds what its fields refer to, which a call under way may still be using."""
+    return _Lines.in_dll(callbacks.library(), "wb_lines")
+
+
+_hooks: list[Hook] = []
+
+
+def _call_the_hook(domain: int, number: int, data: int) -> None:
+    with callbacks.own_work():
+        for hook in _hooks[-1:]:
+            hook(domain, number, data)
+
+
+_NATIVE_HOOK = _HOOK(_call_the_hook)
+
+
+@contextmanager
+def hooked(hook: Hook) -> Iterator[None]:
+    """Call `hook` at both ends of each kernel's launch, and between them with the kernel's cubin.
+
+    It gets CUPTI's domain, id and data, on the launching thread. It must not raise.
+    """
+    pointer, cupti = c_void_p.in_dll(callbacks.library(), "wb_hook"), library.loaded()
+    with subscribed(), interrupts.kept_in_callbacks():
+        cupti.call_with("EnableCallback", 1, _subscriber, RESOURCE, MODULE_PROFILED)
+        _hooks.append(hook)
+        pointer.value = ctypes.cast(_NATIVE_HOOK, c_void_p).value
+        try:
+            yield
+        finally:
+            _hooks.remove(hook)
+            if not _hooks:
+                pointer.value = None
+                cupti.succeeds("EnableCallback", 0, _subscriber, RESOURCE, MODULE_PROFILED)

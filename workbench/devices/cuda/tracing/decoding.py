@@ -1,4 +1,4 @@
-"""Turns CUPTI's activity records into events."""
+"""Turns CUPTI's activity records, and the log of calls, into events."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ import numpy as np
 
 from workbench.devices.compiling.symbols import readable_names
 from workbench.devices.cuda.profiling.cupti import Cupti, text_at
-from workbench.devices.cuda.tracing import activity
+from workbench.devices.cuda.tracing import activity, api_calls
 from workbench.devices.cuda.tracing.activity import Records
-from workbench.devices.cuda.tracing.api_calls import DRIVER_API, RUNTIME_API, Places, shown_calls
+from workbench.errors import DeviceError
 from workbench.model.results.events import (
     EventKind,
     Events,
@@ -25,19 +25,33 @@ _MEMORY = {1: "pageable host", 2: "pinned host", 5: "managed", 7: "managed"}
 _MARKER_START, _MARKER_END = 2, 4
 
 
-def decoded(cupti: Cupti, records: Records, places: Places) -> Events:
-    """The times are those of CUPTI's clock."""
-    texts = Texts()
-    rows = [
-        _kernels(records[activity.KERNEL], texts),
-        _copies(records[activity.COPY], texts),
-        _copies(records[activity.PEER_COPY], texts),
-        _fills(records[activity.FILL], texts),
-        _calls(records[activity.DRIVER], shown_calls(cupti, DRIVER_API), places, texts),
-        _calls(records[activity.RUNTIME], shown_calls(cupti, RUNTIME_API), places, texts),
-        _ranges(records[activity.MARKER], texts),
-    ]
-    return Events(np.concatenate(rows), texts.as_list())
+def decoded(cupti: Cupti, records: Records, lead: int, calls: np.ndarray, texts: Texts) -> Events:
+    """CUPTI's clock has a `lead` over that of the calls, which the events keep to.
+
+    `texts` has the calls' files.
+    """
+    rows = np.concatenate(
+        [
+            _kernels(records[activity.KERNEL], texts),
+            _copies(records[activity.COPY], texts),
+            _copies(records[activity.PEER_COPY], texts),
+            _fills(records[activity.FILL], texts),
+            _ranges(records[activity.MARKER], texts),
+        ]
+    )
+    for field in ("start", "end"):
+        rows[field] -= lead
+    return Events(np.concatenate([rows, _calls(cupti, calls, texts)]), texts.as_list())
+
+
+def require_every_kernel(records: Records, calls: np.ndarray) -> None:
+    is_launch = api_calls.are_named(calls, api_calls.LAUNCHES_A_KERNEL) & api_calls.have_run(calls)
+    launched, recorded = calls["correlation"][is_launch], records[activity.KERNEL]["correlationId"]
+    if lost := np.count_nonzero(positions_in(recorded, launched) < 0):
+        raise DeviceError(
+            f"CUPTI gave no record of {lost:,} of {len(launched):,} launches. That happens if "
+            "another profiler takes them. Run one profiler at a time."
+        )
 
 
 def _timed(kind: EventKind, records: np.ndarray, **columns: Any) -> np.ndarray:
@@ -75,16 +89,21 @@ def _fills(records: np.ndarray, texts: Texts) -> np.ndarray:
     return _on_gpu(EventKind.FILL, records, name=texts.number("fill"), bytes=records["bytes"])
 
 
-def _calls(records: np.ndarray, names: dict[int, str], places: Places, texts: Texts) -> np.ndarray:
-    records = records[np.isin(records["cbid"], list(names))]
-    found = [places.get(each) or ("", 0) for each in records["correlationId"].tolist()]
-    return _timed(
+def _calls(cupti: Cupti, calls: np.ndarray, texts: Texts) -> np.ndarray:
+    """A call that could not look for its line, as an allocation, has that of the next one."""
+    calls = calls[np.lexsort((calls["start"], calls["thread"]))]
+    has_looked = (calls["line"] > 0) | api_calls.are_named(calls, api_calls.NEEDS_NO_LOCK)
+    has_looked |= np.diff(calls["thread"], append=-1) != 0
+    positions = np.flatnonzero(has_looked)
+    placed = calls[positions[np.searchsorted(positions, np.arange(len(calls)))]]
+    return new_rows(
         EventKind.CALL,
-        records,
-        track=records["threadId"],
-        name=texts.numbers(records["cbid"], names.__getitem__),
-        file=[texts.number(file) for file, _ in found],
-        line=[line for _, line in found],
+        len(calls),
+        **{field: calls[field] for field in ("start", "end", "correlation")},
+        track=calls["thread"],
+        name=texts.numbers(calls["id"], api_calls.call_names(cupti).__getitem__),
+        file=placed["file"],
+        line=placed["line"],
     )
 
 

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
+from cuda.bindings import driver
 
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.profiling import library
-from workbench.devices.cuda.profiling.cupti import Cupti, CuptiError
+from workbench.devices.cuda.profiling.cupti import Cupti
 from workbench.devices.cuda.tracing import activity, api_calls
-from workbench.devices.cuda.tracing.decoding import decoded
+from workbench.devices.cuda.tracing.decoding import decoded, require_every_kernel
 from workbench.devices.interfaces.tracer import RecordedEvents, Tracer
 from workbench.errors import DeviceError
-from workbench.model.results.events import EventKind, Events
+from workbench.model.results.events import Events, Texts
 
 _NVTX_TOOL = "NVTX_INJECTION64_PATH"
 
@@ -25,28 +28,46 @@ class CudaTracer(Tracer):
         self._context = context
 
     @contextmanager
-    def recording(
-        self, lines: bool, around: Callable[[], AbstractContextManager[None]]
-    ) -> Iterator[RecordedEvents]:
-        result = RecordedEvents()
+    def recording(self, lines: bool) -> Iterator[RecordedEvents]:
+        result, texts = RecordedEvents(), Texts()
         with library.in_use("wb.timeline") as cupti:
             with ExitStack() as stack:
-                try:
-                    places = stack.enter_context(api_calls.subscribed(cupti, lines))
+                with library.starting("Recording"):
+                    _reset_the_clock(cupti)
+                    stack.enter_context(api_calls.subscribed())
                     records = stack.enter_context(activity.collected(cupti, self._context))
-                except CuptiError as error:
-                    raise DeviceError(
-                        f"Recording could not start: {error}. That happens if another profiler, "
-                        "such as Nsight Systems, is running, or if CUPTI is newer than the driver."
-                    ) from None
                 stack.enter_context(_nvtx_sent_to(cupti))
-                api_calls.leave_out_other_calls(cupti)
-                stack.enter_context(around())
-                began = cupti.now()
+                if lines:
+                    stack.enter_context(api_calls.with_lines(texts))
+                first, lead = len(api_calls.log()), _lead_of(cupti)
+                result.began = time.monotonic_ns()
                 yield result
-                returned = cupti.now()
-            events = decoded(cupti, records, places)
-        result.events, result.duration = counted_from(began, returned, events)
+                returned = time.monotonic_ns()
+                calls = api_calls.log().since(first)
+                self._wait_for_other_gpus()
+            calls = calls[(calls["start"] >= result.began) & (calls["end"] <= returned)]
+            require_every_kernel(records, calls)
+            events = decoded(cupti, records, lead, calls, texts)
+        result.events, result.duration = counted_from(result.began, returned, events)
+
+    def _wait_for_other_gpus(self) -> None:
+        for index in range(self._context.check(driver.cuDeviceGetCount(), "count the GPUs")):
+            is_active = driver.cuDevicePrimaryCtxGetState(driver.CUdevice(index))[-1]
+            if is_active and index != self._context.index:
+                Context(index).wait()
+
+
+def _reset_the_clock(cupti: Cupti) -> None:
+    """torch.profiler leaves CUPTI with a clock that does not count nanoseconds."""
+    if "torch" in sys.modules and abs(cupti.now() - time.time_ns()) > 10**9:
+        cupti.call_with("Finalize")
+
+
+def _lead_of(cupti: Cupti) -> int:
+    """Return how far CUPTI's clock is ahead of `time.monotonic_ns`, by the quickest reading."""
+    readings = [(time.monotonic_ns(), cupti.now(), time.monotonic_ns()) for _ in range(8)]
+    before, theirs, after = min(readings, key=lambda each: each[2] - each[0])
+    return theirs - (before + after) // 2
 
 
 @contextmanager
@@ -64,19 +85,11 @@ def _nvtx_sent_to(cupti: Cupti) -> Iterator[None]:
 
 def counted_from(began: int, returned: int, events: Events) -> tuple[Events, int]:
     """Keep what happened from `began` until the code `returned` and the GPU had finished."""
-    rows, work = events.rows, events.on_gpu()
-    # Our own wait for the GPU is the last call, unless the records went elsewhere.
-    if not (rows["start"][rows["kind"] == EventKind.CALL] >= returned).any():
-        raise DeviceError("Another profiler took CUPTI's records. Run one profiler at a time.")
-    if untimed := np.count_nonzero(work["end"] == 0):
+    work = events.on_gpu()
+    if untimed := np.count_nonzero(work["end"] <= 0):
         raise DeviceError(
-            f"CUPTI has no times for {untimed:,} kernels or copies. If they are on another GPU, "
-            "wait for it before the recording ends."
+            f"CUPTI has no times for {untimed:,} kernels or copies, which were still queued when "
+            "the recording ended. Let other threads finish their work before that."
         )
     ended = max(returned, int(work["end"].max(initial=0)))
-    rows = rows[
-        (rows["kind"] < EventKind.CALL) | ((rows["end"] > began) & (rows["start"] < returned))
-    ]
-    for field in ("start", "end"):
-        rows[field] = rows[field].clip(began, ended) - began
-    return Events(rows, events.texts), ended - began
+    return events.between(began, ended), ended - began

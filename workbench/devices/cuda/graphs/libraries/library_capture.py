@@ -10,6 +10,7 @@ from typing import Any
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.graphs.libraries import default_stream, pytorch, uncaptured_work
 from workbench.devices.cuda.graphs.libraries.arrays import live_memory
+from workbench.devices.cuda.tracing.callbacks import own_work
 from workbench.interop.patches import once_imported
 from workbench.interop.warp import capture as warp_capture
 
@@ -28,38 +29,33 @@ class LibraryCapture:
         self.pools = pytorch.Pools(context.index)
         self.kept: list[Any] = []
         self.guard = default_stream.DefaultStreamGuard(context)
-        self._noted = uncaptured_work.Noted()
+        # It names the work that ran in place of being captured.
+        self.escaped: Callable[[], list[str]] = list
 
     def before_beginning(self) -> None:
         warp_capture.prepare()
         self._process_state.enter_context(once_imported("torch", self._join_torch))
+        self.escaped = self._process_state.enter_context(uncaptured_work.watched())
 
     def after_beginning(self) -> None:
         self._begun = True
         self._process_state.enter_context(once_imported("warp", self._join_warp))
-        self._process_state.enter_context(uncaptured_work.wrapped())
-        self._noted = self.thread_state.enter_context(uncaptured_work.noted_streams())
         self._process_state.callback(self.guard.stop)
         self.guard.start()
 
     def _join_torch(self) -> None:
         if threading.current_thread() is self._thread and pytorch.has_gpu():
-            with self._context.relaxed(), self.guard.paused():
+            with self._context.relaxed(), self.guard.paused(), own_work():
                 joined = pytorch.joined(self._context.index, self._stream, self._begun)
                 self.thread_state.enter_context(joined)
                 self._process_state.enter_context(self.pools.taking())
 
     def _join_warp(self) -> None:
-        with self._context.relaxed(), self.guard.paused():
+        with self._context.relaxed(), self.guard.paused(), own_work():
             joined = warp_capture.joined(
                 self._context.index, self._stream, self._allocate, self.kept
             )
             self._process_state.enter_context(joined)
-
-    def escaped(self, is_captured: Callable[[int], bool]) -> str | None:
-        """Name a library that has used a stream outside the capture, and not a default one."""
-        others = (each for each in self._noted.items() if each[0] not in default_stream.HANDLES)
-        return next((name for handle, (name, _) in others if not is_captured(handle)), None)
 
     def before_ending(self) -> None:
         self._process_state.close()

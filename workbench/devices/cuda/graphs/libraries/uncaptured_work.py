@@ -1,65 +1,48 @@
-"""Notes the streams that libraries use during a capture. Work on one outside it is lost.
-
-The driver cannot be asked what ran on other streams, so this watches how each library names them.
-"""
+"""Finds the work that really ran during a capture, and so is missing from its graph."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
-from typing import Any
 
-from workbench.interop import cupy_internals, torch_internals
-from workbench.interop.patches import Shared, once_imported
-from workbench.interop.warp import capture as warp_capture
-
-# By handle: the library, and its object, which keeps the stream alive.
-Noted = dict[int, tuple[str, Any]]
-
-
-class _Watching(threading.local):
-    noted: Noted | None = None
-
-
-_watching = _Watching()
-
-
-def _note(library: str, stream: Any, handle: int | None) -> None:
-    if _watching.noted is not None:
-        _watching.noted.setdefault(handle or 0, (library, stream))
+from workbench.devices.compiling.symbols import readable_names
+from workbench.devices.cuda.profiling import library
+from workbench.devices.cuda.profiling.cupti import text_at
+from workbench.devices.cuda.tracing import api_calls
+from workbench.errors import DeviceError, warn
+from workbench.interop import torch_internals
 
 
 @contextmanager
-def _noting(noted: Noted | None) -> Iterator[None]:
-    before, _watching.noted = _watching.noted, noted
-    try:
-        yield
-    finally:
-        _watching.noted = before
+def watched() -> Iterator[Callable[[], list[str]]]:
+    """Give a function that names the work so far of this thread, and of libraries' own threads.
 
+    Another thread of Python's is a program of its own, which may go on working.
+    """
+    thread = threading.get_ident() & 0xFFFFFFFF
 
-@contextmanager
-def _wrapped() -> Iterator[None]:
-    def watch_torch() -> None:
-        stack.enter_context(torch_internals.streams_reported(partial(_note, "PyTorch")))
-
-    def watch_warp() -> None:
-        stack.enter_context(warp_capture.streams_reported(partial(_note, "Warp")))
+    def escaped() -> list[str]:
+        calls, names = api_calls.log().since(first), api_calls.call_names(library.loaded())
+        calls = calls[api_calls.have_run(calls) & (calls["flags"] & api_calls.OUR_OWN == 0)]
+        calls = calls[(calls["thread"] == thread) | (calls["flags"] & api_calls.IN_PYTHON == 0)]
+        return [
+            f"kernel '{readable_names(text_at(symbol))[0]}'" if symbol else names[number]
+            for symbol, number in calls[api_calls.are_named(calls, api_calls.QUEUES_WORK)][
+                ["symbol", "id"]
+            ].tolist()
+        ]
 
     with ExitStack() as stack:
-        stack.enter_context(cupy_internals.streams_reported(partial(_note, "CuPy"), _noting(None)))
-        stack.enter_context(once_imported("torch", watch_torch))
-        stack.enter_context(once_imported("warp", watch_warp))
-        yield
-
-
-wrapped = Shared(_wrapped)
-
-
-@contextmanager
-def noted_streams() -> Iterator[Noted]:
-    """Give the streams that this thread uses, while the libraries are `wrapped`."""
-    with _noting(noted := Noted()):
-        yield noted
+        try:
+            if torch_internals.is_profiling():
+                raise DeviceError("torch.profiler is recording.")
+            with library.starting("CUPTI"):
+                stack.enter_context(api_calls.subscribed())
+        except DeviceError as reason:
+            warn(f"Work on a stream outside this capture cannot be noticed. {reason}")
+            first = -1
+        else:
+            stack.enter_context(api_calls.symbols_kept())
+            first = len(api_calls.log())
+        yield escaped if first >= 0 else list

@@ -5,38 +5,27 @@ from __future__ import annotations
 import linecache
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import overload
 
 import numpy as np
 
-from workbench.analysis.timelines.attribution import with_ops_from_ranges
 from workbench.analysis.timelines.summary import timeline_of
 from workbench.devices import capture_rules
 from workbench.devices.interfaces.device import Device
-from workbench.devices.interfaces.tracer import RecordedEvents
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, DeviceError
-from workbench.interop import torch_internals
 from workbench.interop.fork_safety import new_lock
 from workbench.model import live_objects
 from workbench.model.results.diagnostics import remark
-from workbench.model.results.events import MAX_EVENTS, EventKind, Events, Texts
+from workbench.model.results.events import MAX_EVENTS, Events, Texts, joined
 from workbench.model.results.timeline import Timeline, TimelineOrigin
+from workbench.profiling.timelines import nvtx_ranges, torch_ops
 from workbench.runtime.memory.snapshot import memory_of, preserved
-from workbench.runtime.work import Runnable, as_work
+from workbench.runtime.work import Runnable, as_work, require_plain_function
 from workbench.support.notebook import cell_name
 from workbench.support.text import brief, shortened
 
-OPS_COST_TIME = (
-    "Recording ops slows the host, so the GPU is idle for longer than it would be. The kernels' "
-    "own times hold. Leave ops off to judge the idle time."
-)
-_NO_OPS = remark(
-    "No op was seen. PyTorch reports them through NVTX, which cannot be recorded once PyTorch has "
-    "used it outside a timeline."
-)
 _recording: set[str] = set()
 _lock = new_lock(_recording.clear)
 
@@ -54,7 +43,7 @@ def timeline(
 
 
 def timeline(
-    work: Runnable | Callable[[], object] | None = None, *, lines: bool = True, ops: bool = False
+    work: Runnable | Callable[[], object] | None = None, *, lines: bool = True, ops: bool = True
 ) -> Timeline | AbstractContextManager[Timeline]:
     """Run code once, as it is, and record every kernel, copy and fill, whatever library made it.
 
@@ -62,7 +51,7 @@ def timeline(
     afterwards. With none, this records a `with` block. Run the code once before, to warm it up.
 
     With `lines`, each event has the line of your Python that queued it. With `ops`, it has
-    PyTorch's op and shapes too, which slows the host a good deal.
+    PyTorch's op and shapes too. Each slows the host a little.
     On the CPU device it has our own launches, with emulated times.
 
         t = wb.timeline(step)
@@ -83,16 +72,7 @@ def timeline(
         ):
             work.launch()
         return result
-    if not callable(work) or hasattr(work, "definition"):
-        raise ArgumentTypeError(
-            "wb.timeline needs a function with no arguments, a Launch or a Graph, but got "
-            f"{brief(work)}. Pass the function itself, as in wb.timeline(step)."
-        )
-    if iscoroutinefunction(work) or isgeneratorfunction(work) or isasyncgenfunction(work):
-        raise ArgumentTypeError(
-            f"A call of {brief(work)} would not run its body. Await it, or loop over it, in a "
-            "block that starts: with wb.timeline() as t"
-        )
+    require_plain_function(work, "wb.timeline", "wb.timeline(step)")
     with _recorded(get_device(), lines, ops) as result:
         work()
     return result
@@ -105,36 +85,37 @@ def _recorded(device: Device, lines: bool, ops: bool) -> Iterator[Timeline]:
         if _recording:
             raise DeviceError("wb.timeline is recording already. Only one can at a time.")
         _recording.add(device.name)
-    result, ops = Timeline.unfinished(), ops and not device.emulated and "torch" in sys.modules
+    result, on_host = Timeline.unfinished(), list[Events]()
     assert device.tracer
-
-    def around() -> AbstractContextManager[None]:
-        return torch_internals.in_a_timeline(ops, exclusive=not device.emulated)
-
     try:
-        with device.tracer.recording(lines, around) as recording:
+        ops = ops and not device.emulated and "torch" in sys.modules
+        observer = torch_ops.observer() if ops else ""
+        with ExitStack() as stack:
+            if not isinstance(observer, str):
+                stack.enter_context(torch_ops.recorded(observer, on_host))
+            stack.enter_context(nvtx_ranges.recorded(on_host))
+            recording = stack.enter_context(device.tracer.recording(lines))
             yield result
     finally:
         _recording.clear()
-    result.finish(timeline_from(recording, _origin(device, lines, ops)))
+    ended = recording.began + recording.duration
+    events = joined([recording.events, *(e.between(recording.began, ended) for e in on_host)])
+    if len(events.rows) > MAX_EVENTS:
+        raise DeviceError(f"There were more than the limit of {MAX_EVENTS:,} events.")
+    origin = _origin(device, lines, observer)
+    result.finish(timeline_of(_with_code(events), recording.duration, origin))
     live_objects.note(result)
 
 
-def _origin(device: Device, lines: bool, ops: bool) -> TimelineOrigin:
+def _origin(device: Device, lines: bool, observer: object) -> TimelineOrigin:
+    """Where there is no `observer` of ops, it is the reason, or empty if none was wanted."""
+    ops = not isinstance(observer, str)
     extras = " and ".join(name for name, on in (("lines", lines), ("ops", ops)) if on)
     method = "the host's clock" if device.emulated else "CUPTI's activity records"
     method += f", with {extras}" if extras else ""
-    warnings = (OPS_COST_TIME,) if ops else ()
+    no_ops = remark(f"There are no ops. They need a small C++ library, but {observer}.")
+    warnings = (no_ops,) if observer and not ops else ()
     return TimelineOrigin(device.description, device.arch, device.emulated, method, warnings)
-
-
-def timeline_from(recording: RecordedEvents, origin: TimelineOrigin) -> Timeline:
-    if len(recording.events.rows) > MAX_EVENTS:
-        raise DeviceError(f"There were more than the limit of {MAX_EVENTS:,} events.")
-    events = _with_code(with_ops_from_ranges(recording.events))
-    if OPS_COST_TIME in origin.warnings and EventKind.OP not in events.rows["kind"]:
-        origin = origin._replace(warnings=(_NO_OPS,))
-    return timeline_of(events, recording.duration, origin)
 
 
 def _with_code(events: Events) -> Events:

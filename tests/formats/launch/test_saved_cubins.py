@@ -1,0 +1,60 @@
+"""Launches that are saved as machine code: Triton's, Warp's and lifted ones."""
+
+import numpy as np
+import pytest
+from sources import SAMPLES, gpu_only, listed, marked
+
+import workbench as wb
+from workbench import errors
+
+
+def saved_and_loaded(work, tmp_path):
+    wb.save(work, tmp_path / "launch.wbl")
+    return wb.load(tmp_path / "launch.wbl")
+
+
+@pytest.mark.triton
+def test_a_triton_launch_keeps_what_its_code_assumes(xp, device, tmp_path):
+    add = wb.kernel(pytest.importorskip("triton_kernels").add)
+    x, out = xp.arange(1024, dtype="f4"), xp.zeros(1024, "f4")
+    config = wb.Config({"BLOCK_SIZE": 128}, num_warps=2)
+    cmd = wb.launch(add, grid=8, inputs=[x, x, out, 1024], config=config, record_cmd=True)
+    loaded = saved_and_loaded(saved_and_loaded(cmd, tmp_path), tmp_path)
+    assert (loaded.bounds, loaded.occupancy) == (cmd.bounds, cmd.occupancy)
+    assert (loaded.kernel.source, "BLOCK_SIZE=128" in str(loaded)) == (add.source, True)
+    loaded.set_param_by_name("n_elements", 512)
+    for name, value in (("n_elements", 100), ("x_ptr", x[1:])):
+        with pytest.raises(errors.ArgumentValueError, match=f"'{name}' needs .* multiple of 16"):
+            loaded.set_param_by_name(name, value)
+    if device.emulated:
+        with pytest.raises(errors.DeviceError, match="machine code for sm_90 GPUs"):
+            loaded.launch()
+    else:
+        loaded.launch()
+        assert listed(loaded.args["out_ptr"])[510:514] == [1020, 1022, 0, 0]
+
+
+@pytest.mark.warp
+def test_a_warp_launch_is_saved_with_its_arrays(device, tmp_path):
+    wp = pytest.importorskip("warp")
+
+    @wp.kernel
+    def scale(x: wp.array2d(dtype=float), by: wp.vec2):
+        i, j = wp.tid()
+        x[i, j] *= by[1]
+
+    x = wp.array(np.ones((30, 20), "f4"), device=device.name)
+    with wb.record() as log:
+        wp.launch(scale, x.shape, [x, wp.vec2(2, 3)], device=device.name)
+    loaded = saved_and_loaded(log[0], tmp_path)
+    assert (loaded.bounds.grid, loaded.args["by"]) == (log[0].bounds.grid, (2, 3))
+    assert wb.to_numpy(loaded.args["x"]["data"]).sum() == 1800
+
+
+@marked(gpu_only)
+def test_a_warp_launch_that_was_saved_with_no_gpu_runs_on_one_with_no_warp(device):
+    if device.arch != "sm_90":
+        pytest.skip("the sample is for sm_90")
+    loaded = wb.load(SAMPLES / "launch-v3-warp.wbl")
+    loaded.launch()
+    assert set(wb.to_numpy(loaded.args["x"]["data"]).ravel().tolist()) == {9}

@@ -1,0 +1,78 @@
+"""Copies of the memory that a launch points into, from before it ran and from after."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.devices.interfaces.device import Device
+from workbench.errors import LiftError
+from workbench.model.launch.buffer import Buffer
+from workbench.runtime.memory.snapshot import aligned_buffer, read_bytes
+
+
+def runs_of(buffers: Iterable[Buffer]) -> list[range]:
+    """Return the addresses that they cover. Those that touch are joined."""
+    runs: list[range] = []
+    for each in sorted(buffers, key=lambda each: each.address):
+        if runs and each.address <= runs[-1].stop:
+            runs[-1] = range(runs[-1].start, max(runs[-1].stop, each.end))
+        elif each.nbytes:
+            runs.append(range(each.address, each.end))
+    return runs
+
+
+class Region(NamedTuple):
+    """What lay at the program's `address`, and new memory for it, which is aligned alike."""
+
+    address: int
+    before: np.ndarray
+    after: np.ndarray
+    copy: Buffer
+
+    def holds(self, buffer: Buffer) -> bool:
+        return self.address <= buffer.address and buffer.end <= self.address + self.copy.nbytes
+
+    def moved(self, buffer: Buffer) -> Buffer:
+        """Return the same array in the copy."""
+        part = self.copy.part(buffer.address - self.address, buffer.nbytes)
+        return part._replace(dtype=buffer.dtype, shape=buffer.shape)
+
+
+class MemoryCopies:
+    """They are on the host, since the program may be using all of the device's memory."""
+
+    def __init__(self, device: Device, buffers: Iterable[Buffer]) -> None:
+        self._device, self._runs = device, runs_of(buffers)
+        self._before, self._after = self._read(), list[np.ndarray]()
+
+    def _read(self) -> list[np.ndarray]:
+        spans = (
+            Buffer.of_bytes(self, self._device.name, run.start, len(run)) for run in self._runs
+        )
+        return [read_bytes(self._device, each) for each in spans]
+
+    def note_output(self) -> None:
+        self._after = self._read()
+
+    def contents(self, wanted: range) -> tuple[np.ndarray, np.ndarray]:
+        """Return what those addresses held before the kernel, and after it."""
+        for run, before, after in zip(self._runs, self._before, self._after, strict=True):
+            if run.start <= wanted.start and wanted.stop <= run.stop:
+                part = slice(wanted.start - run.start, wanted.stop - run.start)
+                return before[part], after[part]
+        raise LiftError("One of its arrays is not the memory that the driver was given.")
+
+    def regions(self, buffers: Iterable[Buffer]) -> list[Region]:
+        return [
+            Region(
+                run.start, *self.contents(run), aligned_buffer(self._device, len(run), run.start)
+            )
+            for run in runs_of(buffers)
+        ]
+
+
+def region_of(regions: Iterable[Region], buffer: Buffer) -> Region:
+    return next(each for each in regions if each.holds(buffer))

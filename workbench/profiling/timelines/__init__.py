@@ -1,0 +1,1 @@
+"""`wb.timeline`, and the events that come from the host and not from a device."""
