@@ -17,6 +17,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from comparing import report
+
 import workbench as wb
 
 Step = Callable[[], object]
@@ -50,7 +52,7 @@ def training() -> Iterator[tuple[Step, str]]:
 
 def from_cupy() -> Iterator[tuple[Step, str]]:
     x = wb.get_device().xp.random.rand(1000, 1000)
-    yield lambda: (x - x.max(0)).T ** 2, "cupy_power"
+    yield lambda: (x - x.max(0)).T ** 2, "cupy_subtract"
 
 
 def from_jax() -> Iterator[tuple[Step, str]]:
@@ -59,7 +61,7 @@ def from_jax() -> Iterator[tuple[Step, str]]:
 
     x, softmax = jax.random.normal(jax.random.key(0), (1000, 1000)), jax.jit(jax.nn.softmax)
     softmax(x).block_until_ready()
-    yield lambda: softmax(x).block_until_ready(), "fusion"
+    yield lambda: softmax(x).block_until_ready(), ""
 
 
 def compiled_step() -> Step:
@@ -76,7 +78,9 @@ def from_torch_compile() -> Iterator[tuple[Step, str]]:
     cmd = wb.lift(step, "triton_")
     space = wb.Space(XBLOCK=[1, 2, 4], R0_BLOCK=[512, 1024, 2048, 4096], num_warps=[4, 8, 16])
     sweep = wb.tune(cmd, space, progress=False)
-    print(f"Inductor chose {cmd.config}. {sweep.verdict}")
+    assert sweep.timed_start
+    print(f"Inductor chose {cmd.config}, and the sweep {sweep.best.config}.")
+    report("The tuned kernel", sweep.best.time, "Inductor's config", sweep.timed_start.time, None)
 
 
 def from_an_extension() -> Iterator[tuple[Step, str]]:

@@ -39,6 +39,11 @@ def test_a_deterministic_kernel_must_match_in_every_bit():
 
 
 def test_a_kernel_that_changed_nothing_shows_its_work_on_zeros():
-    x, y = np.ones(4, np.uint8), np.full(4, 2, np.uint8)
-    assert verification.rewrites_a_piece(lambda given: [given[0], 2 * given[0]], [x, y])
-    assert not verification.rewrites_a_piece(lambda given: given, [x, y])
+    memory, parts = [np.array([1, 1, 2, 2, 9], np.uint8)], [(0, slice(0, 2)), (0, slice(2, 5))]
+
+    def multiplying(by):
+        return lambda given: [np.concatenate([given[0][:2], by * given[0][:2], given[0][4:]])]
+
+    assert verification.rewrites_a_part(multiplying(2), memory, parts)
+    assert not verification.rewrites_a_part(multiplying(3), memory, parts)
+    assert not verification.rewrites_a_part(lambda given: given, memory, parts)

@@ -63,7 +63,6 @@ def test_another_librarys_kernel_opens_as_a_launch(use, xp):
     with wb.capture() as graph:
         x *= 2
     user = use(graph)
-    user.pick(0)
     user.press("Occupancy")
     assert all(words in user.text for words in ("cupy_multiply", "arg0", "limited by"))
     assert not user.errors

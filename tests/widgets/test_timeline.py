@@ -50,3 +50,23 @@ def test_an_empty_one_says_so(use):
     wb.set_device("cpu")
     user = use(wb.timeline(lambda: None))
     assert (user.verdict[:29], user.errors) == ("No work on the CPU device was", "")
+
+
+def test_open_lifts_the_picked_launch_and_leads_back(use, cmd):
+    def step():
+        for a in (3.0, 5.0):
+            cmd.set_param_by_name("a", a)
+            cmd.launch()
+
+    user = use(wb.timeline(step))
+    user.pick(0)
+    user.press("Next")
+    assert "wb.lift(step, 'saxpy', occurrence=1)" in user.text
+    user.press("Open")
+    assert (user.dom.select_one("input[aria-label=a]")["value"], user.errors) == ("5.0", "")
+    user.press("Replay")
+    assert ("Launch" in user.text, user.errors) == (True, "")
+    user.press("‹ Timeline")
+    del step
+    user.press("Previous")
+    assert "To open it as a launch:" in user.text

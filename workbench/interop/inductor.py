@@ -27,7 +27,7 @@ def call_under_way() -> Callable[[], InductorCall] | None:
     kind, frame = getattr(sys.modules.get(_RUNTIME), "CachingAutotuner", ()), inspect.currentframe()
     while kind and frame:
         if frame.f_code.co_name == "run" and isinstance(tuner := frame.f_locals.get("self"), kind):
-            args, launchers = frame.f_locals.get("args", ()), getattr(tuner, "launchers", ())
+            args, launchers = frame.f_locals.get("args", ()), list(getattr(tuner, "launchers", ()))
             # With several, it is still timing them.
             return partial(_described, tuner, launchers[0], args) if len(launchers) == 1 else None
         frame = frame.f_back

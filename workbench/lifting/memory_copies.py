@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -45,14 +46,18 @@ class MemoryCopies:
     """They are on the host, since the program may be using all of the device's memory."""
 
     def __init__(self, device: Device, buffers: Iterable[Buffer]) -> None:
-        self._device, self._runs = device, runs_of(buffers)
+        self._device, self._buffers = device, {(b.address, b.nbytes): b for b in buffers}.values()
+        self._runs = runs_of(self._buffers)
         self._before, self._after = self._read(), list[np.ndarray]()
 
     def _read(self) -> list[np.ndarray]:
-        spans = (
-            Buffer.of_bytes(self, self._device.name, run.start, len(run)) for run in self._runs
-        )
-        return [read_bytes(self._device, each) for each in spans]
+        """Each buffer is read by itself, since the driver copies from one allocation at a time."""
+        contents = [np.empty(len(run), np.uint8) for run in self._runs]
+        for each in (each for each in self._buffers if each.nbytes):
+            position = bisect_right(self._runs, each.address, key=lambda run: run.start) - 1
+            offset = each.address - self._runs[position].start
+            contents[position][offset : offset + each.nbytes] = read_bytes(self._device, each)
+        return contents
 
     def note_output(self) -> None:
         self._after = self._read()

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import struct
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -99,13 +100,17 @@ def serve(parent: Parent, device_name: str) -> None:
 
 def _verify(device: Device, attempt: Attempt) -> None:
     assert device.lifter
-    packet, placed = bytearray(attempt.packet), []
-    for address, contents, _ in attempt.regions:
+    packet, placed, parts = bytearray(attempt.packet), [], []
+    pointers = {at: struct.unpack_from("<Q", packet, at)[0] for at in attempt.pointers}
+    for position, (address, contents, _) in enumerate(attempt.regions):
         placed.append(device.lifter.allocate_guarded(len(contents), address))
-        for offset in attempt.pointers:
-            (old,) = struct.unpack_from("<Q", attempt.packet, offset)
-            if address <= old <= address + len(contents):
-                struct.pack_into("<Q", packet, offset, old - address + placed[-1][0].address)
+        inside = {
+            at: p - address for at, p in pointers.items() if 0 <= p - address <= len(contents)
+        }
+        for at, shift in inside.items():
+            struct.pack_into("<Q", packet, at, placed[-1][0].address + shift)
+        edges = sorted({*inside.values(), len(contents)})
+        parts += [(position, slice(*pair)) for pair in pairwise(edges)]
     binary = attempt.binary
     function = device.executor.load_binary(binary, signature_of("", binary.slots, ()))
     call = Call(binary.symbol, function, attempt.bounds, attempt.shared_mem, bytes(packet), ())
@@ -126,7 +131,7 @@ def _verify(device: Device, attempt: Attempt) -> None:
     before, after = [each[1] for each in attempt.regions], [each[2] for each in attempt.regions]
     verification.is_deterministic(replay, before, after)
     shows_nothing = attempt.has_doubts and verification.are_same(before, after)
-    if shows_nothing and not verification.rewrites_a_piece(replay, before):
+    if shows_nothing and not verification.rewrites_a_part(replay, before, parts):
         raise LiftError(
             "It changed no memory, so there is no output to verify its replay by. Give it data "
             "that it changes."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -54,10 +54,10 @@ def is_deterministic(run: Replay, before: Contents, after: Contents) -> bool:
         distance = np.min([_bits_apart(original, each) for each in own], axis=0)
         spread = np.max([_bits_apart(*pair) for pair in pairwise(own)], axis=0)
         if not spread.any() or (distance > spread * _FACTORS + _SPARE_BITS).any():
-            wrong = min(np.count_nonzero(original != each) for each in own)
+            wrong = int(min(np.count_nonzero(original != each) for each in own))
             raise LiftError(
-                f"Its replay gives other output than the original, in {count(wrong, 'byte')}. It may "
-                "depend on a __device__ variable, a texture or another stream's work, or leave "
+                f"Its replay gives other output than the original, in {count(wrong, 'byte')}. It "
+                "may depend on a __device__ variable, a texture or another stream's work, or leave "
                 "addresses in its output."
             )
     return False
@@ -74,17 +74,20 @@ def _bits_apart(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
     return float(bits.sum()), float(bits.max(initial=0))
 
 
-def rewrites_a_piece(run: Replay, contents: Contents) -> bool:
-    """For a kernel that changed nothing, tell whether it would put back some piece that was zeroed.
+def rewrites_a_part(run: Replay, contents: Contents, parts: Iterable[tuple[int, slice]]) -> bool:
+    """For a kernel that changed nothing, tell whether it puts back some part that is zeroed.
 
     That is the usual case when the same step runs twice, and its output reuses the same memory.
+    A part is a position in `contents`, and a slice of those bytes.
     """
-    for position in reversed([n for n, each in enumerate(contents) if each.any()]):
-        zeroed = [
-            *contents[:position],
-            np.zeros_like(contents[position]),
-            *contents[position + 1 :],
-        ]
-        if are_same(run(zeroed), contents):
-            return True
+    for position, part in parts:
+        zeroed = [*contents[:position], contents[position].copy(), *contents[position + 1 :]]
+        zeroed[position][part] = 0
+        result = list(run(zeroed)) if contents[position][part].any() else zeroed
+        # What it does not write stays zero.
+        if (written := result[position][part] != 0).any():
+            result[position] = result[position].copy()
+            result[position][part][~written] = contents[position][part][~written]
+            if are_same(result, contents):
+                return True
     return False

@@ -16,6 +16,7 @@ from workbench.errors import ArgumentValueError, KernelFaultError, WorkbenchErro
 from workbench.languages.language import KernelOptions
 from workbench.model.launch.capture_mode import CaptureMode
 from workbench.model.results.timeline import Timeline
+from workbench.profiling.timelines import reruns
 from workbench.profiling.timelines.timeline import timeline
 from workbench.runtime.graph.capture import capture
 from workbench.runtime.graph.graph import Graph
@@ -107,11 +108,11 @@ def _compiled(shell: Any, cell: str) -> Callable[[], Any]:
     body = compile(tree, name, "exec", dont_inherit=True)
     value = compile(last, name, "eval", dont_inherit=True)
 
-    def run() -> Any:
+    def step() -> Any:
         exec(body, shell.user_global_ns, shell.user_ns)
         return eval(value, shell.user_global_ns, shell.user_ns)
 
-    return run
+    return step
 
 
 def run_if_present(shell: Any, line: str, cell: str) -> Any:
@@ -140,7 +141,9 @@ def record_cell(shell: Any, line: str, cell: str) -> Timeline | None:
     parser.add_argument("--quiet", "-q", action="store_true")
     given = parser.parsed(line)
     _require_variable(parser, given.name)
-    recorded = timeline(_compiled(shell, cell), lines=not given.no_lines, ops=not given.no_ops)
+    run = _compiled(shell, cell)
+    recorded = timeline(run, lines=not given.no_lines, ops=not given.no_ops)
+    reruns.remember(recorded, run, holds_no_arrays=True)
     if given.name:
         shell.user_ns[given.name] = recorded
     return None if given.quiet else recorded

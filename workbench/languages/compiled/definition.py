@@ -24,6 +24,7 @@ from workbench.support.json_fields import Record, field, optional
 
 FILE_TAG = "cubin"
 ALIGNMENT = 16
+_FOR_THE_COMPILER = "maxnreg", "num_stages", "ir_override"
 _FIXED = "the code is compiled already"
 
 
@@ -71,7 +72,7 @@ class CompiledDefinition(Definition):
         if adjoint:
             raise ArgumentValueError(f"Kernel '{self.name}' has no backward kernel.")
         function = self.builds.get(device.name, lambda: self._load(device))
-        ignored = dict.fromkeys(("maxnreg", "num_stages", "ir_override"), _FIXED)
+        ignored = {name: _FIXED for name in config.settings() if name in _FOR_THE_COMPILER}
         return self.completed(Build(function, self.signature, ignored=ignored))
 
     def completed(self, build: Build) -> Build:

@@ -20,7 +20,7 @@ from workbench.model import live_objects
 from workbench.model.results.diagnostics import remark
 from workbench.model.results.events import MAX_EVENTS, Events, Texts, joined
 from workbench.model.results.timeline import Timeline, TimelineOrigin
-from workbench.profiling.timelines import nvtx_ranges, torch_ops
+from workbench.profiling.timelines import nvtx_ranges, reruns, torch_ops
 from workbench.runtime.memory.snapshot import memory_of, preserved
 from workbench.runtime.work import Runnable, as_work, require_plain_function
 from workbench.support.notebook import cell_name
@@ -71,10 +71,12 @@ def timeline(
             _recorded(steps.device, lines, ops) as result,
         ):
             work.launch()
+        reruns.remember(result, work)
         return result
     require_plain_function(work, "wb.timeline", "wb.timeline(step)")
     with _recorded(get_device(), lines, ops) as result:
         work()
+    reruns.remember(result, work)
     return result
 
 

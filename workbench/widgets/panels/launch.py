@@ -7,7 +7,8 @@ from workbench.model.results.sweep import config_label
 from workbench.runtime.launch.launch import Launch
 from workbench.support.text import shortened
 from workbench.tuning.sweep.driver import Recipe
-from workbench.views.markup import Html, badge, code, timed_on
+from workbench.views.launch.resources import fixed_code_text
+from workbench.views.markup import Html, badge, code, tag, timed_on
 from workbench.widgets.core.page import Page, title
 from workbench.widgets.core.part import Fragments
 from workbench.widgets.sections.sweep_results import SweepResults
@@ -35,4 +36,6 @@ class LaunchView(Workspace):
         adjoint = badge("adjoint", "pink") if launch.adjoint else ""
         name = launch.state.call.name
         yield title("Launch", name, settings, adjoint, device_badge(launch.device))
+        if origin := fixed_code_text(launch):
+            yield tag("div", "wb-dim", shortened(origin, 130), title=origin)
         yield from super().render(page)

@@ -16,6 +16,7 @@ from workbench.views.tables import REPORT_ROWS, Table
 from workbench.widgets.core.page import Page, headline, title
 from workbench.widgets.core.part import Fragments, Part, Verdict
 from workbench.widgets.core.table import TableView
+from workbench.widgets.sections.lifted_kernel import LiftedKernel
 
 _SHORTEST_SPAN, _STEP, _TABLE_ROWS = 200, 3, 6
 
@@ -44,6 +45,11 @@ class TimelineView(Part):
         # The table and the number of its pick that the chart follows, and that row's events.
         self._followed, self._members = ("", 0), np.zeros(0, int)
         self._marked: dict[int, Track] = {}
+        self._lifted = LiftedKernel(timeline)
+
+    @property
+    def result(self) -> object:
+        return self._lifted.result if self._lifted.is_open else None
 
     def on_tab(self, name: str) -> None:
         self._tab = name if name in self._tables else self._tab
@@ -128,6 +134,9 @@ class TimelineView(Part):
 
     def render(self, page: Page) -> Fragments:
         timeline = self._timeline
+        if self._lifted.is_open:
+            yield page.embed(self._lifted)
+            return
         self._follow_the_table()
         yield title("Timeline", "", timed_on(timeline.device_name, timeline.emulated))
         yield headline(Verdict(timeline.verdict))
@@ -171,3 +180,6 @@ class TimelineView(Part):
             ]
         yield div("wb-bar", name, *steps)
         yield key_values(timelines.event_facts(self._timeline, position))
+        if page.live and row["kind"] == EventKind.KERNEL:
+            self._lifted.show(position)
+            yield page.embed(self._lifted)

@@ -10,7 +10,7 @@ from workbench.model.launch.occupancy import ARCHITECTURES, multiprocessor
 from workbench.runtime.kernel import Kernel
 from workbench.runtime.launch.launch import Launch
 from workbench.views.launch.resources import NOT_COMPILED
-from workbench.views.markup import Html, note
+from workbench.views.markup import Html, code, div, note
 from workbench.views.source_code import highlighted
 from workbench.widgets.core.page import Page
 from workbench.widgets.core.part import Fragments, Part
@@ -48,6 +48,10 @@ class CodeTabs(Part):
         return page.bar(page.tabs("tab", tabs | more, self._tab, "wb-steps"))
 
     def _listing(self, page: Page, kernel: Kernel, stages: Stages, arch: str) -> Fragments:
+        if self._tab == "source" and not kernel.source:
+            yield note("There is only machine code, under SASS. The kernel's whole name is:")
+            yield div("", code(kernel.definition.declaration))
+            return
         if self._tab == "source":
             yield highlighted(kernel.source, kernel.definition.lexer)
             return
@@ -71,9 +75,10 @@ class CodeView(CodeTabs):
         self._launch = launch
 
     def render(self, page: Page) -> Fragments:
-        launch, arch = self._launch, self._arch or self._launch.device.arch
+        launch, fixed = self._launch, self._launch.state.definition.runs_on
+        arch, is_pending = self._arch or fixed or launch.device.arch, launch.state.build.pending
         try:
-            stages: Stages = NOT_COMPILED if launch.state.build.pending else launch.ir(arch)
+            stages: Stages = NOT_COMPILED if is_pending and not fixed else launch.ir(arch)
         except WorkbenchError as reason:
             stages = str(reason)
         yield self._tabs(page, stages)

@@ -42,11 +42,11 @@ def targets_of(context: Context, packet: bytes, others: list[Buffer]) -> dict[in
             found[offset] = Target(address, with_type(known[position], typed)._replace(device=here))
         else:
             unknown[offset] = address
-    ends = {each.memory.end: each.memory for each in found.values()}
     edges = sorted({*starts, *unknown.values()})
-    for offset, address in unknown.items():
-        if address in ends:
-            found[offset] = Target(address, ends[address])
+    for offset, address in sorted(unknown.items(), key=lambda pair: pair[1]):
+        # A range of elements is often given as its start and its end.
+        if ended := [t for t in found.values() if t.memory.end == address and not t.guessed]:
+            found[offset] = Target(address, ended[0].memory)
             continue
         for whole in allocations_around(context, [address]):
             is_pool = bisect_right(starts, whole.address - 1) < bisect_right(starts, whole.end - 1)
