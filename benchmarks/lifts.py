@@ -95,8 +95,8 @@ def from_an_extension() -> Iterator[tuple[Step, str]]:
 def output_of(cmd: wb.Launch) -> str:
     """Launch it, and return a hash of all of its arrays."""
     cmd.launch()
-    arrays = (each.buffer.owner for each in cmd.state.call.references if each.buffer)
-    return hashlib.sha256(b"".join(wb.to_numpy(each).tobytes() for each in arrays)).hexdigest()
+    arrays = (cmd.device.memory.download(r.buffer) for r in cmd.state.call.references if r.buffer)
+    return hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()
 
 
 def run(part: Callable[[], Iterator[tuple[Step, str]]], folder: Path) -> bool:

@@ -16,8 +16,8 @@ sys.path.insert(0, str(FOLDER))
 from training_step import training_step  # noqa: E402
 
 step = training_step()
-wb.timeline(step, ops=True)
-timeline = wb.timeline(step, ops=True)
+wb.timeline(step)
+timeline = wb.timeline(step)
 texts = [each.replace(str(FOLDER), FOLDER.name) for each in timeline.events.texts]
 wb.save(replace(timeline, events=timeline.events._replace(texts=texts)), TIMELINE)
 print(timeline)

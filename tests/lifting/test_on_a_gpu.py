@@ -205,5 +205,6 @@ except wb.errors.CaptureError as error:
     print(error)
 """,
         XLA_PYTHON_CLIENT_MEM_FRACTION=".08",
+        XLA_FLAGS="--xla_gpu_enable_command_buffer=",
     )
     assert "the graph would lack it: kernel '" in done.stdout, done.stderr

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from typing import TypeVar
 
 from workbench.devices import capture_rules
 from workbench.devices.interfaces.device import Device
@@ -23,6 +24,8 @@ from workbench.runtime.memory.snapshot import memory_of, preserved
 from workbench.runtime.work import Runnable, as_work, require_plain_function
 from workbench.support.numbers import whole_number
 from workbench.support.text import brief
+
+W = TypeVar("W", bound=Runnable)
 
 
 def lift(
@@ -52,7 +55,7 @@ def lift(
     return live_objects.note(lifted)
 
 
-def with_own_code(work: Runnable) -> Runnable:
+def with_own_code(work: W) -> W | LiftedLaunch:
     """Lift a graph's node that borrows another library's code. Anything else stays as it is."""
     is_borrowed = isinstance(work, Launch) and work.state.definition.is_borrowed
     return _lifted(work, "", 0) if is_borrowed else work

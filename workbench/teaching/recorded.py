@@ -11,6 +11,6 @@ TIMELINE = Path(__file__).with_name("training-step.wbt.gz")
 
 
 def recorded_timeline() -> Timeline:
-    """Return what `wb.timeline(step, ops=True)` gave on a GPU for a transformer's training."""
+    """Return what `wb.timeline(step)` gave on a GPU for a transformer's training."""
     timeline: Timeline = load(TIMELINE)
     return timeline

@@ -8,6 +8,7 @@ from typing import Any
 
 from workbench.devices.interfaces.device import Device
 from workbench.errors import ArgumentTypeError, warn
+from workbench.lifting.lift import with_own_code
 from workbench.model.launch.config import Config
 from workbench.model.results.sweep import Sweep
 from workbench.runtime.launch.launch import Launch
@@ -77,7 +78,7 @@ def tune(
         metrics=metrics,
         objective=objective,
     )
-    sweep = run(cmd, configs, options).sweep
+    sweep = run(with_own_code(cmd), configs, options).sweep
     if sweep.ended_early:
         warn(sweep.warnings[-1])
     return sweep

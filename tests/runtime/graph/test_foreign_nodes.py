@@ -364,3 +364,35 @@ print(len(graph.nodes), t.tolist())
 """
     done = run_python(program)
     assert done.stdout == "2 [2.0, 2.0, 2.0, 2.0]\n", done.stderr
+
+
+def test_an_array_that_is_dropped_after_its_node_stays_the_graphs(xp):
+    arrays = [xp.full(1000, 3, "f4")]
+    with wb.capture() as graph:
+        out = arrays.pop() + 1
+    later = [xp.zeros(1000, "f4") for _ in range(4)]
+    graph.launch()
+    assert (set(listed(out)), len(later)) == ({4}, 4)
+
+
+def test_another_threads_work_on_its_own_stream_does_not_count_as_escaped(xp, device):
+    x, y, side = xp.zeros(1, "i4"), xp.zeros(1, "i4"), device.create_stream()
+    x += 0
+
+    def work():
+        with side:
+            xp.add(y, 1, out=y)
+
+    with wb.capture() as graph, ThreadPoolExecutor(1) as pool:
+        x += 1
+        pool.submit(work).result()
+    assert (len(graph.nodes), listed(y)) == (1, [1])
+
+
+def test_a_capture_works_inside_a_timeline(xp):
+    x = xp.zeros(1, "i4")
+    with wb.timeline() as timeline:
+        with wb.capture() as graph:
+            x += 1
+        graph.launch()
+    assert timeline.kernels.calls.tolist() == [1]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from workbench.model.display import Tabular
 from workbench.model.launch.packet_fields import fields
 from workbench.model.launch.signature import Signature
+from workbench.support.text import shortened
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,11 +26,21 @@ class Packet(Tabular):
     def __len__(self) -> int:
         return len(self._data)
 
+    def holding_arrays(self) -> set[str]:
+        """Return the labels of the structs and C arrays in which some pointer leads to an array."""
+        return {
+            label[: inner.start()]
+            for label in self.arrays
+            for inner in re.finditer(r"[.\[]", label)
+        } - self.arrays.keys()
+
     def __repr__(self) -> str:
         rows = [f"Packet of {len(self)} bytes"]
-        for each in fields(self):
+        for each in fields(self, self.holding_arrays()):
             array = f" → {self.arrays[each.label]}" if each.label in self.arrays else ""
+            name = each.member.name if each.depth else each.label
+            value = shortened(each.text(self), 100) if each.opens else each.text(self)
             rows.append(
-                f"{each.offset:>5}  {each.type.name} {each.label} = {each.text(self)}{array}"
+                f"{each.offset:>5}  {'  ' * each.depth}{each.type.name} {name} = {value}{array}"
             )
         return "\n".join(rows)

@@ -108,7 +108,7 @@ class TimelineComparison(Tabular):
         parts = [f"{count(len(each), 'kernel')} {word}" for word, each in kinds.items() if each]
         if self._copies_change != "same":
             times = " against ".join(duration(_copying(each)) for each in (b, a))
-            parts.append(f"copies and fills take {times}")
+            parts.append(f"{'and ' * bool(parts)}copies and fills take {times}")
         return (
             f"{'Emulated: ' if a.emulated else ''}{second} is busy for {duration(b.busy)} of "
             f"{duration(b.duration)}, and {first} for {duration(a.busy)} of {duration(a.duration)}"

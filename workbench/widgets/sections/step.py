@@ -32,7 +32,8 @@ class StepParts:
 def parts_of(step: Launch | Node, profiler: Tool | None = None) -> StepParts:
     """`profiler` is that of a kernel in a graph, which needs the nodes before it."""
     if isinstance(step, Launch):
-        opened = set[str]()
+        # In machine code, nothing but its pointers tells what a struct is.
+        opened = step.packet.holding_arrays() if step.state.definition.runs_on else set[str]()
         parts = StepParts(
             {"Arguments": ArgumentsView(step, opened), "Launch shape": ShapeView(step)},
             {

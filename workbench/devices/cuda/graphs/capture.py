@@ -17,6 +17,7 @@ from workbench.devices.cuda.graphs.graph import CudaGraph
 from workbench.devices.cuda.graphs.libraries.library_capture import LibraryCapture
 from workbench.devices.cuda.graphs.node_calls import latest_node_reader
 from workbench.devices.cuda.launching.dispatch import Dispatch
+from workbench.devices.cuda.tracing.callbacks import own_work, own_work_counter
 from workbench.devices.interfaces.executor import Launcher
 from workbench.devices.interfaces.function import Call
 from workbench.devices.interfaces.graph import DeviceGraph, Recording
@@ -81,6 +82,7 @@ class CudaRecording(Recording):
                 libraries.after_beginning()
             undo.pop_all()
             self._restore = stack.pop_all()
+        self._count_own_work = own_work_counter()
 
     def includes(self, stream: Any) -> bool:
         if (handle := stream.ptr) == self.stream.ptr:
@@ -112,12 +114,16 @@ class CudaRecording(Recording):
             launcher = Dispatch(self.context, call).launcher(stream, last_launch=[""])
             known = self._launchers[key] = launcher, latest_node_reader(self.context, stream.ptr)
         launch, latest_node = known
-        launch(call.packet)
+        self._count_own_work(1)
+        try:
+            launch(call.packet)
+        finally:
+            self._count_own_work(-1)
         self.kernels[node := latest_node()] = call
         return node
 
     def add_work(self, work: Callable[[], None], stream: Any) -> int:
-        with self.context.relaxed(), stream:
+        with self.context.relaxed(), stream, own_work():
             work()
         self.transfers.add(node := latest_node_reader(self.context, stream.ptr)())
         return node
@@ -171,7 +177,7 @@ class CudaRecording(Recording):
     def abandon(self) -> None:
         own = threading.current_thread() is self._thread
         if self.libraries:
-            self.libraries.earlier_memory.clear()
+            self.libraries.forget_memory()
         if not own:
             _never_restored.append((self._restore, self.libraries))
         with self._restore if own else self.context.relaxed():

@@ -81,7 +81,7 @@ class CudaGraph(DeviceGraph):
             recording.libraries,
             list(map(allocations.raw_buffer, recording.own_memory)),
         )
-        known += libraries.earlier_memory if libraries else []
+        known += libraries.memory() if libraries and words else []
         self._foreign, self._unowned = (
             allocations.split_by_owner(words, known) if words else ([], [])
         )

@@ -44,11 +44,11 @@ def targets_of(context: Context, packet: bytes, others: list[Buffer]) -> dict[in
             unknown[offset] = address
     edges = sorted({*starts, *unknown.values()})
     for offset, address in sorted(unknown.items(), key=lambda pair: pair[1]):
+        ended = [t for t in found.values() if t.memory.end == address and not t.guessed]
         # A range of elements is often given as its start and its end.
-        if ended := [t for t in found.values() if t.memory.end == address and not t.guessed]:
+        if not (around := allocations_around(context, [address])) and ended:
             found[offset] = Target(address, ended[0].memory)
-            continue
-        for whole in allocations_around(context, [address]):
+        for whole in around:
             is_pool = bisect_right(starts, whole.address - 1) < bisect_right(starts, whole.end - 1)
             if is_pool or whole.nbytes > _LARGEST_ARRAY:
                 end = min(whole.end, address + _WINDOW, *edges[bisect_right(edges, address) :][:1])

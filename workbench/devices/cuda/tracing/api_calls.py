@@ -182,3 +182,31 @@ def hooked(hook: Hook) -> Iterator[None]:
             if not _hooks:
                 pointer.value = None
                 cupti.succeeds("EnableCallback", 0, _subscriber, RESOURCE, MODULE_PROFILED)
+
+
+_waiting: list[Callable[[], None]] = []
+
+
+def _call_the_waiting() -> None:
+    c_void_p.in_dll(callbacks.library(), "wb_on_captured").value = None
+    while _waiting:
+        _waiting.pop()()
+
+
+_NATIVE_ON_CAPTURED = ctypes.CFUNCTYPE(None)(_call_the_waiting)
+
+
+@contextmanager
+def at_first_captured_call(action: Callable[[], None]) -> Iterator[None]:
+    """Call `action` once, inside the first call of another library's that any capture takes."""
+    _waiting.append(action)
+    pointer = c_void_p.in_dll(callbacks.library(), "wb_on_captured")
+    pointer.value = ctypes.cast(_NATIVE_ON_CAPTURED, c_void_p).value
+    try:
+        with interrupts.kept_in_callbacks():
+            yield
+    finally:
+        if action in _waiting:
+            _waiting.remove(action)
+        if not _waiting:
+            pointer.value = None

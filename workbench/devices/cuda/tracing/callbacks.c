@@ -172,6 +172,8 @@ unsigned char wb_traits[MOST_IDS];
 int wb_keeps_symbols;
 // If set, it hears of both ends of each kernel's launch, and of each resource.
 void (*volatile wb_hook)(u32 domain, u32 id, const void* data);
+// If set, it hears of each call that a capture has taken.
+void (*volatile wb_on_captured)(void);
 
 // The calls that this thread is in.
 static __thread Call open_calls[DEPTH];
@@ -192,7 +194,8 @@ static void enter(u32 id, const CallbackData* data) {
     u64 place = wb_lines.main_thread && may_take_the_gil ? users_place(thread) : 0;
     u32 flags = (thread ? IN_PYTHON : 0) | (own_work ? OUR_OWN : 0);
     *data->own = ++latest;
-    open_calls[latest % DEPTH] = (Call){0, now(), 0, place, data->correlation, pthread_self(), id, flags};
+    Call call = {0, now(), 0, place, data->correlation, pthread_self(), id, flags};
+    open_calls[latest % DEPTH] = call;
 }
 
 static void leave(u32 id, const CallbackData* data) {
@@ -204,6 +207,8 @@ static void leave(u32 id, const CallbackData* data) {
     int ran_a_kernel = wb_traits[id] & LAUNCHES_A_KERNEL && !(call.flags & (FAILED | CAPTURED));
     if (wb_keeps_symbols && ran_a_kernel && data->symbol) call.symbol = strdup(data->symbol);
     if (!append(&wb_calls, &call, sizeof call)) free(call.symbol);
+    void (*on_captured)(void) = wb_on_captured;
+    if (on_captured && call.flags & CAPTURED && !own_work) on_captured();
 }
 
 void wb_callback(void* unused, u32 domain, u32 id, const CallbackData* data) {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ctypes import byref, c_bool, c_size_t, c_void_p
 from functools import cache
@@ -28,17 +28,19 @@ def library() -> ctypes.PyDLL:
         raise NoCountersError(f"CUPTI's callbacks need a small C library, but {error}.") from None
 
 
+def own_work_counter() -> Callable[[int], object]:
+    """Return what `own_work` calls with 1 and then -1, for code that must be quicker than that."""
+    return library().wb_count_own_work if library.cache_info().currsize else int
+
+
 @contextmanager
 def own_work() -> Iterator[None]:
     """Mark this thread's calls of CUDA as this package's, and not the program's."""
-    if not library.cache_info().currsize:
-        yield
-        return
-    library().wb_count_own_work(1)
+    (count := own_work_counter())(1)
     try:
         yield
     finally:
-        library().wb_count_own_work(-1)
+        count(-1)
 
 
 class _Header(ctypes.Structure):

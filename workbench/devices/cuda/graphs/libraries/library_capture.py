@@ -13,19 +13,20 @@ from workbench.devices.cuda.graphs.libraries.arrays import live_memory
 from workbench.devices.cuda.tracing.callbacks import own_work
 from workbench.interop.patches import once_imported
 from workbench.interop.warp import capture as warp_capture
+from workbench.model.launch.buffer import Buffer
 
 
 class LibraryCapture:
     """`thread_state` must be closed by the thread that made this. Any thread may close the rest.
 
-    `earlier_memory` is what arrays held beforehand. `pools` and `kept` must outlive the graph.
+    `pools` and `kept` must outlive the graph.
     """
 
     def __init__(self, context: Context, stream: Any, allocate: Callable[[int], Any]) -> None:
         self._context, self._stream, self._allocate = context, stream, allocate
         self._thread, self._begun = threading.current_thread(), False
         self.thread_state, self._process_state = ExitStack(), ExitStack()
-        self.earlier_memory = live_memory(context)
+        self._memory: list[Buffer] | None = None
         self.pools = pytorch.Pools(context.index)
         self.kept: list[Any] = []
         self.guard = default_stream.DefaultStreamGuard(context)
@@ -35,7 +36,7 @@ class LibraryCapture:
     def before_beginning(self) -> None:
         warp_capture.prepare()
         self._process_state.enter_context(once_imported("torch", self._join_torch))
-        self.escaped = self._process_state.enter_context(uncaptured_work.watched())
+        self.escaped = self._process_state.enter_context(uncaptured_work.watched(self._list))
 
     def after_beginning(self) -> None:
         self._begun = True
@@ -56,6 +57,21 @@ class LibraryCapture:
                 self._context.index, self._stream, self._allocate, self.kept
             )
             self._process_state.enter_context(joined)
+
+    def _list(self) -> None:
+        if self._memory is None:
+            self._memory = live_memory(self._context)
+
+    def memory(self) -> list[Buffer]:
+        """Return what arrays held at the first node of another library's.
+
+        Some may have been dropped since. Listing takes milliseconds, so it waits for such a node.
+        """
+        self._list()
+        return self._memory or []
+
+    def forget_memory(self) -> None:
+        self._memory = []
 
     def before_ending(self) -> None:
         self._process_state.close()

@@ -15,10 +15,11 @@ from workbench.interop import torch_internals
 
 
 @contextmanager
-def watched() -> Iterator[Callable[[], list[str]]]:
+def watched(on_captured: Callable[[], None]) -> Iterator[Callable[[], list[str]]]:
     """Give a function that names the work so far of this thread, and of libraries' own threads.
 
     Another thread of Python's is a program of its own, which may go on working.
+    `on_captured` is called once, no later than inside the first call that a library has captured.
     """
     thread = threading.get_ident() & 0xFFFFFFFF
 
@@ -26,11 +27,10 @@ def watched() -> Iterator[Callable[[], list[str]]]:
         calls, names = api_calls.log().since(first), api_calls.call_names(library.loaded())
         calls = calls[api_calls.have_run(calls) & (calls["flags"] & api_calls.OUR_OWN == 0)]
         calls = calls[(calls["thread"] == thread) | (calls["flags"] & api_calls.IN_PYTHON == 0)]
+        work = calls[api_calls.are_named(calls, api_calls.QUEUES_WORK)]
         return [
             f"kernel '{readable_names(text_at(symbol))[0]}'" if symbol else names[number]
-            for symbol, number in calls[api_calls.are_named(calls, api_calls.QUEUES_WORK)][
-                ["symbol", "id"]
-            ].tolist()
+            for symbol, number in work[["symbol", "id"]].tolist()
         ]
 
     with ExitStack() as stack:
@@ -41,8 +41,10 @@ def watched() -> Iterator[Callable[[], list[str]]]:
                 stack.enter_context(api_calls.subscribed())
         except DeviceError as reason:
             warn(f"Work on a stream outside this capture cannot be noticed. {reason}")
-            first = -1
-        else:
-            stack.enter_context(api_calls.symbols_kept())
-            first = len(api_calls.log())
-        yield escaped if first >= 0 else list
+            on_captured()
+            yield list
+            return
+        stack.enter_context(api_calls.symbols_kept())
+        stack.enter_context(api_calls.at_first_captured_call(on_captured))
+        first = len(api_calls.log())
+        yield escaped
