@@ -145,6 +145,13 @@ def test_pytorchs_cublass_and_cudnns_kernels(torch, code, name, tmp_path):
 
 
 @pytest.mark.torch
+def test_an_output_that_the_code_returns_has_its_type(torch):
+    x = torch.ones(30, 20, device="cuda", dtype=torch.half)
+    arrays = wb.lift(lambda: x + 2).args["arg2"]
+    assert [(each.dtype, each.shape) for each in arrays] == [("float16", (30, 20))] * 2
+
+
+@pytest.mark.torch
 @pytest.mark.triton
 def test_torch_compiles_kernel_comes_with_its_source_and_is_tuned(torch):
     x = torch.randn(1 << 20, device="cuda")

@@ -72,18 +72,11 @@ def _doubtful(recorded: Recorded, targets: Targets) -> list[int]:
 
 
 def _narrowed(recorded: Recorded, target: Target) -> Target:
-    """Cut a part of a pool down to the array that was found there later, or to a likely size."""
+    """Cut a part of a pool down to a likely size."""
     window = target.memory
     before, after = recorded.memory.contents(range(window.address, window.end))
     differs = before != after
     written = len(differs) - int(np.argmax(differs[::-1])) if differs.any() else 0
-    for array in recorded.later_arrays:
-        if (
-            array.address == window.address
-            and array.contiguous
-            and written <= array.nbytes <= window.nbytes
-        ):
-            return target._replace(memory=array._replace(device=window.device))
     known = (each.memory.nbytes for each in recorded.targets.values() if not each.guessed)
     size = round_up(max(_SMALLEST_GUESS, written, *known), _SMALLEST_GUESS)
     return target._replace(memory=window.part(0, min(size, window.nbytes)))

@@ -70,6 +70,11 @@ class MemoryCopies:
                 return before[part], after[part]
         raise LiftError("One of its arrays is not the memory that the driver was given.")
 
+    def is_output(self, buffer: Buffer) -> bool:
+        """Tell whether a buffer within the copied memory still holds what the kernel left there."""
+        _, after = self.contents(range(buffer.address, buffer.end))
+        return np.array_equal(after, read_bytes(self._device, buffer))
+
     def regions(self, buffers: Iterable[Buffer]) -> list[Region]:
         return [
             Region(

@@ -7,6 +7,8 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from workbench.devices.compiling.symbols import name_has, readable_names
 from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.function import Binary, RawLaunch
@@ -24,10 +26,7 @@ _LARGEST_GRAPH = 100_000
 
 
 class Recorded(NamedTuple):
-    """`later_arrays` are those that were alive when the program had finished.
-
-    If one of our languages knows the launch, `with_source` gives it, on the program's own memory.
-    """
+    """If one of our languages knows the launch, `with_source` gives it, on the program's memory."""
 
     device: Device
     name: str
@@ -35,7 +34,6 @@ class Recorded(NamedTuple):
     binary: Binary | None
     targets: dict[int, Target]
     memory: MemoryCopies
-    later_arrays: list[Buffer]
     with_source: Callable[[], LaunchState] | None
 
 
@@ -113,15 +111,14 @@ class Recorder(Watcher):
             raise UnknownNameError(self._why_none(unseen_graphs))
         (intercepted, copies), lifter = self._taken, self._device.lifter
         assert lifter
-        is_guessed = any(each.guessed for each in intercepted.targets.values())
+        arrays = [each._replace(owner=None) for each in lifter.typed_arrays()]
         return Recorded(
             self._device,
             readable_names(intercepted.launch.symbol)[0],
             intercepted.launch,
             intercepted.binary,
-            intercepted.targets,
+            {at: _typed(each, arrays, copies) for at, each in intercepted.targets.items()},
             copies,
-            [each._replace(owner=None) for each in lifter.typed_arrays()] if is_guessed else [],
             self._with_source,
         )
 
@@ -144,6 +141,21 @@ class Recorder(Watcher):
                 "its default mode, or JAX with XLA_FLAGS=--xla_gpu_enable_command_buffer= set."
             )
         return reason
+
+
+def _typed(target: Target, later_arrays: list[Buffer], copies: MemoryCopies) -> Target:
+    """An output has no array until its op returns. One that still holds it afterwards is it."""
+    memory = target.memory
+    for array in later_arrays if memory.dtype == np.uint8 else ():
+        fits = array.nbytes <= memory.nbytes if target.guessed else array.nbytes == memory.nbytes
+        if (
+            array.address == memory.address
+            and array.contiguous
+            and fits
+            and copies.is_output(array)
+        ):
+            return Target(target.address, array._replace(device=memory.device))
+    return target
 
 
 def _is_same_launch(state: LaunchState, raw: RawLaunch) -> bool:

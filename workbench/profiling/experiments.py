@@ -149,7 +149,7 @@ class _Remedies:
     def _register_caps(self) -> Iterator[_Change]:
         """Each cap makes room for more blocks on an SM."""
         now, most = self._now, multiprocessor(self._now.arch).warps * WARP_SIZE // self._now.threads
-        if now.limiter == "registers":
+        if now.limiter == "registers" and not self._launch.state.definition.runs_on:
             blocks = {min(n, most) for n in (now.blocks_per_sm + 1, 2 * now.blocks_per_sm, most)}
             caps = {_REGISTER_FILE // (n * now.threads) // _REGISTER_STEP for n in blocks}
             for cap in sorted(_REGISTER_STEP * each for each in caps):

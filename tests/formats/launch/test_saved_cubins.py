@@ -58,3 +58,18 @@ def test_a_warp_launch_that_was_saved_with_no_gpu_runs_on_one_with_no_warp(devic
     loaded = wb.load(SAMPLES / "launch-v3-warp.wbl")
     loaded.launch()
     assert set(wb.to_numpy(loaded.args["x"]["data"]).ravel().tolist()) == {9}
+
+
+@pytest.mark.nvrtc
+def test_a_lifted_launch_is_inspected_on_any_device_and_runs_on_its_own(device, tmp_path):
+    loaded = saved_and_loaded(wb.load(SAMPLES / "launch-v3-lifted.wbl"), tmp_path)
+    assert "Machine code for sm_90 GPUs: scale(Rows, float)" in str(loaded)
+    assert ("FMUL" in loaded.ir()["sass"], loaded.occupancy.registers) == (True, 10)
+    assert listed(loaded.args["arg0"]["pointer_0"]) == list(range(64))
+    loaded.set_param_by_name("arg0.words_8", (2, 0))
+    if device.emulated or device.arch != "sm_90":
+        with pytest.raises(errors.DeviceError, match="machine code for sm_90 GPUs"):
+            loaded.launch()
+    else:
+        loaded.launch()
+        assert listed(loaded.args["arg0"]["pointer_16"])[:3] == [0, 3, 0]

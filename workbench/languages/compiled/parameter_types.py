@@ -72,7 +72,7 @@ def _type_of(spelling: str, size: int, pointers: list[int]) -> CType:
     name = elided(spelling, _LONGEST_NAME) or f"{size} bytes"
     if size == 8 and pointers:
         return Pointer(name, 8, _ANY_POINTER.target, False) if spelling else _ANY_POINTER
-    if size in (1, 2, 4, 8):
+    if size in (1, 2, 4) or (size == 8 and not spelling):
         return Scalar(name, size, "uint")
     return Struct(name, size, tuple(_members(size, pointers)))
 

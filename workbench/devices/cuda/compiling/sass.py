@@ -74,6 +74,8 @@ def instructions_of(code: MachineCode) -> tuple[Instruction, ...]:
         options += ["--cuda-function-index", str(number)]
     text = _disassembled(code.image, *options)
     parsed = list(_parse(text, code.symbol, labels, _commented_places(code.ptx)))
+    if not parsed:
+        raise DeviceError(f"nvdisasm shows no instructions for '{code.symbol[:80]}'.")
     # The code is padded with a branch to itself, and then with NOPs.
     while parsed and (parsed[-1].text == "NOP" or _is_padding(parsed[-1], labels)):
         parsed.pop()
