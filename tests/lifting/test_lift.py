@@ -88,6 +88,8 @@ def test_an_error_comes_out_and_the_next_lift_works(cmd):
         wb.lift(lambda: cmd.launch() or 1 / 0)
     with pytest.raises(errors.CaptureError, match="wb.lift"), wb.capture():
         wb.lift(cmd.launch)
+    with pytest.raises(errors.DeviceError, match="wb.lift"):
+        wb.lift(lambda: wb.lift(cmd))
     with pytest.raises(errors.ArgumentTypeError, match="Pass the function itself"):
         wb.lift(None)
     assert factor(wb.lift(cmd)) == 2
@@ -105,6 +107,19 @@ def test_an_unchanged_triton_call_comes_with_its_source_and_can_be_tuned(tensors
     assert (lifted.bounds.grid[0], listed(lifted.args["out_ptr"])) == (2, listed(tensors[2]))
 
 
+@pytest.mark.triton
+@pytest.mark.torch
+def test_a_reinterpreted_tensor_keeps_its_type_when_the_lift_is_compiled_again(device):
+    kernels, triton = pytest.importorskip("triton_kernels"), pytest.importorskip("triton")
+    torch = pytest.importorskip("torch")
+    halves, out = torch.full((2, 64), 1.5, device=device.name).half()
+    x = triton.reinterpret(halves.view(torch.int16), triton.language.float16)
+    lifted = wb.lift(lambda: kernels.add[kernels.by_blocks](x, x, out, 64, BLOCK_SIZE=64))
+    lifted.set_config(wb.Config({"BLOCK_SIZE": 32}))
+    lifted.launch()
+    assert lifted.args["out_ptr"].tolist() == [3] * 64
+
+
 @pytest.mark.warp
 def test_a_warp_launch_is_lifted(device):
     wp = pytest.importorskip("warp")
@@ -118,3 +133,9 @@ def test_a_warp_launch_is_lifted(device):
     lifted.set_dim(4)
     lifted.launch()
     assert (listed(lifted.args["x"]), listed(x)) == ([2] * 4 + [1] * 4, [2] * 8)
+    if device.emulated:
+        with pytest.raises(errors.UnknownNameError, match="'twice' was run by its own library"):
+            wb.lift(lambda: wp.launch(twice, 8, [x], device="cpu"))
+        with wb.record() as log:
+            wp.launch(twice, 8, [x], device="cpu")
+        assert wb.lift(log[0]).deterministic

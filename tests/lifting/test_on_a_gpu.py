@@ -69,6 +69,27 @@ def test_constants_come_along_and_a_variable_that_does_not_is_noticed(xp):
         wb.lift(lambda: read((1,), (1,), (out, np.int32(1))))
 
 
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("__device__ int n; __global__ void k(int* out) { *out = ++n; }", "keeps state"),
+        ("__device__ int n = 5; __global__ void k(int* out) { *out = ++n; }", "other output"),
+    ],
+)
+def test_a_kernel_that_keeps_state_in_a_variable_is_refused(xp, source, words):
+    (kernel, _), out = raw_kernel(xp, source, "k"), xp.zeros(1, "i4")
+    with pytest.raises(errors.LiftError, match=words):
+        wb.lift(lambda: kernel((1,), (1,), (out,)))
+
+
+def test_a_replay_that_does_nothing_for_want_of_a_variable_is_refused(xp):
+    source = "__device__ int n; __global__ void k(int* out) { if (n) *out = 7; }"
+    (kernel, module), out = raw_kernel(xp, source, "k"), xp.full(1, 7, "i4")
+    xp.ndarray(1, "i4", module.get_global("n")).fill(1)
+    with pytest.raises(errors.LiftError, match="changed no memory"):
+        wb.lift(lambda: kernel((1,), (1,), (out,)))
+
+
 @pytest.mark.parametrize("warmed_up", [False, True])
 def test_a_number_that_looks_like_an_address_is_not_moved(xp, warmed_up):
     source = "struct P { long n; long* out; }; __global__ void keep(P p) { *p.out = p.n % 99991; }"

@@ -23,7 +23,7 @@ _TWO_BYTES = np.dtype("V2")
 
 
 class Origin(NamedTuple):
-    """The library of an array, "torch" or "warp", and its name for the dtype, if it has one."""
+    """An array's library, "torch", "triton" or "warp", and its name for the dtype, if any."""
 
     library: str
     dtype: str
@@ -34,6 +34,9 @@ class Origin(NamedTuple):
             return cls("torch", _dtype_name(array))
         if (warp := sys.modules.get("warp")) and isinstance(array, warp.array):
             return cls("warp", warp_arrays.public_name(array.dtype))
+        # triton.reinterpret wraps a tensor, to give it another type.
+        if isinstance(array, getattr(sys.modules.get("triton"), "TensorWrapper", ())):
+            return cls("triton", vars(array)["dtype"].name)
         return None
 
     def array(
@@ -41,6 +44,9 @@ class Origin(NamedTuple):
     ) -> Any:
         """Return the library's array over `data`, flat bytes."""
         library = import_module(self.library)
+        if self.library == "triton":
+            tensor = Origin("torch", f"int{8 * dtype.itemsize}").array(data, dtype, shape, view)
+            return library.reinterpret(tensor, library.language.dtype(self.dtype))
         if self.library == "warp":
             kind, whole = getattr(library, self.dtype), describe(data, "An array")
             assert whole

@@ -22,7 +22,7 @@ from workbench.languages.build import Build
 from workbench.languages.build_cache import BuildCache
 from workbench.languages.stages import Disassembly, Stages
 from workbench.languages.variables import VariableSet
-from workbench.model.launch.bounds import axes
+from workbench.model.launch.bounds import Bounds, axes
 from workbench.model.launch.buffer import Reference
 from workbench.model.launch.config import Config, Meta
 from workbench.model.launch.occupancy import multiprocessor
@@ -316,6 +316,10 @@ class Definition(ABC):
     def require_outside_autograd(self, references: Sequence[Reference]) -> None:
         """Refuse a forward launch that its library's differentiation would have to know of."""
         return None
+
+    def why_not(self, bounds: Bounds) -> str:
+        """Return the reason why the kernel cannot run with these sizes, if it has one."""
+        return ""
 
     def bounds_bytes(self, shape: tuple[int, ...], size: int) -> Any:
         """Return the bytes of the parameter that tells the kernel its work items."""

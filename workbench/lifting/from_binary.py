@@ -92,7 +92,9 @@ def _attempt(recorded: Recorded, targets: Targets) -> Attempt:
         launch.packet,
         pointers=list(targets),
         regions=[(run.start, *recorded.memory.contents(run)) for run in runs],
-        has_doubts=bool(_doubtful(recorded, targets)) or len(targets) < len(recorded.targets),
+        has_doubts=recorded.lacks_variables
+        or bool(_doubtful(recorded, targets))
+        or len(targets) < len(recorded.targets),
     )
 
 

@@ -30,7 +30,13 @@ def from_source(recorded: Recorded, original: LaunchState) -> LiftedLaunch:
     # The copies are from after any hook had run.
     config = original.config.replace(pre_hook=None)
     moved = portable.launch_on(
-        recorded.device, copies, original.build, config, original.request, original.derived
+        recorded.device,
+        copies,
+        original.build,
+        config,
+        original.request,
+        original.derived,
+        as_given=True,
     )
     for label, _ in memory_of(as_work(moved), "wb.lift").reached:
         raise LiftError(f"Argument '{label}' holds addresses, which lead to the program's memory.")

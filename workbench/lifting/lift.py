@@ -38,7 +38,7 @@ def lift(
     counted from 0. `wb.timeline(work).kernels` has the names.
 
     The launch owns a copy of the memory that the kernel was given, as it was just before. It is
-    replayed once, and raises `LiftError` with the reason unless it gives the original's output.
+    replayed, and raises `LiftError` with the reason unless it gives the original's output.
 
         cmd = wb.lift(step, "layer_norm")
         wb.profile(cmd), wb.save(cmd, "layer_norm.wbl")
@@ -46,13 +46,7 @@ def lift(
     if not isinstance(name, str):
         raise ArgumentTypeError(f"name must be part of a kernel's name, but got {brief(name)}.")
     occurrence = whole_number("occurrence", occurrence)
-    lifted = _lifted(work, name, occurrence)
-    if not lifted.deterministic:
-        warn(
-            f"Kernel '{lifted.kernel.name}' is not deterministic: its replays differ from each "
-            "other, and from the original by no more than that."
-        )
-    return live_objects.note(lifted)
+    return live_objects.note(_lifted(work, name, occurrence))
 
 
 def with_own_code(work: W) -> W | LiftedLaunch:
@@ -76,9 +70,15 @@ def _lifted(work: Runnable | Callable[[], object], name: str, occurrence: int) -
             device.executor.use_stream(None),
         ):
             try:
-                return _verified(recorded, process)
+                lifted = _verified(recorded, process)
             except LiftError as reason:
                 raise LiftError(f"Kernel '{recorded.name}' cannot be lifted. {reason}") from None
+    if not lifted.deterministic:
+        warn(
+            f"Kernel '{lifted.kernel.name}' is not deterministic: its replays differ from each "
+            "other, and from the original by no more than that."
+        )
+    return lifted
 
 
 def _record(device: Device, work: Runnable | Callable[[], object], recorder: Recorder) -> Recorded:

@@ -32,6 +32,7 @@ class Recorded(NamedTuple):
     name: str
     launch: RawLaunch
     binary: Binary | None
+    lacks_variables: bool
     targets: dict[int, Target]
     memory: MemoryCopies
     with_source: Callable[[], LaunchState] | None
@@ -117,16 +118,26 @@ class Recorder(Watcher):
             readable_names(intercepted.launch.symbol)[0],
             intercepted.launch,
             intercepted.binary,
+            intercepted.lacks_variables,
             {at: _typed(each, arrays, copies) for at, each in intercepted.targets.items()},
             copies,
             self._with_source,
         )
+
+    def _run_by_their_library(self) -> list[str]:
+        names = (state.call.name for states in self._latest.values() for state in states)
+        return [each for each in names if name_has(self._name, each, each)]
 
     def _why_none(self, unseen_graphs: int) -> str:
         if self._matches:
             reason = (
                 f"occurrence is {self._occurrence:,}, and counts from 0, but the name is that of "
                 f"only {count(self._matches, 'launch', 'launches')}."
+            )
+        elif self._device.emulated and (own := self._run_by_their_library()):
+            reason = (
+                f"Kernel '{own[0]}' was run by its own library, which the CPU device cannot stop. "
+                "Launch it with wb.launch, or lift its entry in wb.record()."
             )
         elif self._seen:
             reason = (

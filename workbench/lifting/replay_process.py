@@ -6,6 +6,7 @@ A pointer that was missed leads nowhere there. Here it would lead into the user'
 from __future__ import annotations
 
 import struct
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -35,7 +36,8 @@ _FAULT = (
 class Attempt(NamedTuple):
     """`pointers` are offsets in the packet. A region is its address, and its contents at both ends.
 
-    With `has_doubts`, some word may have been misread, so the replay has to show its work.
+    With `has_doubts`, a word may have been misread or a variable's value left behind, so the replay
+    has to show its work.
     """
 
     binary: Binary
@@ -112,24 +114,34 @@ def _verify(device: Device, attempt: Attempt) -> None:
         edges = sorted({*inside.values(), len(contents)})
         parts += [(position, slice(*pair)) for pair in pairwise(edges)]
     binary = attempt.binary
-    function = device.executor.load_binary(binary, signature_of("", binary.slots, ()))
-    call = Call(binary.symbol, function, attempt.bounds, attempt.shared_mem, bytes(packet), ())
-    launch = partial(device.executor.bind(call, None), call.packet)
     wholes = [whole for _, whole in placed]
     inner = [slice(at := part.address - whole.address, at + part.nbytes) for part, whole in placed]
 
-    def replay(contents: Contents) -> Contents:
+    def loaded() -> Callable[[], None]:
+        """Each load starts the code's variables anew."""
+        function = device.executor.load_binary(binary, signature_of("", binary.slots, ()))
+        call = Call(binary.symbol, function, attempt.bounds, attempt.shared_mem, bytes(packet), ())
+        return partial(device.executor.bind(call, None), call.packet)
+
+    def replay(contents: Contents, launch: Callable[[], None] | None = None) -> Contents:
         padded = [np.full(each.nbytes, _GUARD_BYTE, np.uint8) for each in wholes]
         for whole, part, data in zip(padded, inner, contents, strict=True):
             whole[part] = data
-        results = verification.replay(device, launch, wholes, padded)
+        results = verification.replay(device, launch or loaded(), wholes, padded)
         for whole, part in zip(results, inner, strict=True):
-            if (whole[: part.start] != _GUARD_BYTE).any():
+            if any(
+                (guard != _GUARD_BYTE).any() for guard in (whole[: part.start], whole[part.stop :])
+            ):
                 raise LiftError(_FAULT)
         return [whole[part] for whole, part in zip(results, inner, strict=True)]
 
     before, after = [each[1] for each in attempt.regions], [each[2] for each in attempt.regions]
-    verification.is_deterministic(replay, before, after)
+    if verification.is_deterministic(replay, before, after):
+        replay(before, launch := loaded())
+        if not verification.are_same(replay(before, launch), after):
+            raise LiftError(
+                "It keeps state in a __device__ variable, which a lift cannot put back."
+            )
     shows_nothing = attempt.has_doubts and verification.are_same(before, after)
     if shows_nothing and not verification.rewrites_a_part(replay, before, parts):
         raise LiftError(

@@ -1,5 +1,8 @@
 """Launches that are saved as machine code: Triton's, Warp's and lifted ones."""
 
+import json
+import zipfile
+
 import numpy as np
 import pytest
 from sources import SAMPLES, gpu_only, listed, marked
@@ -49,6 +52,35 @@ def test_a_warp_launch_is_saved_with_its_arrays(device, tmp_path):
     loaded = saved_and_loaded(log[0], tmp_path)
     assert (loaded.bounds.grid, loaded.args["by"]) == (log[0].bounds.grid, (2, 3))
     assert wb.to_numpy(loaded.args["x"]["data"]).sum() == 1800
+    for edit, words in (
+        (lambda: loaded.set_dim(600), "no other grid, and no dim"),
+        (lambda: loaded.set_grid(1), "made for a grid of"),
+        (lambda: setattr(loaded, "block_dim", 128), "compiled for a block of"),
+    ):
+        with pytest.raises(errors.InvalidLaunchError, match=words):
+            edit()
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "words"),
+    [
+        ("cubin", lambda text: text[:2000], "cut short"),
+        ("cubin", lambda text: "AAAA" * 500, "cut short"),
+        ("symbol", lambda text: "\ud800", "not that kernel's"),
+        ("slots", lambda slots: [*slots, [32, 8]], "not those of its cubin"),
+        ("registers", lambda count: 1000, "1,000 registers"),
+    ],
+)
+def test_damaged_machine_code_is_refused_when_it_is_loaded(tmp_path, name, change, words):
+    with zipfile.ZipFile(SAMPLES / "launch-v3-lifted.wbl") as old:
+        members = {each: old.read(each) for each in old.namelist()}
+    manifest = json.loads(members["manifest.json"])
+    manifest["kernels"][0][name] = change(manifest["kernels"][0][name])
+    with zipfile.ZipFile(tmp_path / "damaged.wbl", "w") as new:
+        for each, data in (members | {"manifest.json": json.dumps(manifest)}).items():
+            new.writestr(each, data)
+    with pytest.raises(errors.FormatError, match=words):
+        wb.load(tmp_path / "damaged.wbl")
 
 
 @marked(gpu_only)

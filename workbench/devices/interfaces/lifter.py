@@ -29,12 +29,14 @@ class Target(NamedTuple):
 class Intercepted:
     """A launch that is about to run. `targets` are by offset in its packet.
 
-    Once it has run, `binary` is its code, on a device that has such.
+    Once it has run, `binary` is its code, on a device that has such. It `lacks_variables` if some
+    variable of that code held a value that the binary does not start with.
     """
 
     launch: RawLaunch
     targets: dict[int, Target]
     binary: Binary | None = None
+    lacks_variables: bool = False
 
 
 class Watcher(ABC):

@@ -18,12 +18,15 @@ from workbench.devices.interfaces.function import Binary, Function
 from workbench.errors import ArgumentValueError, CompileError, DeviceError
 from workbench.languages.build import Build
 from workbench.languages.definition import Definition
+from workbench.model.launch.bounds import Bounds, Dim3, axes, dim3
 from workbench.model.launch.config import Config, Meta
 from workbench.model.launch.types import CType, Pointer
 from workbench.support.json_fields import Record, field, optional
+from workbench.support.text import extents
 
 FILE_TAG = "cubin"
 ALIGNMENT = 16
+_MOST_REGISTERS = 255
 _FOR_THE_COMPILER = "maxnreg", "num_stages", "ir_override"
 _FIXED = "the code is compiled already"
 
@@ -34,6 +37,7 @@ class CompiledDefinition(Definition):
 
     The code may rely on the addresses and integers in `multiples`, by label, being multiples of 16.
     It is `self_contained` once it has run in a process that had only its arguments' memory.
+    `fixed_block` and `fixed_grid` are sizes that the code, or an argument, was made for.
     """
 
     language = "cubin"
@@ -47,6 +51,8 @@ class CompiledDefinition(Definition):
     borrowed: Function | None = None
     multiples: frozenset[str] = frozenset()
     self_contained: bool = False
+    fixed_block: Dim3 | None = None
+    fixed_grid: Dim3 | None = None
 
     @property
     def runs_on(self) -> str:
@@ -76,6 +82,8 @@ class CompiledDefinition(Definition):
         return self.completed(Build(function, self.signature, ignored=ignored))
 
     def completed(self, build: Build) -> Build:
+        if self.binary and max(map(sum, self.binary.slots), default=0) > build.signature.size:
+            raise ValueError(f"the parameters of '{self.name}' are not those of its cubin")
         names = frozenset(label.partition(".")[0].partition("[")[0] for label in self.multiples)
         build.function.registers = self.registers
         return replace(build, specialized=names)
@@ -139,6 +147,16 @@ class CompiledDefinition(Definition):
             ctypes.c_void_p(value) if isinstance(ctype, Pointer) and type(value) is int else value
         )
 
+    def why_not(self, bounds: Bounds) -> str:
+        if self.fixed_block and bounds.block != self.fixed_block:
+            return f"its code is compiled for a block of {extents(self.fixed_block)} threads."
+        if self.fixed_grid and (bounds.knows_work or bounds.grid != self.fixed_grid):
+            return (
+                f"its arguments were made for a grid of {extents(self.fixed_grid)}, so it "
+                "takes no other grid, and no dim."
+            )
+        return ""
+
     def may_make_pointers(self) -> bool:
         return not self.self_contained
 
@@ -157,23 +175,34 @@ class CompiledDefinition(Definition):
             "cooperative": self.binary.cooperative,
             "multiples": sorted(self.multiples),
             "self_contained": self.self_contained,
+            "fixed_block": self.fixed_block,
+            "fixed_grid": self.fixed_grid,
             "cubin": base64.b64encode(self.binary.image).decode(),
         }
 
     @classmethod
     def from_record(cls, record: Record) -> CompiledDefinition:
+        from workbench.devices.cuda.compiling.cubin import require_kernel
+
         image = base64.b64decode(field(record, "cubin", str), validate=True)
         slots = tuple((int(offset), int(size)) for offset, size in field(record, "slots", list))
         symbol, cooperative = field(record, "symbol", str), field(record, "cooperative", bool)
+        registers = optional(record, "registers", int)
+        block, grid = (optional(record, name, list) for name in ("fixed_block", "fixed_grid"))
+        require_kernel(image, symbol)
+        if not 0 <= (registers or 0) <= _MOST_REGISTERS:
+            raise ValueError(f"a thread cannot have {registers:,} registers")
         return cls.of_record(
             record,
             full_name=field(record, "full_name", str),
             arch=field(record, "arch", str),
-            registers=optional(record, "registers", int),
+            registers=registers,
             static_shared_mem=field(record, "static_shared_mem", int),
             binary=Binary(image, symbol, slots, None, cooperative),
             multiples=frozenset(map(str, field(record, "multiples", list))),
             self_contained=field(record, "self_contained", bool),
+            fixed_block=dim3(axes("fixed_block", block)) if block else None,
+            fixed_grid=dim3(axes("fixed_grid", grid)) if grid else None,
         )
 
 

@@ -88,7 +88,7 @@ class Graph(Tabular):
         step, made = self.state.steps[position], list[LaunchState]()
         if isinstance(step, LaunchState):
             return KernelNode(step, self.state, position)
-        if not isinstance(step, ForeignKernel):
+        if not (isinstance(step, ForeignKernel) and self.state.executable):
             return step
 
         def call_on(memory: dict[int, Buffer | None]) -> Call:

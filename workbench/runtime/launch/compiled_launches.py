@@ -94,6 +94,9 @@ def with_fixed_code(launch: LaunchState) -> LaunchState:
         static_shared_mem=code.static_shared_mem,
         binary=code.binary,
         multiples=code.multiples,
+        fixed_block=call.bounds.block,
+        # Scratch memory is per block, and a flat launch has its work items in a parameter.
+        fixed_grid=call.bounds.grid if code.scratch or call.bounds.flat else None,
     )
     function = Function.described(signature, code.static_shared_mem, None, device.limits)
     build = kernel.completed(Build(function, signature, pending=True))

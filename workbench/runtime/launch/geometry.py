@@ -135,6 +135,8 @@ class _Planner:
             bounds = self._flat(block, cluster, cap)
         else:
             bounds = self._per_axis(block, cluster, cap)
+        if reason := self.kernel.why_not(bounds):
+            self._refuse(reason)
         shared_mem, functions = self._shared_mem(), self.functions
         self._refuse_misread_settings(prod(cluster))
         used = functions.read.difference(functions.implied) | self.used

@@ -178,14 +178,15 @@ class PortableLaunch(NamedTuple):
         config: Config,
         request: SizeRequest,
         derived: Mapping[str, Any] = MappingProxyType({}),
+        as_given: bool = False,
     ) -> Launch:
+        """Its arrays are those of `device.xp`, unless they are wanted `as_given`."""
         packet, references = bytearray(self.packet), []
         for label, offset, place, shift, writable in self.pointers:
             buffer = place.within(regions)
             packet[offset : offset + 8] = (buffer.address + shift).to_bytes(8, "little")
             references.append(Reference(label, offset, buffer.address + shift, buffer, writable))
-        # Importing PyTorch takes seconds, and only a hook would see the difference.
-        values = self.values_on(device, regions, as_given=config.pre_hook is not None)
+        values = self.values_on(device, regions, as_given)
         arguments = [
             Argument.within(bytes(packet), references, p, values[p.name]) for p in build.signature
         ]

@@ -310,7 +310,11 @@ class TrialRunner:
                 config = config.replace(pre_hook=partial(_call_hook, config.pre_hook))
             elif build.uses:
                 build.uses.require()
-            launch = portable.launch_on(device, self._used, build, config, request)
+            # Importing PyTorch takes seconds, and only a hook would see the difference.
+            has_hook = config.pre_hook is not None
+            launch = portable.launch_on(
+                device, self._used, build, config, request, as_given=has_hook
+            )
         except KernelFaultError:
             raise
         except WorkbenchError as error:

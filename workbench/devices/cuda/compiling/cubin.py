@@ -17,6 +17,7 @@ _SYMBOL_TABLES = ".symtab", ".nv.merc.symtab"
 _SYMBOL = struct.Struct("<IBBHQQ")
 _SECTION = struct.Struct("<I20xQQI")
 _INITIALIZED = b".nv.constant3", b".nv.global.init"
+_UNINITIALIZED, _UNNAMED = b".nv.global", (b"$", b"__unnamed")
 # The bits from 40 up of an address that the driver hands out.
 _ADDRESS_TOPS = range(0x70, 0x80)
 # The binding and type, memory space, section and value that the compiler gives an extern variable.
@@ -100,20 +101,36 @@ def symbol_number(image: bytes, symbol: str) -> int | None:
     return names.index(symbol.encode()) if symbol.encode() in names else None
 
 
-def with_initial_values(image: bytes, value_of: Callable[[bytes], bytes | None]) -> bytes:
+def require_kernel(image: bytes, symbol: str) -> None:
+    """Raise `ValueError` unless the image is a whole cubin with this symbol."""
+    try:
+        is_whole = image.startswith(b"\x7fELF") and symbol_number(image, symbol) is not None
+    except (struct.error, LookupError, OverflowError, ValueError):
+        is_whole = False
+    if not is_whole:
+        raise ValueError("the cubin is cut short, or is not that kernel's")
+
+
+def with_initial_values(
+    image: bytes, value_of: Callable[[bytes], bytes | None]
+) -> tuple[bytes, bool]:
     """Make constants, and variables that have an initializer, start with other values.
 
-    A value with an address in it would mean nothing elsewhere, and is left out.
+    A value with an address in it would mean nothing elsewhere, and a variable with no initializer
+    has no room for one. Also return whether any value was left out.
     """
-    sections, edited = _sections(image), bytearray(image)
+    sections, edited, left_out = _sections(image), bytearray(image), False
     homes = {n: each.offset for n, each in enumerate(sections) if each.name in _INITIALIZED}
+    zeroed = {n for n, each in enumerate(sections) if each.name == _UNINITIALIZED}
     for name, section, offset, size in _symbols(image, sections):
-        if section in homes and size and not name.startswith((b"$", b"__unnamed")):
+        if (section in homes or section in zeroed) and size and not name.startswith(_UNNAMED):
             value = value_of(name) or b""
             words = struct.unpack_from(f"<{len(value) // 8}Q", value)
-            if len(value) == size and not any(word >> 40 in _ADDRESS_TOPS for word in words):
+            if section in zeroed or any(word >> 40 in _ADDRESS_TOPS for word in words):
+                left_out = left_out or any(value)
+            elif len(value) == size:
                 edited[homes[section] + offset : homes[section] + offset + size] = value
-    return bytes(edited)
+    return bytes(edited), left_out
 
 
 def _figures(data: bytes) -> Iterator[tuple[int, int, int]]:

@@ -100,7 +100,8 @@ class _Stop:
         self._context.wait()
         launch, function = intercepted.launch, cast(CudaFunction, intercepted.launch.function)
         if self._image:
-            image = cubin.with_initial_values(self._image, _variable_reader(function))
+            read = _variable_reader(function)
+            image, intercepted.lacks_variables = cubin.with_initial_values(self._image, read)
             intercepted.binary = Binary(
                 image, launch.symbol, launch.slots, None, function.cooperative
             )
