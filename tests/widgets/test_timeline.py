@@ -33,7 +33,7 @@ def test_a_row_and_its_events_lead_to_each_other(user):
     assert "loss.backward()" in user.dom.select_one(".wb-event").text
     user.press("Lines")
     user.pick(user.dom.select("rect.wb-box.wb-grey[data-pick]")[0]["data-pick"], within="rect")
-    assert "cudaMemcpyAsync" in user.dom.select_one(".wb-event").text
+    assert "cuMemcpyHtoDAsync" in user.dom.select_one(".wb-event").text
     user.press("Zoom in")
     user.pick(user.dom.select("rect.wb-amber[data-pick]")[0]["data-pick"], within="rect")
     assert "tokens = text.cuda()" in user.dom.select_one("tr.wb-picked").text

@@ -9,7 +9,7 @@ from typing import TypeVar
 from workbench.devices import capture_rules
 from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import get_device
-from workbench.errors import ArgumentTypeError, LiftError, WorkbenchError, warn
+from workbench.errors import ArgumentTypeError, DeviceError, LiftError, WorkbenchError, warn
 from workbench.lifting.from_binary import from_binary
 from workbench.lifting.from_source import from_source
 from workbench.lifting.lifted_launch import LiftedLaunch
@@ -58,6 +58,8 @@ def with_own_code(work: W) -> W | LiftedLaunch:
 def _lifted(work: Runnable | Callable[[], object], name: str, occurrence: int) -> LiftedLaunch:
     if not isinstance(work, Runnable):
         require_plain_function(work, "wb.lift", "wb.lift(step, name)")
+    if any(isinstance(each, Recorder) for each in listeners.recorders):
+        raise DeviceError("Another wb.lift is running its code. Call this one before or after it.")
     device = work.device if isinstance(work, Runnable) else get_device()
     # The code itself may capture, so this is only a check.
     with capture_rules.outside_captures("wb.lift"):

@@ -180,7 +180,7 @@ def test_the_logged_packet_is_what_triton_gives_the_driver(tensors, monkeypatch)
     with wb.capture() as graph, monkeypatch.context() as patch:
         patch.setattr(triton.JITFunction, "run", run)
         calls()
-    assert not any(isinstance(node, wb.Launch) for node in graph.nodes)
+    assert {node.kernel.language for node in graph.nodes} == {"cubin"}
 
     def facts(step):
         return (

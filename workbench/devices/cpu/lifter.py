@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from workbench.devices.array_owners import allocation_of
 from workbench.devices.interfaces.function import Call, RawLaunch
 from workbench.devices.interfaces.lifter import Intercepted, Lifter, Target, Watcher
-from workbench.errors import DeviceError
 from workbench.model.launch.buffer import Buffer
 
 
@@ -18,8 +17,6 @@ class CpuLifter(Lifter):
 
     @contextmanager
     def watching(self, watcher: Watcher) -> Iterator[Callable[[], int]]:
-        if self._watcher:
-            raise DeviceError("wb.lift cannot run inside the code of another wb.lift.")
         self._watcher = watcher
         try:
             yield int
