@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from workbench import errors, teaching
+from workbench.benchmarking.bench import bench
 from workbench.debug.checking import check
 from workbench.debug.tracing import Trace, trace
 from workbench.devices.interfaces.device import Device
@@ -23,6 +24,8 @@ from workbench.model.launch.capture_mode import CaptureMode
 from workbench.model.launch.config import Config
 from workbench.model.launch.occupancy import Occupancy, occupancy
 from workbench.model.launch.packet import Packet
+from workbench.model.results.benchmark import Benchmark
+from workbench.model.results.benchmark_comparison import BenchmarkComparison
 from workbench.model.results.comparison import Comparison, compare
 from workbench.model.results.findings import Finding, Report
 from workbench.model.results.profile import Cause, Profile
@@ -61,6 +64,8 @@ __version__ = VERSION
 
 __all__ = [
     "Autotuned",
+    "Benchmark",
+    "BenchmarkComparison",
     "Bounds",
     "CaptureMode",
     "Cause",
@@ -86,6 +91,7 @@ __all__ = [
     "WorkbenchError",
     "WorkbenchWarning",
     "autotune",
+    "bench",
     "capture",
     "capture_begin",
     "capture_end",
@@ -126,6 +132,7 @@ def plot(
     A sweep has "ranking", "heatmap" (of the parameters `x` and `y`), "importance", "effects",
     "registers", "occupancy", "progress", "samples", "metrics" (`y` against `x`), "energy" and
     "roofline". A profile has "limits", "lines", "stalls", "instructions", "memory" and "roofline".
+    A benchmark has "time", "bandwidth", "flops" and "speedup", against the axis `x`.
     A timeline has "events", "kernels" and "idle".
     A launch has "bounds", "passes", "waves", "packet" and "occupancy". A graph has "graph" and
     "times". A trace has "elements", of its first warp. The first is the default. Raises

@@ -18,9 +18,8 @@ from workbench.formats.names import require_name
 from workbench.formats.options import UnusedOptionError
 from workbench.formats.saving import save
 from workbench.formats.sweep_set import SweepSet
+from workbench.model.results.benchmark import Benchmark
 from workbench.model.results.comparison import (
-    MARGIN,
-    NOISE,
     Comparison,
     DisjointError,
     compare,
@@ -29,6 +28,7 @@ from workbench.model.results.comparison import (
 from workbench.model.results.profile import Profile
 from workbench.model.results.sweep import RIGHT, UNKNOWN_DEVICE, Sweep
 from workbench.model.results.timeline import Timeline
+from workbench.model.stats.differences import MARGIN, NOISE
 from workbench.support.text import count
 
 REGRESSION = 1
@@ -39,7 +39,7 @@ def add_command(commands: Any) -> None:
         commands,
         "compare",
         _run,
-        "compare B with A config by config, or two profiles or timelines",
+        "compare B with A config by config, or two benchmarks, profiles or timelines",
         f"{REGRESSION} if B is slower, fails where A ran, or a sweep ended early, ",
     )
     parser.add_argument("a", type=Path, metavar="A", help="the baseline")
@@ -85,7 +85,7 @@ def _run(arguments: argparse.Namespace) -> int:
     try:
         files = _read_files(arguments, paths)
     except NoSweepError as error:
-        if not isinstance(error.found, Profile | Timeline):
+        if not isinstance(error.found, Profile | Timeline | Benchmark):
             raise
         return _of_two(arguments, paths)
     with step(arguments, "Comparing"):
@@ -112,12 +112,24 @@ def _run(arguments: argparse.Namespace) -> int:
 def _of_two(arguments: argparse.Namespace, paths: list[Path]) -> int:
     a, b, *more = (load(path, **file_commands.load_options(arguments)) for path in paths)
     if more or type(a) is not type(b):
-        raise ArgumentValueError("A profile or a timeline is compared with one other of its kind.")
+        raise ArgumentValueError(
+            "A benchmark, a profile or a timeline is compared with one other of its kind."
+        )
     comparison: Any = compare(a, b, margin=arguments.margin, noise=arguments.noise)
     print(printable(f"A: {paths[0]}\nB: {paths[1]}\n\n{comparison}\n"))
     if arguments.output:
         with file_commands.output_file(arguments, *paths) as output:
             save(comparison, output, "html")
+    if isinstance(a, Benchmark):
+        early = set(comparison.ended_early)
+        return _status(
+            arguments,
+            len(comparison.regressions),
+            len(comparison.missing),
+            early,
+            "entry",
+            "entries",
+        )
     if isinstance(a, Timeline):
         if empty := [
             path for path, x in zip(paths, (a, b), strict=True) if not len(x.events.on_gpu())
@@ -217,13 +229,19 @@ def _outcome(
     found: dict[str, Comparison],
     skipped: dict[str, str],
 ) -> int:
-    """Print the last line of a comparison, and return the exit status."""
     regressions = sum(len(each.regressions) for each in found.values())
     left_out = (t for label, s in files[0].sweeps.items() if label in skipped for t in s.trials)
     missing = sum(len(each.missing) for each in found.values())
     missing += sum(trial.status in RIGHT for trial in left_out)
     early = {side for each in found.values() for side in each.ended_early}
     early |= {side for side, file in zip("AB", files, strict=False) if file.damaged}
+    return _status(arguments, regressions, missing, early, "config")
+
+
+def _status(
+    arguments: argparse.Namespace, regressions: int, missing: int, early: set[str], *noun: str
+) -> int:
+    """Print the last line of a comparison, and return the exit status."""
     incomplete = bool(early) and not arguments.allow_partial
     failures = [f"{count(regressions, 'regression')}."] if regressions else []
     if incomplete:
@@ -231,6 +249,6 @@ def _outcome(
             f"Not passed: {' and '.join(sorted(early))} may be incomplete. Finish the sweep, or "
             "pass --allow-partial to judge only what is there."
         )
-    lacks = [f"B lacks {count(missing, 'config')} that ran in A."] if missing else []
+    lacks = [f"B lacks {count(missing, *noun)} that ran in A."] if missing else []
     print(*(failures or ["No regression."]), *lacks)
     return REGRESSION if failures or (missing and arguments.require_all) else 0

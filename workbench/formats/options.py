@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +25,15 @@ _USES = {
     "status": "names a column of a table",
 }
 OPTION_NAMES = tuple(_USES)
+_RATE = re.compile(r"([kKMGTP]?)(i?)(?:(B/s|BPS|Bps)|(?i:flops?(?:/s)?))")
+
+
+def rate_named(word: object) -> tuple[str, float] | None:
+    """Return what a unit such as "GB/s" or "TFLOPS" is a rate of, and its size."""
+    if not (isinstance(word, str) and (found := _RATE.fullmatch(word.strip()))):
+        return None
+    size = (1024.0 if found[2] else 1000.0) ** "_kmgtp".index(found[1].lower() or "_")
+    return "bytes_per_second" if found[3] else "flops_per_second", size
 
 
 class UnusedOptionError(ArgumentValueError):
@@ -53,8 +63,11 @@ class LoadOptions:
             if self.status is None:
                 raise ArgumentValueError("ok= needs status= with the name of its column.")
             self.ok = list(self.ok) if isinstance(self.ok, list | tuple | set) else [self.ok]
-        if self.unit is not None and unit_named(self.unit) is None:
-            raise ArgumentValueError(f"unit must be {UNITS}, but got {brief(self.unit)}.")
+        if self.unit is not None and not (unit_named(self.unit) or rate_named(self.unit)):
+            raise ArgumentValueError(
+                f'unit must be {UNITS}, or for a benchmark a rate such as "GB/s" or "TFLOPS", but '
+                f"got {brief(self.unit)}."
+            )
         if self.decimal not in (None, ".", ","):
             raise ArgumentValueError(f'decimal must be "." or ",", but got {brief(self.decimal)}.')
         if (given := self.parameters) is not None:
@@ -67,6 +80,8 @@ class LoadOptions:
 
     def allow(self, name: str, kind: str, *usable: str) -> None:
         """Refuse any option that was given but is not `usable` for this `kind` of file."""
+        if "unit" in usable and kind != "a benchmark" and rate_named(self.unit):
+            raise ArgumentValueError(f"'{name}' is {kind}, whose unit must be {UNITS}.")
         for option, use in _USES.items():
             if option not in usable and getattr(self, option) is not None:
                 error = UnusedOptionError(

@@ -6,6 +6,9 @@ on first use.
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -40,6 +43,16 @@ class Tabular(Displayable):
     def to_frame(self) -> pd.DataFrame:
         """Return the contents as a pandas DataFrame. Times are in seconds."""
         return _presenter(self).frame()
+
+
+@contextmanager
+def previewing(so_far: Callable[[], Displayable], shown: bool) -> Iterator[Callable[[], None]]:
+    """Give a function that shows, in a notebook, a result that is still being made."""
+    if not (shown and "ipykernel" in sys.modules):
+        yield lambda: None
+        return
+    with _presenter(so_far()).previewing(so_far) as update:
+        yield update
 
 
 def report_text(subject: Displayable) -> str:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import pkgutil
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -130,6 +131,15 @@ class Presenter(Generic[T]):
         from workbench.widgets.display import display_panel
 
         display_panel(lambda: self.with_files(self.panel()), self.printed)
+
+    def preview_panel(self) -> Part:
+        """Return what is drawn, with no controls, while the subject is still being made."""
+        return self.panel()
+
+    def previewing(self, so_far: Callable[[], T]) -> AbstractContextManager[Callable[[], None]]:
+        from workbench.widgets.display import previewing
+
+        return previewing(lambda: type(self)(so_far()).preview_panel())
 
     # The lists of `wb.show()`.
 

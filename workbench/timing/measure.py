@@ -10,17 +10,19 @@ from dataclasses import replace
 from numbers import Real
 
 from workbench.devices import capture_rules
+from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.timer import Restore, Timer
+from workbench.devices.selection import get_device
 from workbench.errors import ArgumentValueError
 from workbench.model.launch.config import Meta
-from workbench.model.results.diagnostics import Diagnostic, DiagnosticKind
-from workbench.model.results.timing import EMULATION_NOTE, NO_CACHE, TENSOR_CORES, Timing
+from workbench.model.results.timing import EMULATION_NOTE, HOST_TIME_NOTE, TENSOR_CORES, Timing
 from workbench.runtime.kernel import Kernel
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.memory.snapshot import Snapshot, memory_of, preserved
-from workbench.runtime.work import Runnable, Work, as_work
+from workbench.runtime.work import Runnable, Work, as_work, require_plain_function
 from workbench.support.text import brief
 from workbench.timing import sampling, stopping_rule
+from workbench.timing.callables import CallTimer, warm_up
 from workbench.timing.energy import energy_of
 
 _WARM_UP_RUNS, _WARM_UP_SECONDS = 7, 0.02
@@ -28,13 +30,19 @@ _PEAK_TOLERANCE = 1.05
 _FEWEST_NODE_RUNS, _MOST_NODE_RUNS, _NODE_SECONDS = 4, 32, 0.05
 
 
-@capture_rules.outside_captures("wb.measure")
 def measure(
-    work: Runnable, cache: str = "hot", *, restore: bool = True, energy: bool = False
+    work: Runnable | Callable[[], object],
+    cache: str = "hot",
+    *,
+    restore: bool = True,
+    energy: bool = False,
 ) -> Timing:
     """Time a launch or a graph on its device, in seconds, and leave its arrays as they were.
 
-    Every run starts from the same data. With `restore=False`, each goes on from what the last one
+    A function with no arguments is simply called many times, whatever library it uses. Its timing
+    has its work's device time on all streams, and apart from that its `host` and `elapsed` times.
+
+    A launch's runs start from the same data. With `restore=False`, each goes on from what the last
     left. With `cache="cold"`, a GPU's L2 cache is emptied before each run, and with "dirty" it
     is filled with other writes. That, restoring and hooks are outside the timed span.
 
@@ -45,11 +53,38 @@ def measure(
         timing = wb.measure(cmd)
         timing.median, timing.interval, timing.warnings
     """
-    return _measure(as_work(work, "wb.measure"), cache, restore, energy)
+    sampling.check_cache(cache)
+    with capture_rules.outside_captures("wb.measure"):
+        if isinstance(work, Runnable):
+            return _measure(as_work(work), cache, restore, energy)
+    require_plain_function(work, "wb.measure", "wb.measure(step)")
+    return _measure_calls(get_device(), work, cache, energy)
+
+
+def _measure_calls(device: Device, call: Callable[[], object], cache: str, energy: bool) -> Timing:
+    if energy:
+        device.timer.require_energy()
+    warm_up(device, call)
+    seen = [device.timer.conditions()]
+    timer = CallTimer(device, call, cache, "wb.measure")
+    samples = _samples(timer.sample)
+    seen.append(device.timer.conditions())
+    return Timing(
+        samples,
+        timer.host,
+        timer.method if device.emulated else f"{timer.method}, with {cache} L2",
+        device.emulated,
+        (
+            *(sampling.emulation_warnings(HOST_TIME_NOTE, cache) if device.emulated else ()),
+            *sampling.condition_warnings(seen),
+            *(() if device.emulated else stopping_rule.sample_warnings(samples)),
+        ),
+        energy=timer.energy() if energy else None,
+        elapsed=timer.elapsed,
+    )
 
 
 def _measure(work: Work, cache: str, restore: bool, energy: bool) -> Timing:
-    sampling.check_cache(cache)
     work.require_steps()
     device = work.device
     timer = device.timer
@@ -80,9 +115,7 @@ def _measure(work: Work, cache: str, restore: bool, energy: bool) -> Timing:
     )
     if device.emulated:
         work.keep_times(nodes, ())
-        notes = [] if cache == "hot" else [NO_CACHE]
-        emulated = Diagnostic(DiagnosticKind.EMULATED, f"This is {EMULATION_NOTE}.")
-        return replace(timing, warnings=(emulated, *notes))
+        return replace(timing, warnings=sampling.emulation_warnings(EMULATION_NOTE, cache))
     precision = precision_of(work)
     warnings = (
         *sampling.condition_warnings(seen),

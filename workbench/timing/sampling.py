@@ -7,7 +7,8 @@ from typing import Any
 
 from workbench.devices.interfaces.timer import MAX_REPEATS, Conditions, Restore
 from workbench.errors import ArgumentTypeError, ArgumentValueError
-from workbench.model.results.timing import CACHES
+from workbench.model.results.diagnostics import Diagnostic, DiagnosticKind
+from workbench.model.results.timing import CACHES, NO_CACHE
 from workbench.runtime.work import Work
 from workbench.support.text import brief
 
@@ -63,6 +64,12 @@ def sampler(
         return bare()
 
     return hooked
+
+
+def emulation_warnings(note: str, cache: str) -> tuple[str, ...]:
+    """Return the labels of a time from the CPU device."""
+    label = Diagnostic(DiagnosticKind.EMULATED, f"This is {note}.")
+    return (label,) if cache == "hot" else (label, NO_CACHE)
 
 
 def condition_warnings(seen: Sequence[Conditions]) -> list[str]:

@@ -46,7 +46,7 @@ class CpuTracer(Tracer):
         return self._log.noting(kind, name, facts) if self._log else nullcontext()
 
     @contextmanager
-    def recording(self, lines: bool) -> Iterator[RecordedEvents]:
+    def recording(self, lines: bool, tool: str) -> Iterator[RecordedEvents]:
         result = RecordedEvents()
         self._log = log = _Log(lines)
         try:

@@ -50,6 +50,17 @@ class Timer(ABC):
     def each_node(self, graph: DeviceGraph, cache: str) -> Callable[[], list[float]]:
         """Return a function that runs the graph's nodes in turn, and gives the time of each."""
 
+    def queued(self, run: Callable[[], None], cache: str, repeats: int) -> float | None:
+        """Return the mean time of what `run` queues, with the host's own time left out.
+
+        That is None if `run` waited for the device.
+        """
+        raise NotImplementedError
+
+    def energy_of_calls(self, batch: Callable[[], None]) -> float:
+        """Return the joules of one call of `batch`, which must take about 10 ms."""
+        raise NotImplementedError
+
     def cache_setter(self, cache: str) -> Callable[[], None]:
         """Return a function that leaves the cache "cold" or "dirty", or does nothing for "hot"."""
         return lambda: None

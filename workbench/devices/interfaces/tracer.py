@@ -25,8 +25,9 @@ class RecordedEvents:
 
 class Tracer(ABC):
     @abstractmethod
-    def recording(self, lines: bool) -> AbstractContextManager[RecordedEvents]:
+    def recording(self, lines: bool, tool: str) -> AbstractContextManager[RecordedEvents]:
         """Record all threads. With `lines`, each call gets the user's file and line.
 
         It waits for queued work at both ends, and raises `DeviceError` if any event was lost.
+        `tool` is what other profilers are told to wait for.
         """

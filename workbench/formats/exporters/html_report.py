@@ -6,6 +6,8 @@ from typing import BinaryIO
 
 from workbench.formats import registry
 from workbench.model.display import Displayable, report_text
+from workbench.model.results.benchmark import Benchmark
+from workbench.model.results.benchmark_comparison import BenchmarkComparison
 from workbench.model.results.comparison import Comparison
 from workbench.model.results.profile import Profile
 from workbench.model.results.profile_comparison import ProfileComparison
@@ -23,7 +25,14 @@ WRITER = registry.register_writer(
     registry.Writer(
         "html",
         "a report",
-        Sweep | Comparison | Profile | ProfileComparison | Timeline | TimelineComparison,
+        Sweep
+        | Comparison
+        | Profile
+        | ProfileComparison
+        | Timeline
+        | TimelineComparison
+        | Benchmark
+        | BenchmarkComparison,
         _write,
         (".html", ".htm"),
     )

@@ -13,6 +13,8 @@ from typing import Any, overload
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.model.display import Tabular
 from workbench.model.launch.config import Config
+from workbench.model.results.benchmark import Benchmark, Entry
+from workbench.model.results.benchmark_comparison import BenchmarkComparison
 from workbench.model.results.diagnostics import DiagnosticKind, casts_doubt, remark, without
 from workbench.model.results.portability import Portability, portability
 from workbench.model.results.profile import Profile
@@ -21,11 +23,16 @@ from workbench.model.results.sweep import RIGHT, UNKNOWN_DEVICE, UNKNOWN_KERNEL,
 from workbench.model.results.timeline import Timeline
 from workbench.model.results.timeline_comparison import TimelineComparison
 from workbench.model.results.timing import EMULATION_NOTE, Timing
-from workbench.model.stats.differences import VERDICTS, Difference, Estimate, Thresholds
+from workbench.model.stats.differences import (
+    MARGIN,
+    NOISE,
+    VERDICTS,
+    Difference,
+    Estimate,
+    Thresholds,
+)
 from workbench.model.stats.pooling import allowing_for_scatter, typical_interval
 from workbench.support.text import brief, count, rounded, setting
-
-MARGIN, NOISE = 0.02, 0.1
 
 Key = tuple[Any, ...]
 
@@ -120,6 +127,29 @@ def compare(
 
 @overload
 def compare(
+    a: Benchmark,
+    b: Benchmark,
+    *,
+    margin: float = ...,
+    noise: float = ...,
+    names: Sequence[str] | None = ...,
+) -> BenchmarkComparison: ...
+
+
+@overload
+def compare(
+    a: Timing,
+    b: Timing,
+    c: Timing,
+    /,
+    *more: Timing,
+    margin: float = ...,
+    names: Sequence[str] | None = ...,
+) -> Benchmark: ...
+
+
+@overload
+def compare(
     a: Sweep | Timing,
     b: Sweep | Timing,
     *more: Sweep,
@@ -132,11 +162,11 @@ def compare(
 def compare(
     a: Any,
     b: Any,
-    *more: Sweep,
+    *more: Any,
     margin: float = MARGIN,
     noise: float = NOISE,
     names: Sequence[str] | None = None,
-) -> Comparison | ProfileComparison | TimelineComparison:
+) -> Comparison | ProfileComparison | TimelineComparison | BenchmarkComparison | Benchmark:
     """Say whether B is "faster" or "slower" than A, the "same", or "undecided" by the noise.
 
     Sweeps are compared config by config and as a whole, and also give a portability table, in which
@@ -144,7 +174,8 @@ def compare(
     ratio is taken to be uncertain by `noise`. Both are fractions.
 
     Two profiles are set side by side, with the reason why one is faster. Two timelines give the
-    kernels that came, went or changed.
+    kernels that came, went or changed, and two benchmarks the entries that did. Three or more
+    timings are ranked, as a `Benchmark` of one point.
 
         wb.compare(before, after).regressions
         wb.compare(on_a100, on_h100, on_l4).portability
@@ -163,20 +194,23 @@ def compare(
     if isinstance(a, Profile) and isinstance(b, Profile) and not more:
         first, second = names or "AB"
         return ProfileComparison(a, b, (first, second), margin)
-    if isinstance(a, Timeline) and isinstance(b, Timeline) and not more:
-        if a.emulated != b.emulated:
-            raise ArgumentValueError(f"Only one side has {EMULATION_NOTE}.")
-        first, second = names or "AB"
-        return TimelineComparison(a, b, (first, second), margin + noise)
+    kinds, thresholds = {type(each) for each in subjects}, Thresholds(margin, noise)
     sweeps = [each for each in subjects if isinstance(each, Sweep)]
-    thresholds = Thresholds(margin, noise)
-    if len(sweeps) < len(subjects) and (more or not all(isinstance(x, Timing) for x in subjects)):
+    if kinds not in ({Sweep}, {Timing}) and (more or kinds not in ({Timeline}, {Benchmark})):
         raise ArgumentTypeError(
-            "wb.compare needs two timings, profiles or timelines, or two or more sweeps, but got "
-            f"{', '.join(type(each).__name__ for each in subjects)}. Open files with wb.load."
+            "wb.compare needs two profiles, timelines or benchmarks, or two or more timings or "
+            f"sweeps, but got {', '.join(type(each).__name__ for each in subjects)}. "
+            "Open files with wb.load."
         )
     if len({each.emulated for each in subjects}) > 1:
         raise ArgumentValueError(f"Only one side has {EMULATION_NOTE}.")
+    if isinstance(a, Timeline | Benchmark):
+        first, second = names or "AB"
+        if isinstance(a, Benchmark):
+            return BenchmarkComparison(a, b, (first, second), thresholds)
+        return TimelineComparison(a, b, (first, second), margin + noise)
+    if more and not sweeps:
+        return _ranked(subjects, names or list(map(letter, range(len(subjects)))), margin)
     notes: list[str] = [remark(f"Times are {EMULATION_NOTE}.")] if a.emulated else []
     if sweeps:
         return _of_sweeps(sweeps, tuple(names or _names(sweeps)), thresholds, notes)
@@ -188,6 +222,27 @@ def compare(
     return Comparison(
         tuple(names or "AB"), (difference,), margin, tuple(notes), None, subjects, *overall
     )
+
+
+def _ranked(timings: Sequence[Timing], names: Sequence[str], margin: float) -> Benchmark:
+    def entry(name: str, timing: Timing) -> Entry:
+        rates = "elapsed", "bytes_per_second", "flops_per_second"
+        known = {each: value for each in rates if (value := getattr(timing, each)) is not None}
+        return Entry(
+            {},
+            name,
+            "ok",
+            "",
+            timing.median,
+            timing.samples,
+            host=timing.host,
+            method=timing.method,
+            **known,
+        )
+
+    notes = [remark("Answers were not checked."), *_inherited_warnings(timings)]
+    entries = tuple(map(entry, names, timings))
+    return Benchmark(entries, emulated=timings[0].emulated, warnings=tuple(notes), margin=margin)
 
 
 def letter(place: int) -> str:

@@ -14,6 +14,7 @@ NO_CACHE = remark("cache= has no effect: the CPU device does not model a cache."
 TENSOR_CORES = "tensor cores"
 CACHES = ("hot", "cold", "dirty")
 EMULATION_NOTE = "emulation time on the CPU device, not GPU time"
+HOST_TIME_NOTE = "host time on the CPU device, not GPU time"
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,7 +24,8 @@ class Timing(Displayable):
     `bytes` and `flops` are what the kernel declared. The peaks are what this GPU was measured to
     do in a large copy, and in multiply-adds of `precision`. Each is None where it is not known.
     For a graph, `nodes` has the median time of each node, when they run one at a time.
-    `energy` is the joules of one run, if that was asked for.
+    `energy` is the joules of one run, if that was asked for. For a function, `elapsed` is the
+    time from its call, on an idle device, until its work is done.
     """
 
     samples: tuple[float, ...]
@@ -38,6 +40,7 @@ class Timing(Displayable):
     precision: str = "float32"
     nodes: tuple[float, ...] = ()
     energy: float | None = None
+    elapsed: float | None = None
 
     @property
     def median(self) -> float:
@@ -73,7 +76,9 @@ class Timing(Displayable):
         if self.energy is not None:
             parts.append(joules(self.energy))
         if self.emulated:
-            parts.append(EMULATION_NOTE)
+            parts.append(EMULATION_NOTE if self.elapsed is None else HOST_TIME_NOTE)
+        elif self.elapsed is not None:
+            parts.append(f"host {duration(self.host)}, elapsed {duration(self.elapsed)}")
         others = without(DiagnosticKind.EMULATED, self.warnings)
         return "\n".join([f"Timing({'; '.join(parts)})", *others])
 

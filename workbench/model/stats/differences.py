@@ -11,6 +11,8 @@ from workbench.model.results.sweep import RIGHT, Trial
 from workbench.model.stats.intervals import median_interval
 
 VERDICTS = ("slower", "faster", "undecided", "same")
+# The defaults of `Thresholds`.
+MARGIN, NOISE = 0.02, 0.1
 # With fewer, the samples' own range says little about the next one.
 _MIN_SAMPLES = 3
 # Seconds. The gap between two kernels can shift by this much for a whole run, unseen in samples.

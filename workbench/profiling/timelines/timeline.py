@@ -96,7 +96,7 @@ def _recorded(device: Device, lines: bool, ops: bool) -> Iterator[Timeline]:
             if not isinstance(observer, str):
                 stack.enter_context(torch_ops.recorded(observer, on_host))
             stack.enter_context(nvtx_ranges.recorded(on_host))
-            recording = stack.enter_context(device.tracer.recording(lines))
+            recording = stack.enter_context(device.tracer.recording(lines, "wb.timeline"))
             yield result
     finally:
         _recording.clear()

@@ -42,19 +42,21 @@ def progress_bar(
 
 
 @contextmanager
-def counting_bar(doing: str, total: int, shown: bool) -> Iterator[Callable[[int], object]]:
-    """Give a function to call with the number of configs that have just been done."""
+def counting_bar(
+    doing: str, total: int, shown: bool, unit: str = "config"
+) -> Iterator[Callable[[int], object]]:
+    """Give a function to call with the number that have just been done."""
     if not (shown and total):
         yield lambda done: None
         return
-    with _bar(doing, total) as bar:
+    with _bar(doing, total, unit) as bar:
         yield bar.update
 
 
-def _bar(description: str, total: int) -> Any:
+def _bar(description: str, total: int, unit: str = "config") -> Any:
     from tqdm import tqdm
 
     # A notebook paints standard error red, and keeps whatever is left on it.
     notebook = "ipykernel" in sys.modules
     style = {"file": sys.stdout, "delay": 2, "leave": False} if notebook else {}
-    return tqdm(desc=description, total=total, unit="config", **style)
+    return tqdm(desc=description, total=total, unit=unit, **style)

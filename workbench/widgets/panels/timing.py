@@ -22,13 +22,14 @@ class TimingView(Part):
         shown = [("95% interval", f"{low} to {high}")]
         if not emulated:
             shown.append(("host time", duration(timing.host)))
+            if timing.elapsed is not None:
+                shown.append(("elapsed time", duration(timing.elapsed)))
         for value, share in rates(timing):
             shown.append((share or ("emulated rate" if emulated else "rate"), value))
         where = timed_on("", emulated) if emulated else ""
         yield title("Timing", "", count(len(timing.samples), "sample"), where)
-        yield headline(
-            Verdict(f"A run takes {median} {'in emulation' if emulated else 'on the GPU'}.")
-        )
+        on_cpu = "in emulation" if timing.elapsed is None else "of host time"
+        yield headline(Verdict(f"A run takes {median} {on_cpu if emulated else 'on the GPU'}."))
         yield key_values(shown)
         yield warnings(without(DiagnosticKind.EMULATED, timing.warnings))
         yield page.plot("samples", [samples(timing)])

@@ -41,6 +41,8 @@ _WORDS = _STAMPS_A_RUN * MAX_REPEATS
 # Longer than the time slice after which a GPU turns to another process that has work for it.
 _WATCH_NS = 3_000_000
 _TAKEN_AWAY_NS = 50_000
+# The gate opens by itself a little after this.
+_GATE_SECONDS = 0.09
 _BATCH_SECONDS, _MOST_RUNS_IN_A_GRAPH = 0.01, 256
 
 
@@ -115,6 +117,35 @@ class CudaTimer(Timer):
         start, launches = self._graph_start(), partial(queue, partial(work.launch, None))
         return lambda: max(self._sample(launches, repeats) - start, 0)
 
+    def queued(self, run: Callable[[], None], cache: str, repeats: int) -> float | None:
+        zeros, gap, host = None if cache == "hot" else self._zeros(), self._direct_gap, 0.0
+
+        def queue() -> None:
+            nonlocal host
+            began = time.perf_counter()
+            for repeat in range(repeats):
+                self._flush(zeros, cache)
+                self._stamped(repeat, run)
+            host = time.perf_counter() - began
+
+        seconds = self._sample(queue, repeats)
+        return max(seconds - gap, 0) if host < _GATE_SECONDS else None
+
+    @cached_property
+    def _direct_gap(self) -> float:
+        """How much longer a kernel takes between stamps on a stream than between a graph's."""
+        with self._in_use():
+            kernel = partial(self._tools.launch, "stamp", 1, 1, self._stamps.ptr + 8 * (_WORDS - 1))
+
+        def queue() -> None:
+            for repeat in range(repeats):
+                self._stamped(repeat, kernel)
+
+        repeats = MAX_REPEATS - 1
+        graph = self._captured(queue)
+        gaps = (self._sample(queue, repeats) - self._sample(graph, repeats) for _ in range(9))
+        return statistics.median(gaps)
+
     def _restore(self, restores: Sequence[Restore]) -> None:
         for live, saved in restores:
             size = live.nbytes
@@ -148,6 +179,10 @@ class CudaTimer(Timer):
             whole = self._energy_in_a_loop(restores, run, seconds + restoring)
             overhead = self._energy_in_a_loop(restores, None, restoring) if restores else 0
         return max(whole - overhead, 0)
+
+    def energy_of_calls(self, batch: Callable[[], None]) -> float:
+        with self._in_use():
+            return energy_of_batch(batch, self.monitor.joules)
 
     def _energy_in_a_loop(
         self, restores: Sequence[Restore], run: Callable[[], None] | None, seconds: float

@@ -28,9 +28,9 @@ class CudaTracer(Tracer):
         self._context = context
 
     @contextmanager
-    def recording(self, lines: bool) -> Iterator[RecordedEvents]:
+    def recording(self, lines: bool, tool: str) -> Iterator[RecordedEvents]:
         result, texts = RecordedEvents(), Texts()
-        with library.in_use("wb.timeline") as cupti:
+        with library.in_use(tool) as cupti:
             with ExitStack() as stack:
                 with library.starting("Recording"):
                     _reset_the_clock(cupti)

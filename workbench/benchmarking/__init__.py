@@ -1,0 +1,1 @@
+"""Checks and times several implementations of one function, over problem sizes."""

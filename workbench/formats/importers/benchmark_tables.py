@@ -1,0 +1,150 @@
+"""Benchmarks as tables: the CSV of Triton's `perf_report`, and our own."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+from workbench.errors import FormatError
+from workbench.formats import registry
+from workbench.formats.benchmark_file import checked
+from workbench.formats.importers.common.durations import unit_named
+from workbench.formats.importers.tables import cells
+from workbench.formats.importers.tables.parsing import ParsedTable
+from workbench.formats.importers.tables.times import decimal_of
+from workbench.formats.options import LoadOptions, rate_named
+from workbench.model import live_objects
+from workbench.model.results.benchmark import Benchmark, Entry
+from workbench.model.results.diagnostics import remark
+from workbench.model.results.points import Point
+from workbench.model.stats.differences import NOISE
+
+_WITH_UNIT = re.compile(r"(.+?) \((.*)\)")
+# A column with such a name is a statistic of one kernel, and no implementation.
+_STATISTIC = re.compile(
+    r"\b(time|latency|duration|runtime|elapsed|mean|median|avg|average|min|max|std\w*|total|"
+    r"compile|[cg]pu|host|device|wall|bandwidth|throughput|p\d+)\b",
+    re.I,
+)
+_OUR_COLUMNS = "implementation", "status", "time", "relative", "error"
+_OUR_FIGURES = "time", "error", "host", "elapsed", "bytes_per_second", "flops_per_second"
+
+
+@registry.table_readers.register("the CSV of Triton's perf_report", priority=0)
+def read_perf_report(table: ParsedTable, options: LoadOptions) -> Benchmark | None:
+    """Its columns are the axes, and then "name (unit)" for each implementation.
+
+    Triton before 3.4 writes no unit, so that has to be given.
+    """
+    if options.time or options.status or not (lines := _lines(table, options)):
+        return None
+    options.allow(table.name, "a benchmark", "unit", "parameters", "decimal")
+    label = options.unit or _unit_in(next(iter(lines)))
+    if (unit := _unit(label)) is None:
+        raise FormatError(
+            f"'{table.name}' has figures in {label!r}, which is no unit of time, bytes a second or "
+            'FLOP/s. Pass unit=, such as "ms", "GB/s" or "TFLOPS".'
+        )
+    if options.unit and _unit(stated := _unit_in(next(iter(lines)))) not in (None, unit):
+        raise FormatError(f"'{table.name}' has figures in {stated}, but unit= is {label!r}.")
+    decimal, entries = options.decimal or decimal_of(table, next(iter(lines))), []
+    for row, point in enumerate(
+        _points(table, [x for x in table.columns if x not in lines], decimal)
+    ):
+        for column, name in lines.items():
+            value = cells.value(cell := table.columns[column][row], decimal)
+            if not (type(value) in (int, float) or cells.is_blank(cell)):
+                raise table.error(row, column, "is no number.")
+            if not cells.is_blank(cell) and 0 < value < math.inf:
+                figures: Any = {unit[0]: value * unit[1]}
+                entries.append(Entry(point, name, "ok", **figures))
+            else:
+                entries.append(Entry(point, name, "invalid", "The file has no figure for it."))
+    if table.rows and not table.ends_in_newline:
+        raise table.error(-1, list(lines)[-1], "may be cut short. Delete the row, or end its line.")
+    notes = f"Its answers were not checked. With no samples, figures within {NOISE:.0%} are a tie."
+    return _benchmark(table, entries, warnings=(remark(notes),))
+
+
+def _unit_in(column: str) -> str:
+    found = _WITH_UNIT.fullmatch(column)
+    inner = _WITH_UNIT.fullmatch(found[2]) if found else None
+    return (inner or found)[2] if found else ""
+
+
+def _unit(label: str) -> tuple[str, float] | None:
+    """Return the field of an entry that a unit is for, and its size."""
+    seconds = unit_named(label)
+    return ("time", seconds) if seconds else rate_named(label)
+
+
+def _lines(table: ParsedTable, options: LoadOptions) -> dict[str, str]:
+    """Return each implementation's name by its column, or nothing for another kind of table."""
+    names = list(table.columns)
+    given = [table.find(name, "parameters") for name in options.parameters or ()]
+    if (label := re.search(r" \((?:[^()]|\([^()]*\))*\)$", names[-1] if names else "")) is None:
+        is_asked = options.unit and (rate_named(options.unit) or _has_fixed_decimals(table))
+        found = (
+            {name: name for name in names if name not in (given or names[:1])} if is_asked else {}
+        )
+    else:
+        found = {x: x.removesuffix(label[0]) for x in names if x.endswith(label[0])}
+    if not found or len(found) == len(names) or names[-len(found) :] != list(found):
+        return {}
+    if _has_fixed_decimals(table):
+        return found if label or not any(map(_STATISTIC.search, found.values())) else {}
+    are_several = len(found) > 1 and (options.unit or _unit(_unit_in(names[-1])))
+    return found if are_several and not any(map(_STATISTIC.search, found.values())) else {}
+
+
+def _has_fixed_decimals(table: ParsedTable) -> bool:
+    """Triton writes a size of 256 as 256.000000."""
+    first = next(iter(table.columns.values()))
+    return bool(first) and all(re.fullmatch(r"\d+\.0{2,}", str(cell)) for cell in first)
+
+
+def _points(table: ParsedTable, axes: list[str], decimal: str) -> list[Point]:
+    def value(cell: Any) -> Any:
+        if isinstance(cell, str) and cell.startswith("'"):
+            return cell[1:]
+        found = cells.value(cell, decimal)
+        if isinstance(found, float):
+            return int(found) if found.is_integer() else found if math.isfinite(found) else cell
+        return found if isinstance(found, int | str | None) else str(found)
+
+    rows = range(len(table.rows))
+    return [{axis: value(table.columns[axis][row]) for axis in axes} for row in rows]
+
+
+@registry.table_readers.register(priority=2)
+def read_own(table: ParsedTable, options: LoadOptions) -> Benchmark | None:
+    names = list(table.columns)
+    if (start := next((n for n, x in enumerate(names) if x == _OUR_COLUMNS[0]), None)) is None:
+        return None
+    if tuple(names[start : start + len(_OUR_COLUMNS)]) != _OUR_COLUMNS:
+        return None
+    options.allow(table.name, "a benchmark", "decimal")
+    decimal, entries = options.decimal or decimal_of(table, "time"), []
+
+    def cell(name: str, row: int) -> Any:
+        return table.columns[name][row] if name in table.columns else None
+
+    for row, point in enumerate(_points(table, names[:start], decimal)):
+        figures = {name: cells.value(cell(name, row), decimal) for name in _OUR_FIGURES}
+        for name, value in figures.items():
+            if value is not None and not (type(value) in (int, float) and value >= 0):
+                raise table.error(row, name, "is no number from 0 up.")
+        known: Any = {name: float(value) for name, value in figures.items() if value is not None}
+        for name in ("implementation", "status", "reason"):
+            known[name] = str(cell(name, row) or "").removeprefix("'")
+        entries.append(Entry(point, **known))
+    flags = {x: any(map(cells.flag, table.columns.get(x, ()))) for x in ("emulated", "ended_early")}
+    return _benchmark(table, entries, **flags)
+
+
+def _benchmark(table: ParsedTable, entries: list[Entry], **facts: Any) -> Benchmark:
+    try:
+        return live_objects.note(Benchmark(checked(entries), **facts))
+    except ValueError as error:
+        raise FormatError(f"Cannot read '{table.name}' as a benchmark: {error}.") from None
