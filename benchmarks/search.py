@@ -230,6 +230,28 @@ def other_spaces(folder: Path, seeds: range) -> None:
         show("Random", speed_fractions(partial(random_in_space, space, cost), optimum, seeds))
 
 
+def from_another_gpu(paths: list[Path], seeds: range) -> bool:
+    """Search each convolution sweep for 20 trials, from each other GPU's sweep, and from none."""
+    sweeps = {
+        path.name.split("_")[-1].split(".")[0]: load(path) for path in paths if "conv" in path.name
+    }
+
+    def found(sweep: Sweep, prior: list[Sweep]) -> float:
+        bests = (simulate(sweep, 20, seed, prior=prior).best for seed in seeds)
+        return statistics.fmean(sweep.best.time / each.time if each else 0 for each in bests)
+
+    print(
+        f"\nAfter 20 trials, from each other of {', '.join(sweeps)}, then from all three and none"
+    )
+    every = []
+    for name, sweep in sweeps.items():
+        others = [each for each in sweeps.values() if each is not sweep]
+        every += (own := [found(sweep, [each]) for each in others])
+        show(name, [*own, found(sweep, others), found(sweep, [])])
+    show("Mean, from one", [mean := statistics.fmean(every)], "met" if mean >= 0.95 else "MISSED")
+    return mean >= 0.95
+
+
 def scaling() -> bool:
     met = True
     listed = Space(**dict.fromkeys("ABCDE", range(8)))
@@ -257,7 +279,7 @@ def scaling() -> bool:
 
 
 def main() -> int:
-    parts = ["sweeps", "others", "scaling"]
+    parts = ["sweeps", "prior", "others", "scaling"]
     shared = os.environ.get("WORKBENCH_SHARED")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=shared and Path(shared, "sweeps"))
@@ -281,6 +303,8 @@ def main() -> int:
     met = True
     if "sweeps" in options.parts:
         met &= recorded_sweeps(paths, seeds, strategies, seeds[: options.peer_seeds])
+    if "prior" in options.parts:
+        met &= from_another_gpu(paths, seeds)
     if "others" in options.parts:
         other_spaces(options.folder, seeds)
     if "scaling" in options.parts:

@@ -4,7 +4,8 @@ The target compares our time, with no profiler, to CUPTI's for direct launches. 
 it traces, so the "traced" columns also compare the two on the very same launches. "In a row" is
 the time for each of many untraced launches on unrestored data, gaps included.
 
-Each kernel is also timed as a graph, and graphs of fills and copies are timed node by node.
+Each kernel is also timed as a graph and as a function. Graphs of fills and copies are timed node by
+node.
 
 Needs a GPU, PyTorch (for its CUPTI profiler) and Triton. Run: python benchmarks/timer.py
 """
@@ -119,6 +120,24 @@ def as_graphs(work: dict[str, wb.Launch]) -> list[bool]:
     return met
 
 
+def as_functions(work: dict[str, wb.Launch]) -> list[bool]:
+    """A function is not given restored data, so neither is the launch. A side stream is traced."""
+    heading("launch", "function", "change", "allowed", "cold", "change", "traced", "change")
+    met, stream = [], wb.get_device().create_stream()
+    for name, cmd in work.items():
+        hot, cold = (wb.measure(cmd, cache, restore=False).median for cache in ("hot", "cold"))
+        called, emptied = (wb.measure(cmd.launch, cache).median for cache in ("hot", "cold"))
+        aside, allowed = (
+            wb.measure(partial(cmd.launch, stream=stream)).median,
+            max(0.3e-6, 0.02 * hot),
+        )
+        times = (hot, called, called - hot, allowed, emptied, emptied - cold, aside, aside - hot)
+        targets = {"agreement": abs(called - hot) <= allowed, "traced": abs(aside - hot) <= allowed}
+        targets["cold"] = abs(emptied - cold) <= max(0.3e-6, 0.02 * cold)
+        met.append(report(name, (1e6 * each for each in times), targets))
+    return met
+
+
 def against_cupti(work: dict[str, wb.Launch], rows: dict[str, tuple[float, ...]]) -> list[bool]:
     columns = ("ours", "CUPTI", "error", "allowed", "traced", "error", "in a row", "do_bench")
     heading(*columns, "our wall", "its wall", "ratio")
@@ -158,7 +177,8 @@ def main() -> int:
         rows[name] = (*ours, *theirs, untraced(cmd))
     timings = {name: wb.measure(graph) for name, graph in graphs.items()}
     # CUPTI goes last, since it slows launches from the moment that it is loaded.
-    met = [*as_graphs(work), *against_cupti(work, rows), *node_by_node(graphs, timings)]
+    met = [*as_graphs(work), *as_functions(work), *against_cupti(work, rows)]
+    met += node_by_node(graphs, timings)
     return 0 if all(met) else 1
 
 

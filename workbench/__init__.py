@@ -27,6 +27,7 @@ from workbench.model.launch.packet import Packet
 from workbench.model.results.benchmark import Benchmark
 from workbench.model.results.benchmark_comparison import BenchmarkComparison
 from workbench.model.results.comparison import Comparison, compare
+from workbench.model.results.dispatch import Dispatch
 from workbench.model.results.findings import Finding, Report
 from workbench.model.results.profile import Cause, Profile
 from workbench.model.results.profile_comparison import ProfileComparison
@@ -48,6 +49,7 @@ from workbench.runtime.registry import registry
 from workbench.teaching.library import library
 from workbench.timing.measure import measure
 from workbench.tuning.autotune.autotuned import Autotuned, autotune
+from workbench.tuning.dispatch.tune_over import tune_over
 from workbench.tuning.search.simulate import simulate
 from workbench.tuning.search.space import Space
 from workbench.tuning.tune import tune
@@ -72,6 +74,7 @@ __all__ = [
     "Comparison",
     "Config",
     "Device",
+    "Dispatch",
     "Finding",
     "Graph",
     "Kernel",
@@ -121,6 +124,7 @@ __all__ = [
     "to_numpy",
     "trace",
     "tune",
+    "tune_over",
 ]
 
 
@@ -133,6 +137,7 @@ def plot(
     "registers", "occupancy", "progress", "samples", "metrics" (`y` against `x`), "energy" and
     "roofline". A profile has "limits", "lines", "stalls", "instructions", "memory" and "roofline".
     A benchmark has "time", "bandwidth", "flops" and "speedup", against the axis `x`.
+    A dispatch has "configs" and "gains".
     A timeline has "events", "kernels" and "idle".
     A launch has "bounds", "passes", "waves", "packet" and "occupancy". A graph has "graph" and
     "times". A trace has "elements", of its first warp. The first is the default. Raises

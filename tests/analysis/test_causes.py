@@ -130,5 +130,5 @@ def test_two_profiles_say_why_one_is_faster():
     assert (frame.a["time"], frame.b["time"]) == (slow.time, fast.time)
     assert "it has 4% of the instructions" in wb.compare(fast, replace(slow, causes=())).verdict
     assert "take the same time" in wb.compare(fast, fast).verdict
-    with pytest.raises(wb.errors.ArgumentTypeError, match="two timings, profiles"):
+    with pytest.raises(wb.errors.ArgumentTypeError, match="two profiles, timelines"):
         wb.compare(slow, fast, fast)

@@ -103,6 +103,7 @@ class Writer:
 
     A file's name asks for this format by one of `suffixes`, and may also have one of `also_suits`.
     The first of all those is the usual one. `check` raises for an object that cannot be written.
+    With `is_implied`, the suffixes ask for this format only for the objects that pass it.
     """
 
     name: str
@@ -113,6 +114,7 @@ class Writer:
     also_suits: tuple[str, ...] = ()
     can_gzip: bool = True
     check: Callable[[Any], None] | None = None
+    is_implied: Callable[[Any], bool] | None = None
 
     @property
     def all_suffixes(self) -> tuple[str, ...]:

@@ -23,10 +23,11 @@ def save(obj: object, path: str | os.PathLike[str], format: str | None = None) -
     """Write a launch, a graph or a result to one file, for `wb.load` on any device.
 
     A launch's file has its kernel's source and headers, its config, and what its arrays hold now.
-    A sweep can also have the `format` "csv", "t4", "triton" or "html", which follows from a name
-    that ends in .csv, .t4.json, .py or .html. A timeline can be "chrome", as a .json file.
-    It, a profile or a comparison can be "html".
-    Each is gzipped if .gz follows. A name that promises another format than is written is refused.
+    A name's ending, or else `format`, asks for another kind of file. Most results can be "html", a
+    sweep or a benchmark "csv", a sweep "t4" (.t4.json), and a timeline "chrome" (.json).
+    A dispatch, or a sweep's winner, can be a "python" module or a C++ "header" (.h) that runs
+    without this package. For a sweep of Triton or from a file, .py means its "triton" configs.
+    Results are gzipped if .gz follows. A name that promises another format is refused.
 
     A file that is there is replaced, unless this fails. Raises `ArgumentValueError`, with the name,
     for whatever a file cannot hold, and `FileAccessError`.
@@ -35,7 +36,7 @@ def save(obj: object, path: str | os.PathLike[str], format: str | None = None) -
     """
     writers = _writers_for(obj)
     file = regular_path(path)
-    write_file(obj, file, choose_writer(writers, type(obj).__name__, file.name, format))
+    write_file(obj, file, choose_writer(writers, obj, file.name, format))
 
 
 def _writers_for(obj: object) -> list[registry.Writer]:
@@ -51,7 +52,7 @@ def _writers_for(obj: object) -> list[registry.Writer]:
 
 def choose_writer(
     writers: list[registry.Writer],
-    kind: str,
+    obj: object,
     name: str,
     format: str | None = None,
     default: str = registry.NATIVE,
@@ -60,13 +61,15 @@ def choose_writer(
     if format is not None and format not in (names := registry.format_names()):
         raise ArgumentValueError(f"format must be one of {', '.join(names)}, but got {format!r}.")
     name = name.lower().removesuffix(".gz")
-    implied = (each.name for each in writers if name.endswith(each.suffixes))
+    likely = (each for each in writers if not each.is_implied or each.is_implied(obj))
+    implied = (each.name for each in likely if name.endswith(each.suffixes))
     wanted = format or next(implied, default)
     for writer in writers:
         if writer.name == wanted:
             return writer
     raise ArgumentValueError(
-        f"A {kind} is saved only as {' or '.join(each.description for each in writers)}. "
+        f"A {type(obj).__name__} is saved only as "
+        f"{' or '.join(each.description for each in writers)}. "
         f"End its name in {' or '.join(each.all_suffixes[0] for each in writers)}."
     )
 

@@ -21,6 +21,7 @@ from workbench.errors import ArgumentTypeError, ArgumentValueError, DeviceError,
 from workbench.languages.build import Build
 from workbench.languages.build_cache import BuildCache
 from workbench.languages.stages import Disassembly, Stages
+from workbench.languages.standalone import ExportPlan
 from workbench.languages.variables import VariableSet
 from workbench.model.launch.bounds import Bounds, axes
 from workbench.model.launch.buffer import Reference
@@ -330,6 +331,10 @@ class Definition(ABC):
     def fixed_code(self, arch: str, config: Config, adjoint: bool) -> FixedCode | None:
         """Return the code for a file to hold, if it cannot hold the source."""
         return None
+
+    def standalone(self, kind: str, plan: ExportPlan) -> str:
+        """Return a "python" module or a C++ "header" that needs nothing of ours."""
+        raise ArgumentValueError(f"A {self.language} kernel has no such form.")
 
     def to_record(self) -> Record:
         """Return all that it takes to compile the kernel elsewhere, for `Language.from_record`."""

@@ -189,7 +189,8 @@ def require_plain_function(work: object, tool: str, example: str) -> None:
     if not callable(work) or hasattr(work, "definition"):
         raise ArgumentTypeError(
             f"{tool} needs a function with no arguments, a Launch or a Graph, but got "
-            f"{brief(work)}. Pass the function itself, as in {example}."
+            f"{brief(work)}. Pass the function itself, as in {example}, or record a launch "
+            "with wb.launch(..., record_cmd=True)."
         )
     if iscoroutinefunction(work) or isgeneratorfunction(work) or isasyncgenfunction(work):
         raise ArgumentTypeError(

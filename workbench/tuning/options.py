@@ -18,6 +18,7 @@ from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.model.results.sweep import ENERGY
 from workbench.support.text import brief
 from workbench.timing.sampling import check_cache, metric_list
+from workbench.tuning.search.prior import sweeps_of
 
 MAX_TIMEOUT = 1e6
 
@@ -54,10 +55,14 @@ class TuneOptions:
     scratch: Any = ()
     metrics: Any = ()
     objective: str = "time"
+    prior: Any = ()
 
     def __post_init__(self) -> None:
         self._check_placement()
         object.__setattr__(self, "scratch", names("scratch", self.scratch))
+        object.__setattr__(self, "prior", sweeps_of(self.prior))
+        if self.prior and self.budget is None:
+            raise ArgumentValueError("prior= guides a search, so it needs budget=.")
         if self.objective not in ("time", ENERGY):
             raise ArgumentValueError(
                 f"objective must be 'time' or 'energy', but got {brief(self.objective)}. To rank "

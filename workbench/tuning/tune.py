@@ -30,6 +30,7 @@ def tune(
     timeout: float | None = None,
     save: str | os.PathLike[str] | None = None,
     seed: int | None = None,
+    prior: Sweep | Iterable[Sweep] | None = None,
     prune: bool = True,
     isolate: bool = True,
     progress: bool = True,
@@ -47,7 +48,8 @@ def tune(
 
     With `budget`, a search that `seed` starts picks that many configs. `timeout` is the seconds
     that one run may take. `save` appends each trial to a file, from which the same call resumes.
-    An interrupt returns the trials so far.
+    An interrupt returns the trials so far. `prior` has sweeps of other sizes or GPUs, from which
+    the search starts.
 
     `configs` may be left out for a kernel that came autotuned: its own are pruned and tried.
     `cache` is as for `wb.measure`. It is "hot" unless given, but "dirty" for a Triton kernel.
@@ -77,6 +79,7 @@ def tune(
         scratch=scratch,
         metrics=metrics,
         objective=objective,
+        prior=prior,
     )
     sweep = run(with_own_code(cmd), configs, options).sweep
     if sweep.ended_early:

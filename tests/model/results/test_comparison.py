@@ -108,7 +108,7 @@ def test_the_a100s_winner_on_the_a4000(shared):
 def test_what_cannot_be_compared_is_refused():
     emulated = wb.Timing((1.0,), 0, "clock", True)
     for subjects, options, message in (
-        ((timing(1), sweep([1])), {}, "two timings, profiles"),
+        ((timing(1), sweep([1])), {}, "two profiles, timelines"),
         (("a.json", "b.json"), {}, "wb.load"),
         ((timing(1), emulated), {}, "emulation"),
         ((sweep([1, 0]), sweep([0, 1])), {}, "no config in common"),

@@ -9,6 +9,7 @@ from workbench.model.display import Displayable, report_text
 from workbench.model.results.benchmark import Benchmark
 from workbench.model.results.benchmark_comparison import BenchmarkComparison
 from workbench.model.results.comparison import Comparison
+from workbench.model.results.dispatch import Dispatch
 from workbench.model.results.profile import Profile
 from workbench.model.results.profile_comparison import ProfileComparison
 from workbench.model.results.sweep import Sweep
@@ -32,7 +33,8 @@ WRITER = registry.register_writer(
         | Timeline
         | TimelineComparison
         | Benchmark
-        | BenchmarkComparison,
+        | BenchmarkComparison
+        | Dispatch,
         _write,
         (".html", ".htm"),
     )

@@ -33,13 +33,14 @@ from workbench.errors import (
     warn,
 )
 from workbench.languages.build import Build
-from workbench.languages.cuda_cpp import serialization
+from workbench.languages.cuda_cpp import serialization, standalone
 from workbench.languages.cuda_cpp.host_code.variable_writes import set_by_host_code
 from workbench.languages.cuda_cpp.kernel_names import require_only_macros_missing
 from workbench.languages.cuda_cpp.parameter_roles import mark_adjoint, mark_bounds
 from workbench.languages.cuda_cpp.program import CudaCppProgram, macro_text, users_headers
 from workbench.languages.cuda_cpp.source import identifiers, without_comments
 from workbench.languages.definition import Definition
+from workbench.languages.standalone import ExportPlan
 from workbench.model.launch.config import Config
 from workbench.support.json_fields import Record
 from workbench.support.text import suggestion
@@ -144,6 +145,10 @@ class CudaCppDefinition(Definition):
             )
         return self.common_record(FILE_TAG) | serialization.program_record(self.program)
 
+    def standalone(self, kind: str, plan: ExportPlan) -> str:
+        write = standalone.header if kind == "header" else standalone.python_module
+        return write(lambda config: self._program(self.name, config)[0], plan)
+
     def may_make_pointers(self) -> bool:
         return _MAKES_POINTERS.search(self.device_code) is not None
 
@@ -245,7 +250,9 @@ class CudaCppDefinition(Definition):
         uses = self.variable_set.uses(entry, function, self._awaits_host)
         return Build(function, signature, frozenset(consumed - set(ignored)), ignored, uses=uses)
 
-    def _program(self, entry: str, config: Config) -> tuple[Program, set[str], dict[str, str]]:
+    def _program(
+        self, entry: str, config: Config
+    ) -> tuple[CudaCppProgram, set[str], dict[str, str]]:
         settings = config.settings()
         macros = dict(self.program.defines)
         consumed, ignored = settings.keys() & {"maxnreg", "ir_override"}, {}

@@ -27,6 +27,7 @@ from workbench.errors import (
 from workbench.languages.build import Assumptions, Build, CompiledSizes
 from workbench.languages.build_cache import BuildCache
 from workbench.languages.definition import CompleteArguments, Definition, FixedCode, LatestLaunch
+from workbench.languages.standalone import ExportPlan
 from workbench.languages.triton import compiling
 from workbench.languages.triton.argument_specs import ArgumentSpecs, multiples_in, signature_of
 from workbench.languages.triton.compiling import CompileRequest, TritonBinary
@@ -325,6 +326,15 @@ class TritonDefinition(Definition):
         function = HostFunction.of(run, signature, device.limits)
         function.registers, function.spills = compiled.registers, compiled.spills
         return function
+
+    def standalone(self, kind: str, plan: ExportPlan) -> str:
+        from workbench.languages.triton.standalone import python_module
+
+        if kind != "python":
+            return super().standalone(kind, plan)
+        if self._script and self._script.digest != self.declared.script.digest:
+            raise ArgumentValueError("Something that it uses has changed since. Tune it again.")
+        return python_module(self.declared.function, plan)
 
     def fingerprint(self) -> str:
         import triton

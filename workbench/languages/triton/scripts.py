@@ -25,7 +25,7 @@ from workbench.errors import CompileError
 from workbench.interop.triton.jit import as_jit, is_jit, with_source
 
 _UNDEFINED = object()
-_OPTIONS = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "noinline")
+OPTIONS = ("do_not_specialize", "do_not_specialize_on_alignment", "debug", "noinline")
 
 # By its source: the name of each function that this process has loaded, and the line of its `def`.
 places: dict[str, tuple[str, int]] = {}
@@ -97,7 +97,14 @@ def _outside_paths(source: str) -> set[tuple[str, ...]]:
     return paths
 
 
-def _is_standard(module: ModuleType) -> bool:
+def outside_values(function: Any) -> dict[str, Any]:
+    """Return what each name stands for that a jit function takes from outside, but for builtins."""
+    names = sorted({path[0] for path in _outside_paths(as_jit(function).src)})
+    found = {name: _reader(function.fn, name)() for name in names}
+    return {name: value for name, value in found.items() if value is not _UNDEFINED}
+
+
+def is_standard(module: ModuleType) -> bool:
     return module.__name__.partition(".")[0] in {"triton", *sys.stdlib_module_names}
 
 
@@ -110,7 +117,7 @@ class _ScriptPickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, ModuleType):
-            self.complete &= _is_standard(value)
+            self.complete &= is_standard(value)
         if isinstance(value, _Excerpt):
             return ModuleType, (value.name,), value.members
         if not (is_jit(value) and hasattr(value, "fn")):
@@ -120,7 +127,7 @@ class _ScriptPickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _imported, (function.__module__, function.__qualname__)
         jit = as_jit(value)
         scope = self._read(partial(_reader, function), _outside_paths(jit.src))
-        options = {name: getattr(jit, name) for name in _OPTIONS if hasattr(jit, name)}
+        options = {name: getattr(jit, name) for name in OPTIONS if hasattr(jit, name)}
         self.contents += [jit.src, options, *map(_content, (*scope.items(), function.__defaults__))]
         attributes = {name: getattr(function, name) for name in ("__module__", "__qualname__")}
         attributes |= {n: getattr(function, n) for n in ("__defaults__", "__annotations__")}
@@ -136,7 +143,7 @@ class _ScriptPickler(cloudpickle.Pickler):  # type: ignore[misc]
         for name in sorted({path[0] for path in paths}):
             look_up, rest = reader(name), {path[1:] for path in paths if path[0] == name}
             self.uses.append((look_up, value := look_up()))
-            if isinstance(value, ModuleType) and all(rest) and not _is_standard(value):
+            if isinstance(value, ModuleType) and all(rest) and not is_standard(value):
                 members = self._read(partial(_member_reader, value), rest)
                 value = _Excerpt(value.__name__, members)
             if value is not _UNDEFINED:

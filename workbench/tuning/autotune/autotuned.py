@@ -15,6 +15,7 @@ from workbench.languages.variables import Variables
 from workbench.model import live_objects
 from workbench.model.launch.config import Config, Hook, Meta, as_config
 from workbench.model.launch.signature import Signature
+from workbench.model.results.dispatch import Dispatch
 from workbench.model.results.sweep import RIGHT, Sweep
 from workbench.runtime import listeners
 from workbench.runtime.kernel import Kernel
@@ -27,17 +28,21 @@ from workbench.support.text import brief, count
 from workbench.tuning.autotune.call import UnconfiguredCall
 from workbench.tuning.autotune.config_pruning import ConfigPruning
 from workbench.tuning.autotune.deferred_choice import DeferredChoice
-from workbench.tuning.autotune.key_sweep import AutotuneOptions, sweep_for_key
-from workbench.tuning.autotune.tuning_key import Key, KeyBuilder
+from workbench.tuning.autotune.dispatch_rule import DispatchRule
+from workbench.tuning.autotune.key_sweep import AutotuneOptions, sweep_for_key, with_hook
+from workbench.tuning.autotune.tuning_key import Key, KeyBuilder, KeyPart, key_parts
 from workbench.tuning.options import TuneOptions, names
 from workbench.tuning.search.config_source import listed
 from workbench.tuning.search.setting_checks import refuse_arguments
 from workbench.tuning.search.space import Space
 
+# Only a dispatch can do without one.
+_NO_KEY: Any = ...
+
 
 def autotune(
-    configs: Space | Iterable[Config],
-    key: Iterable[str],
+    configs: Space | Iterable[Config] | Dispatch,
+    key: Iterable[KeyPart] | Mapping[str, KeyPart] | None = _NO_KEY,
     prune_configs_by: Mapping[str, Any] | None = None,
     reset_to_zero: Iterable[str] | None = None,
     restore_value: Iterable[str] | None = None,
@@ -57,6 +62,9 @@ def autotune(
     copies, so every array is restored, whatever `restore_value` names. The copies of those in
     `reset_to_zero` start as zeros. `pre_hook` is called with `meta` before every launch. With
     `cache`, winners are kept on disk. The other keywords are `wb.tune`'s.
+
+    A function of `meta` in `key` lets sizes share a bucket. With a `Dispatch`, a call that its rule
+    covers is not tuned at all. At any other size its configs are checked first.
 
     A call raises `VerificationError` if configs disagree and the kernel has no `reference`. While
     its data cannot tell right from wrong, it decides nothing, and cannot be recorded.
@@ -80,9 +88,18 @@ def autotune(
         zeroed=names("reset_to_zero", reset_to_zero),
         scratch=names("scratch", scratch),
     )
+    rule = (
+        DispatchRule(configs, None if key is _NO_KEY else key)
+        if isinstance(configs, Dispatch)
+        else None
+    )
+    if rule is None and key is _NO_KEY:
+        raise ArgumentTypeError("wb.autotune needs key=, a list of the arguments that matter.")
+    advice = "Give fewer values, or search with wb.tune(budget=)."
     options = AutotuneOptions(
-        configs=listed(configs, Config(), "Give fewer values, or search with wb.tune(budget=)."),
-        key=names("key", key),
+        configs=rule.configs if rule else listed(configs, Config(), advice),
+        key=rule.key if rule else key_parts(key),
+        rule=rule,
         pruning=ConfigPruning(prune_configs_by),
         restore_value=names("restore_value", restore_value),
         # A Config checks that it is a function.
@@ -114,7 +131,7 @@ class Autotuned(Launchable):
         self._sweeps: dict[Key, Sweep] = {}
         self._deferred: dict[Key, DeferredChoice] = {}
         self._lock = new_lock()
-        self.definition, self.launch_cache = kernel.definition, LaunchCache(options.key)
+        self.definition, self.launch_cache = kernel.definition, LaunchCache(self._keys.read)
         # Setting a variable changes the key, which the cache's fast path does not look at.
         self.definition.variable_set.observers[self.launch_cache] = LaunchCache.forget
 
@@ -160,6 +177,7 @@ class Autotuned(Launchable):
 
     def _choose(self, call: UnconfiguredCall, kept: bool) -> Prepared:
         """Bind the call with its config, after tuning if its key is new."""
+        call = rule.with_base(call) if (rule := self._options.rule) else call
         name, configs, settings = self.kernel.name, self._options.configs, call.base.settings()
         if clash := sorted(settings.keys() & self._tuned_names):
             # A kernel that came autotuned can also be launched with a config of the caller's.
@@ -176,7 +194,12 @@ class Autotuned(Launchable):
             return Prepared(call.bind(only), True)
         if self._declared:
             arguments |= self._declared.implied(arguments | settings)
-        key = self._keys.key(call, arguments, dtypes)
+        read, key = len(self._keys.read), self._keys.key(call, arguments, dtypes)
+        if len(self._keys.read) > read:
+            self.launch_cache.forget()
+        if rule and (ruled := rule.config_for(call, settings | arguments)):
+            self.launch_cache.latest = ruled = with_hook(ruled, self._options.pre_hook)
+            return Prepared(call.bind(ruled), True)
         if key not in self._sweeps and not listeners.captures:
             with self._lock:
                 self._tune(key, call, arguments)

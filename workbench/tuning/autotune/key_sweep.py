@@ -11,7 +11,8 @@ from workbench.runtime.launch.launch import Launch
 from workbench.tuning.autotune import winner_cache
 from workbench.tuning.autotune.call import UnconfiguredCall
 from workbench.tuning.autotune.config_pruning import ConfigPruning
-from workbench.tuning.autotune.tuning_key import Key, KeyBuilder
+from workbench.tuning.autotune.dispatch_rule import DispatchRule
+from workbench.tuning.autotune.tuning_key import Key, KeyBuilder, KeyPart
 from workbench.tuning.options import TuneOptions
 from workbench.tuning.sweep.driver import Result, run
 from workbench.tuning.worker.supervisor import BadStartError
@@ -24,12 +25,13 @@ class AutotuneOptions:
     """`wb.autotune`'s arguments, checked. `tune` has those that are passed on to the sweep."""
 
     configs: list[Config]
-    key: tuple[str, ...]
+    key: tuple[KeyPart, ...]
     pruning: ConfigPruning
     restore_value: tuple[str, ...]
     pre_hook: Hook | None
     cache: bool
     tune: TuneOptions
+    rule: DispatchRule | None
 
 
 def sweep_for_key(
@@ -38,7 +40,7 @@ def sweep_for_key(
     """Prune the configs and sweep them on the call's data, unless that sweep is on disk."""
     kernel = call.definition
     kept = options.pruning.apply(options.configs, arguments, call.base.settings())
-    configs = [_with_hook(call.merged(config), options.pre_hook) for config in kept]
+    configs = [with_hook(call.merged(config), options.pre_hook) for config in kept]
     sweep_now = partial(_sweep, options, call, configs)
     if options.cache:
         sizes = tuple(s if callable(s) else repr(s) for s in map(call.keywords.get, _SIZES))
@@ -85,7 +87,7 @@ def _sweep(options: AutotuneOptions, call: UnconfiguredCall, configs: list[Confi
     raise first_error
 
 
-def _with_hook(config: Config, hook: Hook | None) -> Config:
+def with_hook(config: Config, hook: Hook | None) -> Config:
     """Return the config with `hook` ahead of its own."""
     if hook and config.pre_hook:
         return config.replace(pre_hook=partial(_call_both, hook, config.pre_hook))

@@ -3,29 +3,63 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections import UserDict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from workbench.devices.arrays import describe
+from workbench.errors import ArgumentTypeError
 from workbench.formats.sweep.records import config_record
 from workbench.model.launch.config import Config, Meta
 from workbench.runtime.launch import parameters
+from workbench.support.text import brief
 from workbench.tuning.autotune.call import UnconfiguredCall
 
 Key = tuple[Any, ...]
+# An argument's name, or a function of `meta`.
+KeyPart = str | Callable[[Meta], Any]
 
 _LAUNCH_OPTIONS = ("block_dim", "cluster_dim", "max_blocks", "adjoint")
 
 
+def key_parts(given: Any) -> tuple[KeyPart, ...]:
+    """Check the keyword `key`, which takes one part or several."""
+    is_one = isinstance(given, str) or callable(given) or not np.iterable(given)
+    parts = () if given is None else (given,) if is_one else tuple(given)
+    if not all(type(each) is str or callable(each) for each in parts):
+        raise ArgumentTypeError(
+            f"key must be a list of argument names or functions of meta, but got {brief(given)}."
+        )
+    return parts
+
+
+class _NotingMeta(UserDict[str, Any]):
+    """Notes the names that are read."""
+
+    def __init__(self, values: Meta, read: set[str]) -> None:
+        super().__init__(values)
+        self._read = read
+
+    def __getitem__(self, name: str) -> Any:
+        value = super().__getitem__(name)
+        self._read.add(name)
+        return value
+
+
 class KeyBuilder:
-    """`names` is `wb.autotune`'s `key`. Variables that are named in `scratch` are in no key."""
+    """`parts` is `wb.autotune`'s `key`. Variables that are named in `scratch` are in no key.
+
+    `read` has the names of all that a key has depended on so far.
+    """
 
     def __init__(
-        self, names: Sequence[str], configs: Sequence[Config], scratch: Collection[str]
+        self, parts: Sequence[KeyPart], configs: Sequence[Config], scratch: Collection[str]
     ) -> None:
-        self.names, self._scratch = names, scratch
+        self._parts, self._scratch = parts, scratch
+        self.names = [each for each in parts if isinstance(each, str)]
+        self.read = set(self.names)
         # Configs with an `ir_override`. Its file may be edited at any time, so each key hashes it.
         self.overrides = [config for config in configs if config.ir_override]
         # For each variable, the values that were hashed last, and their hash.
@@ -35,11 +69,12 @@ class KeyBuilder:
         """`dtypes` has that of each array among the `arguments`."""
         known = call.base.settings() | parameters.members(arguments)
         call.require_names("key", self.names, known)
+        meta: Any = _NotingMeta(known, self.read)
         options = {name: call.keywords.get(name) for name in _LAUNCH_OPTIONS}
         extras = {n: v for n, v in options.items() if not callable(v) and np.any(v)}
         extras |= call.base.settings()
         return (
-            *(_hashable(known[name]) for name in self.names),
+            *(_hashable(each(meta) if callable(each) else known[each]) for each in self._parts),
             *map(str, dtypes),
             call.device.name,
             *((n, _hashable(v)) for n, v in sorted(extras.items()) if n not in self.names),

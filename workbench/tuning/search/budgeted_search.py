@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 
 import numpy as np
 
 from workbench.errors import ArgumentValueError
-from workbench.model.launch.config import Config, as_config
+from workbench.model.launch.config import Config, as_config, config_of, varied
+from workbench.model.results.sweep import Sweep
 from workbench.support.numbers import whole_number
 from workbench.tuning.search.axis import Row
 from workbench.tuning.search.candidates import Candidates, candidates
 from workbench.tuning.search.gaussian_process import GaussianProcess
+from workbench.tuning.search.prior import Prior
 from workbench.tuning.search.space import Space
 
-RANDOM_STARTS = 12
+RANDOM_STARTS, PRIOR_STARTS = 12, 4
 # The model is fitted to at most this many results, so that a proposal's cost stops growing.
 MAX_TRAINING_ROWS = 256
 # The model ranks a pool of this many rows. Many are neighbours of the `NUM_BEST` fastest so far.
@@ -26,9 +28,9 @@ POOL_SIZE, NUM_BEST = 2048, 4
 _NO_SETTINGS = Config()
 
 
-def _max_pending(results: int) -> int:
+def _max_pending(results: int, starts: int) -> int:
     """How many configs may await their results. Few at first, when each result matters most."""
-    return max(RANDOM_STARTS - results, min(max(results // 10, 4), 16))
+    return max(starts - results, min(max(results // 10, 4), 16))
 
 
 class BudgetedSearch:
@@ -36,6 +38,7 @@ class BudgetedSearch:
 
     A Space's rows are laid over `base`, and a list is used as it is. `total` is the most trials
     that there will be. The sequence follows from the seed and the results, and not the machine.
+    With a `prior`, it starts from configs that did well in those sweeps, and leans on them after.
 
     >>> search = BudgetedSearch(Space(N=[1, 2, 4]), budget=2, seed=0)
     >>> for config in iter(search.ask, None):
@@ -50,6 +53,7 @@ class BudgetedSearch:
         budget: int,
         seed: int | None = None,
         base: Config = _NO_SETTINGS,
+        prior: Sequence[Sweep] = (),
     ) -> None:
         budget = whole_number("budget", budget, least=1)
         rng = np.random.default_rng(None if seed is None else whole_number("seed", seed))
@@ -59,6 +63,31 @@ class BudgetedSearch:
         self._training: list[Row] = []
         self._pending: dict[Config, Row] = {}
         self._batch: _Batch | None = None
+        self._prior, self._starts = None, RANDOM_STARTS
+        self._first: Iterator[Row] = iter(())
+        if prior:
+            self._prior = Prior(prior, self._candidates.axes, self._row_finder(configs, base))
+            self._starts, self._first = (
+                PRIOR_STARTS,
+                filter(self._candidates.take, self._prior.starts()),
+            )
+
+    def _row_finder(
+        self, configs: Space | Sequence[Config], base: Config
+    ) -> Callable[[Config], Row | None]:
+        """Another sweep's config is matched by the settings that vary here."""
+        if isinstance(configs, Space):
+            names = [name for name, values in configs.choices.items() if len(values) > 1]
+            base = base.replace(**{name: values[0] for name, values in configs.choices.items()})
+        else:
+            names, base = varied(list(map(as_config, configs))), as_config(configs[0])
+        fixed = {name: value for name, value in base.settings().items() if name not in names}
+
+        def row_of(config: Config) -> Row | None:
+            own = {name: value for name, value in config.settings().items() if name in names}
+            return self._candidates.row(config_of(fixed | own))
+
+        return row_of
 
     def __contains__(self, config: Config) -> bool:
         return self._candidates.row(config) is not None
@@ -66,9 +95,9 @@ class BudgetedSearch:
     def ask(self) -> Config | None:
         """Return the next config, or None if there is none until a result is told, or ever."""
         told, pending = len(self._times), len(self._pending)
-        if told + pending >= self.total or pending >= _max_pending(told):
+        if told + pending >= self.total or pending >= _max_pending(told, self._starts):
             return None
-        row = self._propose() if told + pending >= RANDOM_STARTS else None
+        row = self._propose() if told + pending >= self._starts else next(self._first, None)
         if row is None and (row := self._candidates.draw()) is None:
             self.total = told + pending
             return None
@@ -108,21 +137,26 @@ class BudgetedSearch:
                 others = [row for row in self._training if row not in fastest]
                 self._training = [*fastest, *others[-MAX_TRAINING_ROWS // 2 :]]
             tried = [*self._training, *self._pending.values()]
-            self._batch = _Batch(self._candidates, tried, by_time[:NUM_BEST])
+            self._batch = _Batch(self._candidates, tried, by_time[:NUM_BEST], self._prior)
         return self._batch.propose(self._times)
 
 
 class _Batch:
     """One model and one pool of rows, which are used for `left` more proposals."""
 
-    def __init__(self, source: Candidates, tried: list[Row], best: list[Row]) -> None:
+    def __init__(
+        self, source: Candidates, tried: list[Row], best: list[Row], prior: Prior | None
+    ) -> None:
         # Building the model costs a step for each row tried, so a larger one is used for longer.
         self.left = max(len(tried) // 6, 4)
         self._source, self._tried = source, tried
         pool = source.pool(np.array(best, np.int32), POOL_SIZE)
-        self._rows = np.concatenate([np.array(tried, np.int32), pool])
+        self._rows = np.concatenate(
+            [np.array(tried, np.int32), pool, *([prior.leaders] if prior else [])]
+        )
         self._used = np.arange(len(self._rows)) < len(tried)
-        self._model = GaussianProcess(source.axes, self._rows, len(tried) + self.left)
+        trend = prior.scores(self._rows) if prior else None
+        self._model = GaussianProcess(source.axes, self._rows, len(tried) + self.left, trend)
         for index in range(len(tried)):
             self._model.add(index)
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.model.launch.config import Config, Hook, as_config
-from workbench.model.results.sweep import Trial
+from workbench.model.results.sweep import Sweep, Trial
 from workbench.runtime.launch.launch import Launch
 from workbench.support.numbers import whole_number
 from workbench.support.text import brief
@@ -65,7 +65,12 @@ class _SearchSource(ConfigSource):
 
 
 def supply_of(
-    start: Launch, configs: Any, budget: int | None, seed: int | None, trusted: Collection[str] = ()
+    start: Launch,
+    configs: Any,
+    budget: int | None,
+    seed: int | None,
+    trusted: Collection[str] = (),
+    prior: Sequence[Sweep] = (),
 ) -> ConfigSource:
     """Return the source of a sweep's configs. `trusted` is as for `check_settings`."""
     if seed is not None:
@@ -73,14 +78,15 @@ def supply_of(
     if budget is not None and whole_number("budget", budget, least=1) > MAX_CONFIGS:
         raise ArgumentValueError(f"budget can be at most {MAX_CONFIGS:,}, but got {budget:,}.")
     if budget is not None and isinstance(configs, Space):
-        search = BudgetedSearch(configs, budget, seed, start.config)
+        search = BudgetedSearch(configs, budget, seed, start.config, prior)
         check_settings(start.state, _corners(configs, start.config), trusted)
         return _SearchSource(search, configs.choices.get("pre_hook", [start.config.pre_hook]))
     found = listed(configs, start.config)
     check_settings(start.state, found, trusted)
     if budget is None:
         return ConfigSource(found)
-    return _SearchSource(BudgetedSearch(found, budget, seed), {config.pre_hook for config in found})
+    search = BudgetedSearch(found, budget, seed, prior=prior)
+    return _SearchSource(search, {config.pre_hook for config in found})
 
 
 def _corners(space: Space, base: Config) -> list[Config]:

@@ -21,6 +21,8 @@ NOISE_VARIANCE = 0.02
 RANK_POWER = 1.5
 # Scales the posterior standard deviation, since ranks understate how much better a row can be.
 EXPLORATION = 1.2
+# A config that took e times as long in earlier sweeps is expected to score this much less.
+PRIOR_WEIGHT = 3.0
 
 # A table of the expected improvement of a unit normal whose mean is z above the best score.
 _MAX_Z, _STEPS_PER_Z = 8, 256
@@ -37,13 +39,19 @@ class GaussianProcess:
     """Up to `capacity` of the rows can be added as observations, each by one Cholesky update.
 
     Adding a row lowers the posterior variance around it at once, before its time is known. That
-    spreads out the rows that are proposed while others are still being compiled.
+    spreads out the rows that are proposed while others are still being compiled. With a `trend`,
+    which is each row's score in earlier sweeps, it models the difference from that.
     """
 
-    def __init__(self, axes: Sequence[SettingAxis], rows: Rows, capacity: int) -> None:
-        self._features = np.concatenate(
-            [axis.features[:, codes] for axis, codes in zip(axes, rows.T, strict=True)]
-        ).copy(order="C")
+    def __init__(
+        self,
+        axes: Sequence[SettingAxis],
+        rows: Rows,
+        capacity: int,
+        trend: NDArray[np.float32] | None,
+    ) -> None:
+        self._features = features_of(axes, rows)
+        self._trend = np.zeros(len(rows), np.float32) if trend is None else PRIOR_WEIGHT * trend
         self._added = 0
         self._variance = np.ones(len(rows), np.float32)
         # With L the Cholesky factor of the added rows' covariance: L⁻¹, and L⁻¹ times their
@@ -53,9 +61,7 @@ class GaussianProcess:
 
     def add(self, index: int) -> None:
         n = self._added
-        distances = np.abs(self._features - self._features[:, index, None])
-        distance = np.minimum(distances, 1, out=distances).sum(axis=0)
-        covariance = np.exp(distance * (-DECAY / max(len(distances), 1)))
+        covariance = covariances(self._features, index)
         known = self._whitened[:n, index].copy()
         pivot = math.sqrt(max(float(self._variance[index]), 0) + NOISE_VARIANCE)
         self._whitened[n] = (covariance - np.einsum("i,ij", known, self._whitened[:n])) / pivot
@@ -71,13 +77,25 @@ class GaussianProcess:
         """
         n = len(times)
         scores, inverse = _scores(np.array(times)), self._inverse[:n, :n]
-        weights, ones = np.einsum("ij,j", inverse, scores), inverse.sum(axis=1)
+        weights, ones = np.einsum("ij,j", inverse, scores - self._trend[:n]), inverse.sum(axis=1)
         # A generalized least squares mean. The plain one is too high, since good rows cluster.
         prior = (ones * weights).sum() / (ones * ones).sum()
         mean = np.einsum("i,ij", (weights - prior * ones).astype(np.float32), self._whitened[:n])
         std = EXPLORATION * np.sqrt(np.maximum(self._variance, 1e-6))
-        z = np.clip((mean - float(scores.max() - prior)) / std, -_MAX_Z, _MAX_Z)
+        z = np.clip((mean + self._trend - float(scores.max() - prior)) / std, -_MAX_Z, _MAX_Z)
         return np.asarray(std * _IMPROVEMENT[((z + _MAX_Z) * _STEPS_PER_Z).astype(np.intp)])
+
+
+def features_of(axes: Sequence[SettingAxis], rows: Rows) -> NDArray[np.float32]:
+    """Return a row for each feature, and a column for each of `rows`."""
+    each = [axis.features[:, codes] for axis, codes in zip(axes, rows.T, strict=True)]
+    return np.concatenate(each).copy(order="C") if each else np.zeros((0, len(rows)), np.float32)
+
+
+def covariances(features: NDArray[np.float32], index: int) -> NDArray[np.float32]:
+    distances = np.abs(features - features[:, index, None])
+    distance = np.minimum(distances, 1, out=distances).sum(axis=0)
+    return np.asarray(np.exp(distance * (-DECAY / max(len(distances), 1))))
 
 
 def _scores(times: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError
@@ -10,13 +11,21 @@ from workbench.model.launch.config import Config
 from workbench.model.results.sweep import Sweep, Trial
 from workbench.support.text import brief, count
 from workbench.tuning.search.budgeted_search import BudgetedSearch
+from workbench.tuning.search.prior import sweeps_of
 
 
-def simulate(sweep: Sweep, budget: int, seed: int | None = None) -> Sweep:
+def simulate(
+    sweep: Sweep,
+    budget: int,
+    seed: int | None = None,
+    *,
+    prior: Sweep | Iterable[Sweep] | None = None,
+) -> Sweep:
     """Run the search of `wb.tune(..., budget=budget)` over a recorded sweep. No kernel runs.
 
     The search sees the list of configs, and each result only once it has chosen that trial. The
     result has the recorded trials in the order tried. Of a config's repeats, the first is used.
+    `prior` is as for `wb.tune`.
 
     >>> trials = (Trial(Config({"N": n}), "ok", samples=(1 + abs(n - 70),)) for n in range(99))
     >>> recorded = Sweep(tuple(trials), "kernel", "GPU", False, "events", "expected")
@@ -32,7 +41,7 @@ def simulate(sweep: Sweep, budget: int, seed: int | None = None) -> Sweep:
     recorded: dict[Config, tuple[Trial, float]] = {}
     for trial, cost in zip(sweep.trials, sweep.columns.costs.tolist(), strict=True):
         recorded.setdefault(trial.config, (trial, cost))
-    search = BudgetedSearch(list(recorded), budget, seed)
+    search = BudgetedSearch(list(recorded), budget, seed, prior=sweeps_of(prior))
     tried = [recorded[config][0] for config in search.run(lambda config: recorded[config][1])]
     note = (
         f"This is a simulation: the search tried {len(tried):,} of "

@@ -41,10 +41,23 @@ class PreparedConfig(NamedTuple):
 
 
 class CompilePipeline:
-    """`threads` says how many compiles to run at once. It is asked once the language is ready."""
+    """`threads` says how many compiles to run at once. It is asked once the language is ready.
 
-    def __init__(self, start: Launch, compiler: Compiler, threads: Callable[[], int]) -> None:
-        self._stack = ExitStack()
+    `kept` has the results of other sweeps' compiles, and gets this one's.
+    """
+
+    def __init__(
+        self,
+        start: Launch,
+        compiler: Compiler,
+        threads: Callable[[], int],
+        kept: dict[Hashable, Any] | None = None,
+    ) -> None:
+        kernel, self._kept = start.state.definition, kept
+        # A variant's fingerprint does not tell which arguments it is for.
+        known_as = kernel if kernel.specializes or kept is None else kernel.fingerprint()
+        self._what = known_as, compiler.arch, start.adjoint
+        self._stack, self._is_closed = ExitStack(), False
         parallel = start.state.definition.parallel_compiler(compiler, start.adjoint)
         self._compile = self._stack.enter_context(parallel)
         self._state, self._cores = start.state, threads()
@@ -56,6 +69,7 @@ class CompilePipeline:
         self._threads.submit(compiler.compile_builtin_kernels)
 
     def close(self) -> None:
+        self._is_closed = True
         self._threads.shutdown(wait=False, cancel_futures=True)
         self._stack.close()
 
@@ -110,11 +124,22 @@ class CompilePipeline:
         """Configs that differ only in how they are launched share one compile."""
         key = self._state.definition.code_key(config)
         if key not in self._jobs:
-            self._jobs[key] = self._threads.submit(self._timed, config)
+            self._jobs[key] = self._threads.submit(self._kept_or_new, key, config)
             if len(self._jobs) > 2 * self.window:
                 self._jobs.popitem(last=False)
         self._jobs.move_to_end(key)
         return self._jobs[key]
+
+    def _kept_or_new(self, key: Hashable, config: Config) -> tuple[Code | Exception, float]:
+        if self._kept is None:
+            return self._timed(config)
+        if (known := (self._what, key)) in self._kept:
+            return self._kept[known], 0.0
+        code, seconds = self._timed(config)
+        # A compile that the end of its sweep cancelled looks like one that failed.
+        if not self._is_closed:
+            self._kept[known] = code
+        return code, seconds
 
     def _timed(self, config: Config) -> tuple[Code | Exception, float]:
         began = time.perf_counter()

@@ -40,6 +40,7 @@ from workbench.tuning.sweep.inconclusive import disagreement, weak_data
 from workbench.tuning.sweep.metrics_phase import add_metrics
 from workbench.tuning.sweep.progress import progress_bar
 from workbench.tuning.sweep.pruning_and_finals import PruningThresholds
+from workbench.tuning.sweep.reuse import Reuse
 from workbench.tuning.sweep.scheduler import Scheduler
 from workbench.tuning.verify.blind_spots import BlindSpot
 from workbench.tuning.verify.reference_config import Baselines
@@ -82,6 +83,7 @@ def run(
     options: TuneOptions,
     watcher: Watcher | None = None,
     autotuning: bool = False,
+    reuse: Reuse | None = None,
 ) -> Result:
     """Run a sweep. If it ends early, its last warning says why.
 
@@ -110,7 +112,7 @@ def run(
         if emulated and options.cache not in ("hot", None):
             remarks.append(NO_CACHE)
         for_a_gpu = _GPU_SETTINGS if device.emulated and not emulated else ()
-        source = supply_of(start, configs, options.budget, options.seed, for_a_gpu)
+        source = supply_of(start, configs, options.budget, options.seed, for_a_gpu, options.prior)
         journal = None
         if options.save is not None:
             journal = Journal(options.save, partial(launch_record, start), options.timeout)
@@ -119,8 +121,11 @@ def run(
             # Hooks run on the user's own arrays.
             stack.enter_context(preserved(device, memory.buffers))
         baselines = Baselines(partial(reference_on, start))
-        pool = _open_pool(stack, start, selection, options, baselines)
-        pipeline = stack.enter_context(closing(CompilePipeline(start, compiler, compile_threads)))
+        pool = _open_pool(stack, start, selection, options, baselines, reuse)
+        pipeline = CompilePipeline(
+            start, compiler, compile_threads, reuse.compiled if reuse else None
+        )
+        stack.callback(pipeline.close)
         pipeline.submit([start.config])
         scheduler = Scheduler(source, pipeline, pool, baselines, journal)
         notes = scheduler.notes
@@ -212,11 +217,12 @@ def _open_pool(
     selection: DeviceSelection | None,
     options: TuneOptions,
     baselines: Baselines,
+    reuse: Reuse | None,
 ) -> DevicePool:
     supervise = partial(Supervisor, timeout=options.timeout, baselines=baselines)
     if selection:
         return stack.enter_context(closing(MultiDevicePool(selection, supervise)))
-    connect: Callable[[], Channel] = partial(Worker, start.device.name)
+    connect: Callable[[], Channel] = partial(reuse.worker if reuse else Worker, start.device.name)
     if not options.isolate:
         connect = partial(InProcess, start.device, start.state.values)
     return SingleDevicePool(stack.enter_context(closing(supervise(connect))))

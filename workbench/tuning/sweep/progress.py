@@ -43,17 +43,17 @@ def progress_bar(
 
 @contextmanager
 def counting_bar(
-    doing: str, total: int, shown: bool, unit: str = "config"
+    doing: str, total: int | None, shown: bool, unit: str = "config"
 ) -> Iterator[Callable[[int], object]]:
     """Give a function to call with the number that have just been done."""
-    if not (shown and total):
+    if not shown or total == 0:
         yield lambda done: None
         return
     with _bar(doing, total, unit) as bar:
         yield bar.update
 
 
-def _bar(description: str, total: int, unit: str = "config") -> Any:
+def _bar(description: str, total: int | None, unit: str = "config") -> Any:
     from tqdm import tqdm
 
     # A notebook paints standard error red, and keeps whatever is left on it.

@@ -118,10 +118,14 @@ class PickledChannel(Channel):
 
 
 class Worker(PickledChannel):
-    """A worker process. It starts at once, and opens the device while the job is being made."""
+    """A worker process. It starts at once, and opens the device while the job is being made.
+
+    It `is_ready` for another request, or another job, unless the last one was cut off or was fatal.
+    """
 
     def __init__(self, device: str) -> None:
         self.process = Subprocess("workbench.tuning.worker.main:serve", device)
+        self.device, self.is_ready = device, True
 
     def begin(self, job: Job, regions: Regions) -> None:
         self._regions = regions
@@ -134,12 +138,13 @@ class Worker(PickledChannel):
             ) from None
 
     def exchange(self, request: pickling.Pickled) -> Any:
-        self.status = Channel.status
+        self.status, self.is_ready = Channel.status, False
         self.process.send(request)
         while isinstance(message := self._receive(), StepStatus):
             self.status = message
         if isinstance(message, TrialError) and message.fatal:
             raise TrialError(message.status, message.reason + self._last_message(), fatal=True)
+        self.is_ready = isinstance(message, TrialError) or not isinstance(message, BaseException)
         if isinstance(message, BaseException):
             raise message
         return message

@@ -2,27 +2,36 @@
 
 from __future__ import annotations
 
+import gc
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from workbench.devices.selection import set_device
 from workbench.errors import DeviceError, WorkbenchError
 from workbench.subprocesses.child_side import Parent
 from workbench.tuning.worker.pickling import unpack
-from workbench.tuning.worker.trial_runner import TrialError, TrialRunner
+from workbench.tuning.worker.trial_runner import Job, TrialError, TrialRunner
 
 
 def serve(parent: Parent, device_name: str) -> None:
-    """The first message is the job. Each gets any number of `StepStatus`, and then its answer."""
-    with _errors_sent(parent):
-        device = set_device(device_name)
-        runner = TrialRunner(device, unpack(parent.receive(), None), parent.send)
-        parent.send(None)
+    """A message is a job, or a request about it. Each gets some `StepStatus`, then its answer."""
+    runner: TrialRunner | None = None
+    # This opens the device while the first job is being made. Any error comes again with that job.
+    with suppress(WorkbenchError):
+        set_device(device_name)
     while True:
         with _errors_sent(parent):
-            method, arguments = unpack(parent.receive(), runner.array_at)
-            parent.send(getattr(runner, method)(*arguments))
+            request = unpack(parent.receive(), runner.array_at if runner else None)
+            if isinstance(request, Job):
+                if runner:
+                    runner = None
+                    gc.collect()
+                runner = TrialRunner(set_device(device_name), request, parent.send)
+                parent.send(None)
+            else:
+                method, arguments = request
+                parent.send(getattr(runner, method)(*arguments))
 
 
 @contextmanager

@@ -83,7 +83,7 @@ def against_size(benchmark: Benchmark, kind: str, axis: str, fixed: Point) -> Ch
         tone = sizes.tone_of(series)
         own = sorted((n for n in rows if rows[n].implementation == name), key=places.__getitem__)
         chart.legend.append((shortened(name, 40), tone))
-        chart.marks += _lines([(places[n], values.get(n)) for n in own], tone)
+        chart.marks += sizes.lines([(places[n], values.get(n)) for n in own], tone)
         for n in own:
             hit = Hit(_tip(rows[n], kind, values.get(n)), n)
             if n in values:
@@ -136,17 +136,6 @@ def _value_axis(benchmark: Benchmark, kind: str, low: float, high: float) -> Axi
     power = min(int(math.log10(max(high, 1))) // 3, 5)
     prefixed = rate(1000.0**power, unit).partition(" ")[2]
     return linear(f"{name}, {prefixed}", 0, 1.08 * high, "", 1000.0**power)
-
-
-def _lines(points: list[tuple[float, float | None]], tone: str) -> list[Line]:
-    """A point with no value breaks the line."""
-    runs: list[list[tuple[float, float]]] = [[]]
-    for x, y in points:
-        if y is None:
-            runs.append([])
-        else:
-            runs[-1].append((x, y))
-    return [Line(each, tone) for each in runs if len(each) > 1]
 
 
 def _near_the_bottom(axis: Axis, series: int) -> float:

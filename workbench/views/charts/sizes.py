@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.model.results.points import Point, is_number, spelt, varied_axes
 from workbench.support.text import shortened
-from workbench.views.charts.chart import Axis, categories, linear, logarithmic
+from workbench.views.charts.chart import Axis, Line, categories, linear, logarithmic
 
 SERIES_TONES = "blue", "amber", "green", "pink", "sky", "grey", "ink", "sand"
 _MOST_TICKS = 9
@@ -36,8 +36,13 @@ def slices(points: Sequence[Point], axis: str) -> list[Point]:
     return [dict(zip(others, each, strict=True)) for each in found]
 
 
-def size_axis(name: str, values: Sequence[Any]) -> tuple[Axis, Callable[[Any], float]]:
-    """Return an axis that holds the values, and the function that places one on it."""
+def size_axis(
+    name: str, values: Sequence[Any], marked: Sequence[Any] = ()
+) -> tuple[Axis, Callable[[Any], float]]:
+    """Return an axis that holds the values, and the function that places one on it.
+
+    If they are few, the `marked` ones, or else all, are its ticks.
+    """
     distinct = list(dict.fromkeys(values))
     if len(distinct) < 2 or not all(map(is_number, distinct)):
         return categories(name, [shortened(spelt(each), 20) for each in distinct]), distinct.index
@@ -45,6 +50,17 @@ def size_axis(name: str, values: Sequence[Any]) -> tuple[Axis, Callable[[Any], f
     if low <= 0 or high < 8 * low or middle > 0.4 * high:
         return linear(name, low, high), float
     axis = logarithmic(f"{name} (log scale)", low, high)
-    if len(distinct) <= _MOST_TICKS:
-        axis = axis._replace(ticks=[(each, spelt(each)) for each in sorted(distinct)])
+    if len(ticks := sorted(set(marked or distinct))) <= _MOST_TICKS:
+        axis = axis._replace(ticks=[(each, spelt(each)) for each in ticks])
     return axis, float
+
+
+def lines(points: list[tuple[float, float | None]], tone: str) -> list[Line]:
+    """A point with no value breaks the line."""
+    runs: list[list[tuple[float, float]]] = [[]]
+    for x, y in points:
+        if y is None:
+            runs.append([])
+        else:
+            runs[-1].append((x, y))
+    return [Line(each, tone) for each in runs if len(each) > 1]

@@ -28,6 +28,8 @@ _EXPORTS = {
     "chrome": "Chrome trace",
     "t4": "T4 results",
     "triton": "Triton configs",
+    "python": "Python module",
+    "header": "C++ header",
 }
 
 
@@ -102,7 +104,7 @@ class WithFiles(TaskPart):
         if own and path.name.lower().endswith(own.all_suffixes):
             target = self._subject
         known = list(self._writers(target).values())
-        writer = choose_writer(known, type(target).__name__, path.name, default=known[0].name)
+        writer = choose_writer(known, target, path.name, default=known[0].name)
         if path.exists() and self._in_the_way != path:
             self._in_the_way = path
             return None

@@ -1,0 +1,315 @@
+"""A tuned CUDA C++ kernel as a Python module that needs only CuPy, or as a C++ header."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from workbench.devices.compiling.headers import STANDARD_HEADERS, yielding_to
+from workbench.errors import ArgumentValueError
+from workbench.languages.cuda_cpp.program import CudaCppProgram
+from workbench.languages.standalone import (
+    ExportedCase,
+    ExportPlan,
+    comment,
+    python_entry,
+    python_rule,
+    python_tuple,
+)
+from workbench.model.launch.config import Config
+from workbench.model.launch.signature import Parameter
+from workbench.model.launch.types import Pointer, Scalar
+
+ProgramOf = Callable[[Config], CudaCppProgram]
+
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"].*$', re.M)
+_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once.*$", re.M)
+_DEFINED = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)", re.M)
+_UINT = "typedef unsigned int uint;\n"
+_STATIC_SHARED_LIMIT = 48 << 10
+
+_PYTHON_KERNEL = '''
+@functools.cache
+def kernel(name, macros, options, device):
+    """Compile one config, once for each GPU."""
+    defines = "".join(f"#define {macro} {value}\\n" for macro, value in macros)
+    module = cupy.RawModule(code=defines + SOURCE, options=options, name_expressions=[name])
+    return module.get_function(name)
+
+
+def pointer(array, dtype):
+    """Take a contiguous array of any library that is on the GPU."""
+    array = cupy.asarray(array) if hasattr(array, "__cuda_array_interface__") else array
+    if not (isinstance(array, cupy.ndarray) and array.flags.c_contiguous):
+        raise TypeError("Each array must be contiguous, and on the GPU.")
+    if dtype and array.dtype.name != dtype:
+        raise TypeError(f"An array must be of {dtype}, but is of {array.dtype}.")
+    return array
+'''
+_CPP_HELPERS = """
+inline long long cdiv(long long a, long long b) { return (a + b - 1) / b; }
+inline long long next_power_of_2(long long a) {
+    return a < 2 ? 1 : 2 * next_power_of_2(cdiv(a, 2));
+}
+
+inline cudaError_t launch(const void* kernel, dim3 grid, dim3 block, int shared_mem,
+                          cudaStream_t stream, void** arguments) {
+    if (shared_mem > 0) {
+        auto attribute = cudaFuncAttributeMaxDynamicSharedMemorySize;
+        if (cudaError_t error = cudaFuncSetAttribute(kernel, attribute, shared_mem)) return error;
+    }
+    return cudaLaunchKernel(kernel, grid, block, arguments, shared_mem, stream);
+}
+"""
+
+
+def python_module(program_of: ProgramOf, plan: ExportPlan) -> str:
+    programs = [program_of(_placeholders(each)) for each in plan.cases]
+    source = _flattened(programs, with_standard_headers=True)
+    bounds = ['numpy.array(chosen["bounds"], "i8").view(f"V{8 * len(chosen[\'bounds\'])}")']
+    passed = [
+        *bounds * bool(plan.signature.bounds),
+        *(_python_argument(plan, x) for x in plan.signature),
+    ]
+    entry = [
+        *python_entry(
+            plan, "Launch the config that is tuned for this size, on the current stream."
+        ),
+        '    function = kernel(*chosen["code"], cupy.cuda.Device().id)',
+        f'    if chosen["shared_mem"] + function.shared_size_bytes > {_STATIC_SHARED_LIMIT}:',
+        '        function.max_dynamic_shared_size_bytes = chosen["shared_mem"]',
+        "    arguments = (",
+        *(f"        {each}," for each in passed),
+        "    )",
+        '    function(chosen["grid"], chosen["block"], arguments, shared_mem=chosen["shared_mem"])',
+    ]
+    by_case = dict(zip(map(id, plan.cases), programs, strict=True))
+    parts = [
+        f"{comment(plan.about, '#')}\n\nimport functools\n\nimport cupy\nimport numpy",
+        python_rule(plan, lambda case: _python_choice(plan, case, by_case[id(case)])),
+        "\n".join(entry),
+        _PYTHON_KERNEL,
+        'SOURCE = """\n' + source.replace("\\", "\\\\").replace('"""', '\\"\\"\\"') + '\n"""',
+    ]
+    return "\n\n\n".join(each.strip("\n") for each in parts) + "\n"
+
+
+def _placeholders(case: ExportedCase) -> Config:
+    """A setting that follows the size stands in the program as its own name, marked."""
+    return case.config.replace(
+        **{x: f"@{x}@" for x in case.sized if x not in ("num_warps", "num_ctas")}
+    )
+
+
+def _python_choice(plan: ExportPlan, case: ExportedCase, program: CudaCppProgram) -> str:
+    names = plan.axis_names
+
+    def spelt(text: str) -> str:
+        parts = (
+            re.split("@(" + "|".join(map(re.escape, case.sized)) + ")@", text)
+            if case.sized
+            else [text]
+        )
+        return " + ".join(
+            f"str(int({case.sized[part].code(names, True)}))" if n % 2 else repr(part)
+            for n, part in enumerate(parts)
+            if part or len(parts) == 1
+        )
+
+    macros = "".join(f"({name!r}, {spelt(value)}), " for name, value in program.defines)
+    options = (
+        *program.options,
+        *[f"--maxrregcount={program.max_registers}"] * bool(program.max_registers),
+    )
+    options += (
+        () if any(each.lstrip("-").startswith("std") for each in options) else ("--std=c++17",)
+    )
+    fields = {
+        "code": f"({spelt(program.entry or '')}, ({macros}), {options!r})",
+        "grid": python_tuple(case.grid, names),
+        "block": python_tuple(case.block, names),
+        "shared_mem": case.shared_mem.code(names, True),
+    }
+    if case.work:
+        fields["bounds"] = f"({', '.join(_bounds(case, names, True))})"
+    return (
+        "dict(\n"
+        + "".join(f"            {x}={code},\n" for x, code in fields.items())
+        + "        )"
+    )
+
+
+def _bounds(case: ExportedCase, names: dict[str, str], in_python: bool) -> list[str]:
+    shape = [each.code(names, in_python) for each in case.work]
+    return [*shape, " * ".join(shape if in_python else ["1LL", *shape])]
+
+
+def _python_argument(plan: ExportPlan, parameter: Parameter) -> str:
+    name, ctype = plan.arguments[parameter.name], _plain(parameter)
+    if isinstance(ctype, Scalar):
+        return f"numpy.dtype({ctype.dtype_name!r}).type({name})"
+    dtype = ctype.target.dtype_name if isinstance(ctype.target, Scalar) else None
+    return f"pointer({name}, {dtype!r})"
+
+
+def _plain(parameter: Parameter) -> Scalar | Pointer:
+    if (
+        not isinstance(ctype := parameter.type, Scalar | Pointer)
+        or getattr(ctype, "kind", "") == "bfloat"
+    ):
+        raise ArgumentValueError(
+            f"Its parameter '{parameter.name}' is a {ctype.name}. Only pointers and plain numbers "
+            "can be passed."
+        )
+    return ctype
+
+
+def header(program_of: ProgramOf, plan: ExportPlan) -> str:
+    """Each config has a copy of the source, in a namespace of its own."""
+    programs = [program_of(_placeholders(each)) for each in plan.cases]
+    for program in programs:
+        if marked := re.search(r"@(\w+)@", f"{program.entry}{program.defines}"):
+            raise ArgumentValueError(
+                f"Its {marked[1]} follows the size, and a header is compiled before that is known. "
+                "Put it in the space."
+            )
+    distinct, space = list(dict.fromkeys(programs)), f"{plan.function}_configs"
+    source = _flattened(programs, with_standard_headers=False)
+    includes = dict.fromkeys(match[2] for match in _INCLUDE.finditer(source))
+    source = _INCLUDE.sub("", source).replace('extern "C"', 'extern "C++"')
+    flags = [
+        *programs[0].options,
+        *{f"-maxrregcount={x.max_registers}" for x in programs if x.max_registers},
+    ]
+    lines = [
+        comment(plan.about + (f" It was compiled with {' '.join(flags)}." if flags else ""), "//")
+    ]
+    lines += [
+        "#pragma once",
+        "",
+        "#include <algorithm>",
+        "#include <cstdint>",
+        "#include <cuda_runtime.h>",
+    ]
+    lines += (f"#if __has_include(<{each}>)\n#include <{each}>\n#endif" for each in includes)
+    lines += ["", f"namespace {{\nnamespace {space} {{", _CPP_HELPERS]
+    for number, program in enumerate(distinct):
+        lines += _copy(program, number, source)
+    lines += [f"}}  // namespace {space}\n}}  // namespace", ""]
+    lines += _launcher(plan, space, [distinct.index(each) for each in programs])
+    return "\n".join(lines) + "\n"
+
+
+def _copy(program: CudaCppProgram, number: int, source: str) -> Iterator[str]:
+    """The macros of the program that includes the header are put back afterwards."""
+    macros = sorted({*dict(program.defines), *_DEFINED.findall(source)})
+    yield f"namespace config_{number} {{"
+    yield from (f'#pragma push_macro("{each}")\n#undef {each}' for each in macros)
+    yield from (f"#define {name} {value}" for name, value in program.defines)
+    yield source
+    yield f"inline const void* workbench_entry() {{ return (const void*){program.entry}; }}"
+    yield from (f'#undef {each}\n#pragma pop_macro("{each}")' for each in macros)
+    yield f"}}  // namespace config_{number}\n"
+
+
+def _launcher(plan: ExportPlan, space: str, numbers: list[int]) -> Iterator[str]:
+    names, arguments = plan.axis_names, plan.arguments
+    parameters = [f"{_cpp_type(x)} {arguments[x.name]}" for x in plan.signature]
+    parameters += [f"long long {name}" for axis, name in names.items() if axis not in plan.sources]
+    wide = {
+        axis: f"(long long){name}" if name in arguments.values() else name
+        for axis, name in names.items()
+    }
+    yield "// Launches the config that is tuned for this size. For a size at which none was"
+    yield "// checked, it returns cudaErrorInvalidValue."
+    parameters.append("cudaStream_t stream = 0")
+    yield f"static inline cudaError_t {plan.function}({', '.join(parameters)}) {{"
+    yield f"    using {space}::cdiv;\n    using {space}::next_power_of_2;"
+    for axis, (argument, multiple) in plan.sources.items():
+        if names[axis] != arguments[argument]:
+            yield f"    const long long {names[axis]} = {arguments[argument]} / {multiple};"
+    for case, number in zip(plan.cases, numbers, strict=True):
+        tests = plan.conditions(case.case, _cpp_value, False) + plan.integer_checks(
+            case.case, False
+        )
+        passed = ["workbench_bounds"] * bool(case.work) + [
+            f"&{each}" for each in arguments.values()
+        ]
+        grid, block = (
+            ", ".join(x.code(wide, False) for x in each) for each in (case.grid, case.block)
+        )
+        yield f"    if ({' && '.join(tests) or 'true'}) {{"
+        if case.work:
+            bounds = ", ".join(_bounds(case, wide, False))
+            yield f"        long long workbench_bounds[] = {{{bounds}}};"
+        yield f"        void* arguments[] = {{{', '.join(passed) or 'nullptr'}}};"
+        yield f"        return {space}::launch({space}::config_{number}::workbench_entry(),"
+        shared_mem = case.shared_mem.code(wide, False)
+        yield f"            dim3({grid}), dim3({block}), {shared_mem}, stream, arguments);"
+        yield "    }"
+    yield "    return cudaErrorInvalidValue;\n}"
+
+
+def _cpp_value(value: object) -> str:
+    if not isinstance(value, int):
+        raise ArgumentValueError(
+            f"An axis has the value {value!r}, and a header takes only integers."
+        )
+    return str(int(value))
+
+
+def _cpp_type(parameter: Parameter) -> str:
+    """A type that the source defines is another in each config's namespace."""
+    ctype = _plain(parameter)
+    if isinstance(ctype, Scalar):
+        return _cpp_scalar(ctype)
+    target = _cpp_scalar(ctype.target) if isinstance(ctype.target, Scalar) else "void"
+    return f"{'const ' * ctype.const}{target}*"
+
+
+def _cpp_scalar(ctype: Scalar) -> str:
+    floats = {
+        "float16": "__half",
+        "bfloat16": "__nv_bfloat16",
+        "float32": "float",
+        "float64": "double",
+    }
+    if ctype.kind in ("int", "uint"):
+        return ctype.name if ctype.name.endswith(("char", "long long")) else f"{ctype.dtype_name}_t"
+    return floats.get(ctype.dtype_name, ctype.dtype_name)
+
+
+def _flattened(programs: list[CudaCppProgram], with_standard_headers: bool) -> str:
+    """Return the device code as one text. Its own definitions yield to any config's macros."""
+    program = programs[0]
+    if program.digest is None or any(x.device_code != program.device_code for x in programs):
+        raise ArgumentValueError("One of its includes cannot be followed, or differs by config.")
+    code = program.compiler_input
+    files = dict((*program.headers.files, *code.headers))
+    macros = set.intersection(*({name for name, _ in each.defines} for each in programs))
+    if clash := {x for each in programs for x, _ in each.defines} - macros & set(
+        _DEFINED.findall(code.source)
+    ):
+        raise ArgumentValueError(f"Only some of its configs set {min(clash)}. Give it in each.")
+
+    def inlined(text: str, within: tuple[Path, ...]) -> str:
+        return _INCLUDE.sub(partial(contents, within), yielding_to(macros, text))
+
+    def contents(within: tuple[Path, ...], include: re.Match[str]) -> str:
+        folders = (*(each.parent for each in within[-1:]), *program.headers.folders)
+        places = (Path(os.path.abspath(each / include[2])) for each in folders)
+        path = next((each for each in places if each in files), None)
+        if path is None or (path.parent == STANDARD_HEADERS and not with_standard_headers):
+            return include[0]
+        if path in within:
+            return ""
+        text, is_once = _ONCE.subn("", inlined(files[path], (*within, path)))
+        guard = f"WORKBENCH_INCLUDED_{list(files).index(path)}"
+        return f"#ifndef {guard}\n#define {guard}\n{text}\n#endif" if is_once else text
+
+    prologue = code.prologue + _UINT if with_standard_headers or code.prologue else ""
+    text = inlined(prologue + code.source, ())
+    return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?<!\\)[ \t]+$", "", text, flags=re.M)).strip()

@@ -1,0 +1,199 @@
+"""Fits a rule, checks it at its own edges, and fits it again until none is left unchecked."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.analysis.size_formulas import formula_for
+from workbench.formats.exporters import standalone
+from workbench.model.launch.config import Config, config_of
+from workbench.model.results.dispatch import Case, CheckedSize, Dispatch, Span
+from workbench.model.results.points import Point, key_of, point_label, stored
+from workbench.model.results.size_formula import SizeFormula
+from workbench.model.results.sweep import RIGHT
+from workbench.support.text import count
+from workbench.tuning.dispatch import other_sizes
+from workbench.tuning.dispatch.rule import Leaf, RuleFitter, best_sets
+from workbench.tuning.dispatch.time_table import Size, TimeTable
+
+# A held-out size must not steer the rule, except by a config's being wrong there.
+_WEIGHTS = {"tuned": 1.0, "between": 1.0, "edge": 0.01, "held out": 0.0}
+_MOST_BETWEEN, _MOST_HELD_OUT, _MOST_ROUNDS = 16, 4, 8
+_RUNNERS_UP = 2
+
+
+class _Group(NamedTuple):
+    """The tuned points that agree on each axis that has no values in between."""
+
+    fixed: Point
+    points: list[Point]
+
+    def has(self, size: Size) -> bool:
+        return stored(self.fixed).items() <= stored(size.point).items()
+
+
+class DispatchBuilder:
+    """`advance` is called with the number of sizes that have just been done."""
+
+    def __init__(
+        self, table: TimeTable, points: list[Point], most: int, advance: Callable[[int], object]
+    ) -> None:
+        self._table, self._points, self._most, self._advance = table, points, most, advance
+        self._axes = other_sizes.range_axes(list(map(stored, points)))
+        groups: dict[object, _Group] = {}
+        for point in points:
+            fixed = {name: value for name, value in point.items() if name not in self._axes}
+            groups.setdefault(key_of(fixed), _Group(fixed, [])).points.append(point)
+        self._groups = list(groups.values())
+        self._shortlist: dict[Config, None] = {}
+
+    def build(self) -> Dispatch:
+        tuned = [self._table.add(point, "tuned") for point in self._points]
+        for size in tuned:
+            self._table.sweep(size)
+            self._advance(1)
+        if not any(each.ranking for each in tuned):
+            return self.so_far()
+        self._make_shortlist(tuned)
+        for group in self._groups:
+            most = max(_MOST_BETWEEN // len(self._groups), 2)
+            for point in other_sizes.between(group.points, self._axes, [0.5], most):
+                self._table.add(point, "between")
+        for size in self._held_out():
+            self._table.sweep(size)
+            self._advance(1)
+        for rounds_left in reversed(range(_MOST_ROUNDS)):
+            self._fill()
+            chosen, gains = self._choose()
+            leaves = [(group, leaf) for group in self._groups for leaf in self._fit(group, chosen)]
+            unchecked = [self._unchecked(*each) for each in leaves]
+            if not (any(unchecked) and rounds_left):
+                break
+            for point in (point for each in unchecked for point in each):
+                self._table.add(point, "edge")
+        kept = [each for each, missing in zip(leaves, unchecked, strict=True) if not missing]
+        return self._dispatch(chosen, kept, gains)
+
+    def so_far(self) -> Dispatch:
+        done = [x for x in self._table.sizes.values() if x.role == "tuned" and x.sweep]
+        points, sweeps = (
+            (tuple(stored(x.point) for x in done)),
+            tuple(x.sweep for x in done if x.sweep),
+        )
+        return Dispatch(points, sweeps, warnings=tuple(self._table.warnings))
+
+    def _make_shortlist(self, tuned: list[Size]) -> None:
+        """It has each size's leaders, and the configs that do best over all sizes together."""
+        every = list(dict.fromkeys(choice for size in tuned for choice in size.ranking))
+        sets = best_sets(self._table.costs(tuned, every), np.ones(len(tuned)), self._most)
+        self._shortlist = dict.fromkeys(every[n] for columns, _ in sets for n in columns)
+        for size in tuned:
+            self._shortlist |= dict.fromkeys(size.ranking[:_RUNNERS_UP])
+
+    def _held_out(self) -> list[Size]:
+        most, found = max(_MOST_HELD_OUT // len(self._groups), 2), list[Size]()
+        for group in self._groups:
+            for point in other_sizes.between(group.points, self._axes, [0.3, 0.8], most):
+                found.append(self._table.add(point, "held out"))
+        return [each for each in found if each.role == "held out"]
+
+    def _fill(self) -> None:
+        """Where none of the shortlist is right, some other config may be."""
+        length = -1
+        while length < (length := len(self._shortlist)):
+            for size in self._table.sizes.values():
+                is_new = not (size.trials or size.failure)
+                self._table.fill(size, list(self._shortlist))
+                if not (size.failure or any(size.time(x) >= 0 for x in self._shortlist)):
+                    if size.sweep is None:
+                        self._table.sweep(size)
+                    self._shortlist |= dict.fromkeys(size.ranking[:_RUNNERS_UP])
+                self._advance(is_new)
+
+    def _choose(self) -> tuple[list[Config], list[float]]:
+        sizes, choices = list(self._table.sizes.values()), list(self._shortlist)
+        costs, weights = self._table.costs(sizes, choices), _weights(sizes)
+        sets = best_sets(costs, weights, self._most)
+        counted = np.isfinite(costs).any(axis=1) & (weights > 0)
+        means = (
+            np.average(costs[counted][:, x].min(axis=1), weights=weights[counted]) for x, _ in sets
+        )
+        return [choices[n] for n in sets[-1][0]], [math.exp(each) for each in means]
+
+    def _fit(self, group: _Group, chosen: list[Config]) -> list[Leaf]:
+        sizes = list(filter(group.has, self._table.sizes.values()))
+        ends = [each.point for each in sizes if each.role in ("tuned", "between")]
+        thresholds = {axis: sorted({each[axis] for each in ends}) for axis in self._axes}
+        points, costs = [each.point for each in sizes], self._table.costs(sizes, chosen)
+        whole = {axis: Span(values[0], values[-1]) for axis, values in thresholds.items()}
+        leaves = RuleFitter(points, costs, _weights(sizes), thresholds).fit(whole)
+        regions = ((other_sizes.tightened(each.region), each.column) for each in leaves)
+        return [Leaf(region, n) for region, n in regions if region is not None and n is not None]
+
+    def _unchecked(self, group: _Group, leaf: Leaf) -> list[Point]:
+        every = (group.points[0] | each for each in other_sizes.edges(leaf.region))
+        return [each for each in every if key_of(each) not in self._table.sizes]
+
+    def _dispatch(
+        self, chosen: list[Config], leaves: list[tuple[_Group, Leaf]], gains: list[float]
+    ) -> Dispatch:
+        leaves.sort(key=lambda pair: (self._groups.index(pair[0]), *pair[1].region.values()))
+        used = list(dict.fromkeys(chosen[leaf.column or 0] for _, leaf in leaves))
+        sizes, rule, observations = list(self._table.sizes.values()), [], []
+        for group, (region, column) in leaves:
+            choice, own = chosen[column or 0], [x for x in sizes if group.has(x) and x.seen]
+            seen = [each.seen[choice] for each in own if choice in each.seen]
+            case = Case(
+                region, stored(group.fixed), used.index(choice), *_own_settings(own, choice)
+            )
+            rule.append(case._replace(integers=standalone.integer_formulas(seen)))
+            observations.append(seen)
+        is_one_kernel = len(self._table.fingerprints) == 1
+        made = replace(
+            self.so_far(),
+            configs=tuple(used),
+            rule=tuple(rule),
+            sizes=tuple(
+                CheckedSize(stored(x.point), x.role, tuple(map(x.time, used)), x.best)
+                for x in sizes
+            ),
+            gains=tuple(gains),
+            sources=standalone.sources_of(rule),
+            fingerprint=min(self._table.fingerprints) if is_one_kernel else "",
+        )
+        gaps = [x for x in sizes if not made.case_at(stored(x.point))]
+        warnings = (*made.warnings, *([_gap_warning(gaps)] if gaps else ()))
+        return replace(made, exports=standalone.of_dispatch(made, observations), warnings=warnings)
+
+
+def _weights(sizes: Sequence[Size]) -> np.ndarray:
+    return np.array([_WEIGHTS[each.role] for each in sizes])
+
+
+def _own_settings(
+    sizes: list[Size], choice: Config
+) -> tuple[Config, dict[str, SizeFormula | None]]:
+    """Split the launches' own settings into those that are the same at each size, and the rest."""
+    every, base, sized = [each.own.settings() for each in sizes], {}, {}
+    for name in dict.fromkeys(name for each in every for name in each):
+        values = [each.get(name) for each in every]
+        if all(each == values[0] for each in values):
+            base[name] = values[0]
+        else:
+            hints = [*choice.settings().values(), *every[0].values()]
+            sized[name] = formula_for([stored(x.point) for x in sizes], values, hints)
+    return config_of(base), sized
+
+
+def _gap_warning(gaps: list[Size]) -> str:
+    first = gaps[0]
+    failed = next((each.reason for each in first.trials.values() if each.status not in RIGHT), "")
+    more = f" and {count(len(gaps) - 1, 'other size')} that were tried" if gaps[1:] else ""
+    cause = first.failure or failed
+    where = point_label(first.point) + more
+    return f"The rule has no config for {where}, or for sizes like that. {cause}".strip()
