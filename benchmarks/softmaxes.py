@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import sys
 import time
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -80,7 +81,7 @@ def main() -> int:
         times.append(time.perf_counter())
         if isinstance(result, wb.Benchmark):
             benchmark = result
-    first, mine, peer = (b - a for a, b in zip(times, times[1:], strict=False))
+    first, mine, peer = (b - a for a, b in pairwise(times))
     assert not benchmark.failures, benchmark
     ratios = 1e3 * benchmark.to_frame().time.to_numpy() / result.iloc[:, 1:].to_numpy().ravel()
     print(f"{benchmark.verdict}\nThe first call of a process, at one size, took {first:.2f} s.")
