@@ -221,6 +221,15 @@ def test_times_on_other_data_are_set_aside_and_not_reused(xp, tmp_path, changed)
     assert "'sweep.old1.jsonl'" in repr(second)
 
 
+def test_the_same_data_at_swapped_addresses_is_resumed(saxpy, xp, tmp_path):
+    a, b, sweeps = xp.empty(64, "f4"), xp.empty(64, "f4"), []
+    for x, y in ((a, b), (b, a)):
+        x[:], y[:] = xp.arange(64), xp.arange(64) % 7
+        cmd = saxpy[1](2.0, x, y, 64, record_cmd=True)
+        sweeps.append(wb.tune(cmd, wb.Space(num_warps=[2, 4]), save=tmp_path / "sweep.jsonl"))
+    assert sweeps[0].trials == sweeps[1].trials
+
+
 @pytest.mark.parametrize(("kills", "status"), [(1, "ok"), (3, "crashed")])
 def test_a_worker_that_is_killed_from_outside_is_not_the_configs_fault(
     cmd, tmp_path, kills, status

@@ -32,7 +32,10 @@ def data_checksum(job: Job) -> int:
     """Cover the arrays, the variables, the right outputs, and what decides how they are checked."""
     plan = job.plan
     total = zlib.crc32(repr((CHECKS_VERSION, sorted(plan.scratch), sorted(plan.zeroed))).encode())
-    for data in (*(each.data for each in job.contents), *(plan.given or {}).values()):
+    # The regions are in the order of their addresses, which differs from run to run.
+    by_name = (plan.operands[name].place.region for name in sorted(plan.operands))
+    regions = (job.contents[each].data for each in dict.fromkeys(by_name))
+    for data in (*regions, *(plan.given or {}).values()):
         total = zlib.crc32(data.data, total)
     return total
 
