@@ -160,10 +160,30 @@ def test_tensors_of_bfloat16(device):
     assert result.entries[0].point == {"n": 32, "dtype": "torch.bfloat16"}
 
 
+def test_outputs_in_a_dict_are_matched_by_key(normal):
+    def ends(x):
+        return {"low": x.min(1), "high": x.max(1)}
+
+    assert outcomes(lambda x: dict(reversed(ends(x).items())), normal, ends)[0].status == "ok"
+    swapped = outcomes(lambda x: {"high": x.min(1), "low": x.max(1)}, normal, ends)
+    assert "Output ['low'] is wrong" in swapped[0].reason
+
+
+def test_a_step_within_the_rounding_of_halves_must_still_be_taken(normal):
+    def step(w, g):
+        return w - np.float16(1e-4) * g
+
+    def halves(n):
+        return [normal(n)[0].astype("f2") for _ in "wg"]
+
+    assert "small step" in outcomes(lambda w, g: w + 0, halves, step)[0].reason
+
+
 def test_with_no_reference_a_disagreement_lets_none_win(normal):
     result = wb.bench({"a": lambda x: x * 3, "b": twice}, normal, {"n": [4]})
     assert result.verdict == "No implementation was right."
     assert "Pass reference=" in result.entries[0].reason
+    assert len(wb.bench({"a": lambda x: x.T, "b": twice}, normal, {"n": [4]}).failures) == 2
     assert not wb.bench({"a": lambda x: x * 2, "b": twice}, normal, {"n": [4]}).failures
 
 

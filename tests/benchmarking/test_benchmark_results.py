@@ -101,7 +101,12 @@ def test_a_damaged_file_is_refused(tmp_path, change):
             "flops_per_second",
             4.5e12,
         ),
-        ("N,Triton (Time (ms)),Torch (Time (ms))\n256,1.0,2\n512,inf,3\n", {}, "time", 1e-3),
+        (
+            "N,Triton (Time (ms)),Torch (Time (ms))\n256,1.0,2\n512,inf,3\n",
+            {"unit": "ms"},
+            "time",
+            1e-3,
+        ),
         (
             "N,Triton,Torch\n256.000000,4,2\n512.000000,0,3\n",
             {"unit": "GB/s"},
@@ -116,6 +121,20 @@ def test_tritons_perf_report_opens(tmp_path, text, options, column, first):
     assert [each.winners for each in result.standings] == [("Triton",), ("Torch",)]
     assert result.to_frame()[column][0] == pytest.approx(first)
     assert wb.plot(result).axes
+
+
+@pytest.mark.parametrize(
+    ("header", "options"),
+    [
+        ("kernel_time (ms),compile_time (ms)", {}),
+        ("time_mean (ms),time_std (ms)", {}),
+        ("time (ms),smem (KB)", {}),
+        ("time_ms,smem", {"unit": "ms"}),
+    ],
+)
+def test_a_sweeps_table_stays_a_sweep(tmp_path, header, options):
+    (path := tmp_path / "a.csv").write_text(f"BLOCK,{header}\n32.000000,0.5,9\n64.000000,0.4,8\n")
+    assert wb.load(path, **options).best.time == pytest.approx(4e-4)
 
 
 def test_a_unit_that_is_not_known_is_asked_for(tmp_path):

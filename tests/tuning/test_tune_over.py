@@ -1,6 +1,7 @@
 """`wb.tune_over`, and what is done with its dispatch."""
 
 import json
+import runpy
 import shutil
 import subprocess
 
@@ -14,6 +15,8 @@ from workbench import errors
 # With ONE_PASS, a row must fit in a block. With PAIRS, its length must be even.
 ROWS = """
 #include <cstdint>
+#include <cuda_fp16.h>
+__device__ __half max(__half a, float2 b) { return max(b.x, b.y); }
 #ifndef PAIRS
 #define PAIRS 0
 #endif
@@ -192,6 +195,52 @@ def test_a_plain_sweep_of_a_bounds_kernel_is_exported(device, xp, tmp_path):
         exec(text, names := {})
         names["add"](x)
         assert listed(x)[-1] == 599 + 3 * 19
+
+
+def test_a_grid_is_exported_only_once_it_holds_between_the_sizes_that_ran(xp, tmp_path):
+    source = "__global__ void bump(float* x, int n) { x[threadIdx.x] += !blockIdx.x * n; }"
+    kernel = wb.kernel(source)
+
+    def exported(grid):
+        def record(n):
+            return kernel[grid(n)](xp.arange(256, dtype="f4"), n, record_cmd=True)
+
+        options = {"isolate": False, "progress": False}
+        dispatch = wb.tune_over(record, [wb.Config()], {"n": [256, 512, 1024]}, **options)
+        wb.save(dispatch, tmp_path / "bump.py")
+        exec((tmp_path / "bump.py").read_text().replace("import cupy", ""), names := {})
+        return [names["choose"](n)["grid"][0] for n in range(256, 1025)]
+
+    assert exported(lambda n: -(-n // 384)) == [-(-n // 384) for n in range(256, 1025)]
+    with pytest.raises(errors.ArgumentValueError, match="grid changes .* no simple formula"):
+        exported(lambda n: 1 + n * n % 7)
+
+
+def test_with_no_reference_a_launch_is_not_trusted_at_sizes_that_were_not_asked_for(xp):
+    source = """__global__ void bump(float* x, int n) {
+        for (int i = threadIdx.x; i < n / VEC * VEC; i += blockDim.x) x[i] += 1;
+    }"""
+    kernel = wb.kernel(source, defines={"VEC": 4})
+
+    def record(n):
+        return kernel[1](xp.arange(n, dtype="f4"), n, block_dim=32, record_cmd=True)
+
+    dispatch = wb.tune_over(record, wb.Space(VEC=[4, 1]), {"n": [64, 256]}, progress=False)
+    assert (dispatch.case_at({"n": 101}), "disagree" in dispatch.warnings[-1]) == (None, True)
+
+
+@pytest.mark.triton
+@pytest.mark.torch
+def test_tritons_heuristics_are_exported_as_they_are_written(device, tmp_path):
+    triton, torch = pytest.importorskip("triton"), pytest.importorskip("torch")
+    kernels, spare = pytest.importorskip("triton_kernels"), 2
+    rules = {"BLOCK_SIZE": lambda x: spare * triton.next_power_of_2(x["n_elements"])}
+    add, x = wb.kernel(triton.heuristics(rules)(kernels.add)), torch.rand(50, device=device.name)
+    sweep = wb.tune(add[1](x, x + 1, x * 0, 50, record_cmd=True), [wb.Config()], isolate=False)
+    wb.save(sweep, tmp_path / "add.py", "python")
+    names = runpy.run_path(str(tmp_path / "add.py"))
+    assert names["kernel"].values["BLOCK_SIZE"]({"n_elements": 100}) == 256
+    assert "BLOCK_SIZE" not in names["choose"](50)["config"]
 
 
 def test_what_cannot_be_exported_is_refused_with_the_reason(xp, tmp_path):

@@ -14,7 +14,7 @@ from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import get_device
 from workbench.model.launch.buffer import Buffer
 from workbench.model.launch.types import is_bfloat16
-from workbench.support.text import brief, count, figure
+from workbench.support.text import brief, count, figure, listed
 from workbench.tuning.verify.float_tolerances import Precision, precision_of
 
 _CHUNK, _SAMPLE = 1 << 24, 4096
@@ -31,12 +31,20 @@ class WrongAnswerError(Exception):
         self.reason, self.error = reason, error
 
 
+class MismatchError(WrongAnswerError):
+    """The outputs differ from the reference's, which matters only if that is right."""
+
+
 class Values(NamedTuple):
-    """An array's elements in row-major order, as a flat `xp` array. bfloat16 is held as bits."""
+    """An array's elements in row-major order, as a flat `xp` array. bfloat16 is held as bits.
+
+    `key` is that of an output in a dict.
+    """
 
     data: Any
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
+    key: str = ""
 
     @classmethod
     def of(cls, device: Device, buffer: Buffer) -> Values:
@@ -74,24 +82,27 @@ def as_numbers(data: Any, dtype: np.dtype[Any], wanted: np.dtype[Any]) -> Any:
     return data.astype(wanted, copy=False)
 
 
-def leaves(value: Any) -> Iterator[Any]:
-    """Yield what tuples, lists and dicts hold, at any depth."""
-    if isinstance(value, tuple | list | Mapping):
-        for each in value.values() if isinstance(value, Mapping) else value:
-            yield from leaves(each)
+def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield what tuples, lists and dicts hold, at any depth, with the keys that lead there."""
+    if isinstance(value, Mapping):
+        for name, each in value.items():
+            yield from leaves(each, f"{key}[{name!r}]")
+    elif isinstance(value, tuple | list):
+        for each in value:
+            yield from leaves(each, key)
     else:
-        yield value
+        yield key, value
 
 
 def outputs_of(device: Device, returned: Any) -> list[Values]:
     found = []
-    for each in leaves(returned):
+    for key, each in leaves(returned):
         if isinstance(each, int | float | complex | np.generic):
             each = np.asarray(each)
         if each is not None:
             if (buffer := describe(each, "An output")) is None:
                 raise WrongAnswerError(f"It returned {brief(each)}, which is no array or number.")
-            found.append(Values.of(device, buffer))
+            found.append(Values.of(device, buffer)._replace(key=key))
     if not found:
         raise WrongAnswerError("It returned no output to check. Return the array that it writes.")
     return found
@@ -116,12 +127,19 @@ class Answer:
         self._download = getattr(device.xp, "asnumpy", np.asarray)
         self.outputs = list(outputs)
         given = filter(None, (each.precision for each in inputs))
-        self._of_inputs = max(given, key=lambda each: each.fraction_bits, default=None)
+        self._of_inputs = min(given, key=lambda each: each.fraction_bits, default=None)
         self._largest_usual = list(map(self._outlier_bound, self.outputs))
-        self._is_update = [False] * len(outputs)
+        # For an output that is a small step from an input, the sum of that step's sizes.
+        self._steps: dict[int, float] = {}
         for number, right in enumerate(self.outputs):
             alike = (x for x in inputs if (x.shape, x.dtype) == (right.shape, right.dtype))
-            self._is_update[number] = any(self._is_near(number, each) for each in alike)
+            near = [each for each in alike if self._is_near(number, each)]
+            if near and rtol is None and atol is None:
+                self._steps[number] = min(self._distance(number, each) for each in near)
+
+    def _distance(self, number: int, other: Values) -> float:
+        with np.errstate(all="ignore"):
+            return sum(float(errors.sum()) for *_, errors, _ in self._chunks(number, other))
 
     def _sample(self, values: Values) -> np.ndarray[Any, Any]:
         # An odd step does not line up with rows.
@@ -148,22 +166,27 @@ class Answer:
         return any(np.isnan(self._sample(each)).all() for each in floats)
 
     def check(self, outputs: Sequence[Values]) -> float:
-        """Return the largest absolute error, or raise `WrongAnswerError`."""
+        """Return the largest absolute error, or raise `MismatchError`."""
         if len(outputs) != len(self.outputs):
-            raise WrongAnswerError(
+            raise MismatchError(
                 f"It returned {count(len(outputs), 'output')} in place of {len(self.outputs)}."
             )
+        wanted = [each.key for each in self.outputs]
+        if any(wanted) and any(keys := [each.key for each in outputs]):
+            if sorted(keys) != sorted(wanted):
+                raise MismatchError(f"It returned {listed(keys)} in place of {listed(wanted)}.")
+            outputs = _in_order(outputs, wanted)
         with np.errstate(all="ignore"):
             return max(self._check_one(number, each) for number, each in enumerate(outputs))
 
     def _check_one(self, number: int, got: Values) -> float:
         right, xp = self.outputs[number], self._xp
-        name = f"Output {number}" if len(self.outputs) > 1 else "Its output"
+        name = f"Output {right.key or number}" if len(self.outputs) > 1 else "Its output"
         if got.shape != right.shape and not len(got.data) == len(right.data) == 1:
-            raise WrongAnswerError(f"{name} has shape {got.shape} in place of {right.shape}.")
+            raise MismatchError(f"{name} has shape {got.shape} in place of {right.shape}.")
         are_numbers = all(each.precision or each.dtype.kind in "biu" for each in (got, right))
         if got.dtype != right.dtype and not are_numbers:
-            raise WrongAnswerError(f"{name} is {got.dtype} in place of {right.dtype}.")
+            raise MismatchError(f"{name} is {got.dtype} in place of {right.dtype}.")
         largest, wrong, example = 0.0, 0, ""
         for start, ours, theirs, errors, passed in self._chunks(number, got):
             error = float(errors.max())
@@ -175,11 +198,22 @@ class Answer:
                 place = list(map(int, np.unravel_index(start + at, right.shape or (1,))))
                 has, wanted = (self._download(each[at : at + 1])[0] for each in (ours, theirs))
                 example = f" At {place} it has {has!s} in place of {wanted!s}."
+        # In a narrow type, a whole step may lie within the rounding of each value.
+        if (
+            not wrong
+            and largest
+            and 0 < self._steps.get(number, 0) < 2 * self._distance(number, got)
+        ):
+            raise MismatchError(
+                f"{name} should be a small step from an input, but is off by over half of that "
+                "step on average. If the step is only rounding, pass rtol=.",
+                largest,
+            )
         if not wrong:
             return largest
         if largest < self._largest_usual[number] / _OUTLIER:
             example += " If that is only rounding, as with TF32, pass rtol=."
-        raise WrongAnswerError(
+        raise MismatchError(
             f"{name} is wrong in {wrong:,} of {count(len(right.data), 'value')}, by up to "
             f"{figure(largest)}.{example}",
             largest,
@@ -214,7 +248,7 @@ class Answer:
         rtol = precision.rtol if self._rtol is None else self._rtol
         if self._atol is not None:
             return rtol * sizes + self._atol
-        if self._is_update[number] and self._rtol is None:
+        if number in self._steps:
             rtol = precision.update * precision.epsilon
         rows = sizes.reshape(-1, width)
         usual = xp.where(rows <= self._largest_usual[number], rows, 0)
@@ -222,9 +256,14 @@ class Answer:
         return (rtol * (rows + usual) + precision.underflow).ravel()
 
     def _precision(self, got: Values, right: Values) -> Precision:
-        """A narrower output is allowed its rounding only if the inputs are as narrow."""
+        """A narrower output is allowed its rounding only if an input is as narrow."""
         own = right.precision
         assert own
         known = filter(None, (got.precision, self._of_inputs)) if self._of_inputs else ()
         widest = max(known, key=lambda each: each.fraction_bits, default=own)
         return min(own, widest, key=lambda each: each.fraction_bits)
+
+
+def _in_order(outputs: Sequence[Values], keys: list[str]) -> list[Values]:
+    left = list(outputs)
+    return [left.pop([each.key for each in left].index(key)) for key in keys]

@@ -70,7 +70,7 @@ class InputSet:
 
 
 def _arrays_in(arguments: tuple[Any, ...]) -> list[Buffer]:
-    found = (describe(each, "An input") for each in leaves(arguments))
+    found = (describe(each, "An input") for _, each in leaves(arguments))
     return [each for each in found if each and each.nbytes]
 
 

@@ -10,7 +10,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from workbench.benchmarking.answers import Answer, Values, WrongAnswerError, outputs_of
+from workbench.benchmarking.answers import (
+    Answer,
+    MismatchError,
+    Values,
+    WrongAnswerError,
+    outputs_of,
+)
 from workbench.benchmarking.input_sets import InputSet
 from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.profiler import NoCountersError
@@ -85,6 +91,7 @@ class PointRun:
         self.entries = {name: Entry(stored(point), name, "ok") for name in setup.implementations}
         self.warnings: list[str] = []
         self.input_types: set[str] = set()
+        self._disputed: list[str] = []
         self._answers: list[tuple[InputSet, Answer]] = []
 
     def run(self) -> None:
@@ -124,6 +131,7 @@ class PointRun:
             raise
         except Exception as error:
             self._fail(name, *failure_of(error), getattr(error, "error", math.nan))
+            self._disputed += [name] * isinstance(error, MismatchError)
             try:
                 self._device.synchronize()
             except WorkbenchError:
@@ -165,6 +173,8 @@ class PointRun:
             given.put_in_place()
             if not (answer.is_all_nan or _passes(answer, own.outputs)):
                 return [(other, answer), (given, own)]
+        if own.is_all_nan and self._setup.reference is None:
+            raise WrongAnswerError("It gives nothing but NaN.")
         if own.is_all_nan:
             raise VerificationError(
                 f"At {point_label(self._point) or 'this point'}, the reference gives nothing but "
@@ -213,8 +223,7 @@ class PointRun:
             self.entries[name] = replace(entry, error=error)
 
     def _require_agreement(self, source: str) -> None:
-        errors = {name: each.error for name, each in self.entries.items() if each.status == "wrong"}
-        if disputed := [name for name, error in errors.items() if error > 0 and name != source]:
+        if disputed := [name for name in self._disputed if name != source]:
             reason = (
                 f"{source} and {disputed[0]} disagree, and nothing says which is right. Pass "
                 f"reference=. Against {source}: {self.entries[disputed[0]].reason}"

@@ -116,7 +116,7 @@ def _case(record: Any) -> Case:
         field(record, "position", int),
         config_from(field(record, "base", dict)),
         {x: each and _formula(each) for x, each in field(record, "sized", dict).items()},
-        {x: _formula(each) for x, each in field(record, "integers", dict).items()},
+        {x: each and _formula(each) for x, each in field(record, "integers", dict).items()},
     )
 
 

@@ -332,6 +332,11 @@ class Definition(ABC):
         """Return the code for a file to hold, if it cannot hold the source."""
         return None
 
+    @property
+    def worked_out_settings(self) -> Collection[str]:
+        """The settings that its exported code works out by itself."""
+        return ()
+
     def standalone(self, kind: str, plan: ExportPlan) -> str:
         """Return a "python" module or a C++ "header" that needs nothing of ours."""
         raise ArgumentValueError(f"A {self.language} kernel has no such form.")

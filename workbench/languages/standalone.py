@@ -17,12 +17,13 @@ from workbench.support.text import literal
 
 _PYTHON_HELPERS = {
     "cdiv": "def cdiv(a, b):\n    return -(-a // b)\n",
+    "name_of": 'def name_of(value):\n    return str(getattr(value, "__name__", value))\n',
     "next_power_of_2": "def next_power_of_2(a):\n    return 1 << max(a - 1, 0).bit_length()\n",
 }
 # The names that an exported file uses itself.
 _RESERVED = (
-    "arguments cdiv choose chosen cupy dict function int kernel max min next_power_of_2 numpy "
-    "pointer str stream triton"
+    "arguments cdiv choose chosen cupy dict function int kernel max min name_of next_power_of_2 "
+    "numpy pointer str stream triton"
 )
 
 Formulas = tuple[SizeFormula, ...]
@@ -44,11 +45,15 @@ class ExportedCase(NamedTuple):
 
 
 class ExportPlan(NamedTuple):
-    """`axes` are those that vary. `sources` are as a dispatch's. `about` is for a comment."""
+    """`axes` are those that vary. `sources` are as a dispatch's. `about` is for a comment.
+
+    The `absent` arguments were None, and the file does not take them.
+    """
 
     name: str
     about: str
     signature: Signature
+    absent: frozenset[str]
     axes: Sequence[str]
     sources: Mapping[str, tuple[str, int]]
     cases: Sequence[ExportedCase]
@@ -60,7 +65,7 @@ class ExportPlan(NamedTuple):
     @property
     def arguments(self) -> dict[str, str]:
         """Each parameter's name in the file."""
-        return {each.name: identifier(each.name) for each in self.signature}
+        return {x.name: identifier(x.name) for x in self.signature if x.name not in self.absent}
 
     @property
     def axis_names(self) -> dict[str, str]:
@@ -76,7 +81,8 @@ class ExportPlan(NamedTuple):
         """Return the tests that a size of this case passes."""
         names, found = self.axis_names, []
         for axis in (each for each in case.fixed if each in names):
-            found.append(f"{names[axis]} == {spell(case.fixed[axis])}")
+            x, value = names[axis], case.fixed[axis]
+            found.append(f"{f'name_of({x})' if isinstance(value, str) else x} == {spell(value)}")
         for axis, (low, high, step, skipped) in case.spans.items():
             x = names[axis]
             found.append(
@@ -89,6 +95,7 @@ class ExportPlan(NamedTuple):
         pairs = (
             (self.arguments[x], each.code(self.axis_names, in_python))
             for x, each in case.integers.items()
+            if each
         )
         return [f"{name} == {code}" for name, code in pairs if name != code]
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import re
+from itertools import takewhile
 from typing import Any
 
 from workbench.errors import FormatError
 from workbench.formats import registry
 from workbench.formats.benchmark_file import checked
 from workbench.formats.importers.common.durations import unit_named
-from workbench.formats.importers.tables import cells
+from workbench.formats.importers.tables import cells, headings
 from workbench.formats.importers.tables.parsing import ParsedTable
 from workbench.formats.importers.tables.times import decimal_of
 from workbench.formats.options import LoadOptions, rate_named
@@ -24,7 +25,7 @@ _WITH_UNIT = re.compile(r"(.+?) \((.*)\)")
 # A column with such a name is a statistic of one kernel, and no implementation.
 _STATISTIC = re.compile(
     r"\b(time|latency|duration|runtime|elapsed|mean|median|avg|average|min|max|std\w*|total|"
-    r"compile|[cg]pu|host|device|wall|bandwidth|throughput|p\d+)\b",
+    r"compile|[cg]pu|host|device|wall|bandwidth|throughput|[mun]s|p\d+)\b",
     re.I,
 )
 _OUR_COLUMNS = "implementation", "status", "time", "relative", "error"
@@ -82,26 +83,30 @@ def _unit(label: str) -> tuple[str, float] | None:
 def _lines(table: ParsedTable, options: LoadOptions) -> dict[str, str]:
     """Return each implementation's name by its column, or nothing for another kind of table."""
     names = list(table.columns)
-    given = [table.find(name, "parameters") for name in options.parameters or ()]
-    if (label := re.search(r" \((?:[^()]|\([^()]*\))*\)$", names[-1] if names else "")) is None:
-        is_asked = options.unit and (rate_named(options.unit) or _has_fixed_decimals(table))
-        found = (
-            {name: name for name in names if name not in (given or names[:1])} if is_asked else {}
-        )
-    else:
+    sizes = [name for name in names if _has_fixed_decimals(table.columns[name])]
+    if label := re.search(r" \((?:[^()]|\([^()]*\))*\)$", names[-1] if names else ""):
         found = {x: x.removesuffix(label[0]) for x in names if x.endswith(label[0])}
-    if not found or len(found) == len(names) or names[-len(found) :] != list(found):
+        is_likely = sizes or (len(found) > 1 and (options.unit or rate_named(_unit_in(names[-1]))))
+    else:
+        given = [table.find(name, "parameters") for name in options.parameters or ()]
+        whole = takewhile(lambda name: _are_whole(table.columns[name]), names[:-1])
+        axes = given or list(whole) or names[:1]
+        found = {name: name for name in names if name not in axes}
+        is_likely = rate_named(options.unit) or (options.unit and sizes)
+    if not is_likely or len(found) == len(names) or names[len(names) - len(found) :] != list(found):
         return {}
-    if _has_fixed_decimals(table):
-        return found if label or not any(map(_STATISTIC.search, found.values())) else {}
-    are_several = len(found) > 1 and (options.unit or _unit(_unit_in(names[-1])))
-    return found if are_several and not any(map(_STATISTIC.search, found.values())) else {}
+    is_of_one_kernel = any(_STATISTIC.search(headings.words(x)) for x in found.values())
+    has_other_times = any(headings.is_duration(x) for x in names if x not in found)
+    return {} if is_of_one_kernel or has_other_times else found
 
 
-def _has_fixed_decimals(table: ParsedTable) -> bool:
+def _has_fixed_decimals(column: list[Any]) -> bool:
     """Triton writes a size of 256 as 256.000000."""
-    first = next(iter(table.columns.values()))
-    return bool(first) and all(re.fullmatch(r"\d+\.0{2,}", str(cell)) for cell in first)
+    return bool(column) and all(re.fullmatch(r"\d+\.0{6}", str(cell)) for cell in column)
+
+
+def _are_whole(column: list[Any]) -> bool:
+    return all(re.fullmatch(r"\d+([.,]0*)?", str(cell)) for cell in column)
 
 
 def _points(table: ParsedTable, axes: list[str], decimal: str) -> list[Point]:

@@ -29,6 +29,10 @@ _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"].*$', re.
 _ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once.*$", re.M)
 _DEFINED = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)", re.M)
 _UINT = "typedef unsigned int uint;\n"
+_OVERLOADED = (
+    "abs atomicAdd atomicCAS atomicMax atomicMin ceil cos exp expf fabs fabsf floor fma fmaf fmax "
+    "fmaxf fmin fminf log make_float2 make_float3 make_float4 max min pow rsqrt sin sqrt tanh"
+)
 _STATIC_SHARED_LIMIT = 48 << 10
 
 _PYTHON_KERNEL = '''
@@ -148,6 +152,8 @@ def _bounds(case: ExportedCase, names: dict[str, str], in_python: bool) -> list[
 
 
 def _python_argument(plan: ExportPlan, parameter: Parameter) -> str:
+    if parameter.name in plan.absent:
+        return "numpy.uintp(0)"
     name, ctype = plan.arguments[parameter.name], _plain(parameter)
     if isinstance(ctype, Scalar):
         return f"numpy.dtype({ctype.dtype_name!r}).type({name})"
@@ -209,6 +215,8 @@ def _copy(program: CudaCppProgram, number: int, source: str) -> Iterator[str]:
     yield f"namespace config_{number} {{"
     yield from (f'#pragma push_macro("{each}")\n#undef {each}' for each in macros)
     yield from (f"#define {name} {value}" for name, value in program.defines)
+    # A function of the source's own would hide the built-in ones of its name.
+    yield from (f"using ::{x};" for x in _OVERLOADED.split() if re.search(rf"\b{x}\s*\(", source))
     yield source
     yield f"inline const void* workbench_entry() {{ return (const void*){program.entry}; }}"
     yield from (f'#undef {each}\n#pragma pop_macro("{each}")' for each in macros)
@@ -217,7 +225,9 @@ def _copy(program: CudaCppProgram, number: int, source: str) -> Iterator[str]:
 
 def _launcher(plan: ExportPlan, space: str, numbers: list[int]) -> Iterator[str]:
     names, arguments = plan.axis_names, plan.arguments
-    parameters = [f"{_cpp_type(x)} {arguments[x.name]}" for x in plan.signature]
+    parameters = [
+        f"{_cpp_type(x)} {arguments[x.name]}" for x in plan.signature if x.name in arguments
+    ]
     parameters += [f"long long {name}" for axis, name in names.items() if axis not in plan.sources]
     wide = {
         axis: f"(long long){name}" if name in arguments.values() else name
@@ -228,6 +238,8 @@ def _launcher(plan: ExportPlan, space: str, numbers: list[int]) -> Iterator[str]
     parameters.append("cudaStream_t stream = 0")
     yield f"static inline cudaError_t {plan.function}({', '.join(parameters)}) {{"
     yield f"    using {space}::cdiv;\n    using {space}::next_power_of_2;"
+    if plan.absent:
+        yield "    void* workbench_null = nullptr;"
     for axis, (argument, multiple) in plan.sources.items():
         if names[axis] != arguments[argument]:
             yield f"    const long long {names[axis]} = {arguments[argument]} / {multiple};"
@@ -235,9 +247,8 @@ def _launcher(plan: ExportPlan, space: str, numbers: list[int]) -> Iterator[str]
         tests = plan.conditions(case.case, _cpp_value, False) + plan.integer_checks(
             case.case, False
         )
-        passed = ["workbench_bounds"] * bool(case.work) + [
-            f"&{each}" for each in arguments.values()
-        ]
+        passed = ["workbench_bounds"] * bool(case.work)
+        passed += (f"&{arguments.get(x.name, 'workbench_null')}" for x in plan.signature)
         grid, block = (
             ", ".join(x.code(wide, False) for x in each) for each in (case.grid, case.block)
         )
@@ -302,7 +313,8 @@ def _flattened(programs: list[CudaCppProgram], with_standard_headers: bool) -> s
         folders = (*(each.parent for each in within[-1:]), *program.headers.folders)
         places = (Path(os.path.abspath(each / include[2])) for each in folders)
         path = next((each for each in places if each in files), None)
-        if path is None or (path.parent == STANDARD_HEADERS and not with_standard_headers):
+        is_standard = path and path.parent == STANDARD_HEADERS and path not in dict(code.headers)
+        if path is None or (is_standard and not with_standard_headers):
             return include[0]
         if path in within:
             return ""

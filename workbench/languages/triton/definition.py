@@ -327,6 +327,10 @@ class TritonDefinition(Definition):
         function.registers, function.spills = compiled.registers, compiled.spills
         return function
 
+    @property
+    def worked_out_settings(self) -> list[str]:
+        return list(self.declared.heuristics)
+
     def standalone(self, kind: str, plan: ExportPlan) -> str:
         from workbench.languages.triton.standalone import python_module
 
@@ -334,7 +338,7 @@ class TritonDefinition(Definition):
             return super().standalone(kind, plan)
         if self._script and self._script.digest != self.declared.script.digest:
             raise ArgumentValueError("Something that it uses has changed since. Tune it again.")
-        return python_module(self.declared.function, plan)
+        return python_module(self.declared.function, self.declared.heuristics, plan)
 
     def fingerprint(self) -> str:
         import triton

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import ast
+import inspect
+import linecache
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -21,15 +26,18 @@ from workbench.languages.standalone import (
     python_value,
 )
 from workbench.languages.triton import scripts
+from workbench.support.text import setting
 
 
-def python_module(function: Any, plan: ExportPlan) -> str:
+def python_module(function: Any, heuristics: Mapping[str, Any], plan: ExportPlan) -> str:
     """`function` is the jit function, without its heuristics and its autotuner."""
     names = _Names()
     names.add_function(function, "kernel")
+    if rules := "".join(f"    {x!r}: {names.source_of(each)},\n" for x, each in heuristics.items()):
+        names.functions.append(f"kernel = triton.heuristics({{\n{rules}}})(kernel)")
     if taken := names.values.keys() & {"choose", "cdiv", "next_power_of_2", plan.function}:
         raise ArgumentValueError(f"It uses the name '{min(taken)}', which the module needs too.")
-    keywords = ", ".join(f"{name}={own}" for name, own in plan.arguments.items())
+    keywords = ", ".join(f"{x.name}={plan.arguments.get(x.name)}" for x in plan.signature)
     entry = [
         *python_entry(plan, "Launch the kernel with the config that is tuned for this size."),
         f'    return kernel[chosen["grid"]]({keywords}, **chosen["config"])',
@@ -61,6 +69,29 @@ def _value(value: Any) -> str:
     return python_value(value)
 
 
+def _node_of(function: Any) -> ast.Lambda | ast.FunctionDef:
+    """Several lambdas may share a line, so it is the one whose body holds the code's positions."""
+    code, nodes = getattr(function, "__code__", None), list[ast.Lambda | ast.FunctionDef]()
+    if code and not (function.__defaults__ or function.__kwdefaults__):
+        places = [(x[0], x[2]) for x in code.co_positions() if x[0] and x[2] and x[3]]
+        with suppress(SyntaxError):
+            for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename)))):
+                if (
+                    isinstance(node, ast.Lambda | ast.FunctionDef)
+                    and node.lineno == code.co_firstlineno
+                ):
+                    start, end = (
+                        (node.lineno, node.col_offset),
+                        (node.end_lineno, node.end_col_offset),
+                    )
+                    nodes += [node] * all(start <= each <= end for each in places)
+    if not nodes or getattr(nodes[0], "decorator_list", None):
+        raise ArgumentValueError(
+            f"The source of {setting(function)}, in its heuristics, cannot be read."
+        )
+    return nodes[0]
+
+
 class _Names:
     """The lines that define a jit function, and all that it refers to."""
 
@@ -80,6 +111,18 @@ class _Names:
         source = re.sub(r"^def \w+", f"def {name}", jit.src, count=1)
         self.functions.append(f"@triton.jit{f'({given})' if given else ''}\n{source}")
 
+    def source_of(self, function: Any) -> str:
+        """Return an expression for a plain Python function, and define what that uses."""
+        node, outside = _node_of(function), inspect.getclosurevars(function)
+        inner = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+        known = {**function.__globals__, **outside.nonlocals}
+        for name in sorted(inner & known.keys() - {*function.__code__.co_varnames}):
+            self._add(name, known[name])
+        if isinstance(node, ast.Lambda):
+            return ast.unparse(node)
+        self.functions.append(ast.unparse(node))
+        return node.name
+
     def _add(self, name: str, value: Any) -> None:
         if name in self.values:
             if self.values[name] is not value:
@@ -98,5 +141,8 @@ class _Names:
             self.imports.add(f"import {value.__name__}" + f" as {name}" * (name != value.__name__))
         elif module.startswith("triton.") and callable(value) and hasattr(value, "__name__"):
             self.imports.add(f"from {module} import {value.__name__} as {name}")
+        elif inspect.isfunction(value):
+            if (code := self.source_of(value)) != name:
+                self.functions.append(f"{name} = {code}")
         else:
             self.constants.append(f"{name} = {_value(value)}")

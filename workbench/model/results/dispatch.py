@@ -53,8 +53,8 @@ class Case(NamedTuple):
     """One line of a rule. At these sizes, the dispatch's config at `position` is used.
 
     `fixed` are the axes that take one value here. `base` has the settings that the launches had
-    themselves, and `sized` those that followed the size, with None if no formula was found.
-    `integers` are the formulas of the integer arguments with which the config was checked.
+    themselves, and `sized` those that followed the size. `integers` are the integer arguments with
+    which the config was checked. Each has its formula, or None if none was found.
     """
 
     spans: Mapping[str, Span]
@@ -62,7 +62,7 @@ class Case(NamedTuple):
     position: int
     base: Config = Config()
     sized: Mapping[str, SizeFormula | None] = {}
-    integers: Mapping[str, SizeFormula] = {}
+    integers: Mapping[str, SizeFormula | None] = {}
 
     def has(self, point: Point) -> bool:
         in_range = all(span.has(point[axis]) for axis, span in self.spans.items())
@@ -216,8 +216,14 @@ class Dispatch(Tabular):
             f"{self.worst_slowdown - 1:.1%} at worst."
         )
 
+    @property
+    def how_checked(self) -> str:
+        if any(each.checked_against == "starting config" for each in self.sweeps):
+            return "With no reference, answers were checked only to agree, and may all be wrong."
+        return "Answers were checked against a reference."
+
     def __repr__(self) -> str:
         heading = f"Dispatch of {self.kernel_name} on {self.device_name}"
         lines = [f"  {self.words(each)}: {self.label(each.position)}" for each in self.rule]
         label = [f"Times are {EMULATION_NOTE}."] if self.emulated else []
-        return "\n".join([heading, self.verdict, *lines, *label, *self.warnings])
+        return "\n".join([heading, self.verdict, *lines, self.how_checked, *label, *self.warnings])

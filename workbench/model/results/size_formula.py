@@ -8,12 +8,16 @@ from typing import Literal, NamedTuple
 from workbench.model.results.points import Point
 from workbench.support.numbers import ceil_div
 
-Rounding = Literal["up", "down", "power of 2", "divides"]
-ROUNDINGS: tuple[Rounding, ...] = "up", "down", "power of 2", "divides"
+Rounding = Literal["up", "down", "power of 2", "divides", "exponent"]
+ROUNDINGS: tuple[Rounding, ...] = "up", "down", "power of 2", "divides", "exponent"
+LARGEST_EXPONENT = 62
 
 
 class Term(NamedTuple):
-    """`factor` times the axes' product, over `divisor`. With "divides" it is 1 if that is whole."""
+    """`factor` times the axes' product, over `divisor`.
+
+    With "divides" it is 1 if that is whole, and else 0. With "exponent" it is 2 to that power.
+    """
 
     axes: tuple[str, ...]
     factor: int = 1
@@ -22,6 +26,8 @@ class Term(NamedTuple):
 
     def at(self, point: Point) -> int:
         whole: int = self.factor * prod(point[name] for name in self.axes)
+        if self.rounding == "exponent":
+            return 1 << min(max(whole, 0), LARGEST_EXPONENT)
         if self.rounding == "down":
             return whole // self.divisor
         if self.rounding == "divides":
@@ -63,6 +69,8 @@ def _term_code(term: Term, names: dict[str, str], in_python: bool) -> str:
     whole = " * ".join([*(names[x] for x in term.axes), *[str(term.factor)] * (term.factor != 1)])
     if term.rounding == "divides":
         return f"{whole} % {term.divisor} == 0"
+    if term.rounding == "exponent":
+        return f"({1 if in_python else '1LL'} << {whole})"
     if term.rounding == "down":
         return f"({whole} {'//' if in_python else '/'} {term.divisor})"
     up = whole if term.divisor == 1 else f"cdiv({whole}, {term.divisor})"

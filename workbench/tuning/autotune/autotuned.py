@@ -36,13 +36,10 @@ from workbench.tuning.search.config_source import listed
 from workbench.tuning.search.setting_checks import refuse_arguments
 from workbench.tuning.search.space import Space
 
-# Only a dispatch can do without one.
-_NO_KEY: Any = ...
-
 
 def autotune(
     configs: Space | Iterable[Config] | Dispatch,
-    key: Iterable[KeyPart] | Mapping[str, KeyPart] | None = _NO_KEY,
+    key: Iterable[KeyPart] | Mapping[str, KeyPart] | None = None,
     prune_configs_by: Mapping[str, Any] | None = None,
     reset_to_zero: Iterable[str] | None = None,
     restore_value: Iterable[str] | None = None,
@@ -88,12 +85,8 @@ def autotune(
         zeroed=names("reset_to_zero", reset_to_zero),
         scratch=names("scratch", scratch),
     )
-    rule = (
-        DispatchRule(configs, None if key is _NO_KEY else key)
-        if isinstance(configs, Dispatch)
-        else None
-    )
-    if rule is None and key is _NO_KEY:
+    rule = DispatchRule(configs, key) if isinstance(configs, Dispatch) else None
+    if rule is None and key is None:
         raise ArgumentTypeError("wb.autotune needs key=, a list of the arguments that matter.")
     advice = "Give fewer values, or search with wb.tune(budget=)."
     options = AutotuneOptions(

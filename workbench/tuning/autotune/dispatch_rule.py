@@ -62,7 +62,9 @@ class DispatchRule:
             return None
         config = dispatch.config(**sizes)
         integers = (case or dispatch.rule[0]).integers.items()
-        checked = {x: each.at(point) for x, each in integers if x in self.key} | config.settings()
+        checked = {
+            x: each and each.at(point) for x, each in integers if x in self.key
+        } | config.settings()
         others = [x for x in checked if known.get(x, checked[x]) != checked[x]]
         others += [x for x in call.base.settings() if x not in checked]
         if others and not kernel.reference:

@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from workbench.analysis.size_formulas import formula_for
 from workbench.formats.exporters import standalone
-from workbench.model.launch.config import Config, config_of
+from workbench.formats.exporters.launch_formulas import LaunchFormulas, Observation, sources_of
+from workbench.model.launch.config import Config
 from workbench.model.results.dispatch import Case, CheckedSize, Dispatch, Span
 from workbench.model.results.points import Point, key_of, point_label, stored
-from workbench.model.results.size_formula import SizeFormula
 from workbench.model.results.sweep import RIGHT
 from workbench.support.text import count
 from workbench.tuning.dispatch import other_sizes
@@ -144,15 +144,15 @@ class DispatchBuilder:
     ) -> Dispatch:
         leaves.sort(key=lambda pair: (self._groups.index(pair[0]), *pair[1].region.values()))
         used = list(dict.fromkeys(chosen[leaf.column or 0] for _, leaf in leaves))
-        sizes, rule, observations = list(self._table.sizes.values()), [], []
+        sizes, rule, formulas = list(self._table.sizes.values()), [], []
         for group, (region, column) in leaves:
-            choice, own = chosen[column or 0], [x for x in sizes if group.has(x) and x.seen]
-            seen = [each.seen[choice] for each in own if choice in each.seen]
-            case = Case(
-                region, stored(group.fixed), used.index(choice), *_own_settings(own, choice)
-            )
-            rule.append(case._replace(integers=standalone.integer_formulas(seen)))
-            observations.append(seen)
+            choice = chosen[column or 0]
+            own = [each for each in sizes if group.has(each) and choice in each.seen]
+            observe = partial(self._observe, group, choice)
+            formulas.append(found := LaunchFormulas(region, [x.seen[choice] for x in own], observe))
+            settings = found.settings(list({x: None for each in own for x in each.own.settings()}))
+            fixed = stored(group.fixed)
+            rule.append(Case(region, fixed, used.index(choice), *settings, found.integers()))
         is_one_kernel = len(self._table.fingerprints) == 1
         made = replace(
             self.so_far(),
@@ -163,31 +163,19 @@ class DispatchBuilder:
                 for x in sizes
             ),
             gains=tuple(gains),
-            sources=standalone.sources_of(rule),
+            sources=sources_of(rule),
             fingerprint=min(self._table.fingerprints) if is_one_kernel else "",
         )
         gaps = [x for x in sizes if not made.case_at(stored(x.point))]
         warnings = (*made.warnings, *([_gap_warning(gaps)] if gaps else ()))
-        return replace(made, exports=standalone.of_dispatch(made, observations), warnings=warnings)
+        return replace(made, exports=standalone.of_dispatch(made, formulas), warnings=warnings)
+
+    def _observe(self, group: _Group, choice: Config, point: Point) -> Observation | None:
+        return self._table.observe(point | group.fixed, choice)
 
 
 def _weights(sizes: Sequence[Size]) -> np.ndarray:
     return np.array([_WEIGHTS[each.role] for each in sizes])
-
-
-def _own_settings(
-    sizes: list[Size], choice: Config
-) -> tuple[Config, dict[str, SizeFormula | None]]:
-    """Split the launches' own settings into those that are the same at each size, and the rest."""
-    every, base, sized = [each.own.settings() for each in sizes], {}, {}
-    for name in dict.fromkeys(name for each in every for name in each):
-        values = [each.get(name) for each in every]
-        if all(each == values[0] for each in values):
-            base[name] = values[0]
-        else:
-            hints = [*choice.settings().values(), *every[0].values()]
-            sized[name] = formula_for([stored(x.point) for x in sizes], values, hints)
-    return config_of(base), sized
 
 
 def _gap_warning(gaps: list[Size]) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from workbench.errors import ArgumentTypeError, CaptureError, FileAccessError, FormatError
-from workbench.formats.exporters.standalone import Observation, observed
+from workbench.formats.exporters.launch_formulas import Observation, observed
 from workbench.lifting.lift import with_own_code
 from workbench.model.launch.config import Config, config_of
 from workbench.model.results.points import Point, key_of, point_label, stored
@@ -103,25 +103,37 @@ class TimeTable:
             configs = self._configs if choices is None else [self.applied(x, size) for x in choices]
             expected = self._expected(**size.point) if self._expected else None
             options = replace(options, expected=expected, save=self._file(size, choices))
-            sweep = run(cmd, configs, options, reuse=self.reuse).sweep
+            # The user vouches for their own launch only at the sizes that they chose.
+            trusted = size.role == "tuned"
+            sweep = run(cmd, configs, options, reuse=self.reuse, trusted=trusted).sweep
         except (CaptureError, FileAccessError, FormatError):
             raise
         except Exception as error:
             if size.role == "tuned":
                 error.add_note(f"That was at {point_label(size.point)}.")
                 raise
-            size.failure = shortened(str(error), 300) or type(error).__name__
+            size.failure = shortened(str(error), 800) or type(error).__name__
             return None
         for trial in sweep.trials:
             size.trials[choice := self.choice_of(trial.config)] = trial
-            if trial.grid:
-                size.seen[choice] = observed(cmd.state, trial, stored(size.point))
+            if trial.grid and trial.block:
+                shape = trial.grid, trial.block
+                size.seen[choice] = observed(cmd.state, trial.config, *shape, stored(size.point))
         if sweep.ended_early:
             size.sweep = size.sweep or replace(sweep, launch=None)
             raise KeyboardInterrupt
         if size.role == "tuned":
             self.warnings |= dict.fromkeys(sweep.warnings)
         return replace(sweep, launch=None)
+
+    def observe(self, point: Point, choice: Config) -> Observation | None:
+        """Work out a config's launch at a further size, without running it."""
+        try:
+            own = self._launch(size := Size(point, "")).state
+            bounds = own.with_config(config := self.applied(choice, size)).call.bounds
+            return observed(own, config, bounds.grid, bounds.block, stored(point))
+        except Exception:
+            return None
 
     def _launch(self, size: Size) -> Launch:
         if not isinstance(made := self._make(**size.point), Launch):

@@ -72,7 +72,7 @@ def against_size(benchmark: Benchmark, kind: str, axis: str, fixed: Point) -> Ch
         across, place = sizes.size_axis(axis, [each.point[axis] for each in rows.values()])
     else:
         across, place = categories("", [shortened(each, 24) for each in names]), names.index
-    chart = Chart(title, across, up, 200)
+    chart = Chart(title, across, up, 180)
     places = {n: place(x.point[axis] if axis else x.implementation) for n, x in rows.items()}
     if level:
         chart.marks.append(Line([(across.low, level), (across.high, level)], "faint", 1, True))

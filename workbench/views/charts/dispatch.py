@@ -44,17 +44,19 @@ def configs(dispatch: Dispatch, axis: str, fixed: Point) -> Chart:
     chart.marks += _bands(dispatch, shown, places, chart)
     for position in range(len(dispatch.configs)):
         tone, name = sizes.tone_of(position), short_name(position)
-        values = [min(each[position], up.high) if each[position] > 0 else None for each in ratios]
+        values = [each[position] if each[position] <= up.high else None for each in ratios]
         chart.legend.append((shortened(f"{name} {dispatch.label(position)}", 60), tone))
         chart.marks += sizes.lines(list(zip(places, values, strict=True)), tone)
         for size, x, y, each in zip(shown, places, values, ratios, strict=True):
+            if each[position] > up.high:
+                continue
             outcome = "not right here" if y is None else f"{each[position]:.2f}× the best"
             hit = Hit(f"{name} at {point_label(size.point)} ({size.role})\n{outcome}")
             shape: Any = "x" if y is None else "D" if size.role == "held out" else "o"
             chart.marks.append(Dot(x, y or up.high, tone, shape, 3, hit))
     chart.caption = (
         "The background is the rule's config. A diamond is a size that it was not fitted to, and "
-        "a cross one where that config is not right."
+        f"a cross a wrong config. Times over {_HIGHEST:g}× are left out."
     )
     return chart
 

@@ -9,7 +9,7 @@ from workbench.model.results.points import Point, is_number, spelt, varied_axes
 from workbench.support.text import shortened
 from workbench.views.charts.chart import Axis, Line, categories, linear, logarithmic
 
-SERIES_TONES = "blue", "amber", "green", "pink", "sky", "grey", "ink", "sand"
+SERIES_TONES = "blue", "amber", "green", "pink", "grey", "red", "ink", "sand"
 _MOST_TICKS = 9
 
 

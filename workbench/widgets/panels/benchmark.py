@@ -121,9 +121,9 @@ class BenchmarkView(TaskPart):
             for kind in self._kinds:
                 plot = self._every_slice(page, kind)
                 yield folded_tab(charts.TITLES[kind], plot, is_open=kind == self._kind)
-        yield page.embed(self._table)
         if page.live and self._picked:
             yield self._tools(page, self._picked)
+        yield page.embed(self._table)
         yield note(_method(benchmark, self._picked))
 
     def _every_slice(self, page: Page, kind: str) -> object:

@@ -6,7 +6,7 @@ from workbench.model.results.dispatch import Dispatch
 from workbench.model.results.points import point_label
 from workbench.views import dispatches
 from workbench.views.charts import dispatch as charts
-from workbench.views.markup import folded_tab, timed_on, warnings
+from workbench.views.markup import folded_tab, note, timed_on, warnings
 from workbench.views.tables import REPORT_ROWS
 from workbench.widgets.core.page import Page, headline, title
 from workbench.widgets.core.part import Fragments, Part, Verdict
@@ -64,6 +64,7 @@ class DispatchView(Part):
         if tab == "Rule":
             yield from self._chart(page)
             yield page.embed(self._rule)
+            yield note(dispatch.how_checked)
         elif tab == "Number of configs":
             yield page.plot_or_reason("gains", lambda: [charts.gains(dispatch)])
         elif tab == "Sizes":
