@@ -108,7 +108,7 @@ def test_a_damaged_file_is_refused(tmp_path, change):
             1e-3,
         ),
         (
-            "N,Triton,Torch\n256.000000,4,2\n512.000000,0,3\n",
+            "N,Triton,Torch\n256.000000,4,2\n512.000000,nan,3\n",
             {"unit": "GB/s"},
             "bytes_per_second",
             4e9,

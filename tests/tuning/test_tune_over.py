@@ -4,6 +4,7 @@ import json
 import runpy
 import shutil
 import subprocess
+import warnings
 
 import numpy as np
 import pytest
@@ -60,7 +61,7 @@ _tuned = {}
 @pytest.fixture
 def tuned(device):
     if device.name not in _tuned:
-        record = recorder(device)
+        record = recorder(device, reference=reference)
         space = wb.Space(ONE_PASS=[0, 1], PAIRS=[0, 1], where=lambda p: sum(p.values()) < 2)
         _tuned[device.name] = wb.tune_over(record, space, OVER, progress=False), record.kernel
     return _tuned[device.name]
@@ -102,15 +103,28 @@ def test_the_sample_of_version_1_opens():
     assert (dispatch.config(n=3000).num_warps > 0, dispatch.worst_slowdown >= 1) == (True, True)
 
 
-def test_autotune_follows_the_rule_with_no_sweep(tuned, xp):
+def test_autotune_follows_the_rule_and_tunes_only_outside_it(tuned, xp):
     dispatch, kernel = tuned
-    ruled = wb.autotune(dispatch)(kernel)
-    for n in (40, 65, 200, 40, 201, 299):
+    ruled = wb.autotune(dispatch, cache=False)(kernel)
+    for n in (40, 65, 200, 40, 201):
         assert (run(ruled[8], xp, n), ruled.best_config) == (True, dispatch.config(n=n))
     assert not ruled.sweeps
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* do not agree with the reference")
+        assert (run(ruled[8], xp, 299), run(ruled[3], xp, 40, 3)) == (True, True)
+    assert len(ruled.sweeps) == 2
+
+
+def test_with_no_reference_a_short_block_is_still_told_and_nothing_unchecked_runs(device, xp):
+    record = recorder(device)
+    dispatch = wb.tune_over(record, wb.Space(ONE_PASS=[0, 1]), {"n": [64, 128]}, progress=False)
+    assert not any(dispatch.config(n=n).kwargs["ONE_PASS"] for n in range(65, 129))
+    ruled = wb.autotune(dispatch)(record.kernel)
+    with pytest.raises(errors.ArgumentValueError, match="No config was checked for n = 129"):
+        run(ruled[8], xp, 129)
     with pytest.raises(errors.ArgumentValueError, match="not checked with rows = 3"):
-        run(ruled[3], xp, 40, rows=3)
-    assert run(wb.autotune(dispatch, key=[])(kernel)[3], xp, 40, rows=3)
+        run(ruled[3], xp, 70, rows=3)
+    assert run(wb.autotune(dispatch, key=[])(record.kernel)[3], xp, 70, rows=3)
 
 
 def test_a_function_as_a_key_lets_sizes_share_a_sweep(device, xp):

@@ -97,7 +97,14 @@ def _lines(table: ParsedTable, options: LoadOptions) -> dict[str, str]:
         return {}
     is_of_one_kernel = any(_STATISTIC.search(headings.words(x)) for x in found.values())
     has_other_times = any(headings.is_duration(x) for x in names if x not in found)
-    return {} if is_of_one_kernel or has_other_times else found
+    if is_of_one_kernel or has_other_times:
+        return {}
+    if not (label or options.parameters) and len(found) == 1 and len(names) > 2:
+        raise FormatError(
+            f"In '{table.name}', {names[-2]!r} could be an axis or an implementation. Pass "
+            "parameters= with the names of the axes."
+        )
+    return found
 
 
 def _has_fixed_decimals(column: list[Any]) -> bool:

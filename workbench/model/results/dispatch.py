@@ -129,12 +129,12 @@ class Dispatch(Tabular):
         """Return the config for a size, as in `d.config(n=3000)`.
 
         Where the rule has none, as beyond the tuned sizes, the `configs` are first checked at
-        that size. A dispatch from a file cannot do that, and raises `ArgumentValueError`.
+        that size. With no reference, or from a file, this raises `ArgumentValueError` instead.
         """
         point = self.point_of(sizes)
         if case := self.case_at(stored(point)):
             return self.config_of(case, stored(point))
-        if self.check_at and self.configs:
+        if self.check_at and self.configs and self.has_reference:
             return self.check_at(point)
         covered = "; ".join(map(self.words, self.rule)) or "no size"
         raise ArgumentValueError(
@@ -217,8 +217,12 @@ class Dispatch(Tabular):
         )
 
     @property
+    def has_reference(self) -> bool:
+        return all(each.checked_against != "starting config" for each in self.sweeps)
+
+    @property
     def how_checked(self) -> str:
-        if any(each.checked_against == "starting config" for each in self.sweeps):
+        if not self.has_reference:
             return "With no reference, answers were checked only to agree, and may all be wrong."
         return "Answers were checked against a reference."
 

@@ -103,9 +103,7 @@ class TimeTable:
             configs = self._configs if choices is None else [self.applied(x, size) for x in choices]
             expected = self._expected(**size.point) if self._expected else None
             options = replace(options, expected=expected, save=self._file(size, choices))
-            # The user vouches for their own launch only at the sizes that they chose.
-            trusted = size.role == "tuned"
-            sweep = run(cmd, configs, options, reuse=self.reuse, trusted=trusted).sweep
+            sweep = run(cmd, configs, options, reuse=self.reuse).sweep
         except (CaptureError, FileAccessError, FormatError):
             raise
         except Exception as error:
@@ -113,6 +111,10 @@ class TimeTable:
                 error.add_note(f"That was at {point_label(size.point)}.")
                 raise
             size.failure = shortened(str(error), 800) or type(error).__name__
+            return None
+        if size.role != "tuned" and (doubt := self._doubt(sweep)):
+            size.failure = doubt
+            size.trials.clear()
             return None
         for trial in sweep.trials:
             size.trials[choice := self.choice_of(trial.config)] = trial
@@ -125,6 +127,21 @@ class TimeTable:
         if size.role == "tuned":
             self.warnings |= dict.fromkeys(sweep.warnings)
         return replace(sweep, launch=None)
+
+    def _doubt(self, sweep: Sweep) -> str:
+        """With no reference, the user's own config is known to be right only at the tuned sizes.
+
+        Elsewhere it counts for no more than another that is right at all of those.
+        """
+        tuned = [each for each in self.sizes.values() if each.role == "tuned"]
+        for trial in sweep.trials if sweep.checked_against == "starting config" else ():
+            choice = self.choice_of(trial.config)
+            if trial.status == "wrong" and all(each.time(choice) >= 0 for each in tuned):
+                return (
+                    f"{choice} and the launch's own config disagree there, and nothing says which "
+                    "is right. Give wb.kernel a reference=."
+                )
+        return ""
 
     def observe(self, point: Point, choice: Config) -> Observation | None:
         """Work out a config's launch at a further size, without running it."""

@@ -84,16 +84,14 @@ def run(
     watcher: Watcher | None = None,
     autotuning: bool = False,
     reuse: Reuse | None = None,
-    trusted: bool = True,
 ) -> Result:
     """Run a sweep. If it ends early, its last warning says why.
 
     `watcher` is given the number of trials to come, and before that a function that any thread
     may call for the sweep so far.
 
-    When `autotuning`, the configs are taken as given, and data that cannot tell right from wrong
-    is the caller's to deal with. Then, or if not `trusted`, the starting config counts for no more
-    than any other.
+    When `autotuning`, the configs are taken as given, the starting config is trusted no more than
+    any other, and data that cannot tell right from wrong is the caller's to deal with.
     """
     if isinstance(configs, Iterator):
         configs = listed(configs, cmd.config)
@@ -133,9 +131,7 @@ def run(
         notes = scheduler.notes
         notes.update(dict.fromkeys(remarks))
 
-        job, regions, checked = job_of(
-            start, reached, options, emulated, trusted and not autotuning
-        )
+        job, regions, checked = job_of(start, reached, options, emulated, trusted=not autotuning)
         info = selection.info if selection else DeviceInfo.of(device)
         if options.isolate:
             guard.close()
