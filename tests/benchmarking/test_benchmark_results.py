@@ -137,6 +137,16 @@ def test_a_sweeps_table_stays_a_sweep(tmp_path, header, options):
     assert wb.load(path, **options).best.time == pytest.approx(4e-4)
 
 
+def test_a_size_that_is_no_number_and_a_cut_figure_are_named(tmp_path):
+    path, whole = tmp_path / "a.csv", "N,A (GB/s),B (GB/s)\n256,4.25,2.25\n512,3.25,6.25"
+    for text, words in ((whole[:-1], "may be cut short"), (whole.replace("512", "n/a"), "row 3")):
+        path.write_text(text)
+        with pytest.raises(errors.FormatError, match=words):
+            wb.load(path)
+    path.write_text(whole)
+    assert wb.load(path).entries[-1].bytes_per_second == 6.25e9
+
+
 def test_a_unit_that_is_not_known_is_asked_for(tmp_path):
     (path := tmp_path / "softmax.csv").write_text("N,A (),B ()\n256.000000,4,2\n")
     with pytest.raises(errors.FormatError, match="Pass unit="):

@@ -25,7 +25,7 @@ _USES = {
     "status": "names a column of a table",
 }
 OPTION_NAMES = tuple(_USES)
-_RATE = re.compile(r"([kKMGTP]?)(i?)(?:(B/s|BPS|Bps)|(?i:flops?(?:/s)?))")
+_RATE = re.compile(r"([kKMGTP]?)(i?)(?:(B/[sS]|BPS|Bps)|(?i:flops?(?:/s)?))")
 
 
 def rate_named(word: object) -> tuple[str, float] | None:

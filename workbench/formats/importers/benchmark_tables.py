@@ -18,7 +18,7 @@ from workbench.formats.options import LoadOptions, rate_named
 from workbench.model import live_objects
 from workbench.model.results.benchmark import Benchmark, Entry
 from workbench.model.results.diagnostics import remark
-from workbench.model.results.points import Point
+from workbench.model.results.points import Point, is_number
 from workbench.model.stats.differences import NOISE
 
 _WITH_UNIT = re.compile(r"(.+?) \((.*)\)")
@@ -36,7 +36,7 @@ _OUR_FIGURES = "time", "error", "host", "elapsed", "bytes_per_second", "flops_pe
 def read_perf_report(table: ParsedTable, options: LoadOptions) -> Benchmark | None:
     """Its columns are the axes, and then "name (unit)" for each implementation.
 
-    Triton before 3.4 writes no unit, so that has to be given.
+    Older versions of Triton write no unit, so that has to be given.
     """
     if options.time or options.status or not (lines := _lines(table, options)):
         return None
@@ -62,10 +62,17 @@ def read_perf_report(table: ParsedTable, options: LoadOptions) -> Benchmark | No
                 entries.append(Entry(point, name, "ok", **figures))
             else:
                 entries.append(Entry(point, name, "invalid", "The file has no figure for it."))
-    if table.rows and not table.ends_in_newline:
-        raise table.error(-1, list(lines)[-1], "may be cut short. Delete the row, or end its line.")
+    last = list(table.columns)[-1]
+    if table.rows and not table.ends_in_newline and _may_be_cut(table.columns[last]):
+        raise table.error(-1, last, "may be cut short. Delete the row, or end its line.")
     notes = f"Its answers were not checked. With no samples, figures within {NOISE:.0%} are a tie."
     return _benchmark(table, entries, warnings=(remark(notes),))
+
+
+def _may_be_cut(column: list[Any]) -> bool:
+    """Triton writes every number with as many decimals."""
+    first, last = (len(str(column[row]).partition(".")[2]) for row in (0, -1))
+    return len(column) < 2 or not 0 < first == last
 
 
 def _unit_in(column: str) -> str:
@@ -125,33 +132,39 @@ def _points(table: ParsedTable, axes: list[str], decimal: str) -> list[Point]:
             return int(found) if found.is_integer() else found if math.isfinite(found) else cell
         return found if isinstance(found, int | str | None) else str(found)
 
-    rows = range(len(table.rows))
-    return [{axis: value(table.columns[axis][row]) for axis in axes} for row in rows]
+    points = [{x: value(table.columns[x][row]) for x in axes} for row in range(len(table.rows))]
+    for axis in (x for x in axes if any(is_number(each[x]) for each in points)):
+        for row in (n for n, each in enumerate(points) if not is_number(each[axis])):
+            raise table.error(row, axis, "is no number, though others of that axis are.")
+    return points
 
 
 @registry.table_readers.register(priority=2)
 def read_own(table: ParsedTable, options: LoadOptions) -> Benchmark | None:
-    names = list(table.columns)
-    if (start := next((n for n, x in enumerate(names) if x == _OUR_COLUMNS[0]), None)) is None:
-        return None
-    if tuple(names[start : start + len(_OUR_COLUMNS)]) != _OUR_COLUMNS:
+    names, own = list(table.columns), list(map(table.find, _OUR_COLUMNS))
+    if not (names and all(own)):
         return None
     options.allow(table.name, "a benchmark", "decimal")
-    decimal, entries = options.decimal or decimal_of(table, "time"), []
+    start, entries = names.index(own[0]), []
+    decimal = options.decimal or decimal_of(table, table.find("time"))
+    if start != min(map(names.index, own)):
+        raise FormatError(f"In '{table.name}', only the axes may come before {own[0]!r}.")
 
-    def cell(name: str, row: int) -> Any:
-        return table.columns[name][row] if name in table.columns else None
+    def column(name: str) -> list[Any]:
+        return table.columns.get(table.find(name)) or [None] * len(table.rows)
 
+    columns = {name: column(name) for name in (*_OUR_COLUMNS, *_OUR_FIGURES, "reason")}
     for row, point in enumerate(_points(table, names[:start], decimal)):
-        figures = {name: cells.value(cell(name, row), decimal) for name in _OUR_FIGURES}
+        figures = {name: cells.value(columns[name][row], decimal) for name in _OUR_FIGURES}
         for name, value in figures.items():
             if value is not None and not (type(value) in (int, float) and value >= 0):
-                raise table.error(row, name, "is no number from 0 up.")
+                raise table.error(row, table.find(name), "is no number from 0 up.")
         known: Any = {name: float(value) for name, value in figures.items() if value is not None}
         for name in ("implementation", "status", "reason"):
-            known[name] = str(cell(name, row) or "").removeprefix("'")
+            known[name] = str(columns[name][row] or "").removeprefix("'")
+        known["status"] = cells.status(known["status"]) or known["status"]
         entries.append(Entry(point, **known))
-    flags = {x: any(map(cells.flag, table.columns.get(x, ()))) for x in ("emulated", "ended_early")}
+    flags = {x: any(map(cells.flag, column(x))) for x in ("emulated", "ended_early")}
     return _benchmark(table, entries, **flags)
 
 
