@@ -8,6 +8,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 from clusters import (
     ENDLESS,
@@ -280,3 +281,16 @@ def test_a_silent_workers_trial_runs_elsewhere(client, xp, tmp_path, monkeypatch
     assert right(sweep) == [1, 2, 3]
     assert "Lost worker" in said(sweep)
     assert_cleared(client)
+
+
+def test_tuning_over_sizes_takes_a_cluster_or_several_devices(client):
+    source = "__global__ void bump(float* x, int n) { if (threadIdx.x < n) x[threadIdx.x] += 1; }"
+    kernel = wb.kernel(source)
+
+    def record(n):
+        x = np.arange(n, dtype="f4")
+        return kernel[1](x, n, num_warps=2, device="cpu", record_cmd=True)
+
+    for where in ({"executor": client}, {"devices": ["cpu", "cpu"]}):
+        dispatch = wb.tune_over(record, wb.Space(num_warps=[1, 2]), {"n": [32, 33]}, **where)
+        assert dispatch.config(n=33).num_warps == 2
