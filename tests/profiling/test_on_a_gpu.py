@@ -157,11 +157,10 @@ except wb.errors.KernelFaultError:
     assert done.stdout == "fault\n", done.stderr
 
 
-def test_a_functions_energy_and_a_benchmarks_profile():
+def test_a_functions_energy_and_a_benchmarks_profile(cp):
     from workbench.benchmarking.bench import call_of
 
-    xp = wb.set_device("cuda").xp
-    x = xp.ones(N, "f4")
+    x = cp.ones(N, "f4")
     timing = wb.measure(lambda: x + x, energy=True)
     assert 10 < timing.energy / timing.median < 10_000
     result = wb.bench({"sum": lambda x: x + x}, lambda: x, reference=lambda x: 2 * x)

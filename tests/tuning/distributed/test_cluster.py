@@ -283,7 +283,7 @@ def test_a_silent_workers_trial_runs_elsewhere(client, xp, tmp_path, monkeypatch
     assert_cleared(client)
 
 
-def test_tuning_over_sizes_takes_a_cluster_or_several_devices(client):
+def test_tuning_over_sizes_takes_a_cluster_or_several_devices(client, device):
     source = "__global__ void bump(float* x, int n) { if (threadIdx.x < n) x[threadIdx.x] += 1; }"
     kernel = wb.kernel(source)
 

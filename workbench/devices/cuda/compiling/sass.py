@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from workbench.devices.compiling.disk_cache import Entry, cached, stamp
 from workbench.devices.compiling.program import MachineCode
-from workbench.devices.cuda.compiling.cubin import symbol_number
 from workbench.errors import DeviceError
 from workbench.model.results.instructions import Instruction
 
@@ -68,6 +67,8 @@ def _disassembled(image: bytes, *options: str) -> str:
 
 def instructions_of(code: MachineCode) -> tuple[Instruction, ...]:
     """Return a kernel's instructions, and those of the functions that it calls."""
+    from workbench.devices.cuda.compiling.cubin import symbol_number
+
     labels: dict[str, int] = {}
     options = ["--print-line-info-ptx"] if code.ptx else []
     if len(code.image) > _MANY_KERNELS and (number := symbol_number(code.image, code.symbol)):
