@@ -212,7 +212,7 @@ def test_a_plain_sweep_of_a_bounds_kernel_is_exported(device, xp, tmp_path):
 
 
 def test_a_grid_is_exported_only_once_it_holds_between_the_sizes_that_ran(xp, tmp_path):
-    source = "__global__ void bump(float* x, int n) { x[threadIdx.x] += !blockIdx.x * n; }"
+    source = "__global__ void bump(float* x, int n) { if (!blockIdx.x) x[threadIdx.x] += n; }"
     kernel = wb.kernel(source)
 
     def exported(grid):
