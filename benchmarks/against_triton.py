@@ -136,7 +136,7 @@ def main() -> int:
     print(f"{wb.set_device('cuda').description}, {len(os.sched_getaffinity(0))} cores")
     seconds, ours = zip(*(sweep_apart("ours") for _ in range(OUR_RUNS)), strict=True)
     peer, theirs = sweep_apart("theirs")
-    swept = report("48 configs", statistics.median(seconds), "triton.autotune", peer, 1 / 4, "s")
+    swept = report("48 configs", statistics.median(seconds), "triton.autotune", peer, 1 / 8, "s")
     return 0 if all([swept, winners(list(ours), theirs), launches()]) else 1
 
 

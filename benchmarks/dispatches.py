@@ -49,7 +49,7 @@ def judged(name: str) -> dict[str, Any]:
     return {
         "seconds": seconds,
         "own sizes": starts[len(problem.sizes)],
-        "sweeps": len(starts),
+        "sizes": len(dispatch.sizes),
         "configs": len(dispatch.configs),
         "slowdowns": slowdowns,
     }
@@ -81,7 +81,7 @@ def main(parts: list[str]) -> int:
         met &= (is_near := typical <= 1.05 and worst <= 1.15)
         print(
             f"{name}: {result['configs']} configs, {typical:.3f} times the best on average and "
-            f"{worst:.3f} at worst. {'met' if is_near else 'MISSED'}. {result['sweeps']} sweeps in "
+            f"{worst:.3f} at worst. {'met' if is_near else 'MISSED'}. {result['sizes']} sizes in "
             f"{result['seconds']:.1f} s, and {result['own sizes']:.1f} s of that at its own sizes.",
             flush=True,
         )

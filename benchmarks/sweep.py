@@ -103,7 +103,7 @@ def main() -> int:
     runs = [(run_apart(mine), run_apart(counting)) for _ in range(OUR_RUNS)]
     plain, counted = map(statistics.median, zip(*runs, strict=True))
     met = report("With one pass of counters", counted, "without", plain, 1.4, "s")
-    met &= report("The reference sweep", plain, checked, run_apart(checked), 1 / 10, "s")
+    met &= report("The reference sweep", plain, checked, run_apart(checked), 1 / 15, "s")
     if argument == "--unchecked":
         report("The reference sweep", plain, unchecked, run_apart(unchecked), None, "s")
     return 0 if met else 1

@@ -2,6 +2,7 @@
 
 import math
 import random
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -31,6 +32,14 @@ def test_a_range_ends_where_its_config_was_last_right_and_noise_makes_no_line():
     fits = lambda n: 0 if n <= 256 else np.inf  # noqa: E731
     assert fitted([fits, lambda n: 0.5]) == [(Span(64, 256), 0), (Span(257, 1024), 1)]
     assert len(fitted([lambda n: 0.004 * (n == 256), lambda n: 0.004 * (n != 256)])) == 1
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_each_size_gets_its_best_and_neighbours_differ(seed):
+    costs = np.random.default_rng(seed).integers(0, 9, (3, 1025))
+    rule = fitted([each.__getitem__ for each in costs])
+    assert all(a[1] != b[1] and a[0].high + 1 == b[0].low for a, b in pairwise(rule))
+    assert all(costs[c, n] == costs[:, n].min() for s, c in rule for n in SIZES if s.has(n))
 
 
 def test_a_config_that_needs_multiples_gets_only_the_safest():

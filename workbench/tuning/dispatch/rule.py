@@ -75,7 +75,11 @@ class RuleFitter:
         self._line = _GAIN_OF_A_LINE * weights.sum()
 
     def fit(self, region: Region) -> list[Leaf]:
-        return self._grown(region, np.arange(len(self._costs)))[0]
+        leaves: list[Leaf] = []
+        for leaf in self._grown(region, np.arange(len(self._costs)))[0]:
+            both = _joined(leaves[-1], leaf) if leaves else None
+            leaves = [*leaves[:-1], both] if both else [*leaves, leaf]
+        return leaves
 
     def _leaf(self, rows: np.ndarray) -> tuple[int | None, float]:
         totals = self._costs[rows].sum(axis=0)
@@ -121,3 +125,14 @@ class RuleFitter:
         shared = int(np.gcd.reduce(self._thresholds[axis]))
         every = sorted({shared, *_STEPS}, reverse=True)
         return [x for x in every if x > span.step and not x % span.step and not span.skipped % x]
+
+
+def _joined(first: Leaf, second: Leaf) -> Leaf | None:
+    """An early split may part two ranges that end up with the same config."""
+    differing = [axis for axis, span in first.region.items() if span != second.region[axis]]
+    if first.column != second.column or len(differing) != 1:
+        return None
+    a, b = (each.region[differing[0]] for each in (first, second))
+    if (a.high + 1, a.step, a.skipped) != (b.low, b.step, b.skipped):
+        return None
+    return Leaf(first.region | {differing[0]: a._replace(high=b.high)}, first.column)
