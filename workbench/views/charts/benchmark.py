@@ -160,7 +160,7 @@ def _tip(entry: Entry, kind: str, value: float | None) -> str:
 
 
 def _captions(benchmark: Benchmark, kind: str, entries: list[Entry]) -> list[str]:
-    found = ["Bars are 95% intervals."] if any(each.samples for each in entries) else []
+    found = ["Vertical lines are 95% intervals."] if any(each.samples for each in entries) else []
     if any(each.status != "ok" for each in entries):
         found.append("A cross is a point with no right result.")
     if benchmark.emulated and kind != "time":
@@ -177,7 +177,7 @@ def changes(comparison: BenchmarkComparison) -> Chart:
     axis = sizes.main_axis([each.point for each in comparison.a.standings])
     values = [each.a.point[axis] if axis else each.a.implementation for each in timed]
     across, place = sizes.size_axis(axis, values)
-    up = logarithmic("time in B / A", min(*ratios, 0.8), max(*ratios, 1.25), "{:g}×".format)
+    up = linear("time in B / A", min(*ratios, 0.9), max(*ratios, 1.1), "×")
     chart = Chart("Changes", across, up, 160)
     chart.marks.append(Line([(across.low, 1), (across.high, 1)], "faint", 1, True))
     for each, value, ratio in zip(timed, values, ratios, strict=True):
