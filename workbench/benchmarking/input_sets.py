@@ -15,9 +15,11 @@ from workbench.devices.selection import get_device
 from workbench.model.launch.buffer import Buffer
 from workbench.model.launch.types import is_bfloat16
 from workbench.runtime.memory.snapshot import new_buffer
+from workbench.support.numbers import ceil_div
 from workbench.timing.callables import wait_for
+from workbench.tuning.verify.float_tolerances import RANDOM_PERIOD
 
-_SCALE, _RANDOM_PERIOD = 0.75, 65521
+_SCALE = 0.75
 
 
 class InputSet:
@@ -90,7 +92,7 @@ def _differ(live: Buffer, saved: Buffer) -> bool:
 
 
 def _random_factors() -> np.ndarray[Any, Any]:
-    return np.random.default_rng(0).uniform(0.5, 1, _RANDOM_PERIOD)
+    return np.random.default_rng(0).uniform(0.5, 1, RANDOM_PERIOD)
 
 
 def _vary(buffer: Buffer, factors: np.ndarray[Any, Any] | None) -> None:
@@ -106,7 +108,7 @@ def _vary(buffer: Buffer, factors: np.ndarray[Any, Any] | None) -> None:
     if is_constant:
         numbers, factors = numbers + (numbers == 0), _random_factors()
     assert factors is not None
-    repeats = -(-len(numbers) // len(factors)) if len(factors) > 1 else 1
+    repeats = ceil_div(len(numbers), len(factors)) if len(factors) > 1 else 1
     numbers = numbers * xp.tile(xp.asarray(factors.astype(wide)), repeats)[: len(numbers)]
     if is_bfloat16(dtype):
         numbers = numbers.view(np.uint32) >> 16

@@ -80,11 +80,9 @@ class DispatchBuilder:
         return self._dispatch(chosen, kept, gains)
 
     def so_far(self) -> Dispatch:
-        done = [x for x in self._table.sizes.values() if x.role == "tuned" and x.sweep]
-        points, sweeps = (
-            (tuple(stored(x.point) for x in done)),
-            tuple(x.sweep for x in done if x.sweep),
-        )
+        tuned = [each for each in self._table.sizes.values() if each.role == "tuned"]
+        points = tuple(stored(each.point) for each in tuned if each.sweep)
+        sweeps = tuple(each.sweep for each in tuned if each.sweep)
         return Dispatch(points, sweeps, warnings=tuple(self._table.warnings))
 
     def _make_shortlist(self, tuned: list[Size]) -> None:
@@ -104,8 +102,9 @@ class DispatchBuilder:
 
     def _fill(self) -> None:
         """Where none of the shortlist is right, some other config may be."""
-        length = -1
-        while length < (length := len(self._shortlist)):
+        has_grown = True
+        while has_grown:
+            length = len(self._shortlist)
             for size in self._table.sizes.values():
                 is_new = not (size.trials or size.failure)
                 self._table.fill(size, list(self._shortlist))
@@ -114,6 +113,7 @@ class DispatchBuilder:
                         self._table.sweep(size)
                     self._shortlist |= dict.fromkeys(size.ranking[:_RUNNERS_UP])
                 self._advance(is_new)
+            has_grown = len(self._shortlist) > length
 
     def _choose(self) -> tuple[list[Config], list[float]]:
         sizes, choices = list(self._table.sizes.values()), list(self._shortlist)

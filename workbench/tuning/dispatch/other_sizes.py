@@ -8,6 +8,7 @@ from itertools import product
 
 from workbench.model.results.dispatch import Span
 from workbench.model.results.points import Point, key_of, varied_axes
+from workbench.support.numbers import round_up
 from workbench.tuning.dispatch.rule import Region
 
 # Sizes in between are multiples of this if the tuned ones are, as real ones mostly are.
@@ -50,8 +51,7 @@ def tightened(region: Region) -> Region | None:
     """Make each span start and end at a size that it has. Return None if one has none."""
     found = {}
     for axis, span in region.items():
-        first = -(-span.low // span.step) * span.step
-        sizes = range(first, span.high + 1, span.step)
+        sizes = range(round_up(span.low, span.step), span.high + 1, span.step)
         if (low := next(filter(span.has, sizes[:_MOST_SEARCHED]), None)) is None:
             return None
         found[axis] = span._replace(low=low, high=next(filter(span.has, reversed(sizes))))

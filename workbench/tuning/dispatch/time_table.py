@@ -54,7 +54,7 @@ class Size:
 
     @property
     def best(self) -> float:
-        return self.time(self.ranking[0]) if self.ranking else math.nan
+        return min((time for time in map(self.time, self.trials) if time >= 0), default=math.nan)
 
 
 class TimeTable:
