@@ -20,7 +20,7 @@ from workbench.model.results.sweep import STATUSES
 from workbench.support.json_fields import Record, field, optional
 
 FORMAT = VersionedFormat("kernel-workbench-benchmark", "a benchmark", current=1)
-FIGURES = "time", "error", "host", "elapsed", "bytes_per_second", "flops_per_second"
+STORED_FIGURES = "time", "error", "host", "elapsed", "bytes_per_second", "flops_per_second"
 _TEXTS = "implementation", "status", "reason", "method"
 _PEAKS = "peak_bytes_per_second", "peak_flops_per_second"
 
@@ -28,7 +28,7 @@ _PEAKS = "peak_bytes_per_second", "peak_flops_per_second"
 def _entry_record(entry: Entry) -> Record:
     """JSON has no NaN or infinity."""
     record = {each.name: getattr(entry, each.name) for each in fields(entry)}
-    for name in FIGURES:
+    for name in STORED_FIGURES:
         record[name] = (
             "inf" if record[name] == math.inf else record[name] if record[name] >= 0 else None
         )
@@ -98,7 +98,7 @@ def point_from(record: Any) -> Point:
 
 def _entry(record: Any) -> Entry:
     known: Any = {name: field(record, name, str) for name in _TEXTS}
-    for name in FIGURES:
+    for name in STORED_FIGURES:
         if (value := record.get(name)) is not None:
             known[name] = math.inf if (name, value) == ("error", "inf") else amount(value)
     samples = tuple(map(amount, field(record, "samples", list)))

@@ -9,7 +9,7 @@ from typing import Any
 
 from workbench.errors import FormatError
 from workbench.formats import registry
-from workbench.formats.benchmark_file import FIGURES, checked
+from workbench.formats.benchmark_file import STORED_FIGURES, checked
 from workbench.formats.importers.common.durations import unit_named
 from workbench.formats.importers.tables import cells, headings
 from workbench.formats.importers.tables.parsing import ParsedTable
@@ -152,9 +152,9 @@ def read_own(table: ParsedTable, options: LoadOptions) -> Benchmark | None:
     def column(name: str) -> list[Any]:
         return table.columns.get(table.find(name)) or [None] * len(table.rows)
 
-    columns = {name: column(name) for name in (*_OUR_COLUMNS, *FIGURES, "reason")}
+    columns = {name: column(name) for name in (*_OUR_COLUMNS, *STORED_FIGURES, "reason")}
     for row, point in enumerate(_points(table, names[:start], decimal)):
-        figures = {name: cells.value(columns[name][row], decimal) for name in FIGURES}
+        figures = {name: cells.value(columns[name][row], decimal) for name in STORED_FIGURES}
         for name, value in figures.items():
             if value is not None and not (type(value) in (int, float) and value >= 0):
                 raise table.error(row, table.find(name), "is no number from 0 up.")

@@ -44,6 +44,11 @@ class Entry:
     method: str = field(default="", repr=False)
 
     @property
+    def label(self) -> str:
+        where = f" at {point_label(self.point)}" if self.point else ""
+        return self.implementation + where
+
+    @property
     def interval(self) -> tuple[float, float]:
         """A 95% interval for the time, or NaNs."""
         return median_interval(self.samples) if self.samples else (math.nan, math.nan)

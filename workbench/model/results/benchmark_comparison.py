@@ -11,7 +11,7 @@ from workbench.errors import ArgumentValueError
 from workbench.model.display import Tabular
 from workbench.model.results.benchmark import FIGURES, Benchmark, Entry, times
 from workbench.model.results.diagnostics import remark
-from workbench.model.results.points import key_of, point_label
+from workbench.model.results.points import key_of
 from workbench.model.stats.differences import VERDICTS, Difference, Thresholds
 from workbench.model.stats.pooling import allowing_for_scatter, typical_interval
 from workbench.support.text import count
@@ -24,8 +24,7 @@ class EntryChange(NamedTuple):
 
     @property
     def label(self) -> str:
-        where = f" at {point_label(self.a.point)}" if self.a.point else ""
-        return self.a.implementation + where
+        return self.a.label
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -87,10 +87,10 @@ class BenchmarkView(TaskPart):
             warm_up(get_device(), call := make())
             if tool == "timeline":
                 recorded = timeline(call)
-                self._opened = _Opened(_label(entry), recorded, TimelineView(recorded), call)
+                self._opened = _Opened(entry.label, recorded, TimelineView(recorded), call)
             else:
                 found = profile(call, cache=self._benchmark.cache or "hot")
-                self._opened = _Opened(_label(entry), found, ProfileView(found), call)
+                self._opened = _Opened(entry.label, found, ProfileView(found), call)
 
         require_no_task()
         self.task = Task(tool, run, self)
@@ -150,7 +150,7 @@ class BenchmarkView(TaskPart):
         )
 
     def _tools(self, page: Page, entry: Entry) -> object:
-        label = tag("b", "", _label(entry))
+        label = tag("b", "", entry.label)
         if call_of(self._benchmark, entry) is None:
             return page.bar(label, note("Its code is not here, so it cannot be run again."))
         if self.running:
@@ -167,10 +167,6 @@ class BenchmarkView(TaskPart):
                 hint=counters or "Say why it is slow.",
             ),
         )
-
-
-def _label(entry: Entry) -> str:
-    return " at ".join(filter(None, (entry.implementation, point_label(entry.point))))
 
 
 def _method(benchmark: Benchmark, picked: Entry | None) -> str:
