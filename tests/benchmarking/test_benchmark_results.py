@@ -171,3 +171,12 @@ def test_compare_gives_a_status_for_ci(tmp_path, capsys, mine, status, words):
     wb.save(replace(wb.load(paths[0]), ended_early=True), paths[1])
     assert main(["compare", *paths[:2]]) == 1
     assert (main(["report", paths[0], "-o", paths[2]]), main(["show", paths[0]])) == (0, 0)
+
+
+def test_a_comparison_says_if_its_times_are_from_the_cpu_device():
+    on_gpu = made(mine=[1, 1, 1, 1])
+    on_cpu = replace(on_gpu, emulated=True)
+    assert wb.compare(on_gpu, on_gpu).warnings == ()
+    assert wb.compare(on_cpu, on_cpu).warnings == (
+        "Times are host time on the CPU device, not GPU time.",
+    )

@@ -12,6 +12,7 @@ from workbench.model.display import Tabular
 from workbench.model.results.benchmark import FIGURES, Benchmark, Entry, times
 from workbench.model.results.diagnostics import remark
 from workbench.model.results.points import key_of
+from workbench.model.results.timing import HOST_TIME_NOTE
 from workbench.model.stats.differences import VERDICTS, Difference, Thresholds
 from workbench.model.stats.pooling import allowing_for_scatter, typical_interval
 from workbench.support.text import count
@@ -121,6 +122,8 @@ class BenchmarkComparison(Tabular):
             found.append(f"A had a {self.a.cache} cache, and B a {self.b.cache} one.")
         if self.a.device_name != self.b.device_name:
             found.append(remark(f"A is from {self.a.device_name}, and B {self.b.device_name}."))
+        if self.a.emulated:
+            found.append(remark(f"Times are {HOST_TIME_NOTE}."))
         return tuple(found)
 
     def __repr__(self) -> str:
