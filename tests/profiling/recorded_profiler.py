@@ -33,6 +33,10 @@ class RecordedProfiler(Profiler):
     def __init__(self):
         self.profile = wb.library["transpose_naive"].recorded_profile()
         self.during, self.launched, self.is_on = lambda: None, None, False
+        self.shared = False
+
+    def is_shared(self):
+        return self.shared
 
     def metric_names(self, required, optional=()):
         return [*(name for name in optional if name in self.profile.metrics), *required]

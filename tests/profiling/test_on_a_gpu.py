@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from subprocess import PIPE
 
 import numpy as np
 import pytest
@@ -23,8 +24,9 @@ __global__ void strided(const float* x, float* y) {
 
 
 @pytest.fixture
-def cp():
+def cp(monkeypatch):
     device = wb.set_device("cuda")
+    monkeypatch.setattr(device.profiler, "is_shared", lambda: False)
     try:
         device.profiler.metric_names(())
     except wb.errors.DeviceError as reason:
@@ -54,6 +56,39 @@ def test_counts_by_line_go_through_inlined_functions_and_leave_no_trace(strided)
     assert (float(strided.args["y"].max()), int(strided.variables["runs"])) == (0, 0)
     with pytest.raises(wb.errors.UnknownNameError, match="Did you mean 'dram__bytes'"):
         wb.profile(strided, ["dram__byte.sum"])
+
+
+def test_another_process_is_noticed():
+    wb.set_device("cuda").xp.zeros(1)
+    code = "import cupy; cupy.zeros(1); print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", code], stdin=PIPE, stdout=PIPE) as other:
+        other.stdout.readline()
+        assert wb.get_device().profiler.is_shared()
+
+
+@pytest.mark.parametrize(
+    "kind", ["launch", "graph", pytest.param("triton", marks=pytest.mark.triton)]
+)
+def test_on_a_shared_gpu_a_helper_gives_the_same_profile(cp, strided, kind, monkeypatch):
+    work = strided
+    if kind == "graph":
+        with wb.capture() as work:
+            wb.fill(strided.args["y"], 1)
+            strided.launch()
+    elif kind == "triton":
+        from triton_kernels import square_product
+
+        a = cp.ones((1024, 1024), "f2")
+        work = wb.kernel(square_product)[(8, 8)](a, a, cp.zeros_like(a), N=1024, record_cmd=True)
+    here = wb.profile(work, experiments=False)
+    monkeypatch.setattr(work.device.profiler, "is_shared", lambda: True)
+    monkeypatch.setattr(work.device.profiler, "counters", None)
+    apart = wb.profile(work, experiments=False)
+    assert (apart.measured, apart.source, apart.samples > 0) == (True, here.source, True)
+    assert apart.metrics[metrics.INSTRUCTIONS] == here.metrics[metrics.INSTRUCTIONS]
+    assert [(each.lines, each.counts) for each in apart.instructions] == [
+        (each.lines, each.counts) for each in here.instructions
+    ]
 
 
 def test_an_interrupt_leaves_the_arrays_and_turns_profiling_off(strided, monkeypatch):

@@ -27,6 +27,7 @@ _SLOWDOWN, _START_SECONDS = 1000, 60
 # On an H100 or H200, a whole set has 0.8 to 1.05 times the samples that are due.
 _SAMPLING_TRIES, _LEAST_SHARE, _TOO_FEW_TO_JUDGE = 3, 0.4, 1000
 _NOT_RUN = InstructionCounts(0, 0, 0, 0, 0, 0)
+_NOT_COUNTED = "Sectors, bank conflicts and active lanes were not counted by line"
 INEXACT = (
     "Line information changes this kernel's instructions, so the figures by line are of slightly "
     "other code than was timed."
@@ -47,6 +48,10 @@ class Compiling(NamedTuple):
         thread.shutdown(wait=False)
         return cls(code, disassembly)
 
+    def image(self) -> bytes | None:
+        """Wait for the code. `with_code` says why there is none."""
+        return None if self.code.exception() else self.code.result().image
+
 
 def with_code(profile: Profile, compiling: Compiling) -> Profile:
     """Add the instructions, or else say why there are none."""
@@ -62,12 +67,41 @@ def warned(profile: Profile, warning: str) -> Profile:
     return replace(profile, warnings=(*profile.warnings, warning))
 
 
+class ByInstruction(NamedTuple):
+    """Figures by an instruction's offset. `notes` say why any are missing."""
+
+    stalls: StallSamples
+    counts: dict[int, InstructionCounts]
+    notes: list[str]
+
+
+def with_figures(profile: Profile, compiling: Compiling, figures: ByInstruction | None) -> Profile:
+    """Add the instructions, each with its figures."""
+    profile = with_code(profile, compiling)
+    if figures is None:
+        return profile
+    stalls, counts, notes = figures
+    code = tuple(
+        each._replace(
+            stalls=stalls.get(each.offset, {}),
+            counts=counts.get(each.offset, _NOT_RUN) if counts else None,
+        )
+        for each in profile.instructions
+    )
+    return replace(
+        profile,
+        instructions=code,
+        accesses=accesses_of(code),
+        active_lanes=active_lanes_of(code),
+        warnings=(*profile.warnings, *notes),
+    )
+
+
 class LineCollector(NamedTuple):
-    """Gets the figures by line of one launch. Its slow parts begin when it is made."""
+    """Gets the figures by instruction of one launch. Its slow part begins when it is made."""
 
     profiler: Profiler
     launch: LaunchState
-    compiling: Compiling
     counter: InstructionCounter | None
 
     @classmethod
@@ -75,45 +109,26 @@ class LineCollector(NamedTuple):
     def started(
         cls, profiler: Profiler, launch: LaunchState, follows_pointers: bool
     ) -> Iterator[LineCollector]:
-        compiling = Compiling.start(launch, launch.device.arch)
         declared = launch.call.function.declarations.values()
         has_addresses = handles_of(launch) or any(pointer_depth(each.type) for each in declared)
         with ExitStack() as stack:
             counter = None
             if not (follows_pointers or has_addresses):
                 counter = stack.enter_context(closing(profiler.instruction_counter()))
-            yield cls(profiler, launch, compiling, counter)
+            yield cls(profiler, launch, counter)
 
-    def add_to(self, profile: Profile, prepare: Callable[[], None]) -> Profile:
+    def collect(self, profile: Profile, image: bytes, prepare: Callable[[], None]) -> ByInstruction:
         """`prepare` puts memory in the state that the launch starts from."""
         if self.counter:
             self.counter.open_device()
-        if self.compiling.code.exception():
-            return with_code(profile, self.compiling)
         assert profile.time
-        image, notes = self.compiling.code.result().image, list[str]()
-        stalls: StallSamples = {}
-        counts: dict[int, InstructionCounts] = {}
-        with _noting("Stalls were not sampled by line", notes):
-            stalls = self._stalls(profile, image, prepare)
-        with _noting("Sectors, bank conflicts and active lanes were not counted by line", notes):
+        found = ByInstruction({}, {}, [])
+        with _noting("Stalls were not sampled by line", found.notes):
+            found.stalls.update(self._stalls(profile, image, prepare))
+        with _noting(_NOT_COUNTED, found.notes):
             prepare()
-            counts = self._counts(image, profile.time)
-        profile = with_code(profile, self.compiling)
-        code = tuple(
-            each._replace(
-                stalls=stalls.get(each.offset, {}),
-                counts=counts.get(each.offset, _NOT_RUN) if counts else None,
-            )
-            for each in profile.instructions
-        )
-        return replace(
-            profile,
-            instructions=code,
-            accesses=accesses_of(code),
-            active_lanes=active_lanes_of(code),
-            warnings=(*profile.warnings, *notes),
-        )
+            found.counts.update(self._counts(image, profile.time))
+        return found
 
     def _stalls(self, profile: Profile, image: bytes, prepare: Callable[[], None]) -> StallSamples:
         """CUPTI sometimes loses samples with no error. The rest may be from one part of the run."""

@@ -12,7 +12,7 @@ from workbench.devices.interfaces.profiler import KernelCounters, LaunchedKernel
 from workbench.errors import ArgumentValueError, DeviceError
 from workbench.model.results import metrics
 from workbench.model.results.profile import Profile
-from workbench.profiling.by_line import LineCollector, warned
+from workbench.profiling.by_line import ByInstruction, LineCollector, warned
 from workbench.profiling.launch_facts import described
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.memory.snapshot import memory_of, preserved
@@ -32,12 +32,24 @@ class Request(NamedTuple):
     cache: str
 
 
+class Counted(NamedTuple):
+    """The profiles with their counters, and the figures of the one in focus."""
+
+    kernels: dict[int, Profile]
+    figures: ByInstruction | None
+
+
 def count_steps(
-    request: Request, work: Work, kernels: dict[int, Profile], focus: int
-) -> dict[int, Profile]:
+    request: Request,
+    work: Work,
+    kernels: dict[int, Profile],
+    focus: int,
+    image: Callable[[], bytes | None],
+) -> Counted:
     """Add counters to the profiles of some of the work's steps, which are known by position.
 
-    They must be all the kernels from the first of them to the last. The `focus` gets lines too.
+    They must be all the kernels from the first of them to the last. The `focus` gets figures by
+    instruction too, if `image` gives its code with line information.
     """
     device, steps, memory = work.device, work.steps(), memory_of(work, "wb.profile")
     first, last = min(kernels), max(kernels)
@@ -78,9 +90,9 @@ def count_steps(
             )
         pairs = zip(kernels.items(), found, strict=True)
         counted = {n: _with_counters(request, profile, each) for (n, profile), each in pairs}
-        if lines:
-            counted[focus] = lines.add_to(counted[focus], lambda: prepare(focus))
-    return counted
+        if lines and (code := image()):
+            return Counted(counted, lines.collect(counted[focus], code, lambda: prepare(focus)))
+        return Counted(counted, None)
 
 
 def count_callable(

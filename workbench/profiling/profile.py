@@ -16,8 +16,8 @@ from workbench.model import live_objects
 from workbench.model.results import metrics as known
 from workbench.model.results.diagnostics import remark
 from workbench.model.results.profile import Profile
-from workbench.profiling import counting
-from workbench.profiling.by_line import warned
+from workbench.profiling import counting, isolation
+from workbench.profiling.by_line import Compiling, warned, with_figures
 from workbench.profiling.experiments import with_experiments
 from workbench.profiling.history import with_previous
 from workbench.profiling.launch_facts import described
@@ -63,7 +63,9 @@ def profile(
     extra = metric_list(metrics)
     if callable(work) and not hasattr(work, "launch") and not hasattr(work, "definition"):
         device = get_device()
-        found = counting.count_callable(_request(device, extra, cache), device, work)
+        request = _request(device, extra, cache)
+        with isolation.in_this_process(request.profiler):
+            found = counting.count_callable(request, device, work)
         kernels = dict(enumerate(map(diagnosed, found)))
         return live_objects.note(of_several(kernels[_chosen(kernels, kernel)], kernels.values()))
     if not isinstance(work, Runnable):
@@ -124,7 +126,7 @@ def _of_steps(
         alone = f"Only this kernel of {total:,} was profiled. The limit is {counting.MAX_KERNELS}."
         kernels = {focus: warned(kernels[focus], remark(alone))}
     try:
-        kernels = counting.count_steps(_request(device, extra, cache), work, kernels, focus)
+        kernels = _counted(_request(device, extra, cache), runnable, kernels, focus)
     except NoCountersError as reason:
         if extra:
             raise NoCountersError(f"metrics= needs hardware counters. {reason}") from None
@@ -134,6 +136,18 @@ def _of_steps(
             focus = max(kernels, key=lambda position: len(kernels[position].causes))
         return kernels, focus
     return {position: diagnosed(each) for position, each in kernels.items()}, focus
+
+
+def _counted(
+    request: counting.Request, runnable: Runnable, kernels: dict[int, Profile], focus: int
+) -> dict[int, Profile]:
+    """Add the counters and, for a kernel of ours that is in focus, its instructions."""
+    launch = as_work(runnable).steps()[focus]
+    if not isinstance(launch, LaunchState):
+        return isolation.count_steps(request, runnable, kernels, focus, lambda: None).kernels
+    compiling = Compiling.start(launch, launch.device.arch)
+    kernels, figures = isolation.count_steps(request, runnable, kernels, focus, compiling.image)
+    return kernels | {focus: with_figures(kernels[focus], compiling, figures)}
 
 
 def _chosen(kernels: dict[int, Profile], wanted: object) -> int:

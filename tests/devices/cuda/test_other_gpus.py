@@ -118,23 +118,6 @@ def test_pytorchs_async_back_end_is_refused_only_its_own_captured_work(torch):
     assert done.stdout.endswith("['ok', 'ok'] 96.0\n"), done.stderr
 
 
-@pytest.mark.serial
-def test_a_cupti_12_that_records_nothing_leaves_the_model(cmd, monkeypatch):
-    from workbench.devices.cuda.profiling.cupti import Cupti
-
-    def call(self, function, real=Cupti.call, **fields):
-        if function == "RangeProfilerGetCounterDataInfo":
-            return SimpleNamespace(numTotalRanges=0)
-        return real(self, function, **fields)
-
-    if not wb.profile(cmd, experiments=False).measured:
-        pytest.skip("no counters")
-    monkeypatch.setattr(Cupti, "call", call)
-    monkeypatch.setattr(Cupti, "is_before_13", lambda self: True)
-    profile = wb.profile(cmd, experiments=False)
-    assert (profile.measured, "recorded no kernel" in profile.why_not_measured) == (False, True)
-
-
 @pytest.mark.parametrize("code", [226, 721, 810, 911])
 def test_errors_that_ruin_the_context_are_faults(device, code):
     assert isinstance(device.executor._context.error(code, "wait"), errors.KernelFaultError)

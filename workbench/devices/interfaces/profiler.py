@@ -70,6 +70,10 @@ class Profiler(ABC):
     """Each method may raise `NoCountersError`. Profiling is off again however one ends."""
 
     @abstractmethod
+    def is_shared(self) -> bool:
+        """Tell whether another process may be using the device."""
+
+    @abstractmethod
     def metric_names(self, required: Iterable[str], optional: Iterable[str] = ()) -> list[str]:
         """Return full names to collect. A `required` one that is unknown is an error."""
 

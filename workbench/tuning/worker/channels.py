@@ -156,7 +156,8 @@ class Worker(PickledChannel):
         while isinstance(message := self._receive(), StepStatus):
             self.status = message
         if isinstance(message, TrialError) and message.fatal:
-            raise TrialError(message.status, message.reason + self._last_message(), fatal=True)
+            reason = message.reason + self._last_message()
+            raise TrialError(message.status, reason, fatal=True, blame=message.blame)
         self.is_ready = isinstance(message, TrialError) or not isinstance(message, BaseException)
         if isinstance(message, BaseException):
             raise message

@@ -234,7 +234,8 @@ class TrialRunner:
         operands, subjects, all_loaded = self._plan.operands, [], []
         writable = [name for name, each in operands.items() if each.writable]
         self._buffers.restore()
-        with self._faults_explained():
+        # While counters are read, another process's fault ends this one's use of the GPU too.
+        with self._faults_explained(Blame.MACHINE):
             for number, entry in enumerate(entries):
                 self._set_timeout(STEP_TIMEOUT, entry=number, known={})
                 all_loaded.append(loaded := self._load(entry))
@@ -265,11 +266,12 @@ class TrialRunner:
         self._report(self._status)
 
     @contextmanager
-    def _faults_explained(self) -> Iterator[None]:
+    def _faults_explained(self, blame: Blame = Blame.CONFIG) -> Iterator[None]:
         try:
             yield
         except KernelFaultError as error:
-            raise TrialError("crashed", error.short_cause or str(error), self._is_dead()) from error
+            cause = error.short_cause or str(error)
+            raise TrialError("crashed", cause, self._is_dead(), blame) from error
 
     def _is_dead(self) -> bool:
         try:

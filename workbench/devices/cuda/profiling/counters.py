@@ -13,7 +13,7 @@ from functools import partial
 from workbench.devices.cuda.context import Context
 from workbench.devices.cuda.profiling.cupti import Cupti, CuptiError
 from workbench.devices.cuda.profiling.metric_catalog import CollectionPlan
-from workbench.devices.interfaces.profiler import CounterReader, KernelCounters, NoCountersError
+from workbench.devices.interfaces.profiler import CounterReader, KernelCounters
 from workbench.support import interrupts
 
 _RANGE_PER_KERNEL, _OUR_OWN_REPLAY = 1, 3
@@ -51,11 +51,6 @@ class _Reader:
         self._call("RangeProfilerDecodeData")
         image = {"pCounterDataImage": self._data, "counterDataImageSize": len(self._data)}
         total = self._cupti.call("RangeProfilerGetCounterDataInfo", **image).numTotalRanges
-        if not total and self._cupti.is_before_13():
-            raise NoCountersError(
-                f"The CUPTI of CUDA 12, '{self._cupti.path}', recorded no kernel, as was seen of "
-                "12.8 on a driver for CUDA 13. Counters are known to work with CUPTI 13.0."
-            )
         return [self._plan.evaluate(self._data, position) for position in range(total)]
 
     def _configure(self, most: int) -> None:
@@ -90,8 +85,11 @@ class _Reader:
         """Return whether it was the last."""
         try:
             self._call("RangeProfilerStart")
+            # CUDA 12's CUPTI gives a kernel a range only inside one of ours, which is not counted.
+            self._call("RangeProfilerPushRange", pRangeName="pass")
             run()
             self._context.wait()
+            self._call("RangeProfilerPopRange")
         except BaseException:
             with suppress(CuptiError):
                 self._call("RangeProfilerStop")

@@ -15,6 +15,7 @@ _TYPES: dict[str, Any] = {
     "16": ctypes.c_uint16,
     "32": ctypes.c_uint32,
 }
+_FORCED = 1
 _RANGE, _HOST = "pRangeProfilerObject", "pHostObject"
 _IMAGE, _NAMES = "pCounterDataImage counterDataImageSize", "ppMetricNames numMetrics"
 _RECORDS = "ctx numOfPatchedInstructionRecords numOfInstances"
@@ -45,6 +46,8 @@ PARAMETERS = {
     "range:32 replayMode:32 maxRangesPerPass numNestingLevels:16 minNestingLevel:16 passIndex "
     "targetNestingLevel:16",
     "RangeProfilerStart": _RANGE,
+    "RangeProfilerPushRange": f"{_RANGE} pRangeName",
+    "RangeProfilerPopRange": _RANGE,
     "RangeProfilerStop": f"{_RANGE} passIndex targetNestingLevel isAllPassSubmitted:8",
     "RangeProfilerDecodeData": f"{_RANGE} numOfRangeDropped",
     "RangeProfilerGetCounterDataInfo": f"{_IMAGE} numTotalRanges",
@@ -168,9 +171,9 @@ class Cupti:
     def succeeds(self, function: str, *arguments: Any) -> bool:
         return not self.function(function)(*arguments)
 
-    def is_before_13(self) -> bool:
-        self.call_with("GetVersion", ctypes.byref(version := ctypes.c_uint32()))
-        return version.value < 130000
+    def flush(self) -> None:
+        """Have it hand over every buffer of activity records, full or not."""
+        self.succeeds("ActivityFlushAll", _FORCED)
 
     def now(self) -> int:
         self.call_with("GetTimestamp", ctypes.byref(now := ctypes.c_uint64()))

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 
 from cuda import pathfinder
+from cuda.bindings import driver
 
 from workbench.devices.cuda import packages
 from workbench.devices.cuda.profiling.cupti import Cupti, CuptiError
@@ -53,6 +54,13 @@ def in_use(user: str) -> Iterator[Cupti]:
             yield loaded()
         finally:
             _users.pop()
+
+
+def reset(cupti: Cupti) -> None:
+    """Undo what torch.profiler has left. CUPTI may crash later unless it is idle by then."""
+    driver.cuCtxSynchronize()
+    cupti.flush()
+    cupti.call_with("Finalize")
 
 
 @contextmanager

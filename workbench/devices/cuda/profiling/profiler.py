@@ -18,6 +18,7 @@ from workbench.devices.cuda.profiling.metric_catalog import MetricCatalog
 from workbench.devices.cuda.profiling.stall_sampling import sample_stalls
 from workbench.devices.cuda.profiling.turns import turn_at
 from workbench.devices.cuda.profiling.unavailable import explained
+from workbench.devices.cuda.timing.monitor import Monitor
 from workbench.devices.cuda.tracing import activity
 from workbench.devices.interfaces.function import Call
 from workbench.devices.interfaces.profiler import (
@@ -61,6 +62,9 @@ class CudaProfiler(Profiler):
             pCounterAvailabilityImage=image,
         )
         return MetricCatalog(cupti, chip, image)
+
+    def is_shared(self) -> bool:
+        return Monitor(self._context).processes() != 1
 
     def metric_names(self, required: Iterable[str], optional: Iterable[str] = ()) -> list[str]:
         with self._in_use():

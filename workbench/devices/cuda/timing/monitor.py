@@ -51,6 +51,13 @@ class Monitor:
                 return list(dict.fromkeys(why for bit, why in _THROTTLES.items() if bits & bit))
         return []
 
+    def processes(self) -> int | None:
+        """Return how many use CUDA on this GPU, or None where that is hidden, as under WSL."""
+        if self._gpu is not None:
+            with contextlib.suppress(self._nvml.NVMLError):
+                return len(self._nvml.nvmlDeviceGetComputeRunningProcesses(self._gpu)) or None
+        return None
+
     def joules(self) -> float:
         """Return all the energy that the board has used since the driver was loaded."""
         if self._is_instance:

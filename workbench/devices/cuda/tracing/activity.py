@@ -24,7 +24,6 @@ _STRUCTS = {
     MARKER: "ActivityMarker2",
     PEER_COPY: "ActivityMemcpyPtoP4",
 }
-_FORCED = 1
 _BUFFER = np.dtype([("data", "u8"), ("used", "u8")])
 # A buffer has 256 KiB, and no record has 256 bytes. So this many hold more than the limit.
 _MOST_BUFFERS = MAX_EVENTS // 1024
@@ -42,7 +41,7 @@ def collected(cupti: Cupti, context: Context, kinds: Iterable[int] = _STRUCTS) -
     _dropped(cupti)
     try:
         with ExitStack() as stack:
-            stack.callback(cupti.succeeds, "ActivityFlushAll", _FORCED)
+            stack.callback(cupti.flush)
             for kind in kinds:
                 cupti.call_with("ActivityEnable", kind)
                 stack.callback(cupti.succeeds, "ActivityDisable", kind)

@@ -91,7 +91,7 @@ def _subscription() -> Iterator[None]:
         is_left_over = "torch" in sys.modules and not torch_internals.is_profiling()
         if error.code != _SECOND_SUBSCRIBER or not is_left_over:
             raise
-        cupti.call_with("Finalize")
+        library.reset(cupti)
         cupti.call_with(*arguments)
     try:
         cupti.call_with("EnableCallback", 1, _subscriber, RESOURCE, _NODE_CREATED)

@@ -60,7 +60,7 @@ class CudaTracer(Tracer):
 def _reset_the_clock(cupti: Cupti) -> None:
     """torch.profiler leaves CUPTI with a clock that does not count nanoseconds."""
     if "torch" in sys.modules and abs(cupti.now() - time.time_ns()) > 10**9:
-        cupti.call_with("Finalize")
+        library.reset(cupti)
 
 
 def _lead_of(cupti: Cupti) -> int:
