@@ -32,6 +32,8 @@ def times() -> None:
 
 
 def profiles() -> None:
+    # The recordings `coalesced`, `registers`, `prefetch` and `warp_tiles` have no stall samples by
+    # line, so the lessons use only their counters.
     launches = {step: matmul.record(step, 2048) for step in matmul.STEPS}
     for name, cmd in {**launches, "warp_tiles": matmul.record_warp_tiles(4096)}.items():
         profile = wb.profile(cmd, experiments=False)

@@ -46,20 +46,17 @@ def test_what_a_kernel_prints_is_in_its_own_cell(device, monkeypatch):
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_docs_examples_run(device, page, monkeypatch, tmp_path):
-    """Each page goes on from the README's examples. They check themselves with assert."""
+    """Each page's examples run in order, with no other page's, and check themselves with assert."""
     monkeypatch.chdir(tmp_path)
     if page.stem in ("triton", "warp"):
         pytest.importorskip(page.stem)
     if page.stem == "debugging":
         pytest.importorskip("ziglang")
-    # No page needs the results of these, which take the longest.
-    quick = [each for each in examples(PAGES[0]) if not re.search("wb.timeline|wb.bench", each)]
-    start = [] if page == PAGES[0] else quick
     # Triton and Warp read a kernel's source from its file.
     script = tmp_path / f"{page.stem}_page.py"
-    script.write_text("\n".join(dict.fromkeys(start + examples(page))), "utf-8")
+    script.write_text("\n".join(["import workbench as wb", *examples(page)]), "utf-8")
     names = runpy.run_path(str(script))
-    assert names["cmd"].device is device
+    assert names["wb"].get_device() is device
 
 
 @pytest.mark.parametrize(

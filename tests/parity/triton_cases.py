@@ -1,4 +1,10 @@
-"""Triton's casts, narrow arithmetic and `tl.dot`, where its own interpreter differs from a GPU."""
+"""Triton's casts, narrow arithmetic and `tl.dot`, where its own interpreter differs from a GPU.
+
+The CPU device is held to an H100's outputs under Triton 3.6. Casts between floats are equal in each
+rounding mode, and so are casts to integers, but for a float outside an 8-bit integer's range. A
+quotient of 16-bit floats can differ in its last 2 bits. `tl.dot` of float8 has `wgmma`'s 14-bit
+sums, where it compiles to that. Other sums are in another order.
+"""
 
 from functools import cache, partial
 

@@ -1,4 +1,4 @@
-"""A benchmark as one JSON document, and as CSV. docs/reference.md has the fields."""
+"""A benchmark as one JSON document, and as CSV. docs/formats.md has the fields."""
 
 from __future__ import annotations
 

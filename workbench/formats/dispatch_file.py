@@ -1,4 +1,4 @@
-"""A dispatch as one JSON document, with its sweeps inside. docs/reference.md has the fields."""
+"""A dispatch as one JSON document, with its sweeps inside. docs/formats.md has the fields."""
 
 from __future__ import annotations
 

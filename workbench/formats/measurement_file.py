@@ -1,4 +1,4 @@
-"""A table or a sweep, with the GPU and the code that made it. docs/course.md has the fields."""
+"""A table or a sweep, with the GPU and the code that made it. docs/formats.md has the fields."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A profile as one JSON document. docs/reference.md has the fields."""
+"""A profile as one JSON document. docs/formats.md has the fields."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A timeline as one JSON document, with its events in packed columns. docs/reference.md has it."""
+"""A timeline as one JSON document, with its events in packed columns. docs/formats.md has it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A launch or a graph as the manifest of a launch file. docs/saving.md has the fields."""
+"""A launch or a graph as the manifest of a launch file. docs/formats.md has the fields."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """A sweep as JSON Lines: a header, a line for each trial, and one for the finals.
 
-docs/reference.md has the fields.
+docs/formats.md has the fields.
 """
 
 from __future__ import annotations

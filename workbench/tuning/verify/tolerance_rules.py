@@ -1,7 +1,18 @@
-"""How far a float may be from the right one. docs/answers.md gives the rules and their reasons.
+"""How far a float may be from the right one. docs/answers.md gives the outline.
 
 Most runs pass the `strict` tolerance, which needs only the right values. For the rest,
 `allowed_errors` gives each element its own, from its sensitivity to the inputs.
+That is the largest of:
+
+- `rtol` of the element, plus `rtol` of the lesser of 8 sensitivities and the output's typical size.
+- 1e-5 of the sensitivity (1e-13 for float64), up to 1% of the typical size or 8 times what the
+  inputs' last bits move.
+- 16 epsilons of the typical size, up to 5e-5 for float32.
+- Twice the baseline's largest error past those, up to 64 epsilons of the typical size.
+
+An output is an update if it does not start as zeros and is not overwritten, or if it is close to an
+input of its size. Its error is also limited to 5% of the change and of the change's sensitivity,
+plus 24 epsilons of the value (3 for 16-bit floats, and 1 for float8).
 """
 
 from __future__ import annotations
