@@ -3,7 +3,7 @@
 The judge is a full sweep at each of six sizes that the rule never saw. Each timed run is a new
 process with empty compile caches, and its clock starts once the imports are done.
 
-Needs a GPU and Triton. Run: python benchmarks/dispatches.py [softmax sum matmul separate]
+Needs a GPU, PyTorch and Triton. Run: python benchmarks/dispatches.py [softmax sum matmul separate]
 With WORKBENCH_KEEP set to a folder, each dispatch is saved there.
 """
 
@@ -81,7 +81,10 @@ def apart(what: object) -> Any:
 
 def main(parts: list[str]) -> int:
     if parts[:1] == ["here"]:
-        # CuPy compiles the kernels that make the data, which is no part of tuning.
+        # Neither is part of tuning: Triton 3.6 imports PyTorch at its first launch, and CuPy
+        # compiles the kernels that make the data.
+        import torch  # noqa: F401
+
         cp.random.standard_normal((3, 9, 9), cp.float32)[0].astype(cp.float16)
         print(json.dumps(judged(parts[1]) if parts[1] in PROBLEMS else one_sweep(int(parts[1]))))
         return 0

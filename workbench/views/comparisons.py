@@ -112,16 +112,16 @@ def difference_table(comparison: Comparison) -> Table[Difference]:
         Column[Difference]("ratio", lambda each: each.ratio, "{:.3f}×".format, True, "B / A"),
         Column[Difference]("a", lambda each: each.a, duration, True, "A"),
         Column[Difference]("b", lambda each: each.b, duration, True, "B"),
-        Column[Difference]("reason", lambda each: each.reason, hidden=True),
     ]
+    reason = Column[Difference]("reason", lambda each: each.reason, hidden=True)
     names = list(comparison.portability.varied_settings) if comparison.portability else []
-    taken = [*(each.name for each in results), "ratio_low", "ratio_high", "broke"]
+    taken = [*(each.name for each in results), "reason", "ratio_low", "ratio_high", "broke"]
     columns = zip(apart(names, taken, "param_"), names, strict=True)
     settings = [Column(column, partial(_setting, name), heading=name) for column, name in columns]
     return Table(
         "differences",
         comparison.differences,
-        [*results, *settings],
+        [*results, *settings, reason],
         partial(_by_verdict, comparison),
     )
 

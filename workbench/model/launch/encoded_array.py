@@ -38,6 +38,12 @@ class EncodedArray(ABC):
         if "parameter_type" in vars(cls):
             KINDS[cls.__name__] = cls
 
+    def __post_init__(self) -> None:
+        # The caller could change a list later.
+        for name, value in self.settings().items():
+            if isinstance(value, list) or getattr(value, "ndim", 0) == 1:
+                object.__setattr__(self, name, tuple(value))
+
     @classmethod
     @abstractmethod
     def fits(cls, ctype: CType) -> bool:

@@ -64,12 +64,6 @@ class TensorMap(EncodedArray):
     element_type: str | None = None
     layout: tuple[Sizes, Sizes] | None = None
 
-    def __post_init__(self) -> None:
-        # A list could be edited behind our back.
-        for name, value in self.settings().items():
-            if isinstance(value, list) or getattr(value, "ndim", 0) == 1:
-                object.__setattr__(self, name, tuple(value))
-
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.layout[0] if isinstance(self.layout, tuple) else self.array.shape)

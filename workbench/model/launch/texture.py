@@ -110,12 +110,6 @@ class Texture(ImageArray):
     normalized_reads: bool = False
     storage: str | None = None
 
-    def __post_init__(self) -> None:
-        # A list could be edited behind our back.
-        for name in ("address", "border"):
-            if isinstance(value := getattr(self, name), list) or getattr(value, "ndim", 0) == 1:
-                object.__setattr__(self, name, tuple(value))
-
     @property
     def geometry(self) -> str:
         is_fetched = self.storage == "linear" and len(self.extents) == 1

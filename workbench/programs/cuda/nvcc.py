@@ -8,6 +8,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from workbench.devices.compiling.installed_toolkits import toolkit_folders
 from workbench.devices.compiling.program import shortened
 from workbench.errors import CompileError, DeviceError
 from workbench.programs.sources import Sources
@@ -26,8 +27,7 @@ _WRAPPED = (
 
 
 def find_nvcc() -> str:
-    toolkits = (os.environ.get("CUDA_PATH"), os.environ.get("CUDA_HOME"), "/usr/local/cuda")
-    folders = os.pathsep.join(os.path.join(each, "bin") for each in toolkits if each)
+    folders = os.pathsep.join(str(each / "bin") for each in toolkit_folders())
     if found := shutil.which("nvcc") or shutil.which("nvcc", path=folders):
         return found
     raise DeviceError(

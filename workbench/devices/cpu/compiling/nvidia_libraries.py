@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workbench.devices.compiling.disk_cache import Entry, stamp
+from workbench.devices.compiling.installed_toolkits import toolkit_folders
 from workbench.devices.cpu.compiling.ir import IrModule
 
 _OUR_HEADERS = Path(__file__).parents[1] / "include"
@@ -32,9 +33,8 @@ class Library(NamedTuple):
     in_toolkit: str
 
     def folder(self) -> Path | None:
-        toolkits = (os.environ.get("CUDA_PATH"), os.environ.get("CUDA_HOME"), "/usr/local/cuda")
         places = [Path(entry, "nvidia", each) for each in self.in_wheels for entry in sys.path]
-        places += [Path(toolkit, self.in_toolkit) for toolkit in toolkits if toolkit]
+        places += [toolkit / self.in_toolkit for toolkit in toolkit_folders()]
         return next((p.absolute() for p in places if os.path.isfile(p / self.sample)), None)
 
 

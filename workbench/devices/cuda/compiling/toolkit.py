@@ -10,7 +10,6 @@ import ctypes
 import os
 import platform
 import re
-import shutil
 import sys
 from collections.abc import Iterator
 from functools import cache
@@ -18,6 +17,7 @@ from pathlib import Path
 
 from cuda import pathfinder
 
+from workbench.devices.compiling.installed_toolkits import toolkit_folders
 from workbench.devices.cuda import packages
 from workbench.errors import DeviceError
 
@@ -109,15 +109,8 @@ def _release_of(folder: Path) -> tuple[int, int] | None:
 
 def _toolkits() -> Iterator[Path]:
     """Yield the include folders of installs that are not from pip. They need not exist."""
-    nvcc = shutil.which("nvcc")
-    roots = [
-        *Path(library_path()).parents[1:2],
-        *(os.environ.get(name) for name in ("CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH")),
-        nvcc and Path(nvcc).resolve().parents[1],
-        *sorted(Path("/usr/local").glob("cuda*")),
-    ]
     machine = platform.machine().replace("aarch64", "sbsa")
-    for root in filter(None, roots):
+    for root in (*Path(library_path()).parents[1:2], *toolkit_folders()):
         # Beside the C library's own headers, CUDA's are of no use to NVRTC.
         if not os.path.exists(Path(root, "include", "stdio.h")):
             yield Path(root, "include")

@@ -1,0 +1,18 @@
+"""Where a CUDA toolkit that is not from pip may be installed."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+
+
+def toolkit_folders() -> list[Path]:
+    """Return them with those first that the user has chosen. They need not exist."""
+    nvcc = shutil.which("nvcc")
+    found = [
+        *(os.environ.get(name) for name in ("CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH")),
+        nvcc and Path(nvcc).resolve().parents[1],
+        *sorted(Path("/usr/local").glob("cuda*")),
+    ]
+    return [Path(each) for each in found if each]
