@@ -52,7 +52,7 @@ class CallTimer:
     """
 
     def __init__(self, device: Device, call: Callable[[], object], cache: str, tool: str) -> None:
-        self._device, self._call, self._cache, self._tool = device, call, cache, tool
+        self._device, self._call, self._tool = device, call, tool
         self._set_cache = device.timer.cache_setter(cache)
         self.output: object = None
         self.host, self.elapsed = self._plain_calls()
@@ -68,6 +68,8 @@ class CallTimer:
             self.method = QUEUED if can_queue else TRACED
             most = min(most, _MOST_QUEUED // len(work)) if can_queue else most
         self._repeats = min(max(round(_SAMPLE_SECONDS[self.method] / self.elapsed), 1), most)
+        if self.method == QUEUED:
+            self._queued = device.timer.queued(cache, self._repeats)
 
     def sample(self) -> float:
         """Return the mean device time of a few calls."""
@@ -75,7 +77,7 @@ class CallTimer:
             return statistics.fmean(_busy(each.work) for each in self._traces(self._repeats))
         if self.method == ON_THE_HOST:
             return statistics.fmean(self._plain_call()[1] for _ in range(self._repeats))
-        if (seconds := self._device.timer.queued(self.run, self._cache, self._repeats)) is None:
+        if (seconds := self._queued(self.run)) is None:
             # It waits for the GPU in a way that a trace does not show, such as by polling.
             self.method = TRACED
             return self.sample()

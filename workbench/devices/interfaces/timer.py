@@ -50,10 +50,10 @@ class Timer(ABC):
     def each_node(self, graph: DeviceGraph, cache: str) -> Callable[[], list[float]]:
         """Return a function that runs the graph's nodes in turn, and gives the time of each."""
 
-    def queued(self, run: Callable[[], None], cache: str, repeats: int) -> float | None:
-        """Return the mean time of what `run` queues, with the host's own time left out.
+    def queued(self, cache: str, repeats: int) -> Callable[[Callable[[], None]], float | None]:
+        """Return a function that gives the mean device time of what its argument queues.
 
-        That is None if `run` waited for the device.
+        The host's time is left out. It gives None if its argument waited for the device.
         """
         raise NotImplementedError
 

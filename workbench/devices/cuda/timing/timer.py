@@ -50,6 +50,7 @@ _WATCH_NS, _WATCH_WORDS = 3_000_000, 4
 _TAKEN_AWAY_NS = 50_000
 # The gate opens by itself a little after this.
 _GATE_SECONDS = 0.09
+_GAP_RUNS = 6
 _BATCH_SECONDS, _MOST_RUNS_IN_A_GRAPH = 0.01, 256
 
 
@@ -128,34 +129,38 @@ class CudaTimer(Timer):
         start, launches = self._graph_start(), partial(queue, partial(work.launch, None))
         return lambda: max(self._sample(launches, repeats) - start, 0)
 
-    def queued(self, run: Callable[[], None], cache: str, repeats: int) -> float | None:
-        zeros, gap, host = None if cache == "hot" else self._zeros(), self._direct_gap, 0.0
+    def queued(self, cache: str, repeats: int) -> Callable[[Callable[[], None]], float | None]:
+        flush = partial(self._flush, None if cache == "hot" else self._zeros(), cache)
+        gap, host = self._direct_gap(flush), 0.0
 
-        def queue() -> None:
+        def queue(run: Callable[[], None]) -> None:
             nonlocal host
             began = time.perf_counter()
-            for repeat in range(repeats):
-                self._flush(zeros, cache)
-                self._stamped(repeat, run)
+            self._each_after(flush, run, repeats)
             host = time.perf_counter() - began
 
-        seconds = self._sample(queue, repeats)
-        return max(seconds - gap, 0) if host < _GATE_SECONDS else None
+        def sample(run: Callable[[], None]) -> float | None:
+            seconds = self._sample(partial(queue, run), repeats)
+            return max(seconds - gap, 0) if host < _GATE_SECONDS else None
 
-    @cached_property
-    def _direct_gap(self) -> float:
-        """How much longer a kernel takes between stamps on a stream than between a graph's."""
+        return sample
+
+    def _direct_gap(self, flush: Callable[[], None]) -> float:
+        """Return how much longer a kernel takes between stamps on a stream than in a graph.
+
+        That depends on the cache, and changes once the process has used several streams.
+        """
         with self._in_use():
-            kernel = self._short_kernel()
-
-        def queue() -> None:
-            for repeat in range(repeats):
-                self._stamped(repeat, kernel)
-
-        repeats = MAX_REPEATS - 1
+            queue = partial(self._each_after, flush, self._short_kernel(), _GAP_RUNS)
         graph = self._captured(queue)
-        gaps = (self._sample(queue, repeats) - self._sample(graph, repeats) for _ in range(9))
-        return statistics.median(gaps)
+        return statistics.median(
+            self._sample(queue, _GAP_RUNS) - self._sample(graph, _GAP_RUNS) for _ in range(3)
+        )
+
+    def _each_after(self, flush: Callable[[], None], run: Callable[[], None], runs: int) -> None:
+        for repeat in range(runs):
+            flush()
+            self._stamped(repeat, run)
 
     def _short_kernel(self) -> Callable[[], None]:
         last = self._stamps.ptr + 8 * _WORDS - STAMP_BYTES
