@@ -5,6 +5,8 @@ import runpy
 import shutil
 import subprocess
 import warnings
+from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +17,8 @@ from workbench import errors
 from workbench.tuning.dispatch import time_table
 from workbench.tuning.search import config_source
 from workbench.tuning.sweep.driver import Result
+from workbench.views.charts import dispatch as charts
+from workbench.views.charts.chart import Box
 
 # With ONE_PASS, a row must fit in a block. With PAIRS, its length must be even.
 ROWS = """
@@ -328,20 +332,46 @@ def test_it_resumes_is_guided_and_leaves_out_sizes_that_are_refused(device, tmp_
     assert "whole warps only" in dispatch.warnings[-1]
 
 
-@pytest.mark.cpu
-def test_the_gap_in_which_the_winner_changes_is_narrowed(monkeypatch):
+@pytest.fixture
+def made_up_times(monkeypatch):
+    """`ran` lists each size and `num_warps`. Configs are right only at multiples of `tile`."""
+
     def made_up(cmd, configs, options, **_):
         n, configs = cmd.args["n"], config_source.listed(configs, cmd.config)
-        times = {1: 1 if n <= 1300 else 2, 2: 1.5, 4: 3}
+        times, status = {1: 1 if n <= 1300 else 2, 2: 1.5, 4: 3}, "wrong" if n % gpu.tile else "ok"
         shape = {"grid": cmd.bounds.grid, "block": cmd.bounds.block}
-        trials = (wb.Trial(x, "ok", samples=(times[x.num_warps],), **shape) for x in configs)
-        ran.extend((n, each.num_warps) for each in configs)
+        trials = (wb.Trial(x, status, samples=(times[x.num_warps],), **shape) for x in configs)
+        gpu.ran.extend((n, each.num_warps) for each in configs)
         return Result(wb.Sweep(tuple(trials), "k", "GPU", False, "made up", "expected"), None, True)
 
-    ran = []
+    gpu = SimpleNamespace(ran=[], tile=1)
     monkeypatch.setattr(time_table, "run", made_up)
+    return gpu
+
+
+@pytest.mark.cpu
+def test_the_gap_in_which_the_winner_changes_is_narrowed(made_up_times):
     record, space = recorder(wb.set_device("cpu")), wb.Space(num_warps=[1, 2, 4])
     dispatch = wb.tune_over(record, space, {"n": [1024, 4096]}, progress=False)
     assert [dispatch.config(n=n).num_warps for n in (1024, 1200, 1301, 4096)] == [1, 1, 2, 2]
     swept = {each.point["n"] for each in dispatch.sizes if each.role in ("tuned", "held out")}
-    assert {n for n, warps in ran if warps == 4} == swept
+    assert {n for n, warps in made_up_times.ran if warps == 4} == swept
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("record_refuses", [True, False])
+def test_a_kernel_for_whole_tiles_gets_every_multiple_of_its_tile(made_up_times, record_refuses):
+    plain, made_up_times.tile = recorder(wb.set_device("cpu")), 128
+
+    def record(n):
+        assert not (record_refuses and n % 128)
+        return plain(n)
+
+    over = {"n": [512, 1024, 2048, 4096]}
+    dispatch = wb.tune_over(record, wb.Space(num_warps=[1, 2, 4]), over, progress=False)
+    assert [n for n in range(5000) if dispatch.case_at({"n": n})] == [*range(512, 4097, 128)]
+    assert [dispatch.config(n=n).num_warps for n in (640, 1152, 1408)] == [1, 1, 2]
+    assert "untuned size" in dispatch.verdict
+    bands = [x for x in charts.configs(dispatch, "n", {}).marks if isinstance(x, Box)]
+    assert (bands[0].x0, bands[-1].x1) == (512, 4096)
+    assert all(left.x1 == right.x0 for left, right in pairwise(bands))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -54,6 +54,7 @@ class DispatchBuilder:
             groups.setdefault(key_of(fixed), _Group(fixed, [])).points.append(point)
         self._groups = list(groups.values())
         self._shortlist: dict[Config, None] = {}
+        self._step = other_sizes.USUAL_STEP
 
     def build(self) -> Dispatch:
         tuned = [self._table.add(point, "tuned") for point in self._points]
@@ -63,10 +64,9 @@ class DispatchBuilder:
         if not any(each.ranking for each in tuned):
             return self.so_far()
         self._make_shortlist(tuned)
-        for group in self._groups:
-            most = max(_MOST_BETWEEN // len(self._groups), 2)
-            for point in other_sizes.between(group.points, self._axes, [0.5], most):
-                self._table.add(point, "between")
+        self._find_the_step()
+        for size in self._between():
+            self._fill_at(size)
         for size in self._held_out():
             self._table.sweep(size)
             self._advance(1)
@@ -104,27 +104,48 @@ class DispatchBuilder:
         for size in tuned:
             self._shortlist |= _leaders(size)
 
+    def _steps(self, group: _Group, most: int | None = None) -> dict[str, int]:
+        return other_sizes.steps_of(group.points, self._axes, most or self._step)
+
+    def _find_the_step(self) -> None:
+        """Many kernels take only multiples of a tile, so the step doubles until all sizes work."""
+        while any(self._steps(x, 2 * self._step) != self._steps(x) for x in self._groups):
+            if all(map(self._fill_at, self._between())):
+                return
+            self._step *= 2
+
+    def _between(self) -> Iterator[Size]:
+        """Each is added to the table only when it is taken from here."""
+        most = max(_MOST_BETWEEN // len(self._groups), 2)
+        for group in self._groups:
+            for point in other_sizes.between(group.points, self._steps(group), [0.5], most):
+                yield self._table.add(point, "between")
+
     def _held_out(self) -> list[Size]:
         most, found = max(_MOST_HELD_OUT // len(self._groups), 2), list[Size]()
         for group in self._groups:
-            for point in other_sizes.between(group.points, self._axes, [0.3, 0.8], most):
+            for point in other_sizes.between(group.points, self._steps(group), [0.3, 0.8], most):
                 found.append(self._table.add(point, "held out"))
         return [each for each in found if each.role == "held out"]
 
     def _fill(self) -> None:
-        """Where none of the shortlist is right, some other config may be."""
         has_grown = True
         while has_grown:
             length = len(self._shortlist)
             for size in self._table.sizes.values():
-                is_new = not (size.trials or size.failure)
-                self._table.fill(size, list(self._shortlist))
-                if not (size.failure or any(size.time(x) >= 0 for x in self._shortlist)):
-                    if size.sweep is None:
-                        self._table.sweep(size)
-                    self._shortlist |= _leaders(size)
-                self._advance(is_new)
+                self._fill_at(size)
             has_grown = len(self._shortlist) > length
+
+    def _fill_at(self, size: Size) -> bool:
+        """Run the shortlist, or all configs if none of it is right. Tell whether any config is."""
+        is_new = not (size.trials or size.failure)
+        self._table.fill(size, list(self._shortlist))
+        if not (size.failure or any(size.time(x) >= 0 for x in self._shortlist)):
+            if size.sweep is None:
+                self._table.sweep(size)
+            self._shortlist |= _leaders(size)
+        self._advance(is_new)
+        return bool(size.ranking)
 
     def _halve_gaps(self, chosen: list[Config]) -> None:
         """A range ends at a size that ran, so the next range's config gets all of the gap."""
@@ -140,8 +161,8 @@ class DispatchBuilder:
 
         most = max(_MOST_HALVED // len(self._groups), 2)
         for group in self._groups:
-            points = [each.point for each in self._fitted(group)]
-            for point in other_sizes.between(points, self._axes, [0.5], most, matters):
+            points = [each.point for each in self._fitted(group) if each.ranking]
+            for point in other_sizes.between(points, self._steps(group), [0.5], most, matters):
                 self._table.add(point, "between")
         self._fill()
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 
 from workbench.model.results.dispatch import Span
@@ -12,7 +12,7 @@ from workbench.support.numbers import round_up
 from workbench.tuning.dispatch.rule import Region
 
 # Sizes in between are multiples of this if the tuned ones are, as real ones mostly are.
-_USUAL_STEP = 16
+USUAL_STEP = 16
 _MOST_SEARCHED = 1 << 13
 
 
@@ -21,15 +21,23 @@ def range_axes(points: Sequence[Point]) -> list[str]:
     return [x for x in varied_axes(points) if all(type(p[x]) is int and p[x] > 0 for p in points)]
 
 
+def steps_of(points: Sequence[Point], axes: list[str], most: int) -> dict[str, int]:
+    """Return, for each axis, the largest factor of `most` that divides all of its values."""
+    return {x: math.gcd(most, *(each[x] for each in points)) for x in axes}
+
+
 def between(
     points: Sequence[Point],
-    axes: list[str],
+    steps: Mapping[str, int],
     shares: Sequence[float],
     most: int,
     is_wanted: Callable[[Point, Point], bool] = lambda start, end: True,
 ) -> list[Point]:
-    """Return points part of the way, on a log scale, from each to its nearest larger one."""
-    steps = {x: math.gcd(_USUAL_STEP, *(each[x] for each in points)) for x in axes}
+    """Return points part of the way, on a log scale, from each to its nearest larger one.
+
+    They are multiples of their axes' `steps`.
+    """
+    axes = list(steps)
     found: dict[object, Point] = {}
     for number, point in enumerate(sorted(points, key=lambda each: [each[x] for x in axes])):
         larger = [x for x in points if x != point and all(x[a] >= point[a] for a in axes)]

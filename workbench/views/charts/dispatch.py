@@ -41,7 +41,7 @@ def configs(dispatch: Dispatch, axis: str, fixed: Point) -> Chart:
     up = linear("time over the best there", 1, top, "×")
     chart = Chart(f"Configs at {point_label(fixed)}" if fixed else "Configs", across, up, 190)
     places = [place(each.point[axis]) for each in shown]
-    chart.marks += _bands(dispatch, shown, places, chart)
+    chart.marks += _bands(dispatch, axis, shown, places, chart)
     for position in range(len(dispatch.configs)):
         tone, name = sizes.tone_of(position), short_name(position)
         values = [each[position] if each[position] <= up.high else None for each in ratios]
@@ -56,24 +56,25 @@ def configs(dispatch: Dispatch, axis: str, fixed: Point) -> Chart:
             chart.marks.append(Dot(x, y or up.high, tone, shape, 3, hit))
     chart.caption = (
         "The background is the rule's config. A diamond is a size that it was not fitted to, and "
-        f"a cross a wrong config. Times over {_HIGHEST:g}× are left out."
+        f"a cross a config that failed. Times over {_HIGHEST:g}× are left out."
     )
     return chart
 
 
 def _bands(
-    dispatch: Dispatch, shown: list[CheckedSize], places: list[float], chart: Chart
+    dispatch: Dispatch, axis: str, shown: list[CheckedSize], places: list[float], chart: Chart
 ) -> list[Box]:
     """A range of the rule ends at a size that was fitted, so each size's config holds below it."""
-    edges = [chart.x.low, *places[:-1], chart.x.high]
-    if not all(type(each) is float for each in places):
-        edges = [each - 0.5 for each in (*places, places[-1] + 1)]
-    cases = (dispatch.case_at(each.point) for each in shown)
-    return [
-        Box(start, chart.y.low, end, chart.y.high, sizes.tone_of(case.position), 0.14)
-        for case, start, end in zip(cases, edges, edges[1:], strict=False)
-        if case
-    ]
+    bands, is_numeric, reached = [], type(places[0]) is float, chart.x.low
+    for size, place in zip(shown, places, strict=True):
+        if case := dispatch.case_at(size.point):
+            start, end = (reached, place) if is_numeric else (place - 0.5, place + 0.5)
+            # A range of one size would have no width.
+            if is_numeric and (span := case.spans.get(axis)) and span.low < span.high:
+                start = max(start, span.low - span.step, places[0])
+            tone, reached = sizes.tone_of(case.position), end
+            bands.append(Box(start, chart.y.low, end, chart.y.high, tone, 0.14))
+    return bands
 
 
 def gains(dispatch: Dispatch) -> Chart:
