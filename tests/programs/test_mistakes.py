@@ -2,10 +2,12 @@
 
 import re
 import signal
+from contextlib import closing
 
 import pytest
 
 import workbench as wb
+from workbench.programs.cpu.memory import DeviceMemory
 
 pytestmark = pytest.mark.cpu
 
@@ -26,6 +28,9 @@ def marked(samples, pattern):
         ("free", -signal.SIGABRT),
         ("host", 0),
         ("freed", 0),
+        ("freed_before", 0),
+        ("beside", 0),
+        ("offsets", -signal.SIGSEGV),
         ("stack", -signal.SIGSEGV),
     ],
 )
@@ -64,6 +69,30 @@ def test_a_kernels_fault_leads_to_its_launch(run_sample, samples):
     assert [finding.lines] == marked(samples, "kernel")
     assert wb.check(run.launches[finding.launch]).findings[0].index == 64
     assert run.to_frame()["findings"].tolist() == ["out_of_bounds"]
+
+
+def test_pointers_outside_their_arrays_are_no_mistake(samples, tmp_path):
+    run = wb.run(samples / "offsets.cu", check=True, device="cpu")
+    sums = [int(line.split()[-1]) // 128 for line in run.stdout.splitlines()]
+    assert (sums, run.ok) == ([1, 1, 2, 2, 3, 1, 3, 4, 4, 5, 1, 1], True)
+    wb.save(run.launches[0], tmp_path / "before.wbl")
+    loaded = wb.load(tmp_path / "before.wbl", device="cpu")
+    loaded.launch()
+    assert loaded.state.call.references[0].buffer.owner.tolist() == [1] * 128
+
+
+def test_following_a_pointer_before_its_array_is_out_of_bounds(run_sample):
+    (finding,) = run_sample("mistakes.cu", "before").findings
+    assert (finding.kind, finding.name, finding.index) == ("out_of_bounds", "x", -1)
+
+
+def test_margins_shrink_before_addresses_run_out():
+    with closing(DeviceMemory()) as memory:
+        memory.capacity = 200 << 30
+        made = [memory.allocate("device", 4, ()) for _ in range(20_000)]
+        assert made[0].margin >= 256 << 20
+        assert all(memory.find_near(each.address - 512) is each for each in made)
+        assert memory.allocate("device", 199 << 30, ())
 
 
 def test_a_host_pointer_that_is_not_followed_is_not_blamed(run_sample):

@@ -187,6 +187,19 @@ def test_the_command(tmp_path, capsys):
     assert capsys.readouterr().err.startswith("workbench: race: In 'count', launched at line 2")
 
 
+@pytest.mark.cpu
+def test_the_command_ends_when_its_output_is_closed(tmp_path):
+    (tmp_path / "yes.cu").write_text('int main() { for (;;) puts("y"), cudaDeviceSynchronize(); }')
+    command = [sys.executable, "-m", "workbench", "run", "--device", "cpu", tmp_path / "yes.cu"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline() == b"y\n"
+            process.stdout.close()
+            assert (process.wait(60), process.stderr.read()) == (141, b"")
+        finally:
+            process.kill()
+
+
 def test_the_command_says_where_it_was_interrupted(monkeypatch, capsys):
     def interrupted(*_, **__):
         raise KeyboardInterrupt("The program was interrupted at line 4.")

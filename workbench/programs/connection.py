@@ -56,8 +56,9 @@ class Connection:
     def _bytes(self, size: int) -> bytes:
         data = b""
         while len(data) < size:
+            # Echoing to a closed pipe raises a ConnectionError too, while the program still runs.
+            is_ready = self._process.wait(self._channel.fileno())
             try:
-                is_ready = self._process.wait(self._channel.fileno())
                 more = self._channel.recv(size - len(data)) if is_ready else b""
             except ConnectionError:
                 more = b""

@@ -41,7 +41,8 @@ Bytes = np.ndarray[Any, np.dtype[np.uint8]]
 class PointerArgument(NamedTuple):
     """A pointer at `offset` in the packet, which leads `start` bytes into an `allocation`.
 
-    That is known by its address in the program. With an `image`, it is a texture or a surface.
+    That is known by its address in the program, and `start` may lie outside it, as in `x - 1`. With
+    an `image`, it is a texture or a surface.
     """
 
     label: str

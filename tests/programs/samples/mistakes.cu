@@ -53,6 +53,14 @@ int main(int, char** argv) {
     if (is("free")) free(device);  // free: invalid_free
     if (is("host")) put<<<1, 1>>>(heap, 1);  // host: host_pointer
     if (is("freed")) put<<<1, 1>>>(freed, 1);  // freed: use_after_free
+    if (is("before")) put<<<1, 1>>>(other - 1, 0);
+    if (is("freed_before")) put<<<1, 1>>>(freed - 1, 1);  // freed_before: use_after_free
+    if (is("beside")) cudaHostRegister(local, 8, 0), put<<<1, 1>>>(local + 3, 0);  // beside: host_pointer
+    if (is("offsets")) {
+        cudaMemcpy(other - 1, heap, 64, cudaMemcpyHostToDevice);  // offsets: copy_size
+        cudaFree(other - 1);  // offsets: invalid_free
+        other[-1] = 1;  // offsets: device_pointer
+    }
     if (is("bounds")) put<<<1, 1>>>(device, 64);
     if (is("unused")) put_second<<<1, 1>>>({heap, device});
     if (is("stack")) deep(0);

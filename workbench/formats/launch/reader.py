@@ -45,6 +45,8 @@ from workbench.runtime.work import Runnable
 from workbench.support.json_fields import Record, entry, field, optional
 
 MAX_NODES = 100_000
+# How far outside its array a pointer may lie, as `x - 1` does for a kernel that counts from 1.
+_REACH = 1 << 29
 
 
 class _LoadedBuild(NamedTuple):
@@ -150,13 +152,15 @@ def _launch(
 
 
 def _reference(label: str, stored: Any, place: Field | None, arrays: list[Buffer]) -> Reference:
-    buffer, shift = entry(stored, "array", arrays), field(stored, "offset", int)
+    buffer, shift = entry(stored, "array", arrays), stored["offset"]
+    if type(shift) is not int:
+        raise ValueError(f"the offset of {label[:80]!r} is not a whole number")
     if place and "encoding" in stored:
         value = encoded_array_from(field(stored, "encoding", dict), label)
         if value.fits(place.type) and not shift:
             where = place.offset, buffer.address, buffer
             return Reference(label, *where, value.writable, Encoding(value))
-    elif place and isinstance(place.type, Pointer) and shift <= buffer.nbytes:
+    elif place and isinstance(place.type, Pointer) and abs(shift) <= buffer.nbytes + _REACH:
         return Reference(label, place.offset, buffer.address + shift, buffer, not place.type.const)
     raise ValueError(f"{label[:80]!r} is not a pointer into its array")
 

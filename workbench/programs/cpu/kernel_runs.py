@@ -18,7 +18,7 @@ from workbench.model.launch.buffer import Buffer, Reference
 from workbench.model.launch.texture import ImageArray
 from workbench.model.launch.types import CType, Pointer, Scalar, pointer_depth
 from workbench.model.results.findings import Finding
-from workbench.programs.cpu.api.allocations import mirror_at
+from workbench.programs.cpu.api.allocations import mirror_near
 from workbench.programs.cpu.errors import Code
 from workbench.programs.cpu.kernels import Loaded, ProgramKernel
 from workbench.programs.cpu.memory import ARENA_BYTES, Allocation, Bytes
@@ -53,7 +53,7 @@ class Image(NamedTuple):
 
 
 class StrayPointer(NamedTuple):
-    """An argument that leads to no live device memory. It is a mistake only if it is followed."""
+    """An argument that is in no live device memory. It is a mistake only if it is followed."""
 
     label: str
     address: int
@@ -82,6 +82,8 @@ class KernelRun:
         """Find the allocation behind each pointer."""
         found: list[PointerArgument] = []
         self._strays: list[StrayPointer] = []
+        # Host pointers that were taken to be made from registered memory, since they are near it.
+        self._guessed: list[StrayPointer] = []
         self._arrays: dict[int, Allocation] = {}
         self._integers: list[int] = []
         for parameter in self._loaded.build.signature:
@@ -109,9 +111,11 @@ class KernelRun:
         address: int,
         image: ImageArray | None = None,
     ) -> list[PointerArgument]:
-        if mirror := mirror_at(self._session, address):
+        if mirror := mirror_near(self._session, address):
+            if not 0 <= address - mirror.mirror <= mirror.size:
+                self._guessed.append(StrayPointer(label, address, None))
             address += mirror.address - mirror.mirror
-        allocation = self._memory.find(address)
+        allocation = self._memory.find_near(address)
         if allocation is None or allocation.freed:
             if address:
                 self._strays.append(StrayPointer(label, address, allocation))
@@ -145,7 +149,7 @@ class KernelRun:
         found: dict[Allocation, None] = {}
         pending = [self._integers, *map(self._addresses_in, holders)]
         while pending:
-            for allocation in filter(None, map(self._memory.find, pending.pop())):
+            for allocation in filter(None, map(self._memory.find_near, pending.pop())):
                 if not allocation.freed and allocation not in found:
                     found[allocation] = None
                     pending.append(self._addresses_in(allocation))
@@ -187,9 +191,11 @@ class KernelRun:
             for slot in np.unique(slots).tolist():
                 array, places = arrays[slot], candidates[slots == slot]
                 origin = abi.origin(abi.PageEntry.ARGUMENTS, slot) + array.address % 256
-                offsets = words[places] - np.uint64(origin)
-                inside = offsets <= array.nbytes
-                words[places[inside]] = offsets[inside] + np.uint64(array.address)
+                first_allocation = self._memory.find(array.address)
+                margin = first_allocation.margin if first_allocation else 0
+                offsets = words[places] - np.uint64(origin - margin)
+                near = offsets <= array.nbytes + 2 * margin
+                words[places[near]] = offsets[near] + np.uint64(array.address - margin)
 
     # Running.
 
@@ -278,12 +284,16 @@ class KernelRun:
         mistakes, name = self._session.mistakes, self._kernel.name
         line = mistakes.line(self._backtrace)
         plain = replace(finding, message=f"In '{name}', launched at {line}: {finding.message}")
-        if finding.name or not (wild := re.search(r"\b0x[0-9a-f]+", finding.message)):
+        stray = next((each for each in self._guessed if each.label == finding.name), None)
+        if stray and finding.kind == "out_of_bounds":
+            address = stray.address
+        elif not finding.name and (wild := re.search(r"\b0x[0-9a-f]+", finding.message)):
+            address = int(wild[0], 16)
+            near = [each for each in self._strays if abs(each.address - address) < _FURTHEST_INDEX]
+            stray = min(near, key=lambda each: abs(each.address - address), default=None)
+        else:
             return plain
-        address = int(wild[0], 16)
-        near = [each for each in self._strays if abs(each.address - address) < _FURTHEST_INDEX]
-        stray = min(near, key=lambda each: abs(each.address - address), default=None)
-        allocation = stray.freed if stray else self._memory.find(address)
+        allocation = stray.freed if stray else self._memory.find_near(address)
         if allocation and allocation.freed:
             kind, what = "use_after_free", mistakes.describe_freed(allocation)
             advice = "Free memory after its last use."

@@ -29,6 +29,8 @@ ARENA_BYTES = 1 << 40
 _PLACES = range(16 * ARENA_BYTES, 80 * ARENA_BYTES, ARENA_BYTES)
 _MAP_NORESERVE = 0x4000
 _ALIGNMENT = 512
+# Margins come out of this much of each half. Each takes a small share of what is left of it.
+_MARGINS_BYTES, _MARGIN_SHARE = ARENA_BYTES // 4, 1024
 _ADDRESS = attrgetter("address")
 
 
@@ -37,7 +39,8 @@ class Allocation:
     """`mirror` is the address of the program's own memory that it stands for in a launch.
 
     `copies` has, for "to" and "from", the size and place of its only copy that way, or None.
-    `element_size` is that of the type as which a kernel last took it.
+    `element_size` is that of the type as which a kernel last took it. No other allocation has the
+    `margin` of addresses on either side, so a pointer such as `x - 1` is known to be made from it.
     """
 
     kind: Kind
@@ -46,6 +49,7 @@ class Allocation:
     allocated: Backtrace
     freed: Backtrace | None = None
     mirror: int = 0
+    margin: int = 0
     element_size: int = 1
     copies: dict[str, tuple[int, Backtrace] | None] = field(default_factory=dict)
 
@@ -59,8 +63,17 @@ class Allocation:
 
     @property
     def span(self) -> int:
-        """The bytes up to the next allocation. There is room for a pointer to its end."""
-        return round_up(self.size + 1, mmap.PAGESIZE if self.is_on_host else _ALIGNMENT)
+        """The bytes between its margins. There is room for a pointer to its end."""
+        return round_up(self.size + 1, self.alignment)
+
+    @property
+    def alignment(self) -> int:
+        return mmap.PAGESIZE if self.is_on_host else _ALIGNMENT
+
+    @property
+    def surroundings(self) -> range:
+        """Its addresses, with its margins."""
+        return range(self.address - self.margin, self.address + self.span + self.margin)
 
 
 def _capacity() -> int:
@@ -130,19 +143,28 @@ class DeviceMemory:
         found = self.allocations[position - 1] if position else None
         return found if found and address < found.address + found.span else None
 
+    def find_near(self, address: int) -> Allocation | None:
+        """As `find`, but the address may also be in the allocation's margins."""
+        position = bisect_right(self.allocations, address, key=_ADDRESS)
+        neighbours = self.allocations[max(position - 1, 0) : position + 1]
+        return next((each for each in neighbours if address in each.surroundings), None)
+
     def allocate(self, kind: Kind, size: int, backtrace: Backtrace) -> Allocation | None:
         """Return None if there is no room. It starts as zeros, as a GPU's often does."""
         made = Allocation(kind, 0, size, backtrace)
         if self.used + size > self.capacity:
             return None
         half = made.is_on_host
-        end = self.base + ARENA_BYTES // 2 * (1 + half)
-        if self._next[half] + made.span > end:
-            self._start_again(half, end - ARENA_BYTES // 2, end)
-        if self._next[half] + made.span > end:
+        start = self.base + ARENA_BYTES // 2 * half
+        end, least = start + ARENA_BYTES // 2, made.span + 2 * made.alignment
+        if self._next[half] + least > end:
+            self._start_again(half, start, end)
+        if self._next[half] + least > end:
             return None
-        made.address = self._next[half]
-        self._next[half] += made.span
+        spare = min(start + _MARGINS_BYTES, end - least) - self._next[half]
+        made.margin = round_up(max(spare // _MARGIN_SHARE, 1), made.alignment)
+        made.address = self._next[half] + made.margin
+        self._next[half] = made.surroundings.stop
         self.used += size
         insort(self.allocations, made, key=_ADDRESS)
         return made
@@ -150,11 +172,11 @@ class DeviceMemory:
     def _start_again(self, half: bool, start: int, end: int) -> None:
         """Forget the freed allocations that follow the last live one."""
         own = (each for each in self.allocations if start <= each.address < end)
-        last = max((each.address + each.span for each in own if not each.freed), default=start)
+        last = max((each.surroundings.stop for each in own if not each.freed), default=start)
         self.allocations = [each for each in self.allocations if not last <= each.address < end]
         self._next[half] = last
 
     def free(self, allocation: Allocation, backtrace: Backtrace) -> None:
         allocation.freed = backtrace
         self.used -= allocation.size
-        self._discard(allocation.address, allocation.span)
+        self._discard(allocation.surroundings.start, len(allocation.surroundings))

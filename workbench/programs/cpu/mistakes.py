@@ -45,6 +45,9 @@ class Mistakes:
             return f"a variable of {size}"
         return f"{size} of {allocation.kind} memory from {self.line(allocation.allocated)}"
 
+    def describe_place(self, address: int, allocation: Allocation) -> str:
+        return f"offset {address - allocation.address:,} of {self.describe(allocation)}"
+
     def describe_freed(self, allocation: Allocation) -> str:
         return f"{self.describe(allocation)}, which {self.line(allocation.freed or ())} freed"
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import mmap
+
 from workbench.programs.cpu.errors import ApiError, Code
 from workbench.programs.cpu.memory import Allocation, Kind
 from workbench.programs.cpu.session import Session, api
@@ -74,7 +76,7 @@ def malloc_pitch(session: Session, result: int, pitch: int, width: int, height: 
 
 
 def _allocation_to_free(session: Session, pointer: int, function: str) -> Allocation:
-    found, mistakes = session.memory.find(pointer), session.mistakes
+    found, mistakes = session.memory.find_near(pointer), session.mistakes
     if found is None:
         session.refuse(
             "invalid_free",
@@ -88,7 +90,7 @@ def _allocation_to_free(session: Session, pointer: int, function: str) -> Alloca
     if pointer != found.address:
         session.refuse(
             "invalid_free",
-            f"was given offset {pointer - found.address:,} of {mistakes.describe(found)}.",
+            f"was given {mistakes.describe_place(pointer, found)}.",
             "Pass the pointer that the allocation gave.",
         )
     if (right := _FREES.get(found.kind)) != function:
@@ -117,7 +119,7 @@ def free_async(session: Session, pointer: int, stream: int) -> None:
 @api("free")
 def c_free(session: Session, pointer: int) -> None:
     """The program aborts after this."""
-    found = session.memory.find(pointer)
+    found = session.memory.find_near(pointer)
     what = session.mistakes.describe(found) if found else "a device pointer"
     advice = f"Use {_FREES.get(found.kind if found else '', 'cudaFree')}."
     session.mistakes.add("invalid_free", session.here, f"free or delete was given {what}.", advice)
@@ -127,6 +129,16 @@ def c_free(session: Session, pointer: int) -> None:
 def mirror_at(session: Session, pointer: int) -> Allocation | None:
     """Return the device's copy of the registered memory or managed variable at an address."""
     return next((each for each in session.mirrored if 0 <= pointer - each.mirror < each.size), None)
+
+
+def mirror_near(session: Session, pointer: int) -> Allocation | None:
+    """Return the nearest one, if a pointer is no further from it than its size, or a page."""
+
+    def distance(each: Allocation) -> int:
+        return max(each.mirror - pointer, pointer - (each.mirror + each.size - 1), 0)
+
+    near = (e for e in session.mirrored if distance(e) <= min(max(e.size, mmap.PAGESIZE), e.margin))
+    return min(near, key=distance, default=None)
 
 
 @api("cudaHostRegister")

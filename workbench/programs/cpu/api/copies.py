@@ -33,7 +33,7 @@ def _kind_name(from_device: bool, to_device: bool) -> str:
 
 def _allocation(session: Session, address: int, size: int, role: str) -> Allocation | None:
     """Return the live allocation that holds all of these bytes, or None for the host's memory."""
-    found, mistakes = session.memory.find(address), session.mistakes
+    found, mistakes = session.memory.find_near(address), session.mistakes
     if not address:
         raise ApiError(Code.InvalidValue, f"its {role} is a null pointer.")
     if found is None:
@@ -43,7 +43,7 @@ def _allocation(session: Session, address: int, size: int, role: str) -> Allocat
     if found.freed:
         what = f"has as its {role} {mistakes.describe_freed(found)}."
         session.refuse("use_after_free", what, "Free memory after its last use.")
-    if address + size > found.end:
+    if address < found.address or address + size > found.end:
         offset = f", from offset {address - found.address:,}" if address != found.address else ""
         needs = f"needs {count(size, 'byte')} of its {role}{offset}"
         what = f"{needs}, but that is {mistakes.describe(found)}."

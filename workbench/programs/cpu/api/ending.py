@@ -50,10 +50,13 @@ def _crash(
         return "crash", "the host divided an integer by zero.", ""
     if number not in (signal.SIGSEGV, signal.SIGBUS):
         return "crash", "the host trapped.", ""
-    found, mistakes = session.memory.find(address), session.mistakes
+    found, mistakes = session.memory.find_near(address), session.mistakes
     if found and found.freed:
         what = f"the host used {mistakes.describe_freed(found)}."
         return "use_after_free", what, "Free memory after its last use."
+    if found and found.is_on_host:
+        what = f"the host went out of bounds, to {mistakes.describe_place(address, found)}."
+        return "crash", what, ""
     if found:
         what = f"the host read or wrote {mistakes.describe(found)}."
         advice = "Only kernels can use that. Copy it with cudaMemcpy, or use cudaMallocManaged."
