@@ -33,13 +33,13 @@ from workbench.model.results.dispatch import Dispatch
 from workbench.model.results.findings import Finding, Report
 from workbench.model.results.profile import Cause, Profile
 from workbench.model.results.profile_comparison import ProfileComparison
+from workbench.model.results.run import Run
 from workbench.model.results.sweep import Sweep, Trial
 from workbench.model.results.timeline import Timeline
 from workbench.model.results.timeline_comparison import TimelineComparison
 from workbench.model.results.timing import Timing
 from workbench.profiling.profile import profile
 from workbench.profiling.timelines.timeline import timeline
-from workbench.programs.result import Run
 from workbench.programs.run import run
 from workbench.runtime.graph.capture import capture, capture_begin, capture_end
 from workbench.runtime.graph.graph import Graph

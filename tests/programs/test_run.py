@@ -200,6 +200,47 @@ def test_the_command_ends_when_its_output_is_closed(tmp_path):
             process.kill()
 
 
+def test_the_command_saves_a_run_whose_launches_replay(device, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sums.cu").write_text(SUMS)
+    (tmp_path / "input").write_text("2")
+    with open("input") as stdin:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        assert main(["run", "--device", device.name, "--save", "sums.wbr", "sums.cu"]) == 0
+    assert tuple(capsys.readouterr()) == ("594\n", "workbench: Saved the run as sums.wbr.\n")
+    run = wb.load("sums.wbr", device="cpu")
+    assert (run.stdin, run.stdout, run.device_name) == ("2", "594\n", device.description)
+    run.launches[2].launch()
+    assert run.launches[2].args["y"][99] == 594
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("sums.cu", "End the name in .wbr"), ("no/a.wbr", "Cannot write")]
+)
+def test_the_command_refuses_a_name_before_it_runs(name, message, tmp_path, capsys):
+    assert main(["run", "--save", str(tmp_path / name), "missing.cu"]) == 1
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.cpu
+def test_a_launch_that_a_file_cannot_hold_is_left_out_of_it(tmp_path):
+    source = """__global__ void rows(float** x) { if (*x) **x = 1; }
+    __global__ void past(float* x) { x[2] = 1; }
+    int main() { float** x; cudaMalloc(&x, 8); rows<<<1, 1>>>(x); past<<<1, 1>>>((float*)x); }"""
+    run = wb.run(source, device="cpu")
+    with pytest.warns(wb.errors.WorkbenchWarning, match="'rows' ran, but is not in the file"):
+        wb.save(run, tmp_path / "run.wbr")
+    loaded = wb.load(tmp_path / "run.wbr", device="cpu")
+    assert (loaded.verdict, len(run.launches)) == (run.verdict, 2)
+    assert loaded.launches[loaded.findings[0].launch].kernel.name == "past"
+
+
+def test_a_timeout_is_a_finding_on_any_device(device):
+    run = wb.run("#include <unistd.h>\nint main() { for (;;) sleep(1); }", timeout=0.3)
+    assert [each.kind for each in run.findings] == ["timeout"]
+    assert run.verdict.startswith("kernel.cu was stopped, with an error")
+
+
 def test_the_command_says_where_it_was_interrupted(monkeypatch, capsys):
     def interrupted(*_, **__):
         raise KeyboardInterrupt("The program was interrupted at line 4.")

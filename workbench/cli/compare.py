@@ -26,6 +26,7 @@ from workbench.model.results.comparison import (
     letter,
 )
 from workbench.model.results.profile import Profile
+from workbench.model.results.run import Run
 from workbench.model.results.sweep import RIGHT, UNKNOWN_DEVICE, Sweep
 from workbench.model.results.timeline import Timeline
 from workbench.model.stats.differences import MARGIN, NOISE
@@ -39,8 +40,9 @@ def add_command(commands: Any) -> None:
         commands,
         "compare",
         _run,
-        "compare B with A config by config, or two benchmarks, profiles or timelines",
-        f"{REGRESSION} if B is slower, fails where A ran, or a sweep ended early, ",
+        "compare B with A config by config, or two benchmarks, profiles, timelines or runs",
+        f"{REGRESSION} if B is slower, fails where A ran, is a run with other output or a new "
+        "finding, or a sweep ended early, ",
     )
     parser.add_argument("a", type=Path, metavar="A", help="the baseline")
     parser.add_argument(
@@ -85,7 +87,7 @@ def _run(arguments: argparse.Namespace) -> int:
     try:
         files = _read_files(arguments, paths)
     except NoSweepError as error:
-        if not isinstance(error.found, Profile | Timeline | Benchmark):
+        if not isinstance(error.found, Profile | Timeline | Benchmark | Run):
             raise
         return _of_two(arguments, paths)
     with step(arguments, "Comparing"):
@@ -113,13 +115,16 @@ def _of_two(arguments: argparse.Namespace, paths: list[Path]) -> int:
     a, b, *more = (load(path, **file_commands.load_options(arguments)) for path in paths)
     if more or type(a) is not type(b):
         raise ArgumentValueError(
-            "A benchmark, a profile or a timeline is compared with one other of its kind."
+            "A benchmark, a profile, a timeline or a run is compared with one other of its kind."
         )
     comparison: Any = compare(a, b, margin=arguments.margin, noise=arguments.noise)
     print(printable(f"A: {paths[0]}\nB: {paths[1]}\n\n{comparison}\n"))
     if arguments.output:
         with file_commands.output_file(arguments, *paths) as output:
             save(comparison, output, "html")
+    if isinstance(a, Run):
+        print("No regression." if comparison.ok else "B does not match A.")
+        return 0 if comparison.ok else REGRESSION
     if isinstance(a, Benchmark):
         early = set(comparison.ended_early)
         return _status(

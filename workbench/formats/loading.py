@@ -52,7 +52,7 @@ def load(
     status: str | None = None,
     ok: object = None,
 ) -> Any:
-    """Read a sweep, a profile, a timeline, a launch or a graph. The contents tell the format.
+    """Read a sweep, a profile, a timeline, a launch, a graph or a run, as its contents say.
 
     A sweep may be ours, a Kernel Tuner cache, T4 results, Triton's autotune file or cache folder,
     NVBench's JSON or CSV, Nsight Systems' kernel summary, a CSV file or a DataFrame. A recorded
@@ -61,7 +61,7 @@ def load(
     A timeline may be ours, or a trace of PyTorch's profiler.
     This compiles nothing, runs nothing and changes no file.
 
-    The arrays of a launch or a graph go on `device`. In an NVBench file, `benchmark` and `device`
+    Launches' arrays go on `device`. In an NVBench file, `benchmark` and `device`
     choose by name or number, as `benchmark` does in a Triton folder. In a table, `time` names the
     column of times, `unit` is "s", "ms", "us" or "ns", `parameters` lists the columns that are
     settings, and `decimal` is "." or ",". `status` names the column that says which rows passed,

@@ -14,7 +14,7 @@ from workbench.support.text import brief
 TABLE_OPTIONS = ("time", "unit", "parameters", "decimal", "status", "ok")
 
 _USES = {
-    "device": "chooses within an NVBench file, or places a launch or a graph",
+    "device": "chooses within an NVBench file, or places a launch, a graph or a run",
     "benchmark": "chooses within a file of NVBench or Nsight Compute, or a Triton cache folder",
     "time": "names a column of a table, or a measurement of T4 results that have no 'time'",
     "unit": "is for a table, or for T4 results that give no unit",

@@ -31,6 +31,7 @@ class RunOptions:
 
     args: Sequence[str]
     stdin: bytes | IO[Any]
+    kept_stdin: str | None
     check: bool
     echo: bool
     record_bytes: int

@@ -15,13 +15,14 @@ from workbench.devices.interfaces.device import Device
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, ArgumentValueError, DeviceError
 from workbench.model import live_objects
+from workbench.model.results.run import Run
 from workbench.programs.process import RunOptions
-from workbench.programs.result import Run
 from workbench.programs.sources import Given, Sources
 from workbench.support.numbers import whole_number
 from workbench.support.text import brief
 
 RECORD_BYTES = 512 << 20
+_MAX_KEPT_INPUT = 1 << 20
 
 
 def run(
@@ -56,7 +57,8 @@ def run(
     sources, target = Sources.of(source, options), get_device(device)
     chosen = RunOptions(
         args=_arguments(args),
-        stdin=_input(stdin),
+        stdin=(given := _input(stdin)),
+        kept_stdin=_input_text(given),
         check=bool(check),
         echo=bool(echo),
         record_bytes=whole_number("record_bytes", record_bytes),
@@ -95,6 +97,17 @@ def _input(stdin: Any) -> bytes | IO[Any]:
         ) from None
     opened: IO[Any] = stdin
     return opened
+
+
+def _input_text(stdin: bytes | IO[Any]) -> str | None:
+    """Return the input for the run to keep, unless it is large, or a pipe or a terminal."""
+    if not isinstance(stdin, bytes):
+        try:
+            start = os.lseek(stdin.fileno(), 0, os.SEEK_CUR)
+            stdin = os.pread(stdin.fileno(), _MAX_KEPT_INPUT + 1, start)
+        except OSError:
+            return None
+    return stdin.decode(errors="replace") if len(stdin) <= _MAX_KEPT_INPUT else None
 
 
 def _seconds(timeout: object) -> float | None:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.errors import ArgumentTypeError, ArgumentValueError
+from workbench.devices.compiling.headers import Headers, display_name
+from workbench.errors import ArgumentTypeError, ArgumentValueError, WorkbenchError
+from workbench.languages.cuda_cpp.program import users_headers
 from workbench.languages.cuda_cpp.source import Source, load_source, without_comments
 from workbench.support.text import brief
 
@@ -16,6 +19,8 @@ Given = str | os.PathLike[str]
 
 SUFFIXES = (".cu", ".cpp", ".cc", ".cxx", ".c")
 _HEADER_SUFFIXES = (".h", ".hpp", ".cuh")
+# More would be those of a library.
+_MAX_HEADERS = 50
 _TAKES_A_VALUE = re.compile(r"--?(?:arch|gencode|code|std|rdc|ccbin|maxrregcount|default-stream)")
 _MAIN = re.compile(r"\b(?:int|void|auto)\s+main\s*\(")
 
@@ -45,10 +50,14 @@ class SourceFile:
 
 @dataclass(frozen=True)
 class Sources:
-    """Each of the `options` is one word, such as "-DN=4", and folders in them are absolute."""
+    """Each of the `options` is one word, such as "-DN=4", and folders in them are absolute.
+
+    `headers` has the name and text of each of the user's own that the files include.
+    """
 
     files: tuple[SourceFile, ...]
     options: tuple[str, ...]
+    headers: tuple[tuple[str, str], ...]
 
     @classmethod
     def of(cls, given: Given | Sequence[Given], options: str | Sequence[str]) -> Sources:
@@ -61,7 +70,8 @@ class Sources:
                 raise ArgumentValueError(
                     f"'{each.source.filename}' must end in one of {', '.join(SUFFIXES)}."
                 )
-        return cls(tuple(files), _joined(options))
+        words = _joined(options)
+        return cls(tuple(files), words, _headers(files, words))
 
     @property
     def main(self) -> Source:
@@ -85,6 +95,16 @@ def _read(given: object) -> SourceFile:
             f"wb.run needs CUDA C++ text, a path, or a list of those, but got {brief(given)}."
         )
     return SourceFile(given, load_source(given))
+
+
+def _headers(files: Sequence[SourceFile], options: Sequence[str]) -> tuple[tuple[str, str], ...]:
+    folders = [Path(each[2:]) for each in options if each.startswith("-I")]
+    found: dict[Path, str] = {}
+    for source in (each.source for each in files):
+        # These are only for the reader of a run. Whether the program builds is for its compiler.
+        with suppress(WorkbenchError):
+            found |= users_headers(Headers.of(source.text, [source.folder, *folders]).files)
+    return tuple((display_name(path), text) for path, text in found.items())[:_MAX_HEADERS]
 
 
 def _joined(options: str | Sequence[str]) -> tuple[str, ...]:

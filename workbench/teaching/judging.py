@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, get_origin
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError, WorkbenchError
-from workbench.programs.result import Run
+from workbench.model.results.run import Run
 from workbench.runtime.kernel import Kernel
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.registry import registry

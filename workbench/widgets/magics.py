@@ -16,10 +16,10 @@ from typing import Any, NoReturn
 from workbench.errors import ArgumentValueError, KernelFaultError, WorkbenchError, warn
 from workbench.languages.language import KernelOptions
 from workbench.model.launch.capture_mode import CaptureMode
+from workbench.model.results.run import Run
 from workbench.model.results.timeline import Timeline
 from workbench.profiling.timelines import reruns
 from workbench.profiling.timelines.timeline import timeline
-from workbench.programs.result import Run
 from workbench.programs.run import RECORD_BYTES, run
 from workbench.programs.sources import has_main
 from workbench.runtime.graph.capture import capture

@@ -11,7 +11,7 @@ from sources import SAMPLES
 
 import workbench as wb
 from workbench.errors import FormatError
-from workbench.formats.launch import launch_file
+from workbench.formats.launch import archive as launch_archive
 
 SAMPLE = SAMPLES / "graph-v2-cpu.wbl"
 
@@ -128,9 +128,9 @@ def doubling(manifest):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda m: m.update(version=launch_file.FORMAT.current + 1), "Update Kernel Workbench"),
+        (lambda m: m.update(version=launch_archive.FORMAT.current + 1), "Update Kernel Workbench"),
         (lambda m: m.update(version=1), "format version 1, from before the first release"),
-        (lambda m: m.update(format="other"), "not a launch or a graph"),
+        (lambda m: m.update(format="other"), "not a launch, a graph or a run"),
         (lambda m: m["kernels"][0]["headers"].update({"../../x.h": ""}), "not a plain relative"),
         (lambda m: m["kernels"][0].update(source='#include "/etc/hosts"'), "not stored with it"),
         (lambda m: m["builds"][0]["config"].update(ir_override="a.ptx"), "outside the file"),
@@ -160,7 +160,7 @@ def test_other_and_oversized_zips_are_refused(load, monkeypatch):
         ("MAX_MANIFEST_BYTES", "manifest of .* over the limit"),
         ("MAX_BYTES", "over the limit of 1,000 B for"),
     ):
-        monkeypatch.setattr(launch_file, limit, 1000)
+        monkeypatch.setattr(launch_archive, limit, 1000)
         with pytest.raises(FormatError, match=message):
             load(SAMPLE.read_bytes())
 

@@ -12,6 +12,8 @@ from workbench.model.results.comparison import Comparison
 from workbench.model.results.dispatch import Dispatch
 from workbench.model.results.profile import Profile
 from workbench.model.results.profile_comparison import ProfileComparison
+from workbench.model.results.run import Run
+from workbench.model.results.run_comparison import RunComparison
 from workbench.model.results.sweep import Sweep
 from workbench.model.results.timeline import Timeline
 from workbench.model.results.timeline_comparison import TimelineComparison
@@ -34,7 +36,9 @@ WRITER = registry.register_writer(
         | TimelineComparison
         | Benchmark
         | BenchmarkComparison
-        | Dispatch,
+        | Dispatch
+        | Run
+        | RunComparison,
         _write,
         (".html", ".htm"),
     )

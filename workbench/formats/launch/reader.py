@@ -5,7 +5,7 @@ Everything here raises `ValueError`, or another built-in error, for a damaged ma
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import prod
 from typing import Any, NamedTuple
@@ -60,6 +60,19 @@ class _LoadedBuild(NamedTuple):
 
 
 def from_manifest(manifest: Record, device: Device, regions: list[Buffer]) -> Runnable:
+    steps = [read() for read in step_readers(manifest, device, regions)]
+    kind = field(manifest, "kind", str)
+    if kind == "graph":
+        return LoadedGraph(device, CaptureMode(field(manifest, "mode", int)), steps)
+    if kind != "launch" or len(steps) != 1 or not isinstance(steps[0], LaunchState):
+        raise ValueError("it holds neither a graph nor one launch")
+    return Launch(steps[0])
+
+
+def step_readers(
+    manifest: Record, device: Device, regions: list[Buffer]
+) -> list[Callable[[], LaunchState | Node]]:
+    """Return what makes each node. That raises `InvalidLaunchError` if the device cannot run it."""
     nodes = field(manifest, "nodes", list)
     if len(nodes) > MAX_NODES:
         raise ValueError(f"it has over the limit of {MAX_NODES:,} nodes")
@@ -74,18 +87,12 @@ def from_manifest(manifest: Record, device: Device, regions: list[Buffer]) -> Ru
     builds = [_build(each, device, kernels, types) for each in field(manifest, "builds", list)]
     memories = list(map(device.memory.as_bytes, regions))
     arrays = [_array(each, device, memories) for each in field(manifest, "arrays", list)]
-    steps = [
-        _launch(node, device, entry(node, "build", builds), arrays, version)
+    return [
+        partial(_launch, node, device, entry(node, "build", builds), arrays, version)
         if field(node, "kind", str) == "kernel"
-        else _transfer(node, device, arrays)
+        else partial(_transfer, node, device, arrays)
         for node in nodes
     ]
-    kind = field(manifest, "kind", str)
-    if kind == "graph":
-        return LoadedGraph(device, CaptureMode(field(manifest, "mode", int)), steps)
-    if kind != "launch" or len(steps) != 1 or not isinstance(steps[0], LaunchState):
-        raise ValueError("it holds neither a graph nor one launch")
-    return Launch(steps[0])
 
 
 def _build(

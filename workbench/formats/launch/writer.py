@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, partial
 
 from workbench.devices.arrays import skew_of
+from workbench.devices.interfaces.device import Device
 from workbench.formats.launch.dtype_records import dtype_record
 from workbench.formats.launch.encoding_records import encoding_record
 from workbench.formats.launch.refusals import (
@@ -25,20 +26,19 @@ from workbench.runtime.graph.nodes import Node
 from workbench.runtime.graph.state import Step
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.memory.relocation import Regions
-from workbench.runtime.work import Work
 from workbench.support.json_fields import Record
 
 
-def manifest_of(work: Work) -> tuple[Record, list[Buffer]]:
+def manifest_of(device: Device, given: Iterable[Step]) -> tuple[Record, list[Buffer]]:
     """Return the manifest and the memory of its regions. Raises for what a file cannot hold."""
-    steps, mode = list(map(storable_step, work.steps())), work.capture_mode
+    steps = list(map(storable_step, given))
     launches = [step for step in steps if isinstance(step, LaunchState)]
     # A language that cannot be saved says so first.
     records = {each: each.to_record() for each in {s.definition: 0 for s in launches}}
     writer = _ManifestWriter(
         Regions([b for step in steps for b in storable_buffers(step) if b.address])
     )
-    refuse_integer_addresses(work.device, steps)
+    refuse_integer_addresses(device, steps)
     nodes = [writer.launch(s) if isinstance(s, LaunchState) else writer.transfer(s) for s in steps]
     variable_sets: dict[VariableSet, list[LaunchState]] = {}
     for launch in launches:
@@ -46,9 +46,7 @@ def manifest_of(work: Work) -> tuple[Record, list[Buffer]]:
     variables = [variables_record(each, writer.types) for each in variable_sets.values()]
     regions, needed = writer.regions.buffers, _needed(steps, writer.regions)
     return {
-        "kind": "launch" if mode is None else "graph",
-        "mode": None if mode is None else int(mode),
-        "device": work.device.description,
+        "device": device.description,
         "kernels": [
             records[each] | {"variables": list(variable_sets).index(each.variable_set)}
             for each in writer.kernels

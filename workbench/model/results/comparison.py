@@ -19,6 +19,8 @@ from workbench.model.results.diagnostics import DiagnosticKind, casts_doubt, rem
 from workbench.model.results.portability import Portability, portability
 from workbench.model.results.profile import Profile
 from workbench.model.results.profile_comparison import ProfileComparison
+from workbench.model.results.run import Run
+from workbench.model.results.run_comparison import RunComparison
 from workbench.model.results.sweep import RIGHT, UNKNOWN_DEVICE, UNKNOWN_KERNEL, Sweep, Trial
 from workbench.model.results.timeline import Timeline
 from workbench.model.results.timeline_comparison import TimelineComparison
@@ -126,6 +128,10 @@ def compare(
 
 
 @overload
+def compare(a: Run, b: Run, *, names: Sequence[str] | None = ...) -> RunComparison: ...
+
+
+@overload
 def compare(
     a: Benchmark,
     b: Benchmark,
@@ -166,7 +172,14 @@ def compare(
     margin: float = MARGIN,
     noise: float = NOISE,
     names: Sequence[str] | None = None,
-) -> Comparison | ProfileComparison | TimelineComparison | BenchmarkComparison | Benchmark:
+) -> (
+    Comparison
+    | ProfileComparison
+    | TimelineComparison
+    | BenchmarkComparison
+    | RunComparison
+    | Benchmark
+):
     """Say whether B is "faster" or "slower" than A, the "same", or "undecided" by the noise.
 
     Sweeps are compared config by config and as a whole, and also give a portability table, in which
@@ -175,7 +188,8 @@ def compare(
 
     Two profiles are set side by side, with the reason why one is faster. Two timelines give the
     kernels that came, went or changed, and two benchmarks the entries that did. Three or more
-    timings are ranked, as a `Benchmark` of one point.
+    timings are ranked, as a `Benchmark` of one point. Two programs' runs give the differences in
+    their output, findings and launches.
 
         wb.compare(before, after).regressions
         wb.compare(on_a100, on_h100, on_l4).portability
@@ -194,12 +208,15 @@ def compare(
     if isinstance(a, Profile) and isinstance(b, Profile) and not more:
         first, second = names or "AB"
         return ProfileComparison(a, b, (first, second), margin)
+    if isinstance(a, Run) and isinstance(b, Run) and not more:
+        first, second = names or "AB"
+        return RunComparison(a, b, (first, second))
     kinds, thresholds = {type(each) for each in subjects}, Thresholds(margin, noise)
     sweeps = [each for each in subjects if isinstance(each, Sweep)]
     if kinds not in ({Sweep}, {Timing}) and (more or kinds not in ({Timeline}, {Benchmark})):
         raise ArgumentTypeError(
-            "wb.compare needs two profiles, timelines or benchmarks, or two or more timings or "
-            f"sweeps, but got {', '.join(type(each).__name__ for each in subjects)}. "
+            "wb.compare needs two profiles, timelines, benchmarks or runs, or two or more timings "
+            f"or sweeps, but got {', '.join(type(each).__name__ for each in subjects)}. "
             "Open files with wb.load."
         )
     if len({each.emulated for each in subjects}) > 1:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from workbench.model.results.findings import Finding
+from workbench.model.results.run import HostLine, ProgramFinding
 from workbench.programs.connection import Backtrace
 from workbench.programs.cpu.memory import Allocation
 from workbench.programs.cpu.source_lines import SourceLines
-from workbench.programs.result import HostLine, ProgramFinding
 from workbench.support.text import count
 
 _MAX_WARNINGS = 50
@@ -30,8 +30,11 @@ class Mistakes:
     def warnings(self) -> list[str]:
         return list(self._warnings.values())
 
+    def place(self, backtrace: Backtrace) -> HostLine | None:
+        return self._lines.find(backtrace)
+
     def line(self, backtrace: Backtrace) -> str:
-        return self._named(self._lines.find(backtrace))
+        return self._named(self.place(backtrace))
 
     def _named(self, place: HostLine | None) -> str:
         if place is None:

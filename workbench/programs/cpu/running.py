@@ -5,10 +5,11 @@ from __future__ import annotations
 import signal
 import socket
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 from workbench.devices.interfaces.device import Device
-from workbench.model.results.findings import Finding
+from workbench.model.results.run import HostLine, Run
 from workbench.programs.connection import Backtrace, Connection, ProgramEndedError
 from workbench.programs.cpu import api as _handlers  # noqa: F401
 from workbench.programs.cpu import building
@@ -20,7 +21,7 @@ from workbench.programs.cpu.session import Session
 from workbench.programs.cpu.source_lines import SourceLines
 from workbench.programs.process import ProgramProcess, RunOptions, time_limit
 from workbench.programs.recording import LaunchRecorder
-from workbench.programs.result import Run
+from workbench.programs.running import run_of, serve
 from workbench.programs.sources import Sources
 
 
@@ -38,42 +39,27 @@ def run_program(sources: Sources, device: Device, options: RunOptions, folder: P
         with ProgramProcess(executable, name, options, environment, descriptors) as process:
             theirs.close()
             session.host = Connection(ours, process, session.answer)
-            _serve(session, process, options.timeout)
+            current_line = partial(_current_line, session, process)
+            timeouts = serve(session.host, process, options.timeout, current_line)
         note_unfinished_work(session, process.returncode)
-    kernels = tuple(each.name for each in session.kernels.by_stub.values())
+    kernels = [each.name for each in session.kernels.by_stub.values()]
     # It is in cycles, which would keep the memory's addresses until they are collected.
     vars(session).clear()
-    return Run(
-        name=sources.main.filename,
-        device=device,
-        stdout=process.stdout.text,
-        stderr=process.stderr.text,
-        returncode=process.returncode,
-        launches=recorder.log,
-        findings=mistakes.findings,
-        warnings=(*mistakes.warnings, *recorder.warnings, *process.warnings),
+    return run_of(
+        sources,
+        device,
+        options,
+        process,
+        recorder,
+        findings=[*mistakes.findings, *timeouts],
+        warnings=mistakes.warnings,
         kernels=kernels,
-        echoed=options.echo,
-        sources=sources.texts,
     )
 
 
-def _serve(session: Session, process: ProgramProcess, timeout: float | None) -> None:
-    with time_limit(timeout) as time_is_up:
-        try:
-            with suppress(ProgramEndedError):
-                session.host.serve()
-            process.wait()
-        except KeyboardInterrupt as interrupt:
-            backtrace = _current_call(session, process)
-            where = f"at {session.mistakes.line(backtrace)}. {interrupt}".strip()
-            if not time_is_up.is_set():
-                raise KeyboardInterrupt(f"The program was interrupted {where}") from None
-            finding = Finding(
-                "timeout", f"The program was stopped after {timeout:g} s, {where}", "", ()
-            )
-            session.mistakes.add_finding(finding, backtrace, None)
-            session.has_crashed = True
+def _current_line(session: Session, process: ProgramProcess) -> tuple[HostLine | None, str]:
+    backtrace = _current_call(session, process)
+    return session.mistakes.place(backtrace), session.mistakes.line(backtrace)
 
 
 def _current_call(session: Session, process: ProgramProcess) -> Backtrace:

@@ -146,7 +146,7 @@ class GpuRecorder:
                 if pointer_depth(ctype) > 1:
                     raise _LeftOutError(STORED_POINTERS)
                 if not (found := self._ask(self._find_allocation, address)):
-                    raise _LeftOutError(f"Its argument '{label}' does not point to device memory.")
+                    raise _LeftOutError(f"Its argument '{label}' is not inside device memory.")
                 sizes[found[0]] = found[1]
                 pointers.append(PointerArgument(label, offset, ctype, found[0], address - found[0]))
         request = size_request(

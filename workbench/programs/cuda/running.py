@@ -5,23 +5,24 @@ from __future__ import annotations
 import os
 import re
 import socket
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 from workbench.devices.interfaces.device import Device
 from workbench.errors import ArgumentValueError
-from workbench.programs.connection import Connection, ProgramEndedError
+from workbench.model.results.run import Run
+from workbench.programs.connection import Connection
 from workbench.programs.cuda import nvcc
 from workbench.programs.cuda.recording import GpuRecorder
-from workbench.programs.process import ProgramProcess, RunOptions, time_limit
+from workbench.programs.process import ProgramProcess, RunOptions
 from workbench.programs.recording import LaunchRecorder
-from workbench.programs.result import ProgramFinding, Run
+from workbench.programs.running import run_of, serve
 from workbench.programs.sources import Sources
 
 _READS_A_CLOCK = re.compile(r"ElapsedTime|chrono|clock|gettimeofday|[tT]imer|wtime")
 _TIMES_ARE_LONG = (
     "Any times that this program measures include the recording of its launches. For true times, "
-    "run it with record_bytes=0, or %%cuda --no-record."
+    "run it with record_bytes=0, %%cuda --no-record, or workbench run without --save."
 )
 
 
@@ -40,40 +41,26 @@ def run_program(sources: Sources, device: Device, options: RunOptions, folder: P
             "its launches to wb.check."
         )
     executable = nvcc.build(sources, device.arch, folder, records=options.record_bytes > 0)
-    recorder, findings = LaunchRecorder(device, options.record_bytes, checks=False), []
+    recorder = LaunchRecorder(device, options.record_bytes, checks=False)
     ours, theirs = socket.socketpair()
     with ours, theirs, closing(GpuRecorder(sources, device, recorder)) as gpu:
         descriptors, name = (theirs.fileno(), gpu.copies), sources.command_name
         environment = {"WORKBENCH_RECORDER": " ".join(map(str, descriptors))}
         environment |= _visible_devices(device)
-        with (
-            ProgramProcess(executable, name, options, environment, descriptors) as process,
-            time_limit(options.timeout) as time_is_up,
-        ):
+        with ProgramProcess(executable, name, options, environment, descriptors) as process:
             theirs.close()
             gpu.host = Connection(ours, process, gpu.answer)
-            try:
-                with suppress(ProgramEndedError):
-                    gpu.host.serve()
-                process.wait()
-            except KeyboardInterrupt:
-                if not time_is_up.is_set():
-                    raise
-                message = f"The program was stopped after {options.timeout:g} s."
-                findings.append(ProgramFinding("timeout", message, "", ()))
-    warnings = [*recorder.warnings, *gpu.warnings, *process.warnings]
+            timeouts = serve(gpu.host, process, options.timeout)
+    warnings = list(gpu.warnings)
     if recorder.has_launches and any(map(_READS_A_CLOCK.search, sources.texts.values())):
         warnings.insert(0, _TIMES_ARE_LONG)
-    return Run(
-        name=sources.main.filename,
-        device=device,
-        stdout=process.stdout.text,
-        stderr=process.stderr.text,
-        returncode=process.returncode,
-        launches=recorder.log,
-        findings=tuple(findings),
-        warnings=tuple(warnings),
+    return run_of(
+        sources,
+        device,
+        options,
+        process,
+        recorder,
+        findings=timeouts,
+        warnings=warnings,
         kernels=gpu.kernel_names,
-        echoed=options.echo,
-        sources=sources.texts,
     )

@@ -2,16 +2,31 @@
 
 from __future__ import annotations
 
-import signal
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
-from workbench.devices.interfaces.device import Device
 from workbench.model.display import Tabular
 from workbench.model.results.findings import Finding
-from workbench.runtime.recorder import LaunchLog
 from workbench.support.text import count
+
+if TYPE_CHECKING:
+    from workbench.devices.interfaces.device import Device
+    from workbench.runtime.recorder import LaunchLog
+
+# By Linux's numbers, since a saved run may be opened on a system that has others.
+_SIGNALS = {
+    2: "interrupt",
+    4: "illegal instruction",
+    5: "trap",
+    6: "abort",
+    7: "bus error",
+    8: "arithmetic error",
+    9: "kill",
+    11: "segmentation fault",
+    13: "broken pipe",
+    15: "termination",
+}
 
 
 class HostLine(NamedTuple):
@@ -50,20 +65,30 @@ class Run(Tabular):
     `returncode` is negative if a signal ended it. Each of `launches` has its own copy of its arrays
     as they were before it ran. `warnings` name the calls that failed, and what was not recorded or
     checked. `kernels` are the names of those that the program has, with templates' instances.
+
+    It ran on `device_name`. `device` has its launches, and is another if it was loaded there.
+    `sources` has its files and headers by name. `stdin` is None for a pipe, a terminal, or more
+    than 1 MiB.
     """
 
     name: str
     device: Device
+    device_name: str
+    emulated: bool
+    sources: Mapping[str, str]
+    options: tuple[str, ...]
+    args: tuple[str, ...]
+    stdin: str | None
+    checked: bool
     stdout: str
     stderr: str
     returncode: int
     launches: LaunchLog
-    findings: tuple[ProgramFinding, ...] = ()
-    warnings: tuple[str, ...] = ()
-    kernels: tuple[str, ...] = ()
+    findings: tuple[ProgramFinding, ...]
+    warnings: tuple[str, ...]
+    kernels: tuple[str, ...]
     # Whether its output was printed as it ran.
     echoed: bool = False
-    sources: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
@@ -71,13 +96,24 @@ class Run(Tabular):
         return not (self.returncode or self.findings)
 
     @property
+    def launch_count(self) -> int:
+        """The number of its launches, with those that the log leaves out."""
+        return len(self.launches) + self.launches.dropped + self.launches.missed.total()
+
+    @property
+    def ending(self) -> str:
+        """How it ended, such as "exited with code 0"."""
+        if self.returncode >= 0:
+            return f"exited with code {self.returncode}"
+        if any(each.kind == "timeout" for each in self.findings):
+            return "was stopped"
+        return f"was ended by a signal ({_SIGNALS.get(-self.returncode, -self.returncode)})"
+
+    @property
     def verdict(self) -> str:
-        ending = f"exited with code {self.returncode}"
-        if self.returncode < 0:
-            ending = f"was ended by a signal ({signal.strsignal(-self.returncode)})"
-        log = self.launches
-        if launched := len(log) + log.dropped + log.missed.total():
-            ending += f" after {count(launched, 'launch', 'launches')}"
+        ending = self.ending
+        if self.launch_count:
+            ending += f" after {count(self.launch_count, 'launch', 'launches')}"
         if not self.findings:
             return f"{self.name} {ending}."
         first = self.findings[0]
