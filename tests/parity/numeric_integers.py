@@ -101,7 +101,8 @@ def intrinsic_cases():
         table.exact("packed", packed),
         table.exact("dpx", dpx),
         table.exact("to floating point", to_real),
-        table.exact("vector types", vectors),
+        # They have a source of their own, since CUDA 12 lacks some.
+        Table("integer", inputs).exact("vector types", vectors),
     ]
 
 

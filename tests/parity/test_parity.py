@@ -26,6 +26,11 @@ MARKS = {
     ],
 )
 def test_outputs_are_the_gpus(device, suite, case):
+    if (
+        case.name == "integer vector types"
+        and device.executor.versions().get("nvrtc", "")[:2] == "12"
+    ):
+        pytest.skip("some are CUDA 13's")
     outputs, prefix = case.outputs(device), f"{case.name}/"
     recorded = {
         k.removeprefix(prefix): x for k, x in recording(suite).items() if k.startswith(prefix)
