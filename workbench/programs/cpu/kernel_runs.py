@@ -18,7 +18,6 @@ from workbench.model.launch.buffer import Buffer, Reference
 from workbench.model.launch.texture import ImageArray
 from workbench.model.launch.types import CType, Pointer, Scalar, pointer_depth
 from workbench.model.results.findings import Finding
-from workbench.programs.cpu.api.allocations import mirror_near
 from workbench.programs.cpu.errors import Code
 from workbench.programs.cpu.kernels import Loaded, ProgramKernel
 from workbench.programs.cpu.memory import ARENA_BYTES, Allocation, Bytes
@@ -111,7 +110,7 @@ class KernelRun:
         address: int,
         image: ImageArray | None = None,
     ) -> list[PointerArgument]:
-        if mirror := mirror_near(self._session, address):
+        if mirror := self._session.mirror_near(address):
             if not 0 <= address - mirror.mirror <= mirror.size:
                 self._guessed.append(StrayPointer(label, address, None))
             address += mirror.address - mirror.mirror

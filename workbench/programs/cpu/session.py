@@ -161,6 +161,23 @@ class Session:
             self.refuse("device_pointer", what, advice)
         self.host.store(layout, address, *values)
 
+    def mirror_at(self, pointer: int) -> Allocation | None:
+        """Return the device's copy of the registered memory or managed variable at an address."""
+        return next(
+            (each for each in self.mirrored if 0 <= pointer - each.mirror < each.size), None
+        )
+
+    def mirror_near(self, pointer: int) -> Allocation | None:
+        """Return the nearest one, if a pointer is no further from it than its size, or a page."""
+
+        def distance(each: Allocation) -> int:
+            return max(each.mirror - pointer, pointer - (each.mirror + each.size - 1), 0)
+
+        near = (
+            e for e in self.mirrored if distance(e) <= min(max(e.size, mmap.PAGESIZE), e.margin)
+        )
+        return min(near, key=distance, default=None)
+
     # Handles.
 
     def new_handle(self, made: object) -> int:

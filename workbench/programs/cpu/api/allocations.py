@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import mmap
-
 from workbench.programs.cpu.errors import ApiError, Code
 from workbench.programs.cpu.memory import Allocation, Kind
 from workbench.programs.cpu.session import Session, api
@@ -126,26 +124,11 @@ def c_free(session: Session, pointer: int) -> None:
     session.has_crashed = True
 
 
-def mirror_at(session: Session, pointer: int) -> Allocation | None:
-    """Return the device's copy of the registered memory or managed variable at an address."""
-    return next((each for each in session.mirrored if 0 <= pointer - each.mirror < each.size), None)
-
-
-def mirror_near(session: Session, pointer: int) -> Allocation | None:
-    """Return the nearest one, if a pointer is no further from it than its size, or a page."""
-
-    def distance(each: Allocation) -> int:
-        return max(each.mirror - pointer, pointer - (each.mirror + each.size - 1), 0)
-
-    near = (e for e in session.mirrored if distance(e) <= min(max(e.size, mmap.PAGESIZE), e.margin))
-    return min(near, key=distance, default=None)
-
-
 @api("cudaHostRegister")
 def register(session: Session, pointer: int, size: int) -> None:
     if not (pointer and size) or session.memory.holds(pointer):
         raise ApiError(Code.InvalidValue, "it needs the program's own memory.")
-    if mirror_at(session, pointer):
+    if session.mirror_at(pointer):
         raise ApiError(Code.HostMemoryAlreadyRegistered, "that memory is registered already.")
     made = allocate(session, "device", size)
     made.mirror = pointer
@@ -154,7 +137,7 @@ def register(session: Session, pointer: int, size: int) -> None:
 
 @api("cudaHostUnregister")
 def unregister(session: Session, pointer: int) -> None:
-    if not (found := mirror_at(session, pointer)) or found.mirror != pointer:
+    if not (found := session.mirror_at(pointer)) or found.mirror != pointer:
         raise ApiError(Code.HostMemoryNotRegistered, "cudaHostRegister was not given that pointer.")
     release(session, found)
 
@@ -162,7 +145,7 @@ def unregister(session: Session, pointer: int) -> None:
 @api("cudaHostGetDevicePointer")
 def get_device_pointer(session: Session, result: int, pointer: int) -> None:
     found = session.memory.find(pointer)
-    if not (mirror_at(session, pointer) or (found and found.is_on_host and not found.freed)):
+    if not (session.mirror_at(pointer) or (found and found.is_on_host and not found.freed)):
         raise ApiError(Code.InvalidValue, "that memory is not pinned or registered.")
     session.give("Q", result, pointer)
 
@@ -177,7 +160,7 @@ def get_info(session: Session, free: int, total: int) -> None:
 def get_attributes(session: Session, result: int, pointer: int) -> None:
     found = session.memory.find(pointer)
     kind = _TYPES.get(found.kind, 0) if found and not found.freed else 0
-    if mirror := mirror_at(session, pointer):
+    if mirror := session.mirror_at(pointer):
         kind = _TYPES["managed" if mirror.kind == "variable" else "pinned"]
     on_host = 0 if kind == _TYPES["device"] else pointer
     session.give("iiQQ", result, kind, 0 if kind else -2, pointer if kind else 0, on_host)

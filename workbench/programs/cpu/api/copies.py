@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.programs.cpu.api.allocations import mirror_at
 from workbench.programs.cpu.errors import ApiError, Code
 from workbench.programs.cpu.memory import Allocation
 from workbench.programs.cpu.session import Session, Work, api
@@ -61,7 +60,7 @@ def _require_direction(
     is_device = [bool(each and not each.is_on_host) for each in found]
     # Both the host and the device can reach managed, pinned and registered memory.
     either = [
-        bool((each and each.is_on_host) or mirror_at(session, side.address))
+        bool((each and each.is_on_host) or session.mirror_at(side.address))
         for side, each in zip(sides, found, strict=True)
     ]
     claims = zip(_DIRECTIONS[kind], is_device, either, strict=True)
@@ -147,7 +146,7 @@ def memcpy(
     copy = planned_copy(session, Side(to, to_room), Side(source, room), size, 1, kind)
     # A copy to pageable memory has finished when the call returns.
     is_captured = stream is not None and session.stream(stream).capture
-    if not (is_captured or session.memory.holds(to) or mirror_at(session, to)):
+    if not (is_captured or session.memory.holds(to) or session.mirror_at(to)):
         session.synchronize()
     submit(session, copy, stream)
 
@@ -187,7 +186,7 @@ def planned_fill(session: Session, to: Side, pattern: bytes, width: int, rows: i
         return lambda: None
     if rows > 1 and width > to.pitch:
         raise ApiError(Code.InvalidValue, f"its rows of {width:,} bytes are over the pitch.")
-    size, mirror = to.pitch * (rows - 1) + width, mirror_at(session, to.address)
+    size, mirror = to.pitch * (rows - 1) + width, session.mirror_at(to.address)
     address = mirror.address + to.address - mirror.mirror if mirror else to.address
     if (found := _allocation(session, address, size, "destination")) is None:
         session.refuse(
