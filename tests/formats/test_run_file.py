@@ -65,6 +65,15 @@ def test_a_run_that_is_saved_again_is_the_same(device, tmp_path):
     assert len(inputs) == 1
 
 
+def test_a_run_whose_log_was_cleared_is_saved_without_its_launches(tmp_path):
+    run = wb.load(SAMPLE, device="cpu")
+    run.launches.clear()
+    assert run.to_frame().empty
+    wb.save(run, tmp_path / "small.wbr")
+    loaded = wb.load(tmp_path / "small.wbr", device="cpu")
+    assert (loaded.stdout, [each.launch for each in loaded.findings]) == (run.stdout, [None] * 2)
+
+
 def test_opening_and_reporting_start_no_compiler(load, monkeypatch, tmp_path):
     def refuse(*_, **__):
         raise AssertionError("a process was started")

@@ -129,6 +129,23 @@ def test_a_stray_ampersand_in_a_copy_is_named():
     assert (finding.kind, "and not &d_x" in finding.advice) == ("copy_direction", True)
 
 
+@pytest.mark.parametrize(
+    ("statement", "words"),
+    [
+        ("cudaMemcpy(table, &d, 4, cudaMemcpyHostToDevice)", "Use cudaMemcpyToSymbol"),
+        ("put<<<1, 1, 4>>>(table + 1)", "the address that 'table' has in host code"),
+        ("put<<<1, 1, 4>>>(nullptr)", "Check that cudaMalloc succeeded"),
+        ("put<<<1, 1>>>(d)", "as the third value in <<<>>>"),
+    ],
+)
+def test_advice_is_in_a_programs_own_terms(statement, words):
+    source = """__device__ int table[4];
+    __global__ void put(int* x) { extern __shared__ int s[]; *s = 1, *x = *s; }
+    int main() { int* d; cudaMalloc(&d, 4); STATEMENT; }"""
+    (finding,) = wb.run(source.replace("STATEMENT", statement), device="cpu").findings
+    assert words in str(finding)
+
+
 def test_a_program_does_not_inherit_an_unlimited_stack():
     import resource
 

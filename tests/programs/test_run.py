@@ -235,6 +235,22 @@ def test_a_launch_that_a_file_cannot_hold_is_left_out_of_it(tmp_path):
     assert loaded.launches[loaded.findings[0].launch].kernel.name == "past"
 
 
+@pytest.mark.cpu
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_a_long_launch_shows_its_progress_to_a_person(is_terminal, monkeypatch, capsys):
+    source = """__global__ void nothing() {}
+    int main() { printf("Wait"), fflush(stdout); nothing<<<2000, 256>>>(); }"""
+    monkeypatch.setattr("workbench.programs.cpu.progress.DELAY_SECONDS", 0)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    run = wb.run(source, echo=True, device="cpu")
+    shown = capsys.readouterr().err
+    assert (shown.startswith("\n\rRunning nothing"), "of 2,000 blocks" in shown) == (
+        is_terminal,
+    ) * 2
+    assert (run.stdout, run.stderr) == ("Wait", "")
+
+
 def test_a_timeout_is_a_finding_on_any_device(device):
     run = wb.run("#include <unistd.h>\nint main() { for (;;) sleep(1); }", timeout=0.3)
     assert [each.kind for each in run.findings] == ["timeout"]

@@ -101,8 +101,10 @@ def _record(run: Run) -> Record:
 
 @capture_rules.outside_captures("wb.save")
 def _write(run: Run, file: IO[bytes]) -> None:
+    states = [each.state for each in run.launches]
     try:
-        contents = _contents(run.device, [each.state for each in run.launches])
+        # A log that was cleared no longer has the launches of its findings.
+        run, contents = _with_launches(run, states), _contents(run.device, states)
     except ArgumentValueError:
         run = _storable(run)
         contents = _contents(run.device, [each.state for each in run.launches])

@@ -30,7 +30,8 @@ class RunPresenter(Presenter[Run]):
         run = self.subject
         lines = [run.verdict, *map(str, run.findings), *run.warnings]
         if not run.echoed:
-            lines += run.stdout.rstrip("\n"), run.stderr.rstrip("\n")
+            # The commands would show a tab by its escape, as they do any control character.
+            lines += (each.rstrip("\n").expandtabs() for each in (run.stdout, run.stderr))
         return "\n".join(filter(None, lines))
 
     def table(self) -> Table[int]:

@@ -41,7 +41,7 @@ class Connection:
     def __init__(
         self, channel: socket.socket, process: ProgramProcess, answer: Callable[[Request], int]
     ) -> None:
-        self._channel, self._process, self._answer = channel, process, answer
+        self._channel, self.process, self._answer = channel, process, answer
 
     def serve(self) -> None:
         """Answer calls until a command is done. Raises `ProgramEndedError`."""
@@ -57,7 +57,7 @@ class Connection:
         data = b""
         while len(data) < size:
             # Echoing to a closed pipe raises a ConnectionError too, while the program still runs.
-            is_ready = self._process.wait(self._channel.fileno())
+            is_ready = self.process.wait(self._channel.fileno())
             try:
                 more = self._channel.recv(size - len(data)) if is_ready else b""
             except ConnectionError:

@@ -79,6 +79,11 @@ class Output:
             self._echo = False
 
     @property
+    def is_in_a_line(self) -> bool:
+        """Whether what was echoed ends without a line break."""
+        return self._echo and self._kept[-1:] not in (b"", b"\n")
+
+    @property
     def text(self) -> str:
         return self._kept.decode(errors="replace")
 

@@ -21,7 +21,6 @@ _SHOWN_LINES, _SHOWN_CHARS = 60, 300
 def how_it_ran(run: Run) -> list[tuple[str, str]]:
     """Return the facts for a reader who did not start the run."""
     facts = {
-        "ran on": "the CPU device" if run.emulated else run.device_name,
         "arguments": shortened(shlex.join(run.args), _SHOWN_CHARS),
         "compiler options": shortened(shlex.join(run.options), _SHOWN_CHARS),
         "checked for races": "yes" if run.checked else "no",
@@ -33,7 +32,8 @@ def finding_kinds(run: Run) -> list[str]:
     """Return the kinds of the findings in each launch."""
     kinds = [list[str]() for _ in run.launches]
     for each in run.findings:
-        if each.launch is not None:
+        # The user may have cleared the log, to free its arrays.
+        if each.launch is not None and each.launch < len(kinds):
             kinds[each.launch].append(each.kind)
     return [", ".join(dict.fromkeys(each)) for each in kinds]
 
@@ -51,14 +51,19 @@ def run_launch_table(run: Run) -> Table[int]:
 
 
 def change_table(comparison: RunComparison) -> Table[RunChange]:
-    def cell(each: RunChange) -> object:
-        return badge(each.change, "grey" if each.change == "same" else "amber")
-
     first, second = comparison.names
+    named = {"only in A": f"only in {first}", "only in B": f"only in {second}"}
+
+    def text(change: str) -> str:
+        return named.get(change, change)
+
+    def cell(each: RunChange) -> object:
+        return badge(text(each.change), "grey" if each.change == "same" else "amber")
+
     columns: list[Column[RunChange]] = [
         Column("kind", attrgetter("kind"), str),
         Column("name", attrgetter("name"), str),
-        Column("change", attrgetter("change"), str, cell=cell),
+        Column("change", attrgetter("change"), text, cell=cell),
         Column("a", attrgetter("a"), str, heading=first),
         Column("b", attrgetter("b"), str, heading=second),
     ]

@@ -12,7 +12,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from workbench.devices.cpu import abi, textures
+from workbench.devices.cpu import abi, progress, textures
 from workbench.devices.cpu.abi import PAGE_SIZE, RunStatus
 from workbench.devices.cpu.cores import CorePool, SharedLaunch
 from workbench.devices.cpu.fault_messages import Explainer
@@ -151,6 +151,8 @@ class Emulator:
                 if status == RunStatus.PRINT:
                     printer.print(state.stop.pointer, state.stop.size)
                 interrupts.check()
+                if report := progress.listener.get():
+                    report(state.next * bounds.blocks // state.runs, bounds.blocks)
                 if watched:
                     watched.slices += 1
                     if watched.slices > watched.max_slices:

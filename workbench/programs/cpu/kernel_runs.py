@@ -21,6 +21,7 @@ from workbench.model.results.findings import Finding
 from workbench.programs.cpu.errors import Code
 from workbench.programs.cpu.kernels import Loaded, ProgramKernel
 from workbench.programs.cpu.memory import ARENA_BYTES, Allocation, Bytes
+from workbench.programs.cpu.progress import launch_progress
 from workbench.programs.cpu.session import Session
 from workbench.programs.recording import STORED_POINTERS, PointerArgument, ProgramLaunch
 from workbench.runtime.arguments.binder import pointers_in
@@ -40,6 +41,9 @@ _CODES = {
     "misaligned": Code.MisalignedAddress,
     "assertion": Code.Assert,
 }
+_NULL_ADVICE = (
+    "Check that cudaMalloc succeeded, and that it set this very pointer, and not a function's copy."
+)
 # A kernel with these may share memory with the host on purpose.
 _WORKS_WITH_HOST = re.compile(r"_system\b|\bcuda::(?:std::)?atomic")
 
@@ -261,7 +265,10 @@ class KernelRun:
         # As on a GPU, a launch prints what earlier ones have left.
         session.print_kernels_output()
         try:
-            with printed.collecting(from_c=False):
+            with (
+                printed.collecting(from_c=False),
+                launch_progress(self._kernel.name, session.host.process),
+            ):
                 self._device.executor.bind(call, None)(call.packet)
         except KernelFaultError as error:
             fault = error
@@ -282,7 +289,10 @@ class KernelRun:
         """Blame the launch, and not the kernel, for a pointer to host memory or to freed memory."""
         mistakes, name = self._session.mistakes, self._kernel.name
         line = mistakes.line(self._backtrace)
-        plain = replace(finding, message=f"In '{name}', launched at {line}: {finding.message}")
+        message = finding.message.replace("with shared_mem=", "as the third value in <<<>>>")
+        plain = replace(finding, message=f"In '{name}', launched at {line}: {message}")
+        if "through a null pointer" in message and not finding.advice:
+            return replace(plain, advice=_NULL_ADVICE)
         stray = next((each for each in self._guessed if each.label == finding.name), None)
         if stray and finding.kind == "out_of_bounds":
             address = stray.address
@@ -296,6 +306,9 @@ class KernelRun:
         if allocation and allocation.freed:
             kind, what = "use_after_free", mistakes.describe_freed(allocation)
             advice = "Free memory after its last use."
+        elif stray and (symbol := self._session.kernels.symbol_at(stray.address)):
+            kind, what = "host_pointer", f"the address that '{symbol.name}' has in host code"
+            advice = "Name the variable in the kernel, or pass what cudaGetSymbolAddress gives."
         elif stray or (address in _HOST_ADDRESSES and not self._memory.holds(address)):
             kind, what = "host_pointer", "a pointer that is not to device memory"
             advice = "A kernel cannot use host memory. Get its arrays from cudaMalloc."

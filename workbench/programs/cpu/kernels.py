@@ -73,6 +73,10 @@ class Kernels:
     def add_symbol(self, file: int, address: int, symbol: str, size: int) -> None:
         self.symbols[address] = Symbol(file, variable_names([symbol])[symbol], size)
 
+    def symbol_at(self, address: int) -> Symbol | None:
+        """Return the variable that this address stands for in host code, or one of its elements."""
+        return next((s for at, s in self.symbols.items() if 0 <= address - at < s.size), None)
+
     def get(self, stub: int) -> tuple[ProgramKernel, Loaded]:
         """Raises `CompileError` for a kernel that the CPU device cannot run."""
         if (kernel := self.by_stub.get(stub)) is None:

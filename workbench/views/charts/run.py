@@ -9,6 +9,7 @@ from math import prod
 from workbench.model.results.run import Run
 from workbench.support.text import count, elided
 from workbench.views.charts.chart import Axis, Box, Chart, Hit, Label, categories
+from workbench.views.runs import finding_kinds
 
 _MAX_KERNELS, _CHARS = 12, 36
 _TONES = "blue", "amber"
@@ -33,9 +34,8 @@ def threads(runs: Sequence[Run], names: Sequence[str] = ()) -> Chart:
     chart.legend, thickness = list(zip(names, _TONES, strict=False)), 0.76 / len(runs)
     for side, (run, total) in enumerate(zip(runs, totals, strict=True)):
         launches = Counter(each.kernel.name for each in run.launches)
-        at_fault = {
-            run.launches[e.launch].kernel.name for e in run.findings if e.launch is not None
-        }
+        found = zip(run.launches, finding_kinds(run), strict=True)
+        at_fault = {launch.kernel.name for launch, kinds in found if kinds}
         for place, name in enumerate(shown):
             top = place - 0.38 + side * thickness
             text = f"{total[name]:,} in {count(launches[name], 'launch', 'launches')}"

@@ -59,7 +59,7 @@ def _input_and_output(run: Run) -> Fragments:
 
 
 def _heading(run: Run) -> Fragments:
-    yield title("Run", run.name)
+    yield title("Run", run.name, badge("CPU device" if run.emulated else run.device_name))
     tone = "red" if run.findings else "amber" if run.returncode else "green"
     yield headline(Verdict(run.verdict, tone))
 
@@ -68,7 +68,7 @@ def _source_section(run: Run, page: Page) -> Html:
     def files(_: Page) -> Fragments:
         for name, text in run.sources.items():
             yield note(name) if len(run.sources) > 1 else ""
-            yield highlighted(text, "cuda")
+            yield div("" if page.live else "wb-whole", highlighted(text, "cuda"))
 
     return page.section(_SOURCE, listed(run.sources, 5), files)
 

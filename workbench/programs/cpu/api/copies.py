@@ -73,6 +73,9 @@ def _require_direction(
     advice = f"The destination comes first. If that order is right, use {_kind_name(*is_device)}."
     if not any(is_device):
         advice = "Pass a pointer that cudaMalloc has set, and not its address: d_x, and not &d_x."
+    for side, function in zip(sides, ("cudaMemcpyFromSymbol", "cudaMemcpyToSymbol"), strict=True):
+        if symbol := session.kernels.symbol_at(side.address):
+            advice = f"In host code, '{symbol.name}' is not a device pointer. Use {function}."
     session.mistakes.add(
         "copy_direction",
         session.here,
