@@ -92,6 +92,8 @@ def test_margins_shrink_before_addresses_run_out():
         made = [memory.allocate("device", 4, ()) for _ in range(20_000)]
         assert made[0].margin >= 256 << 20
         assert all(memory.find_near(each.address - 512) is each for each in made)
+        late = memory.allocate("device", 1 << 20, ())
+        assert memory.find_near(late.address - late.size) is late
         assert memory.allocate("device", 199 << 30, ())
 
 

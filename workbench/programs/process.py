@@ -81,7 +81,7 @@ class Output:
     @property
     def is_in_a_line(self) -> bool:
         """Whether what was echoed ends without a line break."""
-        return self._echo and self._kept[-1:] not in (b"", b"\n")
+        return self._echo and bool(self._kept) and not self._kept.endswith(b"\n")
 
     @property
     def text(self) -> str:

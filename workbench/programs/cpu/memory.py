@@ -29,7 +29,8 @@ ARENA_BYTES = 1 << 40
 _PLACES = range(16 * ARENA_BYTES, 80 * ARENA_BYTES, ARENA_BYTES)
 _MAP_NORESERVE = 0x4000
 _ALIGNMENT = 512
-# Margins come out of this much of each half. Each takes a small share of what is left of it.
+# Wide margins come out of this much of each half, and each takes a small share of what is left.
+# Later ones are only as large as their allocations, so that the addresses do not run out.
 _MARGINS_BYTES, _MARGIN_SHARE = ARENA_BYTES // 4, 1024
 _ADDRESS = attrgetter("address")
 
@@ -161,8 +162,9 @@ class DeviceMemory:
             self._start_again(half, start, end)
         if self._next[half] + least > end:
             return None
-        spare = min(start + _MARGINS_BYTES, end - least) - self._next[half]
-        made.margin = round_up(max(spare // _MARGIN_SHARE, 1), made.alignment)
+        left = end - least - self._next[half]
+        wanted = max((start + _MARGINS_BYTES - self._next[half]) // _MARGIN_SHARE, size)
+        made.margin = round_up(max(min(wanted, left // _MARGIN_SHARE), 1), made.alignment)
         made.address = self._next[half] + made.margin
         self._next[half] = made.surroundings.stop
         self.used += size
