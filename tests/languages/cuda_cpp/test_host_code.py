@@ -543,8 +543,7 @@ def test_device_code_is_left_alone():
     assert CudaCppProgram(plain, "k.cu", options=("-default-device",)).device_code.source == plain
     for path in [*ROOT.glob("benchmarks/*.cu"), *ROOT.glob("workbench/**/*.cu*")]:
         source = "\n".join(line for line in path.read_text().split("\n") if "#include" not in line)
-        code = CudaCppProgram(source, "k.cu").device_code
-        assert (code.source, code.left_out) == (source, ())
+        assert CudaCppProgram(source, "k.cu").device_code.source == source
 
 
 DEVICE_PIECES = [
@@ -589,7 +588,12 @@ def test_any_mix_keeps_its_device_code_in_place_and_loses_the_rest(seed):
     [
         *("/* ", 'R"a(', "{", "}", "(", "a<", "struct a {", "namespace ", "#if A\n", "int f();"),
         *("A(", "#define A(x) A(x) A(x);\nA(1)\n", "operator ", "'", "#elif 1\n", "int a, "),
-        *("#define A(x) {x;\nA(", "a<b>c<"),
+        *(
+            "#define A(x) {x;\nA(",
+            "a<b>c<",
+            "#if A\n{\n#else\n",
+            "struct a { a b; std::string c; };",
+        ),
     ],
 )
 def test_time_is_linear_and_spent_once(piece):

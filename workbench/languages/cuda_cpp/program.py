@@ -96,7 +96,7 @@ class CudaCppProgram(Program):
         code = self.device_code
         if missing := hints.about_missing_header(code, error, [*dict(self.defines), *self.unset]):
             return Diagnosis(missing, alone=True)
-        if host := hints.about_host_code(code, error):
+        if not self._all_device_code and (host := hints.about_host_code(self._survey(), error)):
             return Diagnosis(host, explains_name=True)
         headers, lacks_own = hints.about_headers(code, error, library)
         texts = [code.prologue, self.source, *users_headers(self.headers.files).values()]

@@ -10,7 +10,11 @@ from workbench.languages.cuda_cpp.host_code.macros import DEVICE_WORDS
 from workbench.languages.cuda_cpp.host_code.tokens import Token, is_word
 
 CLASS_KEYS = ("struct", "class", "union", "enum")
-_ATTRIBUTE = re.compile(r"__\w+__|__declspec|alignas|decltype|noexcept|throw|requires|typeof")
+_ATTRIBUTE = re.compile(
+    r"__(?:attribute|(?:builtin_)?align|launch_bounds|cluster_dims|block_size|maxnreg|asm|typeof"
+    r"|restrict|device|host|global|constant|shared|managed)__"
+    r"|__declspec|alignas|decltype|noexcept|throw|requires|typeof"
+)
 
 
 @dataclass

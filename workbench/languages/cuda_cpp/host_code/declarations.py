@@ -7,7 +7,8 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from itertools import pairwise
+from functools import cached_property
+from itertools import pairwise, takewhile
 
 from workbench.languages.cuda_cpp.host_code.declaration_heads import (
     CLASS_KEYS,
@@ -19,15 +20,18 @@ from workbench.languages.cuda_cpp.host_code.macros import DEVICE_WORDS, PASTED, 
 from workbench.languages.cuda_cpp.host_code.tokens import (
     SPECIFIERS,
     TYPE_WORDS,
+    Site,
     Token,
     is_word,
     open_braces,
     partners,
+    unconditional,
     words,
 )
 
 _DEEPEST = 16
 _LONGEST_TITLE = 64
+_NO_NAMES = ("final", "class")
 _MISSPELLED = re.compile(r"_+(?:global|device)_*")
 
 
@@ -42,21 +46,49 @@ class Declaration:
     """`start` and `end` are places in the text. `uses` leaves out what the `members` use.
 
     `kind` is "function", "variable", "type", "using", "namespace" (a using-directive), "assertion",
-    "macro" (a call of one) or "other". `owner` is a method's class. `constexpr` is that keyword in
-    a function that does not say where it runs.
+    "macro" (a call, whose members are what it declares) or "other". `owner` is a method's class.
+    `site` is the text that makes it and nothing else, which may be in a macro's definition.
+    `constexpr` is that keyword in a function that does not say where it runs. A function is
+    `optional` if a config decides whether it has `__device__`. `needs` is what made it host code.
     """
 
     kind: str
     role: ExecutionSpace
     start: int
     end: int
+    site: Site | None = None
     names: list[str] = field(default_factory=list)
     uses: set[str] = field(default_factory=set)
     members: list[Declaration] = field(default_factory=list)
     tokens: list[Token] = field(default_factory=list)
     owner: str = ""
-    has_body: bool = False
-    constexpr: Token | None = None
+    is_member: bool = False
+    constexpr: Site | None = None
+    optional: bool = False
+    needs: str = ""
+
+    @property
+    def is_host(self) -> bool:
+        return self.role is ExecutionSpace.HOST
+
+    @property
+    def head(self) -> list[Token]:
+        return list(takewhile(lambda token: token.text != "{", self.tokens))
+
+    @property
+    def specializes(self) -> bool:
+        """Whether it is a specialization or an explicit instance of a template."""
+        if not self.tokens or self.tokens[0].text != "template":
+            return False
+        text = " ".join(token.text for token in self.head)
+        is_partial = self.kind != "function" and any(f" {name} <" in text for name in self.names)
+        return is_partial or re.match("template (< >|[^<])", text) is not None
+
+    @property
+    def introduces_names(self) -> bool:
+        if self.kind in ("using", "namespace"):
+            return any(token.text == "=" for token in self.tokens)
+        return not (self.kind == "macro" or self.names == [self.owner] or self.specializes)
 
     def with_members(self) -> Iterator[Declaration]:
         yield self
@@ -81,13 +113,10 @@ class Splitter:
     def _between(self, start: int, limit: int, owner: str, depth: int) -> list[Declaration]:
         found: list[Declaration] = []
         closers: set[int] = set()
-        index, last_stop, looked_back = start, -1, 0
+        index, looked_back = start, 0
         while index < limit:
             text = self._text(index)
-            if index == last_stop and text == ";":
-                found[-1].end = self._tokens[index].end
-                index = last_stop = index + 1
-            elif index in closers or text == ";":
+            if index in closers or text == ";":
                 index += 1
             elif owner and self._text(index + 1) == ":" and is_word(text):
                 index += 2
@@ -104,7 +133,6 @@ class Splitter:
                     looked_back = len(found)
                 declaration, index = self._one(index, limit, owner, depth)
                 found.append(declaration)
-                last_stop = index
         groups: list[list[Declaration]] = []
         for each in found:
             if not groups or groups[-1][-1].end <= each.start:
@@ -113,17 +141,15 @@ class Splitter:
         return [self._joined(group, start, limit) for group in groups]
 
     def _joined(self, parts: list[Declaration], start: int, limit: int) -> Declaration:
-        """What one call of a macro declares can only stay or go as a whole."""
+        """What one call of a macro declares stays or goes together, but for its host code."""
         places = parts[0].start, parts[-1].end
         first, stop = (bisect_left(self._tokens, each, key=lambda t: t.start) for each in places)
         if len(parts) == 1 and stop - first <= len(parts[0].tokens) + (self._text(stop - 1) == ";"):
             return parts[0]
         made = self._made("macro", ExecutionSpace.DEVICE, first, stop)
-        kept = [part for part in parts if part.role is not ExecutionSpace.HOST]
-        inner = (each for part in kept for each in part.with_members())
-        made.uses = set(made.tokens[0].hidden).union(
-            *(each.uses for each in inner if each.role is not ExecutionSpace.HOST)
-        )
+        kept = [part for part in parts if not part.is_host]
+        made.members, made.uses = parts, set(made.tokens[0].hidden)
+        made.is_member = parts[0].is_member
         made.names = [name for part in kept or parts for name in part.names]
         may_go = start <= first and stop <= limit and not open_braces(made.tokens)
         if may_go and all(part.role is ExecutionSpace.SHARED and part.names for part in kept):
@@ -146,9 +172,20 @@ class Splitter:
 
     def _made(self, kind: str, role: ExecutionSpace, start: int, stop: int) -> Declaration:
         tokens = self._tokens[start:stop]
-        return Declaration(
-            kind, role, tokens[0].start, tokens[-1].end, [], words(tokens), [], tokens
-        )
+        span = tokens[0].start, tokens[-1].end, self._site(start, stop)
+        return Declaration(kind, role, *span, uses=words(tokens), tokens=tokens)
+
+    def _site(self, start: int, stop: int) -> Site | None:
+        first, last = self._tokens[start], self._tokens[stop - 1]
+        if not (first.made_at or last.made_at):
+            return Site(first.file, first.start, last.end)
+        before, after = self._tokens[max(start - 1, 0) : start], self._tokens[stop : stop + 1]
+        beside = [*map(first.sites_shared_with, before), *map(last.sites_shared_with, after)]
+        level, deepest = max(beside, default=0), min(len(first.sites), len(last.sites)) - 1
+        if level <= min(first.sites_shared_with(last), deepest):
+            return first.sites[level]._replace(end=last.sites[level].end)
+        # The last semicolon often follows the call, and does no harm by itself.
+        return self._site(start, stop - 1) if last.text == ";" and stop > start + 1 else None
 
     def _one(self, start: int, limit: int, owner: str, depth: int) -> tuple[Declaration, int]:
         first, macros = self._text(start), self._macros
@@ -171,46 +208,40 @@ class Splitter:
             if self._text(index) == "__attribute__":
                 inside = self._tokens[index : self._pairs.get(index + 1, index)]
                 said.update(f"__{token.text}__" for token in inside)
-        on_device = bool(said & DEVICE_WORDS) or any(map(_MISSPELLED.fullmatch, said))
+        misspelt = (_MISSPELLED.fullmatch(a) and is_word(b) for a, b in pairwise(outer))
+        on_device = bool(said & DEVICE_WORDS) or any(misspelt)
+        made.role, made.is_member = ExecutionSpace.SHARED, bool(owner)
         if "static_assert" in said:
-            made.kind, made.role = "assertion", ExecutionSpace.SHARED
+            made.kind = "assertion"
         elif outer[:2] == ["using", "namespace"]:
-            made.kind, made.role = "namespace", ExecutionSpace.SHARED
+            made.kind = "namespace"
         elif "using" in said or outer[:1] == ["namespace"]:
-            made.kind, made.role = (
-                "using",
-                ExecutionSpace.DEVICE if head.operator else ExecutionSpace.SHARED,
-            )
-            made.names = self._declared(head.outer)
+            made.kind = "using"
+            made.names = ["operator"] if head.operator else self._declared(head.outer)
         elif head.body is not None and head.parameters is None:
             self._class(made, head, on_device, owner, depth)
         elif "typedef" in said:
-            made.kind, made.role, made.names = (
-                "type",
-                ExecutionSpace.SHARED,
-                self._declared(head.outer),
-            )
+            made.kind, made.names = "type", self._declared(head.outer)
         elif head.parameters is not None and not self._is_variable(head, owner):
             self._function(made, head, said, on_device, owner)
-        elif said.intersection(CLASS_KEYS) and outer[-2:-1] and outer[-2] in CLASS_KEYS:
-            made.kind, made.role, made.names = "type", ExecutionSpace.SHARED, outer[-1:]
-        elif outer[:1] not in (["asm"], ["concept"]):
+        elif "friend" in said:
+            made.kind = "type"
+        elif outer[-2:-1] and outer[-2] in CLASS_KEYS:
+            made.kind, made.names = "type", outer[-1:]
+        elif outer[:1] in (["asm"], ["concept"]):
+            made.role = ExecutionSpace.DEVICE
+        else:
             made.kind, made.names = "variable", self._declared(head.outer)
             pointer = max((i for i, text in enumerate(outer) if text == "*"), default=0)
-            constant = "constexpr" in said or "const" in outer[pointer:]
-            if not on_device and (not owner or "static" in said):
-                hidden = "," not in outer and self._may_hide_space(outer, 1)
-                made.role = (
-                    ExecutionSpace.SHARED
-                    if constant or hidden or "concept" in said
-                    else ExecutionSpace.HOST
-                )
+            constant = said & {"constexpr", "concept"} or "const" in outer[pointer:]
+            if on_device or (owner and "static" not in said) or "__global__" in made.uses:
+                made.role = ExecutionSpace.DEVICE
+            elif not (constant or ("," not in outer and self._may_hide_space(outer, 1))):
+                made.role = ExecutionSpace.HOST
         # A name that a macro makes cannot be looked for.
         unexpanded = made.kind != "function" and said & self._macros.with_arguments
         pasted = PASTED in made.uses and "std" not in made.uses
         if (pasted or (unexpanded and not made.members)) and made.role is ExecutionSpace.SHARED:
-            made.role = ExecutionSpace.DEVICE
-        if "__global__" in made.uses and made.kind == "variable":
             made.role = ExecutionSpace.DEVICE
 
     def _declared(self, outer: list[int]) -> list[str]:
@@ -236,7 +267,8 @@ class Splitter:
         if self._text(opening + 1) in ("*", "&"):
             return True
         inside = [each.text for each in self._tokens[opening + 1 : self._pairs.get(opening, 0)]]
-        if owner or not inside or head.assigned or self._text(opening - 1) == ">":
+        name = self._text(opening - 1)
+        if owner or not inside or head.assigned or name == ">" or name in self._defined:
             return False
         if not is_word(inside[0]):
             return inside[0] not in ("::", "...", "[")
@@ -244,6 +276,11 @@ class Splitter:
         returns_pointer = self._text(opening - 2) in ("*", "&")
         has_type = inside[0] in TYPE_WORDS or any(map(is_word, inside[1:2]))
         return constant and not (returns_pointer or has_type or inside[1:2] in (["&"], ["<"]))
+
+    @cached_property
+    def _defined(self) -> set[str]:
+        """The names that come before parameters and a body, somewhere in the file."""
+        return {self._text(a - 1) for a, b in self._pairs.items() if self._text(b + 1) == "{"}
 
     def _class(
         self, made: Declaration, head: Head, on_device: bool, owner: str, depth: int
@@ -253,34 +290,31 @@ class Splitter:
         before = [self._text(index) for index in head.outer if index < opening]
         key = next(place for place, text in enumerate(before) if text in CLASS_KEYS)
         title = before[key + 1 : before.index(":") if ":" in before else None]
-        named = [
-            t for t in title if is_word(t) and not is_attribute(t) and t not in ("final", "class")
-        ]
+        named = [t for t in title if is_word(t) and not is_attribute(t) and t not in _NO_NAMES]
         after = [index for index in head.outer if index > closing]
-        made.kind, made.names = "type", named[-1:] + self._declared(after)
-        made.role = ExecutionSpace.DEVICE if on_device else ExecutionSpace.SHARED
-        if any(self._text(index) in DEVICE_WORDS for index in after):
-            return
+        made.kind, made.names, declared = "type", named[-1:], self._declared(after)
+        is_field = owner and "typedef" not in before and (after or not named)
+        if on_device or is_field:
+            made.role = ExecutionSpace.DEVICE
         if before[key] == "enum":
-            inside = range(opening + 1, closing)
-            made.names += [self._text(i) for i in inside if self._text(i - 1) in ("{", ",")]
-            if self._lists_by_macro(inside):
+            starts = [i for i in range(opening + 1, closing) if self._text(i - 1) in ("{", ",")]
+            made.names += map(self._text, starts)
+            if any(self._text(index) in self._macros.named for index in starts):
                 made.role = ExecutionSpace.DEVICE
-            return
-        made.members = self._between(opening + 1, closing, named[-1] if named else "?", depth + 1)
-        tail = self._tokens[closing + 1 : head.stop - 1]
-        made.uses = words([*made.tokens[: opening - head.stop], *tail])
-        qualifiers = (text in ("typedef", "const", "constexpr") for text in before)
-        plain = named and not on_device and not any(qualifiers)
-        apart = tail and self._tokens[closing].end <= tail[0].start
-        if plain and apart and not owner and self._declared(after):
-            variable = self._made("variable", ExecutionSpace.HOST, closing + 1, head.stop - 1)
-            variable.names, made.names = made.names[1:], made.names[:1]
-            made.members.append(variable)
-
-    def _lists_by_macro(self, inside: range) -> bool:
-        starts = (index for index in inside if self._text(index - 1) in ("{", ","))
-        return any(self._text(index) in self._macros.named for index in starts)
+        else:
+            made.members = self._between(opening + 1, closing, (named or ["?"])[-1], depth + 1)
+            made.uses = words(
+                [*made.tokens[: opening - head.stop], *made.tokens[closing - head.stop :]]
+            )
+        plain = not (on_device or owner) and {"typedef", "const", "constexpr"}.isdisjoint(before)
+        if plain and declared:
+            # The type may stay without its variables, and without their `static`.
+            spans = [(i, i + 1) for i in head.outer[:key] if self._text(i) in ("static", "extern")]
+            for span in (*spans, (closing + 1, head.stop - 1)):
+                made.members.append(self._made("variable", ExecutionSpace.HOST, *span))
+            made.members[-1].names = declared
+        else:
+            made.names += declared
 
     def _function(
         self, made: Declaration, head: Head, said: set[str], on_device: bool, owner: str
@@ -288,26 +322,28 @@ class Splitter:
         assert head.parameters is not None
         front = [self._tokens[index] for index in head.outer if index < head.parameters]
         texts = [token.text for token in front]
-        made.kind, made.has_body, made.names = "function", head.body is not None, texts[-1:]
+        made.kind, made.names = "function", texts[-1:]
         scope = texts[-4:-1] if texts[-2:-1] == ["~"] else texts[-3:]
         made.owner = scope[0] if scope[1:2] == ["::"] else owner
         # The #else branch of a head may be the one for the device.
         if on_device or (head.body and DEVICE_WORDS & {*self._tokens[head.body].hidden}):
-            return
-        made.role = ExecutionSpace.HOST
-        if "__host__" in said or any(token.text == "<<<" for token in made.tokens):
-            return
-        if head.assigned and self._text(head.assigned + 1) == "default":
-            made.role = ExecutionSpace.SHARED
-        elif said & {"constexpr", "consteval"}:
-            made.role = ExecutionSpace.DEVICE if head.operator else ExecutionSpace.SHARED
-            made.constexpr = next((token for token in front if token.text == "constexpr"), None)
-        elif "->" in [self._text(i) for i in head.outer] and set(texts[:-1]) <= {"template"}:
-            made.role = ExecutionSpace.SHARED  # A deduction guide.
+            made.role = ExecutionSpace.DEVICE
+            certain = {token.text for token in unconditional(front)}
+            made.optional = "__device__" in set(texts) - certain and "__global__" not in texts
+        elif "__host__" in said or any(token.text == "<<<" for token in made.tokens):
+            made.role = ExecutionSpace.HOST
+        elif head.assigned and self._text(head.assigned + 1) == "default":
+            made.role = ExecutionSpace.SHARED if made.owner == owner else ExecutionSpace.HOST
+        elif "constexpr" in texts:
+            keyword = front[texts.index("constexpr")]
+            level = keyword.sites_shared_with(self._tokens[head.parameters])
+            made.constexpr = keyword.sites[min(level, len(keyword.sites) - 1)]
+        elif "->" in said and set(texts[:-1]) <= {"template"}:
+            pass  # A deduction guide.
         elif made.uses & {"threadIdx", "blockIdx"} and self._may_hide_space(texts, 0):
             made.role = ExecutionSpace.DEVICE
-        elif self._may_hide_space(texts, int(made.names != [owner])):
-            made.role = ExecutionSpace.DEVICE if head.operator else ExecutionSpace.SHARED
+        elif not ("consteval" in said or self._may_hide_space(texts, int(made.names != [owner]))):
+            made.role = ExecutionSpace.HOST
 
     def _may_hide_space(self, front: list[str], type_words: int) -> bool:
         """A macro from a config or a library, ahead of the type, may stand for `__device__`."""

@@ -11,7 +11,9 @@ from pathlib import Path
 from workbench.languages.cuda_cpp.host_code.declarations import Declaration
 from workbench.languages.cuda_cpp.host_code.device_code import DeviceCode
 from workbench.languages.cuda_cpp.host_code.missing import MARK
-from workbench.languages.cuda_cpp.host_code.tokens import TYPE_WORDS, Token, is_word, tokenize
+from workbench.languages.cuda_cpp.host_code.survey import Survey
+from workbench.languages.cuda_cpp.host_code.tokens import TYPE_WORDS
+from workbench.languages.cuda_cpp.source import without_comments
 
 _LACKING = re.compile(
     r"is undefined|undeclared identifier|unknown type name|no (?:member|type|template) named"
@@ -31,38 +33,39 @@ _FORGOTTEN = {
     "cub/cub.cuh": r"cub",
     "curand_kernel.h": r"curand(?:State\w*|_init)",
 }
+_ADVICE = {
+    "variable": "is a host variable, which device code cannot use. Make it constexpr, or a "
+    "parameter of the kernel.",
+    "function": "is a host function, which device code cannot call. Mark it __host__ __device__, "
+    "or __global__ if it is a kernel.",
+}
 _MOST_LISTED = 8
 
 
-def about_host_code(code: DeviceCode, error: str) -> str:
+def about_host_code(found: Survey, error: str) -> str:
     """`error` is the first line of the compiler's first error."""
     message = error.partition("error")[2]
     quoted = re.findall(r"""["']([^"']*)["']""", message)
     names = {word for text in quoted for word in re.findall(r"\w+", text)}
-    constructing = re.search("constructor|conversion|initializ", message)
-    for each in code.left_out:
-        place = f"at line {each.line} of {each.filename}"
-        if each.name == each.owner:
-            if constructing and each.name in names:
-                return (
-                    f"The constructor of '{each.name}' {place} is host code, which device code "
-                    "cannot call. Mark it __host__ __device__."
-                )
-        elif (
-            each.name in names
-            and _LACKING.search(message)
-            and (not each.owner or each.owner in names)
-        ):
-            if each.kind == "variable":
-                return (
-                    f"'{each.name}' {place} is a host variable, which device code cannot use. "
-                    "Make it constexpr, or a parameter of the kernel."
-                )
-            return (
-                f"'{each.name}' {place} is a host function, which device code cannot call. "
-                "Mark it __host__ __device__, or __global__ if it is a kernel."
-            )
+    for file in found.files:
+        for each in (m for top in file.declarations for m in top.with_members() if m.is_host):
+            name = next((name for name in each.names if name in names), None)
+            if name and (advice := _advice(each, message)) and each.owner in {"", *names}:
+                line = file.text.count("\n", 0, each.start) + 1
+                subject = "The constructor of " if name == each.owner else ""
+                return f"{subject}'{name}' at line {line} of {file.name} {advice}"
     return ""
+
+
+def _advice(host: Declaration, message: str) -> str:
+    if host.names == [host.owner]:
+        advice = "is host code, which device code cannot call. Mark it __host__ __device__."
+        return advice if re.search("constructor|conversion|initializ", message) else ""
+    if not _LACKING.search(message):
+        return ""
+    if host.needs:
+        return f"needs {host.needs}, which only host code can use."
+    return _ADVICE.get(host.kind, "")
 
 
 def about_forgotten_header(error: str, texts: Sequence[str]) -> str:
@@ -129,16 +132,6 @@ def template_parameters(function: Declaration) -> str:
 
 def launched_instances(source: str, name: str) -> list[str]:
     """Return the instances of a template that the source launches, such as `reduce<256>`."""
-    tokens = [each for each in tokenize(source) if isinstance(each, Token)]
-    bare = name.rpartition("::")[2]
-    found: dict[str, None] = {}
-    start: Token | None = None
-    for before, token in pairwise(tokens):
-        if before.text == bare and token.text == "<":
-            start = token
-        elif token.text in (";", "{", "}") or (before.text == ">" and is_word(token.text)):
-            start = None
-        elif start and before.text == ">" and token.text in ("<<<", "<<"):
-            found[name + " ".join(source[start.start : before.end].split())] = None
-            start = None
-    return list(found)[:_MOST_LISTED]
+    launch = rf"\b{re.escape(name.rpartition('::')[2])}\s*(<[^;{{}}]{{0,500}}?>)\s*<<\s*<"
+    arguments = (" ".join(each.split()) for each in re.findall(launch, without_comments(source)))
+    return [name + each for each in dict.fromkeys(arguments)][:_MOST_LISTED]

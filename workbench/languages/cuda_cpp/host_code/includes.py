@@ -43,31 +43,18 @@ _CUB_OTHERS = {
     "CacheModifiedInput": "iterator/cache_modified_input_iterator",
     "CacheModifiedOutput": "iterator/cache_modified_output_iterator",
 }
-LIBRARY_NAMESPACES = {
-    "cooperative_groups",
-    "nvcuda",
-    "wmma",
-    "cuda",
-    "cub",
-    "cute",
-    "cutlass",
-    "wb",
-}
+LIBRARY_NAMESPACES = {"cooperative_groups", "nvcuda", "wmma", "cuda", "cute", "cutlass", "cub"}
 
 
 class Include(NamedTuple):
-    """`name` is without its quotes or angle brackets, and `start` and `end` span the directive."""
+    """`spelled` is `name` in its quotes or brackets, and `start` and `end` span the directive."""
 
     name: str
-    quoted: bool
+    spelled: str
     filename: str
     line: int
     start: int
     end: int
-
-    @property
-    def spelled(self) -> str:
-        return f'"{self.name}"' if self.quoted else f"<{self.name}>"
 
     @property
     def for_host(self) -> bool:

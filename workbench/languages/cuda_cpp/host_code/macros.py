@@ -50,10 +50,7 @@ def _macro(name: Token, *rest: Token) -> Macro:
 
 
 class Macros:
-    """A config chooses among a macro's definitions, so it stands for all, one after another.
-
-    `sometimes_device` are those with a definition that has `__device__` and one that has not.
-    """
+    """A config chooses among a macro's definitions, so it stands for all, one after another."""
 
     def __init__(self, macros: Iterable[Macro]) -> None:
         self.named: dict[str, list[Macro]] = {}
@@ -72,12 +69,6 @@ class Macros:
         self.pasting = self._leading_to({"##"})
         self.with_arguments = {
             name for name, all_ in self.named.items() if all_[0].parameters is not None
-        }
-        device = self._leading_to(DEVICE_WORDS)
-        self.sometimes_device = {
-            name
-            for name in device & self.named.keys()
-            if any(device.isdisjoint(words(each.body)) for each in self.named[name])
         }
 
     def _leading_to(self, texts: set[str]) -> set[str]:
@@ -137,16 +128,21 @@ class Macros:
         return 0
 
     def _replacement(self, call: list[_Pending]) -> list[_Pending]:
-        first, within = call[0][0], call[0][1] | {call[0][0].text}
+        first, last, within = call[0][0], call[-1][0], call[0][1] | {call[0][0].text}
+        level = min(first.sites_shared_with(last), len(first.sites) - 1, len(last.sites) - 1)
+        sites = (*first.sites[:level], first.sites[level]._replace(end=last.sites[level].end))
+        inside = [(t._replace(made_at=t.sites[level:]), w) for t, w in call[2:-1]]
         made: list[_Pending] = []
         for macro in self.named[first.text]:
-            made += self._body(macro, _arguments(macro.parameters or [], call[2:-1]), within)
+            made += self._body(macro, _arguments(macro.parameters or [], inside), within)
             # The other definitions would open or close the same braces again.
             if open_braces(macro.body):
                 break
         if self._budget < 0:
-            made = [(Token(text, 0, 0), within) for text in ("__device__", ";")]
-        made = [(Token(t.text, first.start, call[-1][0].end, t.hidden), w) for t, w in made]
+            made = [(Token(text), within) for text in ("__device__", ";")]
+        conditions = first.conditions + (len(self.named[first.text]) > 1)
+        span = first.start, last.end, first.file, conditions
+        made = [(Token(t.text, *span, t.hidden, sites + t.made_at), w) for t, w in made]
         if made:
             hidden = words(token for token, _ in call).union(made[0][0].hidden)
             made[0] = made[0][0]._replace(hidden=tuple(hidden)), made[0][1]
@@ -161,15 +157,16 @@ class Macros:
             if token.text == "##":
                 paste = bool(made)
                 continue
-            new = arguments.get(token.text, [(token, within)])
-            if paste and new and made[-1][0].text != ",":
+            given = arguments.get(token.text, [(token, within)])
+            new = [(t._replace(made_at=token.sites + t.made_at), w) for t, w in given]
+            if paste and new and (left := made[-1][0]).text != ",":
                 halves = made.pop()[0].text, new[0][0].text
                 # An argument is expanded before it is pasted only if another macro passes it on.
                 unknown = len(within) > 1 and any(h in self.named or h.isupper() for h in halves)
-                pasted = Token("".join(halves), 0, 0, (PASTED,) if unknown else ())
-                new = [(pasted, within), *new[1:]]
+                hidden = (PASTED,) if unknown else ()
+                new[0] = Token("".join(halves), hidden=hidden, made_at=left.made_at[:1]), within
             longest = len(new[0][0].text) if new else 0
-            self._budget -= 1 + len(new) + len(within) // 8 + longest // 64
+            self._budget -= (1 + len(new)) * (1 + len(within) // 8) + longest // 64
             if self._budget < 0:
                 break
             made += new

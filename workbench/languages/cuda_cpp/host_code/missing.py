@@ -6,6 +6,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
 from workbench.languages.cuda_cpp.host_code.conditions import OPENING
@@ -119,13 +120,9 @@ class _Walk:
             group, is_own = self._stack[-1], len(self._stack) > depth
             if each.name in OPENING:
                 self._stack.append(_Group(len(self.includes), each.start))
-                if each.start in live:
-                    self._test(each)
             elif each.name in ("elif", "else") and is_own:
                 group.branches.append(set())
                 group.has_else |= each.name == "else"
-                if each.start in live:
-                    self._test(each)
             elif each.name == "endif" and is_own:
                 holds = bisect_left(starts, group.start) != bisect_left(starts, each.start)
                 group.has_device_code |= holds or is_within_code(group.start)
@@ -142,6 +139,8 @@ class _Walk:
             elif (include := outside.get(each.start)) and include.unknown:
                 earlier = kept[: bisect_left(starts, each.start)]
                 self.includes.append((include, _reason(earlier, is_within_code(each.start))))
+            if each.name in (*OPENING, "elif") and each.start in live:
+                self._test(each)
         while len(self._stack) > depth:
             self._close()
 
@@ -183,23 +182,18 @@ def _expanded(directive: Directive) -> set[str]:
 def _without_guard(file: File, reach: Reach) -> list[Directive]:
     """Return a file's preprocessor lines. An include guard decides nothing, so it is left out."""
     lines, tokens = file.reading.directives, file.reading.tokens
-    opened: list[int] = []
-    for index, each in enumerate(lines):
-        if each.name in OPENING:
-            opened.append(index)
-        elif each.name == "endif" and opened:
-            first = opened.pop()
-            if opened or index != len(lines) - 1 or (tokens and tokens[-1].end > each.start):
-                continue
-            test, definition = lines[first : first + 2]
-            name = (
-                definition.rest[0].text if definition.name == "define" and definition.rest else ""
-            )
-            # A header may hold nothing but a macro's default.
-            has_more = index > first + 2 or bool(tokens and tokens[-1].end > test.start)
-            if _tested(test) - {"defined"} == {name} and name not in reach.used and has_more:
-                return lines[:first] + lines[first + 1 : index]
-    return lines
+    depths = list(accumulate((each.name in OPENING) - (each.name == "endif") for each in lines))
+    # The last line closes a group that starts here, and nothing follows it.
+    first = max((at + 1 for at, depth in enumerate(depths[:-1]) if not depth), default=0)
+    last_token = tokens[-1].end if tokens else 0
+    if len(lines) < first + 3 or depths[-1] or last_token > lines[-1].start:
+        return lines
+    test, definition = lines[first : first + 2]
+    names = {token.text for token in definition.rest[:1] if definition.name == "define"}
+    is_guard = names and _tested(test) - {"defined"} == names and names.isdisjoint(reach.used)
+    # A header may hold nothing but a macro's default.
+    has_more = len(lines) > first + 3 or last_token > test.start
+    return lines[:first] + lines[first + 1 : -1] if is_guard and has_more else lines
 
 
 def _reason(earlier: list[Declaration], is_within_code: bool) -> str:

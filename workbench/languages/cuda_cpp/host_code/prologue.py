@@ -28,10 +28,12 @@ _TORCH_FLOAT8 = frozenset({"Float8_e4m3fn", "Float8_e5m2"})
 _TORCH_TYPES = _TORCH_FLOAT8 | {"Half", "BFloat16", "opmath_type", "acc_type"}
 TORCH_NAMES = _TORCH_SPACES | _TORCH_TYPES
 _STD = ("cmath", "cstddef", "algorithm", "limits", "type_traits", "utility")
-# Both devices have Linux's sizes of types, but for a GPU under Windows, where NVRTC defines _WIN64.
-_LINUX = ("__linux__", "__linux", "__unix__")
-# nvcc takes these spellings from GCC, but NVRTC does not.
-_GNU_KEYWORDS = {"__asm__": "asm", "__asm": "asm", "__volatile": "volatile"}
+# Macros that NVRTC lacks and nvcc has from GCC. Both devices have Linux's sizes of types, but for a
+# GPU under Windows, where NVRTC does not define __LP64__.
+_FROM_GCC = {
+    "__LP64__": dict.fromkeys(("__linux__", "__linux", "__unix__"), "1"),
+    "__CUDACC_RTC__": {"__asm__": "asm", "__asm": "asm", "__volatile": "volatile"},
+}
 
 
 @cache
@@ -59,7 +61,7 @@ def implied(found: Survey, used: set[str]) -> str:
     spaces = _TORCH_SPACES if (own - found.namespaces).isdisjoint(_TORCH_SPACES) else ()
     if used.intersection(spaces) and used & _TORCH_TYPES and not _declares_torch_types(found):
         headers.append("torch_float8.h" if used & _TORCH_FLOAT8 else "torch_types.h")
-    macros = _system(found) + _keywords(found) + _constants(found, used - own)
+    macros = _from_gcc(found) + _constants(found, used - own)
     return macros + "".join(map(_include, headers))
 
 
@@ -95,20 +97,12 @@ def _constants(found: Survey, used: set[str]) -> str:
     return "".join(f"#ifndef {n}\n{lines[n]}#endif\n" for n in sorted(names))
 
 
-def _keywords(found: Survey) -> str:
-    return "".join(
-        f"#if defined(__CUDACC_RTC__) && !defined({gnu})\n#define {gnu} {plain}\n#endif\n"
-        for gnu, plain in _GNU_KEYWORDS.items()
-        if any(re.search(rf"\b{gnu}\b", file.text) for file in found.files)
-    )
-
-
-def _system(found: Survey) -> str:
+def _from_gcc(found: Survey) -> str:
     """A whole file may stop with an #error unless it is told of an operating system."""
-    tested = (words(each.rest) for file in found.files for each in file.reading.directives)
-    names = set().union(*tested) if found.whole else ()
     return "".join(
-        f"#if defined(__LP64__) && !defined({name})\n#define {name} 1\n#endif\n"
-        for name in _LINUX
-        if name in names
+        f"#if defined({condition}) && !defined({name})\n#define {name} {value}\n#endif\n"
+        for condition, macros in _FROM_GCC.items()
+        if found.whole or condition != "__LP64__"
+        for name, value in macros.items()
+        if any(name in file.text and re.search(rf"\b{name}\b", file.text) for file in found.files)
     )

@@ -7,34 +7,29 @@ only read. Another config could then not go on from its value.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby, takewhile
 
 from workbench.languages.cuda_cpp.host_code.declarations import Declaration
-from workbench.languages.cuda_cpp.host_code.tokens import Token
+from workbench.languages.cuda_cpp.host_code.tokens import Site
 
 # The macro is as long as the keyword.
-KEPT_STATIC = "__wb_s"
-KEEPING_STATICS = f"""#ifdef __clang__
-#define {KEPT_STATIC} static
+KEYWORD = "__wb_s"
+PROLOGUE = f"""#ifdef __clang__
+#define {KEYWORD} static
 #else
-#define {KEPT_STATIC} __attribute__((used)) static
+#define {KEYWORD} __attribute__((used)) static
 #endif
 """
 _NO_VARIABLE = {"const", "constexpr", "__shared__"}
 
 
-def local_statics(declarations: Iterable[Declaration], text: str) -> Iterator[Token]:
+def in_functions(declarations: Iterable[Declaration]) -> Iterator[Site]:
     """Yield the keyword of each static variable in a function that is not const or shared."""
     for function in (inner for each in declarations for inner in each.with_members()):
-        texts = [token.text for token in function.tokens] if function.kind == "function" else []
-        for at in range(texts.index("{") if "{" in texts else len(texts), len(texts)):
-            if texts[at] == "static":
-                start, end = at, at
-                while texts[start - 1] not in ("{", "}", ";"):
-                    start -= 1
-                while end < len(texts) and texts[end] not in ("=", "[", "{", ";"):
-                    end += 1
-                token = function.tokens[at]
-                # One that a macro makes has the span of the macro's call.
-                is_written = text[token.start : token.end] == "static"
-                if is_written and _NO_VARIABLE.isdisjoint(texts[start:end]):
-                    yield token
+        if function.kind != "function" or "static" not in function.uses:
+            continue
+        body = function.tokens[len(function.head) :]
+        for _, group in groupby(body, lambda token: token.text in ("{", "}", ";")):
+            statement = list(takewhile(lambda token: token.text not in ("=", "["), group))
+            if _NO_VARIABLE.isdisjoint(token.text for token in statement):
+                yield from (t.sites[0] for t in statement if t.text == "static" and not t.made_at)

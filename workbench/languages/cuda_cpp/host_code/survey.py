@@ -17,19 +17,17 @@ from workbench.languages.cuda_cpp.host_code.declarations import (
     ExecutionSpace,
     Splitter,
 )
+from workbench.languages.cuda_cpp.host_code.host_types import mark_host_only
 from workbench.languages.cuda_cpp.host_code.includes import Include
-from workbench.languages.cuda_cpp.host_code.macros import DEVICE_WORDS, Macro, Macros, definitions
-from workbench.languages.cuda_cpp.host_code.tokens import Token, words
+from workbench.languages.cuda_cpp.host_code.macros import Macro, Macros, definitions
+from workbench.languages.cuda_cpp.host_code.tokens import words
 
-_INCLUDED = re.compile(r'\s*(?:"([^"\n]+)"|<([^>\n]+)>)')
+_INCLUDED = re.compile(r'\s*("[^"\n]+"|<[^>\n]+>)')
 
 
 @dataclass(eq=False)
 class File:
-    """`path` is None for the source. `outside` are its includes of files that we do not have.
-
-    `in_macros` are host functions inside a macro that also defines a device function.
-    """
+    """`path` is None for the source. `outside` are its includes of files that we do not have."""
 
     path: Path | None
     name: str
@@ -39,7 +37,6 @@ class File:
     inside: list[tuple[int, Path]] = field(default_factory=list)
     outside: list[Include] = field(default_factory=list)
     declarations: list[Declaration] = field(default_factory=list)
-    in_macros: list[Declaration] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -47,6 +44,7 @@ class Survey:
     """`whole` tells whether there is any host code. `macro_uses` has the words in each macro."""
 
     files: list[File]
+    declarations: list[Declaration]
     macros: Macros
     macro_uses: dict[str, set[str]]
     namespaces: set[str]
@@ -58,17 +56,16 @@ class Survey:
 def survey(source: str, filename: str, headers: Headers, spaces: str) -> Survey:
     """`spaces` defines the macros from outside that stand for `__device__` or its kin."""
     files = _files(source, filename, headers)
-    macros = Macros(macro for file in (*files, _file(None, "", spaces)) for macro in file.macros)
+    given = _file(None, "", spaces, len(files))
+    macros = Macros(macro for file in (*files, given) for macro in file.macros)
     namespaces: set[str] = set()
     fragments: set[Path | None] = set()
     for file in files:
         splitter = Splitter(file.reading.tokens, macros)
         if file.path in fragments:
             # It is included in the middle of a declaration, so it is not a list of them.
-            uses = words(file.reading.tokens)
-            file.declarations = [
-                Declaration("other", ExecutionSpace.DEVICE, 0, len(file.text), [], uses)
-            ]
+            file.declarations = [Declaration("other", ExecutionSpace.DEVICE, 0, len(file.text))]
+            file.declarations[0].uses = words(file.reading.tokens)
         else:
             file.declarations = splitter.split()
         namespaces |= splitter.namespaces
@@ -79,25 +76,31 @@ def survey(source: str, filename: str, headers: Headers, spaces: str) -> Survey:
     top = [each for file in files for each in file.declarations]
     everything = [inner for each in top for inner in each.with_members()]
     _inherit_device(everything)
+    _inherit_const(everything)
+    whole = any(each.is_host or each.constexpr for each in everything) or any(
+        each.for_host or each.unknown for file in files for each in file.outside
+    )
+    if whole:
+        mark_host_only(everything, namespaces, macros)
     declared = defaultdict(list)
     for each in top:
-        for name in [each.owner] if each.owner and each.role is ExecutionSpace.SHARED else []:
+        # After `#define NAME twice`, a function `NAME` may be called by either.
+        bodies = (macro.body for name in each.names for macro in macros.named.get(name, ()))
+        names = {*each.names, *(body[0].text for body in bodies if len(body) == 1)}
+        if each.owner and each.role is ExecutionSpace.SHARED:
+            names.add(each.owner)
+        for name in names:
             declared[name].append(each)
-        for name in each.names:
-            declared[name].append(each)
-    macro_uses = _macro_uses(files, macros)
-    whole = any(each.role is ExecutionSpace.HOST or each.constexpr for each in everything) or any(
-        file.in_macros or any(each.for_host or each.unknown for each in file.outside)
-        for file in files
+    return Survey(
+        files, top, macros, _macro_uses(files, everything), namespaces, dict(declared), whole
     )
-    return Survey(files, macros, macro_uses, namespaces, dict(declared), whole)
 
 
 def _files(source: str, filename: str, headers: Headers) -> list[File]:
     """Return the source and the user's headers, each after a file that includes it."""
     texts = dict(headers.files)
     libraries = _libraries(headers)
-    files, seen = [_file(None, filename, source)], set()
+    files, seen = [_file(None, filename, source, 0)], set()
     for file in files:
         line, counted = 1, 0
         for directive in file.reading.live:
@@ -105,19 +108,19 @@ def _files(source: str, filename: str, headers: Headers) -> list[File]:
                 continue
             if not (match := _INCLUDED.match(file.text, directive.rest[0].start, directive.end)):
                 continue
-            name, quoted = match[1] or match[2], bool(match[1])
-            beside = [file.path.parent] if file.path and quoted else []
+            spelled, name = match[1], match[1][1:-1]
+            beside = [file.path.parent] if file.path and spelled[0] == '"' else []
             places = (Path(os.path.abspath(f / name)) for f in (*beside, *headers.folders))
             path = next((place for place in places if place in texts), None)
             if path is None and not os.path.isfile(STANDARD_HEADERS / name):
                 line += file.text.count("\n", counted, directive.start)
                 counted = directive.start
-                file.outside.append(Include(name, quoted, file.name, line, counted, directive.end))
+                file.outside.append(Include(name, spelled, file.name, line, counted, directive.end))
             elif path and not any(map(path.is_relative_to, libraries)):
                 file.inside.append((directive.start, path))
                 if path not in seen:
                     seen.add(path)
-                    files.append(_file(path, display_name(path), texts[path]))
+                    files.append(_file(path, display_name(path), texts[path], len(files)))
     return files
 
 
@@ -134,8 +137,8 @@ def _libraries(headers: Headers) -> set[Path]:
     return found
 
 
-def _file(path: Path | None, name: str, text: str) -> File:
-    reading = read(text)
+def _file(path: Path | None, name: str, text: str, number: int) -> File:
+    reading = read(text, number)
     return File(path, name, text, reading, definitions(reading.live))
 
 
@@ -147,47 +150,33 @@ def _inherit_device(declarations: list[Declaration]) -> None:
             functions[each.owner, *each.names].append(each)
     for group in functions.values():
         device = [each for each in group if each.role is ExecutionSpace.DEVICE]
-        host = [each for each in group if each.role is ExecutionSpace.HOST]
-        undefined = not any(each.has_body for each in device)
-        if device and all(_is_instance(each) or (undefined and each.has_body) for each in host):
+        host = [each for each in group if each.is_host]
+        defined = {each for each in group if each.tokens[-1].text == "}"}
+        completing = defined if defined.isdisjoint(device) else set()
+        if device and all(each.specializes or each in completing for each in host):
             for each in host:
                 if "__host__" not in each.uses and all(t.text != "<<<" for t in each.tokens):
                     each.role = ExecutionSpace.DEVICE
 
 
-def _is_instance(function: Declaration) -> bool:
-    texts = [token.text for token in function.tokens[:3]]
-    return texts[0] == "template" and (texts[1:2] != ["<"] or texts[2:] == [">"])
+def _inherit_const(declarations: list[Declaration]) -> None:
+    """After `typedef const int cint;`, a `cint` is a constant."""
+    types = {"decltype"}
+    for each in declarations:
+        if each.kind in ("type", "using") and "const" in each.uses:
+            types.update(each.names if all(t.text != "*" for t in each.tokens) else ())
+    for each in declarations:
+        if each.kind == "variable" and each.is_host and each.uses & types:
+            each.role = ExecutionSpace.SHARED
 
 
-def _is_device_function(declaration: Declaration) -> bool:
-    is_whole = declaration.has_body or _is_instance(declaration)
-    is_marked = "__device__" in declaration.uses and declaration.kind == "function"
-    return "__global__" in declaration.uses or (is_marked and is_whole)
-
-
-def _macro_uses(files: list[File], macros: Macros) -> dict[str, set[str]]:
+def _macro_uses(files: list[File], declarations: list[Declaration]) -> dict[str, set[str]]:
+    """Host code that is blanked in a macro's definition uses nothing."""
+    members = (member for each in declarations if not each.is_host for member in each.members)
+    sites = {each.site for each in members if each.is_host and each.tokens[0].made_at}
+    blanked = {(s.file, at) for s in sites if s for at in range(s.start, s.end)}
     uses: dict[str, set[str]] = defaultdict(set)
-    for file in files:
-        for macro in file.macros:
-            used = words(macro.body)
-            parts = []
-            if used & DEVICE_WORDS:
-                end = Token(";", macro.body[-1].end, macro.body[-1].end)
-                parts = Splitter([*macro.body, end], macros).split()
-            # Statements can look like functions, but a macro that defines one has no statements.
-            if any(map(_is_device_function, parts)):
-                # A parameter, as in `SPACE void f() {}`, may stand for a keyword.
-                host = {
-                    part: None
-                    for part in parts
-                    if part.role is ExecutionSpace.HOST
-                    and (part.has_body or _is_instance(part))
-                    and part.tokens[0].text not in (macro.parameters or ())
-                }
-                file.in_macros += host
-                if host:
-                    kept = (part for part in parts if part not in host)
-                    used = words(token for part in kept for token in part.tokens)
-            uses[macro.name.text] |= used.difference(macro.parameters or ())
+    for macro in (macro for file in files for macro in file.macros):
+        body = (token for token in macro.body if (token.file, token.start) not in blanked)
+        uses[macro.name.text] |= words(body).difference(macro.parameters or ())
     return dict(uses)

@@ -1,0 +1,127 @@
+"""Host code is told from device code however it is spelt, and a doubtful case is an error."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sources import listed
+
+import workbench as wb
+from workbench import errors
+from workbench.languages.cuda_cpp.program import CudaCppProgram
+
+HEADERS = (
+    "iostream vector string map list complex cstring type_traits chrono filesystem mutex fstream"
+)
+CASES = {
+    name: (declarations, value)
+    for name, declarations, value in re.findall(
+        r"(?ms)^// Case: (.*?)\n(.*?)^// 42 == (.*?)$",
+        Path(__file__).with_name("spellings.cu").read_text(),
+    )
+}
+
+
+def whole_file(declarations, value):
+    includes = "".join(f"#include <{name}>\n" for name in HEADERS.split())
+    kernel = f"__global__ void k(int* out) {{ *out = {value}; }}"
+    return f"{includes}{declarations}\n{kernel}\nint main() {{ k<<<1, 1>>>(nullptr); }}\n"
+
+
+def compile_with_nvrtc(source):
+    from workbench.devices.cuda.compiling import nvrtc
+
+    return nvrtc.assemble(CudaCppProgram(source, "kernel.cu", "k"), "sm_90")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_valid_spelling_gives_its_kernel(xp, name):
+    out = xp.zeros(1, np.int32)
+    wb.kernel(whole_file(*CASES[name]), "k")[1](out, block_dim=1)
+    assert listed(out) == [42]
+
+
+@pytest.mark.nvrtc
+@pytest.mark.parametrize("name", CASES)
+def test_nvrtc_takes_a_valid_spelling(name):
+    assert ".entry" in compile_with_nvrtc(whole_file(*CASES[name])).ptx
+
+
+# To leave out the declaration that needs a host type would let another take its place.
+REFUSED = [
+    (
+        "struct A { int n; }; namespace in { struct A { std::string s; int n; };\n"
+        "__device__ int size(A* a) { return sizeof(*a) + a->n; } }",
+        "in::size(nullptr)",
+        r"'A' at line \d+ of kernel.cu needs std::string",
+    ),
+    (
+        "using V = int; struct A { using V = std::vector<int>; V v; };",
+        "sizeof(A)",
+        "incomplete type",
+    ),
+    (
+        "template <class T> struct Of { static const int n = 1; };\n"
+        "template <> struct Of<int> { std::string s; static const int n = 2; };",
+        "Of<int>::n",
+        "string",
+    ),
+    (
+        "struct A { static constexpr int n = 1; };\n"
+        "struct B : A { static constexpr int n = sizeof(std::string); };",
+        "B::n",
+        "string",
+    ),
+    (
+        "template <class T> constexpr int f() { return 1; }\n"
+        "template <> constexpr int f<int>() { return sizeof(std::string); }",
+        "f<int>()",
+        "string",
+    ),
+    ("struct A { union { std::string* s; char c; }; int n; };", "sizeof(A)", "needs std::string"),
+    (
+        "using Name = std::string; struct A { Name name; };",
+        "sizeof(A)",
+        r"'A' at line \d+ of kernel.cu needs Name, which only host code can use",
+    ),
+]
+
+
+@pytest.mark.parametrize(("declarations", "value", "message"), REFUSED)
+def test_device_code_that_needs_a_host_type_is_refused(device, declarations, value, message):
+    with pytest.raises(errors.CompileError, match=message):
+        wb.kernel(whole_file(declarations, value), "k")
+
+
+@pytest.mark.nvrtc
+@pytest.mark.parametrize(("declarations", "value", "message"), REFUSED)
+def test_nvrtc_refuses_it_too(declarations, value, message):
+    with pytest.raises(errors.CompileError, match=message):
+        compile_with_nvrtc(whole_file(declarations, value))
+
+
+def test_a_macro_keeps_the_text_that_any_of_its_calls_needs():
+    macro = "#define DEFINE(space, n) const int c_##n = 1; space int n() { return 1; }\n"
+    source = whole_file(macro + "DEFINE(__device__, a) DEFINE(static, b)", "a() + c_b")
+    assert macro in CudaCppProgram(source, "k.cu").device_code.source
+
+
+def test_host_code_is_blanked_in_a_macro_of_another_file(xp, tmp_path):
+    (tmp_path / "box.h").write_text(
+        "#define BOX(n) struct n { int x; void show() { std::cout << x; } };\n"
+    )
+    (tmp_path / "k.cu").write_text(whole_file('#include "box.h"\nBOX(A)', "A{42}.x"))
+    out = xp.zeros(1, np.int32)
+    wb.kernel(tmp_path / "k.cu")[1](out, block_dim=1)
+    assert listed(out) == [42]
+
+
+@pytest.mark.nvrtc
+@pytest.mark.parametrize(
+    ("opening", "scope"),
+    [("", "cuda::std::"), ("using namespace cuda::std;", ""), ("using cuda::std::array;", "")],
+)
+def test_a_device_library_may_have_the_name_of_a_host_type(opening, scope):
+    declarations = f"#include <cuda/std/array>\n{opening} struct P {{ {scope}array<int, 1> a; }};"
+    assert ".entry" in compile_with_nvrtc(whole_file(declarations, "P{{42}}.a[0]")).ptx
