@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from types import ModuleType
 
 import pytest
 
@@ -236,19 +237,19 @@ def test_a_launch_that_a_file_cannot_hold_is_left_out_of_it(tmp_path):
 
 
 @pytest.mark.cpu
-@pytest.mark.parametrize("is_terminal", [True, False])
-def test_a_long_launch_shows_its_progress_to_a_person(is_terminal, monkeypatch, capsys):
+@pytest.mark.parametrize("place", ["notebook", "terminal", "script"])
+def test_a_long_launch_shows_its_progress_to_a_person(place, monkeypatch, capsys):
     source = """__global__ void nothing() {}
-    int main() { printf("Wait"), fflush(stdout); nothing<<<2000, 256>>>(); }"""
+    int main() { printf("Wait"), fflush(stdout); nothing<<<2000, 256>>>(); cudaDeviceReset(); }"""
     monkeypatch.setattr("workbench.programs.cpu.progress.DELAY_SECONDS", 0)
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    if place == "notebook":
+        monkeypatch.setitem(sys.modules, "ipykernel", ModuleType("ipykernel"))
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: place == "terminal")
     run = wb.run(source, echo=True, device="cpu")
-    shown = capsys.readouterr().err
-    assert (shown.startswith("\n\rRunning nothing"), "of 2,000 blocks" in shown) == (
-        is_terminal,
-    ) * 2
-    assert (run.stdout, run.stderr) == ("Wait", "")
+    shown = ["\n\rRunning nothing" in each for each in capsys.readouterr()]
+    assert shown == [place == "notebook", place == "terminal"]
+    assert (run.stdout, run.stderr, run.ok) == ("Wait", "", True)
 
 
 def test_a_timeout_is_a_finding_on_any_device(device):

@@ -130,7 +130,7 @@ class ProgramProcess:
                     f"The program could not be started: {error.strerror}. If the temporary folder "
                     "forbids running code, set TMPDIR to one that allows it."
                 ) from error
-        _limit_stack(self._process.pid)
+        self._is_running = False
         assert self._process.stdout
         assert self._process.stderr
         self._pipes = {
@@ -180,7 +180,12 @@ class ProgramProcess:
         while True:
             interrupts.check()
             seconds = interrupts.POLL if self._pipes or descriptor else 0.002
-            if descriptor in self.ready(descriptor, seconds):
+            found = self.ready(descriptor, seconds)
+            if not self._is_running and self._process.returncode is None:
+                # Popen returns before exec ends, and that puts back the limit that it began with.
+                _limit_stack(self._process.pid)
+                self._is_running = bool(found)
+            if descriptor in found:
                 return True
             if self._process.poll() is not None:
                 return False

@@ -265,9 +265,10 @@ class KernelRun:
         # As on a GPU, a launch prints what earlier ones have left.
         session.print_kernels_output()
         try:
+            # The bar takes standard output before that is redirected, or it would be the kernel's.
             with (
-                printed.collecting(from_c=False),
                 launch_progress(self._kernel.name, session.host.process),
+                printed.collecting(from_c=False),
             ):
                 self._device.executor.bind(call, None)(call.packet)
         except KernelFaultError as error:
