@@ -54,7 +54,7 @@ def test_the_docs_examples_run(device, page, monkeypatch, tmp_path):
         pytest.importorskip("ziglang")
     # Triton and Warp read a kernel's source from its file.
     script = tmp_path / f"{page.stem}_page.py"
-    script.write_text("\n".join(["import workbench as wb", *examples(page)]), "utf-8")
+    script.write_text("\n".join(examples(page)), "utf-8")
     names = runpy.run_path(str(script))
     assert names["wb"].get_device() is device
 

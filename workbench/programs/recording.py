@@ -42,7 +42,8 @@ class PointerArgument(NamedTuple):
     """A pointer at `offset` in the packet, which leads `start` bytes into an `allocation`.
 
     That is known by its address in the program, and `start` may lie outside it, as in `x - 1`. With
-    an `image`, it is a texture or a surface.
+    an `image`, it is a texture or a surface. With a `size`, its array is only so many bytes from
+    `start` on, since several allocations were copied as one.
     """
 
     label: str
@@ -51,6 +52,7 @@ class PointerArgument(NamedTuple):
     allocation: int
     start: int
     image: ImageArray | None = None
+    size: int | None = None
 
     @property
     def is_written(self) -> bool:
@@ -116,8 +118,10 @@ def size_request(
 def _typed(device: Device, whole: Buffer, pointer: PointerArgument) -> Buffer:
     """Return an allocation as an array of what a pointer to it points to."""
     assert pointer.type
-    size = pointer.type.target.size
-    fits = size and not (whole.nbytes % size or pointer.start % size)
+    size, start = pointer.type.target.size, pointer.start
+    if pointer.size:
+        whole, start = whole.part(start, pointer.size), 0
+    fits = size and not (whole.nbytes % size or start % size)
     dtype = dtype_of(pointer.type.target) if fits else np.dtype(np.uint8)
     if not device.emulated and dtype.base.kind not in "biuf":
         # CuPy has no records, and no narrow floats but half.

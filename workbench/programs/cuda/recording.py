@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import mmap
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from workbench.errors import CompileError, WorkbenchError
 from workbench.model.launch.config import Config
 from workbench.model.launch.types import pointer_depth
 from workbench.programs.connection import Connection, Request
+from workbench.programs.cuda.regions import regions_of
 from workbench.programs.kernel_definitions import define, kernel_name
 from workbench.programs.recording import (
     STORED_POINTERS,
@@ -123,18 +124,42 @@ class GpuRecorder:
         error, address, size = self.host.unpack("3Q", self._answer)
         return None if error else (address, size)
 
-    def _bytes(self, address: int, size: int) -> Bytes:
-        os.ftruncate(self.copies, size)
-        if not self._ask(self._download, address, size):
-            raise _LeftOutError("Its memory could not be read. An earlier kernel may have faulted.")
-        with mmap.mmap(self.copies, size) as mapped:
-            return np.frombuffer(mapped, np.uint8).copy()
+    def _allocation_at(self, address: int) -> range | None:
+        found = self._ask(self._find_allocation, address)
+        return range(found[0], sum(found)) if found else None
+
+    def _bytes(self, parts: Sequence[range]) -> Bytes:
+        """Return those from the first part to the last, with zeros between."""
+        data = np.zeros(parts[-1].stop - parts[0].start, np.uint8)
+        for each in parts:
+            os.ftruncate(self.copies, len(each))
+            if not self._ask(self._download, each.start, len(each)):
+                raise _LeftOutError(
+                    "Its memory could not be read. An earlier kernel may have faulted."
+                )
+            with mmap.mmap(self.copies, len(each)) as mapped:
+                data[each.start - parts[0].start :][: len(each)] = np.frombuffer(mapped, np.uint8)
+        return data
 
     def _record(
         self, stub: int, grid: int, block: int, values: int, shared: int, cooperative: int
     ) -> None:
         code, host = self._compiled(stub), self.host
-        packet, pointers, sizes = read_packet(host, code.build.signature, values), [], {}
+        packet = read_packet(host, code.build.signature, values)
+        pointers, regions = self._placed(code, packet)
+        request = size_request(
+            host.unpack("3I", grid), host.unpack("3I", block), shared, cooperative
+        )
+        launch = ProgramLaunch(code, request, packet, pointers)
+        if self._recorder.admits(code.definition, sum(map(len, regions))):
+            memory = {region.start: self._bytes(parts) for region, parts in regions.items()}
+            self._recorder.add(launch, memory, self._variables_of(stub, code))
+
+    def _placed(
+        self, code: Specialization, packet: bytes
+    ) -> tuple[list[PointerArgument], dict[range, list[range]]]:
+        """Return a launch's pointers, and the regions that they lead into."""
+        slots, addresses, own = {}, {}, {}
         for parameter in code.build.signature:
             if "Object_t" in parameter.type.name:
                 raise _LeftOutError("On a GPU, launches with textures are not recorded.")
@@ -145,17 +170,18 @@ class GpuRecorder:
                     continue
                 if pointer_depth(ctype) > 1:
                     raise _LeftOutError(STORED_POINTERS)
-                if not (found := self._ask(self._find_allocation, address)):
+                if not (found := self._allocation_at(address) or self._allocation_at(address - 1)):
                     raise _LeftOutError(f"Its argument '{label}' is not inside device memory.")
-                sizes[found[0]] = found[1]
-                pointers.append(PointerArgument(label, offset, ctype, found[0], address - found[0]))
-        request = size_request(
-            host.unpack("3I", grid), host.unpack("3I", block), shared, cooperative
-        )
-        launch = ProgramLaunch(code, request, packet, pointers)
-        if self._recorder.admits(code.definition, sum(sizes.values())):
-            memory = {address: self._bytes(address, size) for address, size in sizes.items()}
-            self._recorder.add(launch, memory, self._variables_of(stub, code))
+                slots[label], addresses[label], own[label] = (offset, ctype), address, found
+        regions = regions_of(addresses, own, self._allocation_at, code.definition.may_end_a_range)
+        pointers = []
+        for label, address in addresses.items():
+            start = next(each.start for each in regions if own[label].start in each)
+            size = len(own[label]) if address == own[label].start else None
+            pointers.append(
+                PointerArgument(label, *slots[label], start, address - start, size=size)
+            )
+        return pointers, regions
 
     def _variables_of(self, stub: int, code: Specialization) -> dict[str, Bytes]:
         found = {}
@@ -167,5 +193,5 @@ class GpuRecorder:
             shadow, size = self._variables.get((self._kernels[stub][0], name), (0, 0))
             if size != declared.type.size or not (place := self._ask(self._find_variable, shadow)):
                 raise _LeftOutError(f"Its variable '{name}' could not be read.")
-            found[name] = self._bytes(place[0], size)
+            found[name] = self._bytes([range(place[0], place[0] + size)])
         return found
