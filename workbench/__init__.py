@@ -34,6 +34,7 @@ from workbench.model.results.findings import Finding, Report
 from workbench.model.results.profile import Cause, Profile
 from workbench.model.results.profile_comparison import ProfileComparison
 from workbench.model.results.run import Run
+from workbench.model.results.run_comparison import RunComparison
 from workbench.model.results.sweep import Sweep, Trial
 from workbench.model.results.timeline import Timeline
 from workbench.model.results.timeline_comparison import TimelineComparison
@@ -89,6 +90,7 @@ __all__ = [
     "ProfileComparison",
     "Report",
     "Run",
+    "RunComparison",
     "Space",
     "Surface",
     "Sweep",

@@ -338,13 +338,13 @@ def made_up_times(monkeypatch):
 
     def made_up(cmd, configs, options, **_):
         n, configs = cmd.args["n"], config_source.listed(configs, cmd.config)
-        times, status = {1: 1 if n <= 1300 else 2, 2: 1.5, 4: 3}, "wrong" if n % gpu.tile else "ok"
+        times, status = gpu.times(n), "wrong" if n % gpu.tile else "ok"
         shape = {"grid": cmd.bounds.grid, "block": cmd.bounds.block}
         trials = (wb.Trial(x, status, samples=(times[x.num_warps],), **shape) for x in configs)
         gpu.ran.extend((n, each.num_warps) for each in configs)
         return Result(wb.Sweep(tuple(trials), "k", "GPU", False, "made up", "expected"), None, True)
 
-    gpu = SimpleNamespace(ran=[], tile=1)
+    gpu = SimpleNamespace(ran=[], tile=1, times=lambda n: {1: 1 if n <= 1300 else 2, 2: 1.5, 4: 3})
     monkeypatch.setattr(time_table, "run", made_up)
     return gpu
 
@@ -375,3 +375,13 @@ def test_a_kernel_for_whole_tiles_gets_every_multiple_of_its_tile(made_up_times,
     bands = [x for x in charts.configs(dispatch, "n", {}).marks if isinstance(x, Box)]
     assert (bands[0].x0, bands[-1].x1) == (512, 4096)
     assert all(left.x1 == right.x0 for left, right in pairwise(bands))
+
+
+@pytest.mark.cpu
+def test_a_config_that_is_slow_at_the_edge_of_its_range_loses_that_size(made_up_times):
+    """Large tiles do well while they fill one wave of blocks, and badly just above that."""
+    made_up_times.tile = 128
+    made_up_times.times = lambda n: {1: 1, 2: 1.05 if n == 1408 else 1.3 if n < 1900 else 0.7, 4: 3}
+    record, space = recorder(wb.set_device("cpu")), wb.Space(num_warps=[1, 2, 4])
+    dispatch = wb.tune_over(record, space, {"n": [512, 1024, 2048, 4096]}, progress=False)
+    assert [dispatch.config(n=n).num_warps for n in (1408, 1536, 1664, 2048)] == [1, 1, 1, 2]

@@ -1,4 +1,4 @@
-"""A program's run as one zip file. docs/programs.md lists its members.
+"""A program's run as one zip file. docs/formats.md lists its members.
 
 Its launches are stored as those of a launch file are. Reading it compiles nothing and runs nothing.
 """

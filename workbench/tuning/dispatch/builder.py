@@ -79,12 +79,17 @@ class DispatchBuilder:
             unchecked = [self._unchecked(*each) for each in leaves]
             if not (any(unchecked) and rounds_left):
                 break
-            self._try_edges([point for each in unchecked for point in each], chosen)
-            if not all(
-                self._table.sizes[key_of(point)].time(chosen[leaf.column or 0]) >= 0
-                for (_, leaf), edges in zip(leaves, unchecked, strict=True)
-                for point in edges
-            ):
+            edges = [
+                (self._table.add(point, "edge"), chosen[leaf.column or 0])
+                for (_, leaf), points in zip(leaves, unchecked, strict=True)
+                for point in points
+            ]
+            self._try_edges([size for size, _ in edges], chosen)
+            # The last rounds are kept for configs that are wrong.
+            slow = [x for x, own in edges if rounds_left > _MOST_ROUNDS / 2 and self._loses(x, own)]
+            for size in slow:
+                size.role = "between"
+            if slow or not all(size.time(own) >= 0 for size, own in edges):
                 self._fill()
                 chosen, gains = self._choose()
         kept = [each for each, missing in zip(leaves, unchecked, strict=True) if not missing]
@@ -166,15 +171,20 @@ class DispatchBuilder:
                 self._table.add(point, "between")
         self._fill()
 
-    def _try_edges(self, edges: list[Point], chosen: list[Config]) -> None:
+    def _try_edges(self, edges: list[Size], chosen: list[Config]) -> None:
         """With no reference, a config is known to be right only by agreeing with others."""
-        sizes = {key_of(each): self._table.add(each, "edge") for each in edges}.values()
         unsure = (each for each in self._table.tuned if each.lacks_reference)
         others = (x for size in unsure for x in size.ranking[:_LEADERS])
         tried = list(dict.fromkeys([*chosen, *others]))
-        for size in sizes:
+        for size in {key_of(each.point): each for each in edges}.values():
             self._table.fill(size, tried)
             self._advance(1)
+
+    def _loses(self, size: Size, choice: Config) -> bool:
+        """Tell whether a config is clearly slow at a size that is no odder than the tuned ones."""
+        steps = next(self._steps(each) for each in self._groups if each.has(size))
+        is_usual = not any(size.point[axis] % step for axis, step in steps.items())
+        return is_usual and size.time(choice) > _NEAR * size.best
 
     def _fitted(self, group: _Group) -> list[Size]:
         return [
