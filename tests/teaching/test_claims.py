@@ -201,9 +201,12 @@ def test_the_projects_steps():
 
 def test_the_projects_dispatch():
     dispatch = result("dispatch")
-    small, large = (dispatch.config(n=n).kwargs for n in (1024, 2048))
-    assert small["BM"] * small["BN"] < large["BM"] * large["BN"] == 128 * 128
-    assert str(dispatch).count("a multiple of 512") == 2
+    (only,) = (each.kwargs for each in dispatch.configs)
+    best = dispatch.sweeps[2].best.config.kwargs
+    assert (only["BM"], only["BN"], best["BM"], best["BN"]) == (128, 64, 128, 128)
+    assert (dispatch.points[2], round(dispatch.worst_slowdown, 2)) == ({"n": 2048}, 1.11)
+    assert "512 ≤ n ≤ 4,096 (a multiple of 128)" in str(dispatch)
+    assert sum(dispatch.case_at(each.point) is None for each in dispatch.sizes) == 3
 
 
 def test_the_projects_profiles_are_of_the_kernels_that_it_shows():

@@ -6,6 +6,7 @@ from sources import ROOT, SAXPY, listed
 
 import workbench as wb
 from workbench import errors
+from workbench.devices.compiling.program import LONGEST_REPORT, shortened
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -232,3 +233,11 @@ def test_an_option_undefines_an_earlier_one(xp, undefine):
     source = "#ifndef V\n#define V 1\n#endif\n__global__ void k(int* x) { *x = V; }"
     wb.kernel(source, options=["-DV=2", *undefine])[1](x := xp.zeros(1, "i4"))
     assert wb.to_numpy(x).tolist() == [1]
+
+
+@pytest.mark.parametrize("error", ["k.cu(9): error #20: no x", "k.cu:9:3: error: no x"])
+def test_a_long_report_keeps_its_first_error(error):
+    warnings = "a.h(1): warning: 'error' is deprecated\n" * LONGEST_REPORT
+    report = shortened(f"{warnings}{error}\n{warnings}")
+    assert report.splitlines()[1] == error
+    assert len(report) < LONGEST_REPORT + 100

@@ -18,6 +18,7 @@ ENTRY_FILE = "<kernel name>"
 LONGEST_REPORT = 4000
 
 # nvcc gets `uint` from the host's headers, and much published code relies on that.
+_ERROR = re.compile(r"\berror(?: #[\w-]+)? *:")
 _PROLOGUE = 'typedef unsigned int uint;\n#line 1 "<macros>"\n'
 _READS_A_FILE = re.compile(r"include|-optf\b|-options-file|-use-pch")
 _NO_HEADERS = Headers.of("")
@@ -156,6 +157,11 @@ class SourceError(CompileError):
 def shortened(log: str) -> str:
     """Return as much of a compiler's log as belongs in an error."""
     report = log.strip()
+    first = _ERROR.search(report)
+    # Warnings must not take the room of the error.
+    if len(report) > LONGEST_REPORT and first and first.start() > LONGEST_REPORT // 2:
+        start = report.rfind("\n", 0, first.start()) + 1
+        report = f"(The warnings before the first error are cut.)\n{report[start:]}"
     if len(report) > LONGEST_REPORT:
         return report[:LONGEST_REPORT] + "\n(The rest of the compiler's report is cut.)"
     return report
