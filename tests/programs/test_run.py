@@ -12,6 +12,7 @@ import pytest
 import workbench as wb
 from workbench.cli import main
 from workbench.errors import ArgumentTypeError, ArgumentValueError, CompileError, DeviceError
+from workbench.programs.cpu.api import allocations
 from workbench.programs.cuda import nvcc
 from workbench.programs.sources import Sources
 
@@ -284,3 +285,25 @@ def test_math_on_integers_in_a_kernel_and_on_the_host():
         printf("%d %g", *x, pow(3, 2) + std::sqrt(4));
     }"""
     assert wb.run(source, device="cpu").stdout == "84 11"
+
+
+@pytest.mark.cpu
+def test_many_managed_allocations_do_not_use_up_the_mappings(monkeypatch):
+    monkeypatch.setattr(allocations, "_MOST_WITH_PROTECTED_MARGINS", 10)
+    source = r"""#include <stdio.h>
+    int mappings() {
+        FILE* file = fopen("/proc/self/maps", "r");
+        int lines = 0;
+        for (int c; (c = fgetc(file)) != EOF;) lines += c == '\n';
+        return lines;
+    }
+    int main() {
+        int *first, *last, before = mappings();
+        cudaMallocManaged(&first, 4);
+        for (int i = 0; i < 500; ++i) cudaMallocManaged(&last, 4), *last = i;
+        printf("%d", mappings() - before), fflush(stdout);
+        return first[-1];
+    }"""
+    run = wb.run(source, device="cpu")
+    assert int(run.stdout) < 100
+    assert "went out of bounds, to offset -4 of 4 bytes" in run.findings[0].message
