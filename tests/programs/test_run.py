@@ -307,3 +307,12 @@ def test_many_managed_allocations_do_not_use_up_the_mappings(monkeypatch):
     run = wb.run(source, device="cpu")
     assert int(run.stdout) < 100
     assert "went out of bounds, to offset -4 of 4 bytes" in run.findings[0].message
+
+
+@pytest.mark.cpu
+def test_binary_outputs_that_differ_are_not_the_same():
+    source = "#include <stdio.h>\nint main() { putchar(getchar()); }"
+    a, b = (wb.run(source, stdin=each, device="cpu", echo=False) for each in (b"\xc8", b"\xc9"))
+    found = wb.compare(a, b)
+    assert (a.stdout, found.ok) == (r"\xc8", False)
+    assert found.warnings == ("They were given different input.",)

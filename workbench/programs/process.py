@@ -85,7 +85,8 @@ class Output:
 
     @property
     def text(self) -> str:
-        return self._kept.decode(errors="replace")
+        """Bytes that are not UTF-8 are escaped, so that binary outputs can be compared."""
+        return self._kept.decode(errors="backslashreplace")
 
     @property
     def warnings(self) -> list[str]:

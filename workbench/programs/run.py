@@ -107,7 +107,7 @@ def _input_text(stdin: bytes | IO[Any]) -> str | None:
             stdin = os.pread(stdin.fileno(), _MAX_KEPT_INPUT + 1, start)
         except OSError:
             return None
-    return stdin.decode(errors="replace") if len(stdin) <= _MAX_KEPT_INPUT else None
+    return stdin.decode(errors="backslashreplace") if len(stdin) <= _MAX_KEPT_INPUT else None
 
 
 def _seconds(timeout: object) -> float | None:
