@@ -316,3 +316,16 @@ def test_binary_outputs_that_differ_are_not_the_same():
     found = wb.compare(a, b)
     assert (a.stdout, found.ok) == (r"\xc8", False)
     assert found.warnings == ("They were given different input.",)
+
+
+def test_headers_of_one_name_are_all_kept(tmp_path):
+    names = ["a/util.h", "b/util.h", "b/other.h"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(f"// {name}")
+    (tmp_path / "main.cu").write_text("".join(f'#include "{name}"\n' for name in names))
+    assert dict(Sources.of(tmp_path / "main.cu", []).headers) == {
+        "a/util.h": "// a/util.h",
+        "b/util.h": "// b/util.h",
+        "other.h": "// b/other.h",
+    }

@@ -104,7 +104,16 @@ def _headers(files: Sequence[SourceFile], options: Sequence[str]) -> tuple[tuple
         # These are only for the reader of a run. Whether the program builds is for its compiler.
         with suppress(WorkbenchError):
             found |= users_headers(Headers.of(source.text, [source.folder, *folders]).files)
-    return tuple((display_name(path), text) for path, text in found.items())[:_MAX_HEADERS]
+    kept = list(found)[:_MAX_HEADERS]
+    return tuple((_header_name(path, list(found)), found[path]) for path in kept)
+
+
+def _header_name(path: Path, every: Sequence[Path]) -> str:
+    """Headers that share a name keep their folders, or one would be shown for the other."""
+    namesakes = [each for each in every if each.name == path.name]
+    if len(namesakes) == 1:
+        return display_name(path)
+    return path.relative_to(os.path.commonpath(namesakes)).as_posix()
 
 
 def _joined(options: str | Sequence[str]) -> tuple[str, ...]:
