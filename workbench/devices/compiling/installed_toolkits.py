@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def toolkit_folders() -> list[Path]:
-    """Return them with those first that the user has chosen. They need not exist."""
+    """Return the folders to search, with those that the user has set first. They need not exist."""
     nvcc = shutil.which("nvcc")
     found = [
         *(os.environ.get(name) for name in ("CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH")),

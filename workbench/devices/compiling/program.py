@@ -18,10 +18,10 @@ ENTRY_FILE = "<kernel name>"
 LONGEST_REPORT = 4000
 
 # nvcc gets `uint` from the host's headers, and much published code relies on that.
-_ERROR = re.compile(r"\berror(?: #[\w-]+)? *:")
 _PROLOGUE = 'typedef unsigned int uint;\n#line 1 "<macros>"\n'
 _READS_A_FILE = re.compile(r"include|-optf\b|-options-file|-use-pch")
 _NO_HEADERS = Headers.of("")
+_ERROR = re.compile(r"\berror(?: #[\w-]+)? *:")
 _UNDEFINED = re.compile(
     r"""identifier "(\w+)" is undefined|(?:undeclared identifier|unknown type name) '(\w+)'"""
 )
