@@ -549,3 +549,12 @@ using namespace std;
 #define complex int2
 struct P { complex z; };
 // 42 == P{{42, 0}}.z.x
+
+// Case: template parameters named like host types
+using namespace std;
+struct Ints { using type = int; };
+template <class list, int thread> struct Lane {
+    using type = typename list::type;
+    static constexpr bool first = thread < 32;
+};
+// 42 == Lane<Ints, 3>::type(41) + Lane<Ints, 3>::first

@@ -32,12 +32,14 @@ def mark_host_only(declarations: list[Declaration], namespaces: set[str], macros
     using = (d for d in declarations if d.kind in ("using", "namespace") and not d.introduces_names)
     # These libraries have an `array` or a `tuple` too.
     uses_std = {"std", "cuda", "cute", "thrust"} & {n for d in using for n in d.uses} == {"std"}
+    parameters = {name for each in declarations for name in _template_parameters(each)}
     users, pending = defaultdict(list), []
     for each in (d for d in declarations if d.role is ExecutionSpace.SHARED or d.optional):
         is_alone = all(named.get(name) == [each] and name != "operator" for name in each.names)
         for scope, name, following in _references(_deciding_tokens(each, is_alone)):
             is_type = is_word(following) or following in ("<", "::", "&")
-            full = f"{scope or ('std' if uses_std and is_type else '')}::{name}"
+            in_std = uses_std and is_type and name not in parameters
+            full = f"{scope or ('std' if in_std else '')}::{name}"
             if name in macros.named or scope in macros.named or (scope == "std" and scope in named):
                 continue
             if name in named and scope in scopes:
@@ -56,6 +58,12 @@ def mark_host_only(declarations: list[Declaration], namespaces: set[str], macros
             for_device[name].discard(each)
             if not for_device[name]:
                 pending += [(user, name) for user in users.pop(name) if not user.is_host]
+
+
+def _template_parameters(each: Declaration) -> set[str]:
+    """Return those of a class. In its members, one that is called `list` is not `std::list`."""
+    head = each.head if each.kind == "type" else []
+    return {token.text for token in head} - {head[at].text for at in free_names(head)}
 
 
 def _is_computed(each: Declaration) -> bool:
