@@ -12,6 +12,7 @@ import pytest
 import workbench as wb
 from workbench.cli import main
 from workbench.errors import ArgumentTypeError, ArgumentValueError, CompileError, DeviceError
+from workbench.programs import process
 from workbench.programs.cpu.api import allocations
 from workbench.programs.cuda import nvcc
 from workbench.programs.sources import Sources
@@ -329,3 +330,11 @@ def test_headers_of_one_name_are_all_kept(tmp_path):
         "b/util.h": "// b/util.h",
         "other.h": "// b/other.h",
     }
+
+
+@pytest.mark.cpu
+def test_outputs_that_differ_only_past_what_is_kept_are_not_the_same(monkeypatch):
+    monkeypatch.setattr(process, "MAX_KEPT_BYTES", 2)
+    first, again, other = (wb.run(SUMS, stdin=each, device="cpu") for each in ("2", "2", "2.01"))
+    assert first.stdout[:2] == other.stdout[:2] == "59"
+    assert (wb.compare(first, again).ok, wb.compare(first, other).ok) == (True, False)

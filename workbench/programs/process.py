@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -60,11 +61,13 @@ class Output:
     def __init__(self, name: str, echo: bool) -> None:
         self.name, self._echo = name, echo
         self._kept, self._total = bytearray(), 0
+        self._checksum = 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     def add(self, data: bytes) -> None:
         self._kept += data[: MAX_KEPT_BYTES - len(self._kept)]
         self._total += len(data)
+        self._checksum = zlib.crc32(data, self._checksum)
         if not self._echo:
             return
         stream = getattr(sys, self.name)
@@ -85,8 +88,11 @@ class Output:
 
     @property
     def text(self) -> str:
-        """Bytes that are not UTF-8 are escaped, so that binary outputs can be compared."""
-        return self._kept.decode(errors="backslashreplace")
+        """Two outputs that differ have different texts, even if they are binary or are cut."""
+        text = self._kept.decode(errors="backslashreplace")
+        if self._total == len(self._kept):
+            return text
+        return f"{text}\n(The rest is not kept. The CRC-32 of all is {self._checksum:08x}.)\n"
 
     @property
     def warnings(self) -> list[str]:

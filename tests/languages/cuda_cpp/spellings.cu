@@ -558,3 +558,7 @@ template <class list, int thread> struct Lane {
     static constexpr bool first = thread < 32;
 };
 // 42 == Lane<Ints, 3>::type(41) + Lane<Ints, 3>::first
+
+// Case: the size of a dim3
+const int size = sizeof(dim3);
+// 42 == 30 + size

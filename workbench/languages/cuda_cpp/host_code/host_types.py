@@ -47,7 +47,10 @@ def mark_host_only(declarations: list[Declaration], namespaces: set[str], macros
                 needs_type = named[name][0].kind in ("type", "using") and following != "*"
                 if needs_type or each.kind not in ("type", "function"):
                     users[name].append(each)
-            elif _HOST_TYPE.fullmatch(full) or (name in _RUN_TIME and _is_computed(each)):
+            elif _HOST_TYPE.fullmatch(full) or (
+                # In `sizeof(dim3)`, nothing is made.
+                name in _RUN_TIME and following != ")" and _is_computed(each)
+            ):
                 pending.append((each, full.lstrip(":")))
     for_device = {name: {each for each in all_ if not each.is_host} for name, all_ in named.items()}
     pending += [(each, "") for each in declarations if each.is_host]
