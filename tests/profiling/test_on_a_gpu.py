@@ -82,7 +82,8 @@ def test_on_a_shared_gpu_a_helper_gives_the_same_profile(cp, strided, kind, monk
         work = wb.kernel(square_product)[(8, 8)](a, a, cp.zeros_like(a), N=1024, record_cmd=True)
     here = wb.profile(work, experiments=False)
     monkeypatch.setattr(work.device.profiler, "is_shared", lambda: True)
-    monkeypatch.setattr(work.device.profiler, "counters", None)
+    # Every use of the counters in this process would go through it.
+    monkeypatch.setattr(work.device.profiler, "_in_use", None)
     apart = wb.profile(work, experiments=False)
     assert (apart.measured, apart.source, apart.samples > 0) == (True, here.source, True)
     assert apart.metrics[metrics.INSTRUCTIONS] == here.metrics[metrics.INSTRUCTIONS]

@@ -9,7 +9,7 @@ import pytest
 from profiling.recorded_profiler import RecordedProfiler
 
 import workbench as wb
-from workbench.errors import DeviceError, KernelFaultError
+from workbench.errors import DeviceError, KernelFaultError, UnknownNameError
 from workbench.model.results.metrics import INSTRUCTIONS
 from workbench.profiling import isolation
 from workbench.tuning.worker import channels, main
@@ -27,6 +27,8 @@ def serve(parent, device, *path):
     def fail():
         if failure == "crash":
             os._exit(3)
+        if failure == "name":
+            raise UnknownNameError("This GPU has no such metric.")
         if failure == "memory":
             raise DeviceError("It has no room.")
         if failure == "fault":
@@ -78,6 +80,17 @@ def test_a_helper_that_cannot_read_them_leaves_the_model(failures, planned, reas
     profile = wb.profile(wb.library["saxpy"].record(64))
     assert not profile.measured
     assert reason in profile.why_not_measured
+
+
+def test_only_the_helper_asks_which_metrics_there_are(recorded, failures):
+    cmd, recorded.metric_names = wb.library["saxpy"].record(64), lambda *_: fault()
+    failures.write_text("")
+    assert "extra.sum" in wb.profile(cmd, ["extra.sum"]).warnings[0]
+    failures.write_text("name")
+    with pytest.raises(UnknownNameError, match=r"^This GPU has no such metric\.$"):
+        wb.profile(cmd, ["extra.sum"])
+    with pytest.raises(KernelFaultError, match="a fault in any other process"):
+        wb.profile(lambda: None)
 
 
 def test_work_that_cannot_be_copied_is_not_blamed_for_a_fault(recorded, failures):

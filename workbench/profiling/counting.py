@@ -31,6 +31,12 @@ class Request(NamedTuple):
     names: Sequence[str]
     cache: str
 
+    @classmethod
+    def of(cls, profiler: Profiler, extra: Sequence[str], cache: str) -> Request:
+        """Add the user's metrics to the usual ones. Asking which exist uses the counters too."""
+        counted = [name for name in extra if name not in metrics.OF_THE_LAUNCH]
+        return cls(profiler, profiler.metric_names(counted, metrics.COLLECTED), cache)
+
 
 class Counted(NamedTuple):
     """The profiles with their counters, and the figures of the one in focus."""

@@ -7,13 +7,13 @@ one that holds the user's data reads them only if it is alone, or if its work ca
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from workbench.devices.interfaces.profiler import NoCountersError, Profiler
 from workbench.devices.selection import set_device
-from workbench.errors import DeviceError, KernelFaultError, WorkbenchError
+from workbench.errors import DeviceError, KernelFaultError, UnknownNameError, WorkbenchError
 from workbench.formats.loading import load
 from workbench.formats.saving import save
 from workbench.model.results.profile import Profile
@@ -29,19 +29,22 @@ _OTHERS = "While counters are read, a fault in any other process on this GPU has
 
 
 def count_steps(
-    request: Request,
+    profiler: Profiler,
+    extra: Sequence[str],
+    cache: str,
     runnable: Runnable,
     kernels: dict[int, Profile],
     focus: int,
     image: Callable[[], bytes | None],
 ) -> Counted:
-    """As `counting.count_steps`. The work must have just run without a fault."""
-    if request.profiler.is_shared():
+    """As `Request.of` and `counting.count_steps`. The work must have just run without a fault."""
+    if profiler.is_shared():
         with tempfile.TemporaryDirectory(prefix="workbench-profile-") as folder:
             if _saves(runnable, path := Path(folder, "work.wbl")):
-                task = request.names, request.cache, kernels, focus, image()
+                task = extra, cache, kernels, focus, image()
                 return _in_a_helper(runnable.device.name, path, task)
-    with in_this_process(request.profiler):
+    with in_this_process(profiler):
+        request = Request.of(profiler, extra, cache)
         return counting.count_steps(request, as_work(runnable), kernels, focus, image)
 
 
@@ -74,7 +77,7 @@ def _in_a_helper(device: str, path: Path, task: object) -> Counted:
                 answer = DeviceError(f"It {ended}. {helper.last_message()}")
         if isinstance(answer, Counted):
             return answer
-        if isinstance(answer, NoCountersError):
+        if isinstance(answer, NoCountersError | UnknownNameError):
             raise answer
         if not isinstance(answer, KernelFaultError):
             raise NoCountersError(
@@ -89,11 +92,11 @@ def _in_a_helper(device: str, path: Path, task: object) -> Counted:
 
 def serve(parent: Parent, device_name: str, path: str) -> None:
     """The helper's program. It answers one task with a `Counted`, or with an error."""
-    names, cache, kernels, focus, image = parent.receive()
+    extra, cache, kernels, focus, image = parent.receive()
     try:
         device = set_device(device_name)
         assert device.profiler
-        work, request = as_work(load(path)), Request(device.profiler, names, cache)
+        request, work = Request.of(device.profiler, extra, cache), as_work(load(path))
         work.compile()
         parent.send(counting.count_steps(request, work, kernels, focus, lambda: image))
     except WorkbenchError as error:

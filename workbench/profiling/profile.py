@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from workbench.analysis.diagnosis import diagnosed, of_several
 from workbench.devices import capture_rules
 from workbench.devices.interfaces.device import Device
-from workbench.devices.interfaces.profiler import NoCountersError
+from workbench.devices.interfaces.profiler import NoCountersError, Profiler
 from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.lifting.lift import with_own_code
 from workbench.model import live_objects
-from workbench.model.results import metrics as known
 from workbench.model.results.diagnostics import remark
 from workbench.model.results.profile import Profile
 from workbench.profiling import counting, isolation
@@ -63,8 +63,8 @@ def profile(
     extra = metric_list(metrics)
     if callable(work) and not hasattr(work, "launch") and not hasattr(work, "definition"):
         device = get_device()
-        request = _request(device, extra, cache)
-        with isolation.in_this_process(request.profiler):
+        with isolation.in_this_process(profiler := _profiler_of(device)):
+            request = counting.Request.of(profiler, extra, cache)
             found = counting.count_callable(request, device, work)
         kernels = dict(enumerate(map(diagnosed, found)))
         return live_objects.note(of_several(kernels[_chosen(kernels, kernel)], kernels.values()))
@@ -90,12 +90,10 @@ def profile_aside(launch: Launch) -> Profile:
     return kernels[focus]
 
 
-def _request(device: Device, extra: Sequence[str], cache: str) -> counting.Request:
+def _profiler_of(device: Device) -> Profiler:
     if device.profiler is None:
         raise NoCountersError(NO_GPU)
-    counted = [name for name in extra if name not in known.OF_THE_LAUNCH]
-    names = device.profiler.metric_names(counted, known.COLLECTED)
-    return counting.Request(device.profiler, names, cache)
+    return device.profiler
 
 
 def _of_steps(
@@ -126,7 +124,7 @@ def _of_steps(
         alone = f"Only this kernel of {total:,} was profiled. The limit is {counting.MAX_KERNELS}."
         kernels = {focus: warned(kernels[focus], remark(alone))}
     try:
-        kernels = _counted(_request(device, extra, cache), runnable, kernels, focus)
+        kernels = _counted(runnable, extra, cache, kernels, focus)
     except NoCountersError as reason:
         if extra:
             raise NoCountersError(f"metrics= needs hardware counters. {reason}") from None
@@ -139,14 +137,15 @@ def _of_steps(
 
 
 def _counted(
-    request: counting.Request, runnable: Runnable, kernels: dict[int, Profile], focus: int
+    runnable: Runnable, extra: Sequence[str], cache: str, kernels: dict[int, Profile], focus: int
 ) -> dict[int, Profile]:
     """Add the counters and, for a kernel of ours that is in focus, its instructions."""
-    launch = as_work(runnable).steps()[focus]
+    profiler, launch = _profiler_of(runnable.device), as_work(runnable).steps()[focus]
+    count = partial(isolation.count_steps, profiler, extra, cache, runnable, kernels, focus)
     if not isinstance(launch, LaunchState):
-        return isolation.count_steps(request, runnable, kernels, focus, lambda: None).kernels
+        return count(lambda: None).kernels
     compiling = Compiling.start(launch, launch.device.arch)
-    kernels, figures = isolation.count_steps(request, runnable, kernels, focus, compiling.image)
+    kernels, figures = count(compiling.image)
     return kernels | {focus: with_figures(kernels[focus], compiling, figures)}
 
 
