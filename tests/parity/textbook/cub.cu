@@ -1,7 +1,4 @@
 // CUB's warp and block primitives. The kernels are templates, so only one is compiled at a time.
-// CUDA 12's CUB uses this without including it.
-#include <type_traits>
-
 #include <cub/cub.cuh>
 #include <cuda/functional>
 #include <cuda/std/functional>
