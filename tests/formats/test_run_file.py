@@ -6,6 +6,7 @@ import random
 import subprocess
 import zipfile
 from dataclasses import fields
+from functools import partial
 
 import pytest
 from sources import SAMPLES
@@ -28,12 +29,8 @@ def edited(edit, name="run.json", compression=zipfile.ZIP_STORED):
 
 
 @pytest.fixture
-def load(tmp_path):
-    def loaded(data):
-        (tmp_path / "file").write_bytes(data)
-        return wb.load(tmp_path / "file", device="cpu")
-
-    return loaded
+def load(load):
+    return partial(load, device="cpu")
 
 
 def test_the_sample_opens_and_its_launches_replay(device):

@@ -4,7 +4,7 @@ import io
 import json
 import random
 import zipfile
-from functools import cache
+from functools import cache, partial
 
 import pytest
 from sources import SAMPLES
@@ -36,12 +36,8 @@ def edited(edit):
 
 
 @pytest.fixture
-def load(tmp_path):
-    def loaded(data):
-        (tmp_path / "file").write_bytes(data)
-        return wb.load(tmp_path / "file", device="cpu")
-
-    return loaded
+def load(load):
+    return partial(load, device="cpu")
 
 
 def test_a_file_cut_anywhere_is_refused(load):
