@@ -6,8 +6,10 @@ import _thread
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+
+from workbench.support.context_variables import set_to
 
 # The longest that a wait may last without a `check`, in seconds.
 POLL = 0.05
@@ -15,13 +17,8 @@ POLL = 0.05
 _stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 
-@contextmanager
-def stopped_by(event: threading.Event) -> Iterator[None]:
-    token = _stop.set(event)
-    try:
-        yield
-    finally:
-        _stop.reset(token)
+def stopped_by(event: threading.Event) -> AbstractContextManager[None]:
+    return set_to(_stop, event)
 
 
 def check() -> None:

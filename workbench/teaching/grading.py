@@ -19,6 +19,7 @@ from workbench.model.results.findings import Finding, Report
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.memory.transfers import to_numpy
 from workbench.support import interrupts
+from workbench.support.context_variables import set_to
 from workbench.support.text import brief
 from workbench.tuning.verify.float_tolerances import float_lanes, precision_of
 
@@ -40,11 +41,8 @@ class _Deadline(threading.Event):
 def noting_mistakes() -> Iterator[list[str]]:
     """Give a list that collects what `first_mistake` finds meanwhile."""
     noted: list[str] = []
-    token = _NOTED.set(noted)
-    try:
+    with set_to(_NOTED, noted):
         yield noted
-    finally:
-        _NOTED.reset(token)
 
 
 def first_mistake(

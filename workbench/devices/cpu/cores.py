@@ -10,9 +10,8 @@ import ctypes
 import os
 import sys
 import threading
-from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from math import ceil, inf
@@ -29,6 +28,7 @@ from workbench.errors import ArgumentValueError, DeviceError
 from workbench.interop.fork_safety import in_each_child
 from workbench.model.launch.bounds import Bounds
 from workbench.support import interrupts
+from workbench.support.context_variables import set_to
 from workbench.support.cores import keep_off_this_core, usable_cores
 
 # All in seconds: the least work that is worth a core, how long a round should take, and the least
@@ -43,14 +43,9 @@ _busy_time = perf_counter if sys.platform == "win32" else thread_time
 _is_alone = ContextVar("is_alone", default=False)
 
 
-@contextmanager
-def on_one_core() -> Iterator[None]:
+def on_one_core() -> AbstractContextManager[None]:
     """Keep this thread's launches on one core."""
-    token = _is_alone.set(True)
-    try:
-        yield
-    finally:
-        _is_alone.reset(token)
+    return set_to(_is_alone, True)
 
 
 def _core_limit() -> int | None:

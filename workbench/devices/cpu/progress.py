@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
+
+from workbench.support.context_variables import set_to
 
 # It takes the number of blocks that have started, and that of all.
 Listener = Callable[[int, int], None]
@@ -12,11 +14,6 @@ Listener = Callable[[int, int], None]
 listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
-@contextmanager
-def reported_to(callback: Listener) -> Iterator[None]:
+def reported_to(callback: Listener) -> AbstractContextManager[None]:
     """Report on this thread's launches."""
-    token = listener.set(callback)
-    try:
-        yield
-    finally:
-        listener.reset(token)
+    return set_to(listener, callback)

@@ -21,6 +21,7 @@ from workbench.languages.triton.compiling import TritonBinary
 from workbench.languages.triton.definition import TritonDefinition, adopt
 from workbench.languages.triton.descriptors import is_descriptor
 from workbench.model.launch.config import Config, Meta, as_config
+from workbench.support.context_variables import set_to
 from workbench.support.user_functions import frozen
 
 Method = Callable[..., Any]
@@ -39,13 +40,8 @@ _outer: ContextVar[_Outer | None] = ContextVar("outer", default=None)
 _seen = BuildCache()
 
 
-@contextmanager
-def _inside(outer: _Outer) -> Iterator[None]:
-    token = _outer.set(outer)
-    try:
-        yield
-    finally:
-        _outer.reset(token)
+def _inside(outer: _Outer) -> AbstractContextManager[None]:
+    return set_to(_outer, outer)
 
 
 def watched(listener: Listener) -> AbstractContextManager[None]:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import linecache
 import pickle
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import partial
 from itertools import product
@@ -23,6 +22,7 @@ from workbench.languages.triton.compiling import CompileRequest
 from workbench.model.launch.buffer import Buffer
 from workbench.model.launch.types import CType, Struct
 from workbench.support import interrupts
+from workbench.support.context_variables import set_to
 
 _unchecked: ContextVar[bool] = ContextVar("unchecked", default=False)
 
@@ -31,13 +31,8 @@ class _BadAccess(Exception):
     pass
 
 
-@contextmanager
-def unchecked(on: bool) -> Iterator[None]:
-    token = _unchecked.set(on)
-    try:
-        yield
-    finally:
-        _unchecked.reset(token)
+def unchecked(on: bool) -> AbstractContextManager[None]:
+    return set_to(_unchecked, on)
 
 
 class InterpretedKernel:

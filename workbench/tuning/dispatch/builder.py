@@ -181,7 +181,7 @@ class DispatchBuilder:
             self._advance(1)
 
     def _loses(self, size: Size, choice: Config) -> bool:
-        """Tell whether a config is clearly slow at a size that is no odder than the tuned ones."""
+        """Tell whether a config is clearly slow at a size that is a multiple of the step."""
         steps = next(self._steps(each) for each in self._groups if each.has(size))
         is_usual = not any(size.point[axis] % step for axis, step in steps.items())
         return is_usual and size.time(choice) > _NEAR * size.best
