@@ -108,9 +108,22 @@ class Lab:
         name = self.page.evaluate("jupyterapp.shell.currentWidget.id")
         return self.page.locator(f'[id="{name}"]')
 
+    @property
+    def file(self) -> Path:
+        return self.folder / str(self.page.evaluate("jupyterapp.shell.currentWidget.context.path"))
+
     def new_notebook(self, kernel: str = "python3") -> None:
-        self.command("notebook:create-new", kernelName=kernel)
+        self._go_to("notebook:create-new", kernelName=kernel)
         self.wait_for_kernel()
+
+    def open(self, name: str) -> None:
+        """Go to a saved notebook, without starting a kernel for it."""
+        self._go_to("docmanager:open", path=name, kernelPreference={"shouldStart": False})
+
+    def _go_to(self, command: str, **args: object) -> None:
+        """Open a notebook, and wait until it has the focus, which commands follow."""
+        name = self._await("jupyterapp.commands.execute(...given).then(w => w.id)", [command, args])
+        self.page.wait_for_function("id => jupyterapp.shell.currentWidget?.id === id", arg=name)
 
     def clear(self) -> None:
         """Remove every cell. The kernel keeps its variables."""

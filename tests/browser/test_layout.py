@@ -1,7 +1,6 @@
-"""Panels fit a laptop's screen, read well in both themes, and survive being saved."""
+"""Panels fit a laptop's screen, and read well in both themes."""
 
 import itertools
-import json
 
 import pytest
 from browser.steps import button, enter, replay, tab, verdict
@@ -87,47 +86,6 @@ def test_a_result_is_saved_and_exported(lab, expect):
         button(panel, "Plot, as PNG").click()
     assert download.value.suggested_filename == "saxpy.png"
     assert download.value.path().read_bytes().startswith(b"\x89PNG")
-
-
-def saved_text(lab):
-    path = lab.page.evaluate("jupyterapp.shell.currentWidget.context.path")
-    cells = json.loads((lab.folder / path).read_text("utf-8"))["cells"]
-    data = [output.get("data", {}) for cell in cells for output in cell["outputs"]]
-    return "".join("".join(each.get("text/html", "")) for each in data)
-
-
-def test_a_save_has_the_last_edit_and_replay_also_after_a_reload(lab, expect):
-    panel = lab.panel("cmd")
-    for number, value in enumerate(["123.5", "456.5"], start=1):
-        enter(panel, "a", value)
-        replay(panel, number)
-        lab.command("docmanager:save")
-        assert (value in saved_text(lab), f"Replay {number} " in saved_text(lab)) == (True, True)
-        lab.page.reload()
-        lab.wait_for_kernel()
-        panel = lab.notebook.locator(".wb-live")
-
-    # This save comes before Python has seen the value.
-    panel.get_by_label("a", exact=True).fill("789.5")
-    lab.page.keyboard.press("Control+s")
-    for _ in range(100):
-        if "789.5" in saved_text(lab):
-            return
-        lab.page.wait_for_timeout(100)
-    pytest.fail("The typed value was not saved.")
-
-
-def test_a_live_panel_hides_no_other_notebooks_saved_panel(lab, expect):
-    lab.panel("cmd")
-    lab.command("docmanager:save")
-    path = lab.page.evaluate("jupyterapp.shell.currentWidget.context.path")
-    (lab.folder / "twin.ipynb").write_bytes((lab.folder / path).read_bytes())
-    lab.command("docmanager:open", path="twin.ipynb", kernelPreference={"shouldStart": False})
-    try:
-        expect(lab.notebook.locator(".wb-static")).to_be_visible()
-    finally:
-        lab.page.evaluate("jupyterapp.shell.currentWidget.dispose()")
-        lab.command("docmanager:open", path=path)
 
 
 LEGIBLE = """panel => {

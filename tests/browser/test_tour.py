@@ -52,7 +52,7 @@ def test_the_tour_from_first_run_to_export(jupyter, expect):
     # Anybody else's copy is not trusted.
     tour = lab.folder / "00-tour.ipynb"
     (lab.folder / "shared.ipynb").write_text(tour.read_text().replace("A tour", "My tour"))
-    lab.command("docmanager:open", path="shared.ipynb", kernelPreference={"shouldStart": False})
+    lab.open("shared.ipynb")
     images = lab.notebook.locator(".wb-static").nth(2).locator("img:visible")
     expect(images).to_have_count(3)
     assert images.first.evaluate("image => image.decode().then(() => image.naturalWidth)") > 500

@@ -103,7 +103,7 @@ class View {
       if (message.download) download(message.download, buffers[0]);
       this.outbox.answered();
       if (!this.outbox.unanswered) this.#pressed.clear();
-      if (!this.#isBehind) this.copy.caughtUp();
+      this.copy.saveIfDue();
     }
     this.#stale ||= Boolean(message.stale);
     this.#catchUp();

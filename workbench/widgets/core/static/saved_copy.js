@@ -3,13 +3,17 @@
 
 class SavedCopy {
   #saveAgain = false;
+  #saving = false;
 
   // `isBehind` tells whether Python has yet to answer something that the copy should show.
   constructor(model, isBehind) {
     this.context = model.widget_manager?.context;
     this.available = Boolean(this.context?.model?.cells);
+    this.isBehind = isBehind;
     this.onSave = (_, state) => {
-      if (state === "started" && isBehind()) this.#saveAgain = true;
+      this.#saving = state === "started";
+      if (state === "completed") this.saveIfDue();
+      else this.#saveAgain = this.#saving && isBehind();
     };
     if (this.available) this.context.saveState.connect(this.onSave);
   }
@@ -32,9 +36,12 @@ class SavedCopy {
     this.#saveAgain = this.available;
   }
 
-  // A save that began too early is made again.
-  caughtUp() {
-    if (this.#saveAgain) this.context.save();
-    this.#saveAgain = false;
+  // A save that began too early is made again, but only once it has ended: Jupyter takes two saves
+  // that overlap for a change by another program. The timer lets us see a save by another panel.
+  saveIfDue() {
+    if (!this.#saveAgain) return;
+    setTimeout(() => {
+      if (this.#saveAgain && !this.#saving && !this.isBehind()) this.context.save();
+    });
   }
 }
