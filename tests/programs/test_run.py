@@ -13,7 +13,7 @@ import workbench as wb
 from workbench.cli import main
 from workbench.errors import ArgumentTypeError, ArgumentValueError, CompileError, DeviceError
 from workbench.programs import process
-from workbench.programs.cpu.api import allocations
+from workbench.programs.cpu import session
 from workbench.programs.cuda import nvcc
 from workbench.programs.sources import Sources
 
@@ -289,8 +289,9 @@ def test_math_on_integers_in_a_kernel_and_on_the_host():
 
 
 @pytest.mark.cpu
-def test_many_managed_allocations_do_not_use_up_the_mappings(monkeypatch):
-    monkeypatch.setattr(allocations, "_MOST_WITH_PROTECTED_MARGINS", 10)
+def test_many_managed_allocations_and_holes_do_not_use_up_the_mappings(monkeypatch):
+    monkeypatch.setattr(session, "_MOST_MAPPINGS", 300)
+    monkeypatch.setattr(session, "_COUNT_MAPPINGS_EVERY", 20)
     source = r"""#include <stdio.h>
     int mappings() {
         FILE* file = fopen("/proc/self/maps", "r");
@@ -299,15 +300,18 @@ def test_many_managed_allocations_do_not_use_up_the_mappings(monkeypatch):
         return lines;
     }
     int main() {
-        int *first, *last, before = mappings();
-        cudaMallocManaged(&first, 4);
-        for (int i = 0; i < 500; ++i) cudaMallocManaged(&last, 4), *last = i;
-        printf("%d", mappings() - before), fflush(stdout);
-        return first[-1];
+        int *all[1000], *last, sum = 0;
+        for (int i = 0; i < 1000; ++i) cudaMallocManaged(all + i, 4), *all[i] = 1;
+        int before_holes = mappings();
+        for (int i = 0; i < 1000; i += 2) cudaFree(all[i]), sum += *all[i + 1];
+        cudaMallocManaged(&last, 4);
+        printf("%d %d %d", sum, before_holes < 350, mappings() < 350), fflush(stdout);
+        return last[1024];
     }"""
     run = wb.run(source, device="cpu")
-    assert int(run.stdout) < 100
-    assert "went out of bounds, to offset -4 of 4 bytes" in run.findings[0].message
+    assert (run.stdout, len(run.warnings)) == ("500 1 1", 1)
+    assert "too many managed or pinned allocations" in run.warnings[0]
+    assert "went out of bounds, to offset 4,096 of 4 bytes" in run.findings[0].message
 
 
 @pytest.mark.cpu

@@ -166,6 +166,10 @@ class ProgramProcess:
     def warnings(self) -> list[str]:
         return self.stdout.warnings + self.stderr.warnings
 
+    @property
+    def mappings(self) -> int:
+        return Path(f"/proc/{self._process.pid}/maps").read_bytes().count(b"\n")
+
     def send_signal(self, number: int) -> None:
         self._process.send_signal(number)
 

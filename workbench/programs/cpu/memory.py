@@ -135,6 +135,11 @@ class DeviceMemory:
     def bytes_of(self, allocation: Allocation) -> Bytes:
         return self.bytes_at(allocation.address, allocation.size)
 
+    @property
+    def given_to_host(self) -> range:
+        """The addresses of all managed and pinned memory so far, with its margins."""
+        return range(self.base + ARENA_BYTES // 2, self._next[True])
+
     def holds(self, address: int) -> bool:
         return 0 <= address - self.base < ARENA_BYTES
 

@@ -32,6 +32,8 @@ _NOT_STICKY |= {"cudaGetDevice", "cudaGetDeviceCount", "cudaGetDeviceProperties"
 _NOT_STICKY |= {"cudaGetLastError", "cudaPeekAtLastError"}
 # The legacy and per-thread default streams.
 DEFAULT_STREAMS = (0, 1, 2)
+# Linux's default limit is 65,530 mappings, and the program needs some of its own.
+_MOST_MAPPINGS, _COUNT_MAPPINGS_EVERY = 50_000, 4_000
 
 
 def api(*names: str) -> Callable[[Handler], Handler]:
@@ -108,6 +110,7 @@ class Session:
         self.waiting: list[Request] = []
         self._objects: dict[int, Any] = {}
         self._handles = count(0x1000, 0x10)
+        self._protections = count(1)
 
     @property
     def here(self) -> Backtrace:
@@ -248,9 +251,21 @@ class Session:
         held = InFlight(written, writer, backtrace)
         if held not in self.in_flight[-8:]:
             self.in_flight.append(held)
-            self.host.protect(held.pages.start, len(held.pages), is_accessible=False)
+            self.protect(held.pages, is_accessible=False)
 
     def release_pages(self) -> None:
         held, self.in_flight = self.in_flight, []
         for pages in {each.pages for each in held}:
-            self.host.protect(pages.start, len(pages), is_accessible=True)
+            self.protect(pages, is_accessible=True)
+
+    def protect(self, pages: range, is_accessible: bool) -> None:
+        """Each change can split a mapping in three, and Linux allows a process only so many."""
+        is_due = next(self._protections) % _COUNT_MAPPINGS_EVERY == 0
+        if is_due and self.host.process.mappings > _MOST_MAPPINGS:
+            earlier = self.memory.given_to_host
+            self.host.protect(earlier.start, len(earlier), is_accessible=True)
+            self.mistakes.note(
+                "The program has too many managed or pinned allocations to guard each one. On the "
+                "earlier ones, a host access out of bounds or after a free was not looked for."
+            )
+        self.host.protect(pages.start, len(pages), is_accessible)

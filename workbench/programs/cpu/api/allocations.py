@@ -8,9 +8,6 @@ from workbench.programs.cpu.session import Session, api
 from workbench.support.numbers import round_up
 
 _PITCH = 512
-# Linux gives a process 65,530 mappings, and memory between protected margins takes two. So after
-# this many allocations the margins are accessible too, which makes neighbours one mapping.
-_MOST_WITH_PROTECTED_MARGINS = 10_000
 _FREES = {"device": "cudaFree", "managed": "cudaFree", "pinned": "cudaFreeHost"}
 _GLOBAL, _RELAXED = 0, 2
 # By cudaMemoryType.
@@ -33,18 +30,14 @@ def allocate(session: Session, kind: Kind, size: int) -> Allocation:
             "device has half of this machine's memory.",
         )
     if made.is_on_host:
-        pages = range(made.address, made.address + made.span)
-        if len(memory.allocations) > _MOST_WITH_PROTECTED_MARGINS:
-            pages = made.surroundings
-        session.host.protect(pages.start, len(pages), is_accessible=True)
+        session.protect(range(made.address, made.address + made.span), is_accessible=True)
     return made
 
 
 def release(session: Session, allocation: Allocation) -> None:
     session.memory.free(allocation, session.here)
     if allocation.is_on_host:
-        pages = allocation.surroundings
-        session.host.protect(pages.start, len(pages), is_accessible=False)
+        session.protect(allocation.surroundings, is_accessible=False)
     if allocation.mirror:
         session.mirrored.remove(allocation)
 

@@ -31,7 +31,8 @@ def on_signal(session: Session, number: int, address: int, is_near_stack: int) -
     found = session.memory.find(address)
     if is_access and found and found.is_on_host and not found.freed:
         # The page also has other data, which the host is free to use.
-        session.host.protect(address - address % mmap.PAGESIZE, mmap.PAGESIZE, is_accessible=True)
+        page = address - address % mmap.PAGESIZE
+        session.protect(range(page, page + mmap.PAGESIZE), is_accessible=True)
         return _RESUME
     if number != signal.SIGINT and not session.has_crashed:
         kind, what, advice = _crash(session, number, address, bool(is_near_stack))
