@@ -168,7 +168,7 @@ def test_registers_come_from_a_gpus_compiler_on_either_device(use, cmd, device):
     )
     built = kernel.definition.cross_compile(device.arch, wb.Config(), False)
     launch = wb.launch(kernel, 1, [device.xp.zeros(2, "i4")], record_cmd=True)
-    assert launch.occupancy.registers in (None, built.registers)
+    assert launch.occupancy.registers == built.registers
     user = use(launch)
     user.press("Occupancy")
     assert f"per thread {built.registers} shared memory per block 396 B" in user.text

@@ -14,7 +14,7 @@ from workbench.views.charts.bounds import bounds_plots
 from workbench.views.charts.chart import Plots
 from workbench.views.charts.occupancy import curves
 from workbench.views.charts.packet import byte_map
-from workbench.views.launch.resources import fixed_code_text, occupancy_on, waves_of
+from workbench.views.launch.resources import fixed_code_text, shown_occupancy, waves_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,7 +37,7 @@ class LaunchPresenter(Presenter[Launch]):
         if origin := fixed_code_text(launch):
             heading += f"\n{origin}"
         known = launch.device.arch in ARCHITECTURES
-        parts = heading, launch.packet, launch.bounds, occupancy_on(launch)[0] if known else None
+        parts = heading, launch.packet, launch.bounds, shown_occupancy(launch)[0] if known else None
         return "\n".join(str(part) for part in parts if part is not None)
 
     def frame(self) -> pd.DataFrame:
@@ -48,7 +48,7 @@ class LaunchPresenter(Presenter[Launch]):
         return bounds_plots(launch.bounds) | {
             "waves": lambda: [waves_of(launch)],
             "packet": lambda: [byte_map(launch.packet)],
-            "occupancy": lambda: curves(occupancy_on(launch)[0]),
+            "occupancy": lambda: curves(shown_occupancy(launch)[0]),
         }
 
     def panel(self) -> Part:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from math import prod
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -13,13 +12,14 @@ from workbench.languages.variables import Variables
 from workbench.model.display import Tabular
 from workbench.model.launch.bounds import Bounds
 from workbench.model.launch.config import Config, Meta, as_config
-from workbench.model.launch.occupancy import ARCHITECTURES, Occupancy, occupancy
+from workbench.model.launch.occupancy import Occupancy
 from workbench.model.launch.packet import Packet
 from workbench.model.launch.signature import Signature
 from workbench.runtime import listeners
 from workbench.runtime.arguments import parameters
 from workbench.runtime.launch import unused_settings
 from workbench.runtime.launch.geometry import Grid, Sized, Sizes
+from workbench.runtime.launch.occupancy import modelled_arch, occupancy_on
 from workbench.runtime.launch.runner import runner
 from workbench.runtime.launch.state import LaunchState
 from workbench.runtime.listeners import active
@@ -157,11 +157,8 @@ class Launch(Tabular):
     @property
     def occupancy(self) -> Occupancy | None:
         """Occupancy on this device, or None on an architecture that `wb.occupancy` lacks."""
-        if (arch := self._state.definition.runs_on or self.device.arch) not in ARCHITECTURES:
-            return None
-        function = self._state.build.function
-        shared = function.static_shared_mem + self.shared_mem
-        return occupancy(arch, prod(self.bounds.block), function.registers, shared)
+        arch = modelled_arch(self._state)
+        return occupancy_on(self._state, arch)[0] if arch else None
 
     @property
     def block_dim(self) -> int | tuple[int, ...]:

@@ -23,6 +23,7 @@ from workbench.model.launch.signature import Signature
 from workbench.model.results.sweep import Trial
 from workbench.runtime.launch.geometry import SizeRequest
 from workbench.runtime.launch.launch import Launch
+from workbench.runtime.launch.occupancy import modelled_arch, occupancy_as_built
 from workbench.runtime.launch.specialization import require_signature
 from workbench.runtime.memory.relocation import ArrayLocation, PortableLaunch
 from workbench.runtime.work import as_work
@@ -329,14 +330,14 @@ class TrialRunner:
         except WorkbenchError as error:
             status = "compile_error" if isinstance(error, CompileError) else "invalid"
             raise TrialError(status, str(error)) from error
-        function, occupancy = build.function, launch.occupancy
+        function, arch = build.function, modelled_arch(launch.state)
         known = {
             "grid": launch.bounds.grid,
             "block": launch.bounds.block,
             "registers": function.registers,
             "spills": function.spills,
             "shared_mem": function.static_shared_mem + launch.shared_mem,
-            "occupancy": occupancy.fraction if occupancy else None,
+            "occupancy": occupancy_as_built(launch.state, arch).fraction if arch else None,
         }
         mirrors = Mirrors(self._buffers, self._plan, function.variables, self._unmoved)
         return LoadedConfig(launch, mirrors, known, self._run)

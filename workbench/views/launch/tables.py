@@ -69,8 +69,8 @@ def node_table(graph: Graph) -> Table[int]:
         parents[after] += (before,)
 
     def occupancy(row: int) -> float | None:
-        known = getattr(nodes[row], "occupancy", None)
-        return known.fraction if known and known.registers is not None else None
+        known = getattr(nodes[row], "occupancy", None) if registers(row) is not None else None
+        return known.fraction if known else None
 
     def time(row: int) -> float | None:
         return graph.state.times[row] if graph.state.times else None

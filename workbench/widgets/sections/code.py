@@ -9,7 +9,7 @@ from workbench.languages.stages import SASS
 from workbench.model.launch.occupancy import ARCHITECTURES, multiprocessor
 from workbench.runtime.kernel import Kernel
 from workbench.runtime.launch.launch import Launch
-from workbench.views.launch.resources import NOT_COMPILED
+from workbench.runtime.launch.occupancy import NOT_COMPILED
 from workbench.views.markup import Html, code, div, note
 from workbench.views.source_code import highlighted
 from workbench.widgets.core.page import Page

@@ -11,7 +11,7 @@ from workbench.model.launch.occupancy import (
 )
 from workbench.runtime.launch.launch import Launch
 from workbench.views.charts.occupancy import LIMITER_TONES, LIMITERS, curves
-from workbench.views.launch.resources import multiprocessors_of, occupancy_on, waves_of
+from workbench.views.launch.resources import multiprocessors_of, shown_occupancy, waves_of
 from workbench.views.markup import (
     div,
     key,
@@ -45,7 +45,7 @@ class OccupancyView(Part):
     def _actual(self) -> tuple[Occupancy, str]:
         given = self._subject
         if isinstance(given, Launch):
-            return occupancy_on(given, self._arch)
+            return shown_occupancy(given, self._arch)
         arch = self._arch or given.arch
         return occupancy(arch, given.threads, given.registers, given.shared_mem), self._origin
 
