@@ -6,7 +6,7 @@ from sources import ROOT, SAXPY, listed
 
 import workbench as wb
 from workbench import errors
-from workbench.devices.compiling.program import LONGEST_REPORT, shortened
+from workbench.devices.compiling.logs import LONGEST_REPORT, shortened
 
 pytestmark = pytest.mark.usefixtures("device")
 
@@ -241,3 +241,21 @@ def test_a_long_report_keeps_its_first_error(error):
     report = shortened(f"{warnings}{error}\n{warnings}")
     assert report.splitlines()[1] == error
     assert len(report) < LONGEST_REPORT + 100
+
+
+@pytest.mark.cpu
+def test_an_error_keeps_the_nearest_built_in_overload_and_the_users_own():
+    wb.set_device("cpu")
+    source = """__device__ void own(int* p) {}
+    __global__ void k(int* count, float* sum) {
+        atomicAdd(*count, 1);
+        atomicAdd(*sum, 1.0f);
+        own(*count);
+    }"""
+    with pytest.raises(errors.CompileError) as caught:
+        wb.kernel(source)
+    notes = [line for line in str(caught.value).splitlines() if "note:" in line]
+    assert [note.split("conversion from ")[1] for note in notes] == [
+        f"'{type_}' to '{type_} *' for 1st argument; remove *" for type_ in ("int", "float", "int")
+    ]
+    assert ("__WB" in str(caught.value), notes[2].startswith("kernel.cu:1:")) == (False, True)

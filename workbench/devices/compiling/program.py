@@ -12,16 +12,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workbench.devices.compiling.headers import Headers, standard_headers_digest, yielding_to
+from workbench.devices.compiling.logs import shortened, without_library_notes
 from workbench.errors import CompileError
 
 ENTRY_FILE = "<kernel name>"
-LONGEST_REPORT = 4000
 
 # nvcc gets `uint` from the host's headers, and much published code relies on that.
 _PROLOGUE = 'typedef unsigned int uint;\n#line 1 "<macros>"\n'
 _READS_A_FILE = re.compile(r"include|-optf\b|-options-file|-use-pch")
 _NO_HEADERS = Headers.of("")
-_ERROR = re.compile(r"\berror(?: #[\w-]+)? *:")
 _UNDEFINED = re.compile(
     r"""identifier "(\w+)" is undefined|(?:undeclared identifier|unknown type name) '(\w+)'"""
 )
@@ -154,19 +153,6 @@ class SourceError(CompileError):
     from_directive = False
 
 
-def shortened(log: str) -> str:
-    """Return as much of a compiler's log as belongs in an error."""
-    report = log.strip()
-    first = _ERROR.search(report)
-    # Warnings must not take the room of the error.
-    if len(report) > LONGEST_REPORT and first and first.start() > LONGEST_REPORT // 2:
-        start = report.rfind("\n", 0, first.start()) + 1
-        report = f"(The warnings before the first error are cut.)\n{report[start:]}"
-    if len(report) > LONGEST_REPORT:
-        return report[:LONGEST_REPORT] + "\n(The rest of the compiler's report is cut.)"
-    return report
-
-
 def source_error(
     program: Program, log: str, hint: str = "", *, library: Sequence[Path]
 ) -> SourceError:
@@ -191,7 +177,8 @@ def source_error(
         heading += f", at line {place[1]}:\n    {lines[int(place[1]) - 1].strip()[:200]}"
     else:
         heading += ":"
-    error = SourceError(f"{heading}\n\n{shortened(log)}\n\n{diagnosis.text}".strip())
+    report = shortened(without_library_notes(log, library))
+    error = SourceError(f"{heading}\n\n{report}\n\n{diagnosis.text}".strip())
     # For an undefined type among the parameters, NVRTC first finds fault with the rest of the line.
     where = re.match(r".*?\(\d+\):", first)
     same_line = [each for each in log.splitlines() if where and each.startswith(where[0])]

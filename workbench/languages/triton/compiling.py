@@ -13,7 +13,8 @@ import threading
 from contextlib import closing, nullcontext
 from typing import Any, NamedTuple
 
-from workbench.devices.compiling.program import LONGEST_REPORT, Override, shortened
+from workbench.devices.compiling.logs import LONGEST_REPORT, shortened
+from workbench.devices.compiling.program import Override
 from workbench.errors import CompileError
 from workbench.languages.build import MATRIX_INSTRUCTION
 from workbench.subprocesses.parent_side import ForkServer, ProcessEndedError, Subprocess

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from workbench.devices.compiling.disk_cache import Entry, cached, stamp
-from workbench.devices.compiling.program import shortened
+from workbench.devices.compiling.logs import shortened, without_library_notes
 from workbench.devices.cpu.compiling import nvidia_libraries, toolchain
 from workbench.errors import ArgumentValueError, CompileError, DeviceError
 from workbench.languages.cuda_cpp.program import HEADERS
@@ -223,7 +223,8 @@ def _compile_error(sources: Sources, name: str, log: str) -> CompileError:
     if place and 0 < int(place[2]) <= len(lines := texts.get(place[1], [])):
         quoted = lines[int(place[2]) - 1].strip()[:200]
         heading = f"{place[1]} did not compile, at line {place[2]}:\n    {quoted}"
-    return CompileError(f"{heading}\n\n{shortened(log)}\n\n{_hint(first)}".strip())
+    report = shortened(without_library_notes(log, [*_FOLDERS, host_compiler.zig_library()]))
+    return CompileError(f"{heading}\n\n{report}\n\n{_hint(first)}".strip())
 
 
 def _hint(error: str) -> str:

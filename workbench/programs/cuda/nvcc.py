@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from workbench.devices.compiling.installed_toolkits import toolkit_folders
-from workbench.devices.compiling.program import shortened
+from workbench.devices.compiling.logs import shortened
 from workbench.errors import CompileError, DeviceError
 from workbench.programs.sources import Sources
 

@@ -59,7 +59,7 @@ def _crash(
         what = f"the host went out of bounds, to {mistakes.describe_place(address, found)}."
         return "crash", what, ""
     if found:
-        what = f"the host read or wrote {mistakes.describe(found)}."
+        what = f"the host read or wrote {mistakes.describe_place(address, found)}."
         advice = "Only kernels can use that. Copy it with cudaMemcpy, or use cudaMallocManaged."
         return "device_pointer", what, advice
     if address < _NULL_PAGE:
