@@ -205,6 +205,8 @@ def test_the_projects_dispatch():
     best = dispatch.sweeps[2].best.config.kwargs
     assert (only["BM"], only["BN"], best["BM"], best["BN"]) == (128, 64, 128, 128)
     assert (dispatch.points[2], round(dispatch.worst_slowdown, 2)) == ({"n": 2048}, 1.11)
+    assert dispatch.verdict.endswith("the largest loss is 10.7%, at n = 2,048.")
+    assert len(dispatch.sizes) - len(dispatch.points) == 14
     assert "512 ≤ n ≤ 4,096 (a multiple of 128)" in str(dispatch)
     assert sum(dispatch.case_at(each.point) is None for each in dispatch.sizes) == 3
 

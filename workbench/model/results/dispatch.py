@@ -210,10 +210,14 @@ class Dispatch(Tabular):
             )
         held_out = len(self._slowdowns("held out"))
         where = count(held_out, "untuned size") if held_out else "the tuned sizes"
+        worst = self.worst_slowdown
+        points = (each.point for each in self.sizes if self.slowdown(each) == worst)
+        place = f", at {point_label(next(points))}" if round(worst, 3) > 1 else ""
+        opening = "With the tuned sizes, the" if held_out else "The"
         return (
             f"{count(len(self.configs), 'config comes', 'configs come')} within "
-            f"{self.typical_slowdown - 1:.1%} of the best on average at {where}, and within "
-            f"{self.worst_slowdown - 1:.1%} at worst."
+            f"{self.typical_slowdown - 1:.1%} of the best on average at {where}. "
+            f"{opening} largest loss is {worst - 1:.1%}{place}."
         )
 
     @property
