@@ -93,6 +93,10 @@ def no_result(sides):
     print(sides["width"] * sides["height"])
 
 
+def all_sides(sides):
+    return np.array(list(sides.values()))
+
+
 def judge_area(function: Callable[..., float]):
     return None if abs(function({"width": 2, "height": 3}) - 6) < 1e-9 else "It should be 6."
 
@@ -104,7 +108,10 @@ def judge_area(function: Callable[..., float]):
         ([area], '`return sides["width"] * sides["hight"]`'),
         ([no_result], "`no_result` gives no result. Does it lack a `return`?"),
         ([lambda sides: 1 / 0], "division by zero"),
-        ([lambda sides: "6"], "could not use what you gave it"),
+        ([lambda sides: "6"], "Your function gives '6' (str), but should give one number."),
+        ([all_sides], "`all_sides` gives a whole ndarray, but should give one number."),
+        ([all_sides], "`return np.array(list(sides.values()))`"),
+        ([lambda sides: np.array(7)], "It should be 6."),
         ([6], "takes a function"),
         ([], "takes 1 value (function), but you gave 0"),
         ([area, 1], "but you gave 2"),
@@ -124,10 +131,16 @@ def test_a_judge_that_checks_nothing_passes_nobody(cmd):
     def forgets_to_return(launch):
         first_mistake(launch, {"y": -launch.args["x"]})
 
+    def only_prints(launch):
+        if mistake := first_mistake(launch, {"y": -launch.args["x"]}):
+            print(mistake)
+        return None
+
     for judge in (lambda kernel: None, forgets_the_kernel):
         with pytest.raises(errors.ArgumentValueError, match="never uses its parameter 'kernel'"):
             Exercise(judge, why="")
     assert "should be -1.0" in Exercise(forgets_to_return, why="").check(cmd).text
+    assert "should be -1.0" in Exercise(only_prints, why="").check(cmd).text
     assert "at least one" in Exercise(lambda c: first_mistake(c, {}), why="").check(cmd).text
 
 
@@ -156,6 +169,6 @@ def test_the_manuals_example_runs_alone():
     manual = (ROOT / "docs" / "course.md").read_text(encoding="utf-8")
     (example,) = re.findall(r"^```python\n(.*?)^```", manual, re.M | re.S)
     exec(example, names := {})
-    for ignoring in ("x[i]", "2 * x[i]", "-0.5f * x[i]"):
+    for ignoring in ("x[i]", "2 * x[i]", "-0.5f * x[i]", "a * i", "1 - y[i] + a * x[i]"):
         kernel = wb.kernel(names["right"].replace("a * x[i]", ignoring))
         assert "but should be" in names["write_saxpy"].check(kernel).text

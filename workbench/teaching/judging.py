@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 import contextlib
 import dis
+import functools
 import inspect
 import linecache
 import numbers
 import textwrap
 import traceback
 from collections.abc import Callable, Sequence
-from typing import Any, get_origin
+from typing import Any, get_args, get_origin
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError, WorkbenchError
 from workbench.model.results.run import Run
@@ -33,6 +34,12 @@ _WANTED: dict[Any, tuple[Any, str]] = {
     int: (numbers.Integral, "a whole number"),
     str: (str, "text in quotes"),
 }
+# What the reader's function must return, where it is annotated as in `Callable[..., int]`.
+_RESULTS = {int: "one number", float: "one number", bool: "True or False"}
+
+
+class _WrongResultError(Exception):
+    """Its text is the mistake."""
 
 
 def require_judge(judge: Any) -> None:
@@ -56,11 +63,16 @@ def require_judge(judge: Any) -> None:
 
 def mistake_in(judge: Judge, work: Sequence[Any]) -> str | None:
     """Return what is wrong with the work, or None."""
-    if unfit := _wrong_kind(judge, work) or _out_of_date(work):
+    signature = _signature(judge)
+    if unfit := _wrong_kind(signature, work) or _out_of_date(work):
         return unfit
+    annotations = (each.annotation for each in signature.parameters.values())
+    checked = [_with_result_checked(each, next(annotations, None)) for each in work]
     try:
         with noting_mistakes() as noted:
-            mistake = judge(*work)
+            mistake = judge(*checked)
+    except _WrongResultError as error:
+        return str(error)
     except Exception as error:
         return _explained(error, work)
     if not isinstance(mistake, str | None):
@@ -71,13 +83,17 @@ def mistake_in(judge: Judge, work: Sequence[Any]) -> str | None:
     return noted[0] if noted and _lacks_return(judge) else mistake
 
 
-def _wrong_kind(judge: Judge, work: Sequence[Any]) -> str | None:
+def _signature(judge: Judge) -> inspect.Signature:
     try:
         signature = inspect.signature(judge)
     except ValueError:
-        return None
+        return inspect.signature(lambda *work: None)
     with contextlib.suppress(NameError):
         signature = inspect.signature(judge, eval_str=True)
+    return signature
+
+
+def _wrong_kind(signature: inspect.Signature, work: Sequence[Any]) -> str | None:
     try:
         signature.bind(*work)
     except TypeError:
@@ -94,6 +110,30 @@ def _wrong_kind(judge: Judge, work: Sequence[Any]) -> str | None:
     return None
 
 
+def _with_result_checked(function: Any, annotation: Any) -> Any:
+    """A result of the wrong kind would otherwise fail in the judge, in words that mislead."""
+    result_type = (*get_args(annotation), None, None)[1]
+    if get_origin(annotation) is not Callable or result_type not in _RESULTS:
+        return function
+
+    @functools.wraps(function)
+    def checked(*args: Any, **keywords: Any) -> Any:
+        result = function(*args, **keywords)
+        if isinstance(result, numbers.Real) or getattr(result, "shape", None) == ():
+            return result
+        name = getattr(function, "__name__", "")
+        subject = f"`{name}`" if name.isidentifier() else "Your function"
+        if result is None:
+            raise _WrongResultError(f"{subject} gives no result. Does it lack a `return`?")
+        given = f"a whole {type(result).__name__}" if hasattr(result, "shape") else brief(result)
+        raise _WrongResultError(
+            f"{subject} gives {given}, but should give {_RESULTS[result_type]}."
+            + _quoted(function, _returning_lines(function) or ())
+        )
+
+    return checked
+
+
 def _out_of_date(work: Sequence[Any]) -> str | None:
     for each in work:
         kernels = [each.kernel if isinstance(each, Launch) else each]
@@ -108,15 +148,30 @@ def _out_of_date(work: Sequence[Any]) -> str | None:
     return None
 
 
-def _lacks_return(function: Any) -> bool:
-    """Tell whether this is a `def` with no `return` of a value. With no source, it is not known."""
+def _returning_lines(function: Any) -> list[int] | None:
+    """Return the lines at which a `def` returns something other than None, if it has source."""
     if not inspect.isfunction(function) or function.__name__ == "<lambda>":
-        return False
+        return None
     try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
+        lines, first = inspect.getsourcelines(function)
+        tree = ast.parse(textwrap.dedent("".join(lines)))
     except (OSError, SyntaxError):
-        return False
-    return not any(isinstance(node, ast.Return) and node.value for node in ast.walk(tree))
+        return None
+    returns = (node for node in ast.walk(tree) if isinstance(node, ast.Return))
+    return sorted(
+        first + node.lineno - 1
+        for node in returns
+        if node.value and ast.unparse(node.value) != "None"
+    )
+
+
+def _lacks_return(function: Any) -> bool:
+    return _returning_lines(function) == []
+
+
+def _quoted(function: Any, lines: Sequence[int]) -> str:
+    source = linecache.getlines(inspect.unwrap(function).__code__.co_filename) if lines else []
+    return quoted_lines("".join(source), lines)
 
 
 def _explained(error: Exception, work: Sequence[Any]) -> str:
