@@ -10,6 +10,7 @@ import pytest
 from sources import ROOT
 
 import workbench as wb
+from workbench.formats.measurement_file import load
 
 pytestmark = pytest.mark.cpu
 
@@ -61,6 +62,20 @@ def solution(name, kernel):
         ("pipelines", "waiting", "column_sums", {WAIT: WAIT_FOR_ALL}, "nothing overlaps"),
         ("pipelines", "waiting", "column_sums", {WAIT: "", FETCH: WAIT_FOR_ALL + FETCH}, "✓"),
         ("blocks", "differences", "differences", {"n - 1": "n"}, "out of bounds"),
+        ("blocks", "differences", "differences", {"] = x": "] += x"}, "held before"),
+        ("blocks", "differences", "differences", {"= x[i + 1]": "= (int)x[i + 1]"}, "fractions"),
+        (
+            "blocks",
+            "differences",
+            "differences",
+            {"i < n - 1": "i > 0 && i < n", "x[i + 1] - x[i]": "x[i] - x[i - 1]", "t[i]": "t[i-1]"},
+            "✓",
+        ),
+        ("blocks", "reverse", "reverse", {"x[n - 1 - i]": "n - i"}, "fractions"),
+        ("shared_memory", "counting", "count_positive", {"> 0": ">= 1"}, "above zero"),
+        ("shared_memory", "counting", "count_positive", {"> 0": ">= 0"}, "above zero"),
+        ("profiles", "sums", "better_sums", {"float sum =": "int sum ="}, "fractions"),
+        ("profiles", "sums", "better_sums", {"if (column >= n) return;": ""}, "spare threads"),
         (LOOPS, "mirror", "mirror", {" && y < height": ""}, "spare threads"),
         (
             "profiles",
@@ -103,6 +118,31 @@ def test_efficiency_must_heed_the_blocks_on_an_sm(lesson):
     assert check(lambda blocks, sms, n: round(blocks / (math.ceil(blocks / sms / n) * sms * n), 2))
 
 
+@pytest.mark.parametrize(
+    ("pick", "words"),
+    [
+        (lambda table: table.sort_values("share").iloc[-1], "a whole Series"),
+        (lambda table: table["share"].max(), "the line's share"),
+        (lambda table: table.sort_values("share").iloc[-1]["line"], "✓"),
+    ],
+)
+def test_a_line_is_told_from_its_row_and_its_share(lesson, pick, words):
+    assert words in repr(lesson("profiles").busiest.check(lambda profile: pick(profile.to_frame())))
+
+
+def test_a_choice_is_judged_by_its_config(lesson):
+    sweep = load(ROOT / "notebooks/course/measurements/whole_sgemm_sweep.json").result
+    within, check = sweep.to_frame().query("registers <= 64"), lesson("tuning").choice.check
+    assert check(sweep, within.sort_values("time").iloc[0][["BX", "BY", "TM", "TN", "BK"]])
+    assert "times as fast" in check(sweep, within.min(numeric_only=True)).text
+    assert "a trial's row" in check(sweep, within.time).text
+
+
+@pytest.mark.parametrize(("registers", "words"), [(80, "✓"), (255, "only 1"), (0, "1 to 255")])
+def test_a_budget_of_registers(lesson, registers, words):
+    assert words in repr(lesson("occupancy").budget.check(registers))
+
+
 def test_a_single_timed_run_is_refused_however_long_the_warm_up(lesson):
     def timed(launch, wait, clock):
         for _ in range(100):
@@ -135,6 +175,7 @@ COPY_BACK = "cudaMemcpy(x, d_x, 6 * sizeof(int), cudaMemcpyDeviceToHost);"
     ("old", "new", "words"),
     [
         (COPY_BACK, "", "copy that back"),
+        (COPY_BACK, COPY_BACK.replace("6 * sizeof(int)", "sizeof(d_x)"), "sizeof of a pointer"),
         ("<<<1, 6>>>(d_x)", "<<<1, 6>>>(x)", "`negate<<<1, 6>>>(x);`"),
     ],
 )

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 import workbench as wb
+from course.checks.data import irregular
 from workbench.teaching import Exercise, Question, first_mistake
 
 owner = Question(
@@ -47,6 +48,17 @@ def _round_up(blocks_for: Callable[[int, int], int]) -> str | None:
 round_up = Exercise(_round_up, why="You will often see this as `(n + block - 1) / block` in C.")
 
 
+def _on_any_numbers(
+    kernel: wb.Kernel, x: np.ndarray, out: np.ndarray, right: np.ndarray
+) -> str | None:
+    cmd = wb.launch(kernel, x.size, [x, out, x.size], block_dim=32, device="cpu", record_cmd=True)
+    mistake = first_mistake(cmd, {"out": right})
+    return mistake and (
+        "Does it work for fractions and negative numbers, whatever `out` held before?\n"
+        f"With x = {x[0]}, {x[1]}, … {x[-1]}:\n{mistake}"
+    )
+
+
 def _reverse(kernel: wb.Kernel) -> str | None:
     for n, block, question in (
         (256, 256, "Which element of `x` belongs at `out[i]`?"),
@@ -59,7 +71,8 @@ def _reverse(kernel: wb.Kernel) -> str | None:
         cmd = wb.launch(kernel, n, [x, 0 * x, n], block_dim=block, device="cpu", record_cmd=True)
         if mistake := first_mistake(cmd, {"out": x[::-1]}):
             return f"{question}\nWith x = 1, 2, … {n}, in blocks of {block} threads:\n{mistake}"
-    return None
+    x, out = irregular(2, 100)
+    return _on_any_numbers(kernel, x, out, x[::-1])
 
 
 reverse = Exercise(_reverse, why="Each element has one thread, and the spare threads do nothing.")
@@ -67,18 +80,19 @@ reverse = Exercise(_reverse, why="Each element has one thread, and the spare thr
 
 def _differences(kernel: wb.Kernel) -> str | None:
     for n, block, question in (
-        (5, 4, "Each thread should work out its `i`, and then write `out[i]`."),
+        (4, 4, "Each thread should work out its `i`, and write `out[i]` if there is one."),
         (9, 4, "Does each thread of each block have an `i` of its own?"),
         (100, 32, "Which threads have an element of `out`? The others must do nothing."),
     ):
         x = np.arange(n, dtype="float32") ** 2
         inputs = [x, 0 * x[1:], n]
-        cmd = wb.launch(kernel, n - 1, inputs, block_dim=block, device="cpu", record_cmd=True)
+        cmd = wb.launch(kernel, n, inputs, block_dim=block, device="cpu", record_cmd=True)
         if mistake := first_mistake(cmd, {"out": np.diff(x)}):
             return (
                 f"{question}\nWith x = 0, 1, 4, 9, … and n = {n}, in blocks of {block}:\n{mistake}"
             )
-    return None
+    x, out = irregular(2, 100)
+    return _on_any_numbers(kernel, x, out[1:], np.diff(x))
 
 
 differences = Exercise(_differences, why="The bounds check protects the read of `x[i + 1]` too.")

@@ -83,6 +83,8 @@ def _copies(run: wb.Run) -> str | None:
             "The size is in bytes, and 6 numbers take `6 * sizeof(int)`."
         )
     mistake = _misprint(run, [-value for value in _INPUT])
+    if mistake and run.warnings:
+        return f"The kernel now gets its input. {mistake} {run.warnings[0]}"
     return mistake and (
         f"The kernel now gets its input. {mistake} The kernel changes only `d_x`, so copy that "
         "back to `x`, after the launch and before the loop that prints."

@@ -8,7 +8,7 @@ from workbench.teaching import Exercise, Question, first_mistake
 
 sectors = Question(
     (8, 32, 32),
-    why="From a stride of 8, each lane has a sector to itself. It cannot get worse than that.",
+    why="From a stride of 8, each lane has a sector to itself. So a request touches at most 32.",
     mistakes={
         (8, 32, 128): "The lanes span 128 sectors, but only those that they touch are fetched.",
         (2, 8, 32): "A stride of 1 already takes 4 sectors. Look at the first picture.",

@@ -44,7 +44,7 @@ def _mirror(kernel: wb.Kernel) -> str | None:
         (10, 6, "There are spare threads at the right and at the bottom. What do they do?"),
     ):
         image = np.arange(1, width * height + 1, dtype="int32").reshape(height, width)
-        inputs, size = [image, 0 * image, width, height], (width, height)
+        inputs, size = [image, np.full_like(image, -1), width, height], (width, height)
         cmd = wb.launch(kernel, size, inputs, block_dim=(4, 4), device="cpu", record_cmd=True)
         if mistake := first_mistake(cmd, {"out": image[:, ::-1]}):
             return (

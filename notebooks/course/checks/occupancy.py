@@ -36,11 +36,11 @@ def _budget(answer: float) -> str | None:
     registers = int(answer)
     if registers != answer:
         return "A thread has a whole number of registers."
-    fit, with_more = (
-        wb.occupancy("sm_90", 256, r).blocks_per_sm for r in (registers, registers + 1)
-    )
-    if fit < 3:
-        return f"With {registers}, only {fit} fit. Registers are given out in eights."
+    if not 1 <= registers <= 255:
+        return "A thread has from 1 to 255 registers."
+    if (fit := wb.occupancy("sm_90", 256, registers).blocks_per_sm) < 3:
+        return f"With {registers}, there is room for only {fit}. Registers are given out in eights."
+    with_more = wb.occupancy("sm_90", 256, registers + 1).blocks_per_sm
     return f"{fit} blocks fit, but three would with more registers too." if with_more >= 3 else None
 
 

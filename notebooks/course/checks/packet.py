@@ -52,8 +52,8 @@ def _order(kernel: wb.Kernel) -> str | None:
     for parameter in kernel.signature:
         if parameter.offset > end:
             return (
-                f"`{parameter.name}` must start at a multiple of {parameter.size}, so bytes {end} "
-                f"to {parameter.offset - 1} are padding. Which sizes are easiest to place last?"
+                f"`{parameter.name}` must start at a multiple of {parameter.size}, so padding "
+                f"moves it from byte {end} to {parameter.offset}. Which sizes should come last?"
             )
         end += parameter.size
     return None

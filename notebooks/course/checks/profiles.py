@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 import workbench as wb
+from course.checks.data import irregular
 from course.checks.traces import uncoalesced
 from workbench.teaching import Exercise, Question, first_mistake
 
@@ -41,9 +42,11 @@ def _busiest(busiest_line: Callable[[wb.Profile], int]) -> str | None:
     for name in ("transpose_naive", "transpose_padded", "reduce_divergent"):
         profile = wb.library[name].recorded_profile()
         shares, got = profile.to_frame().set_index("line")["share"], busiest_line(profile)
-        if int(got) != shares.idxmax():
+        if got != int(got):
+            return f"You give {got:.2f}, which is no line's number. Is it the line's share?"
+        if got != shares.idxmax():
             return (
-                f"For {name} you give line {got}, which has {shares.get(got, 0):.0%} of the "
+                f"For {name} you give line {got:g}, which has {shares.get(got, 0):.0%} of the "
                 f'samples. Another has {shares.max():.0%}. Try `table.sort_values("share")`.'
             )
     return None
@@ -53,11 +56,15 @@ busiest = Exercise(_busiest, why="That line is the first place to look, in a ker
 
 
 def _sums(kernel: wb.Kernel) -> str | None:
-    for n in (256, 288):
-        x = np.random.default_rng(0).integers(1, 10, (256, n)).astype("float32")
+    for x, question in (
+        (np.abs(8 * irregular(256, 256)), "Does each thread loop over the rows of its column?"),
+        (np.ones((256, 288), "float32"), "The last block has spare threads. What do they do?"),
+        (irregular(256, 288), "Does it work for fractions, and for any length of row?"),
+    ):
+        n = x.shape[1]
         cmd = wb.launch(kernel, n, [x, 0 * x[0], n], block_dim=256, device="cpu", record_cmd=True)
         if mistake := first_mistake(cmd, {"sums": x.sum(axis=0)}):
-            return f"Each thread should loop over the rows of its column. With n = {n}:\n{mistake}"
+            return f"{question} With n = {n}:\n{mistake}"
     if "atomic" in set(wb.trace(cmd).to_frame()["access"]):
         return "The sums are right. But a column has only one thread now, so it needs no atomic."
     return uncoalesced(cmd)

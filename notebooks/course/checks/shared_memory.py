@@ -37,11 +37,15 @@ race = Exercise(_race, why="Each round now ends before the next one reads what i
 
 
 def _counting(kernel: wb.Kernel) -> str | None:
-    x = np.arange(-100, 200, dtype="float32")
-    inputs = [x, np.zeros(1, "int32"), x.size]
-    cmd = wb.launch(kernel, x.size, inputs, block_dim=128, device="cpu", record_cmd=True)
-    mistake = first_mistake(cmd, {"count": (x > 0).sum()})
-    return mistake and f"Many threads add to `count`, and no addition may be lost.\n{mistake}"
+    for x, advice in (
+        (np.ones(256, "float32"), "Many threads add 1 to `count`, and no addition may be lost."),
+        (np.arange(-100, 200, dtype="float32") / 4, "Count only what is in `x`, and above zero."),
+    ):
+        inputs = [x, np.zeros(1, "int32"), x.size]
+        cmd = wb.launch(kernel, x.size, inputs, block_dim=128, device="cpu", record_cmd=True)
+        if mistake := first_mistake(cmd, {"count": (x > 0).sum()}):
+            return f"{advice}\nWith x = {x[0]:g}, {x[1]:g}, … {x[-1]:g}:\n{mistake}"
+    return None
 
 
 counting = Exercise(_counting, why="No thread can come between another's read and its write.")

@@ -31,11 +31,13 @@ def _costliest(costliest_line: Callable[[pd.DataFrame], int]) -> str | None:
     made_up = pd.DataFrame({"line": [1, 2, 2, 3, 3, 3], "time": [5.0, 4, 4, 1, 1, 1]})
     for table, name in (events, "In the step"), (made_up, "In another program"):
         totals, got = table.groupby("line")["time"].sum(), costliest_line(table.copy())
-        if int(got) != totals.idxmax():
+        if got != int(got):
+            return f"You give {got:.3g}, which is no line's number. Is it the line's time?"
+        if got != totals.idxmax():
             share = totals.get(got, 0) / totals.sum()
             return (
-                f"{name} you give line {got}, which has {share:.0%} of the time. Group the events "
-                "by line, and add up their times. `idxmax()` gives the label of the largest."
+                f"{name} you give line {got:g}, which has {share:.0%} of the time. Group the "
+                "events by line, and add up their times. `idxmax()` gives the label of the largest."
             )
     return None
 

@@ -64,11 +64,15 @@ where = Exercise(_where, why="It keeps every config within the two limits, and n
 def _choice(sweep: wb.Sweep, row: pd.Series) -> str | None:
     if not isinstance(row, pd.Series):
         return "Give one row of the table, as `.iloc[0]` does."
-    if row.registers > 64:
-        return f"That config uses {row.registers} registers. Filter the table first."
-    best = sweep.to_frame().query("registers <= 64").time.min()
-    if not row.time <= best:
-        return f"It is within the limit, but takes {row.time / best:.2f} times as long as another."
+    table, names = sweep.to_frame(), ["BX", "BY", "TM", "TN", "BK"]
+    same = table[(table[names] == row.reindex(names)).all(axis=1)]
+    if same.empty:
+        return f"Give a trial's row, with its {', '.join(names)}."
+    trial, best = same.iloc[0], table.query("registers <= 64").time.min()
+    if trial.registers > 64:
+        return f"That config uses {trial.registers} registers. Filter the table first."
+    if not trial.time <= best:
+        return f"It is within the limit, but another is {trial.time / best:.2f} times as fast."
     return None
 
 

@@ -4,6 +4,7 @@ from course.pictures.matrices import (
     float_formats,
     product,
     product_in_tiles,
+    sums_in_a_tile,
     sums_in_registers,
     tensor_core,
 )
@@ -12,9 +13,11 @@ from course.pictures.memory import (
     exchange,
     folding,
     fusing,
+    lost_update,
     memories,
     rows_or_columns,
     sectors,
+    structs_or_arrays,
     transpose_in_tiles,
 )
 from course.pictures.threads import (
@@ -27,6 +30,7 @@ from course.pictures.threads import (
     host_and_device,
     one_thread_each,
     row_major,
+    volume,
     warps,
     waves,
 )
@@ -53,6 +57,7 @@ __all__ = [
     "hiding_latency",
     "host_and_device",
     "launch_and_wait",
+    "lost_update",
     "memories",
     "one_thread_each",
     "pipeline",
@@ -62,10 +67,13 @@ __all__ = [
     "rows_or_columns",
     "sectors",
     "short_and_long_kernels",
+    "structs_or_arrays",
+    "sums_in_a_tile",
     "sums_in_registers",
     "tensor_core",
     "training_step",
     "transpose_in_tiles",
+    "volume",
     "warps",
     "waves",
 ]

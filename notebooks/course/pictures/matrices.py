@@ -44,6 +44,20 @@ def sums_in_registers() -> Picture:
     return p
 
 
+def sums_in_a_tile() -> Picture:
+    p = Picture(215, "Each thread has one element in each of the 16 squares of its block's tile.")
+    p.cells(260, 8, [(EMPTY, "")] * 16, 50, 50, columns=4)
+    for square in range(16):
+        row, column = divmod(square, 4)
+        p.cells(260 + 50 * column, 8 + 50 * row, [(GREEN, ""), (AMBER, "")], 9, 9)
+    p.label(250, 100, "64 × 64 elements of C,")
+    p.label(250, 118, "in squares of 16 × 16")
+    for y, fill, name in (90, GREEN, "thread (0, 0)"), (114, AMBER, "thread (1, 0)"):
+        p.box(480, y, 12, 12, fill)
+        p.text(500, y + 6, name, "start")
+    return p
+
+
 def tensor_core() -> Picture:
     p = Picture(165, "The 32 threads of a warp do this together, in one call of mma_sync.")
     for x, name, fill, sign in (

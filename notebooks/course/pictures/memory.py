@@ -63,6 +63,32 @@ def rows_or_columns() -> Picture:
     return p
 
 
+def structs_or_arrays() -> Picture:
+    p = Picture(125, "Four particles, stored in two ways. The masses are green.")
+    fields = ["x", "y", "z", "m"]
+    for y, name, order in (
+        (22, "an array of structs", [(field, i) for i in range(4) for field in fields]),
+        (87, "an array for each field", [(field, i) for field in fields for i in range(4)]),
+    ):
+        p.text(40, y - 12, name, "start")
+        p.cells(40, y, [(GREEN if f == "m" else EMPTY, f"{f}{i}") for f, i in order], 40, 28)
+    return p
+
+
+def lost_update() -> Picture:
+    p = Picture(205, "Two threads each add 1 to a total of 5. Time runs from left to right.")
+    for y, name, second_starts, second_reads in (0, "with +=", 1, 5), (105, "with atomicAdd", 3, 6):
+        p.text(20, y + 12, name, "start")
+        for thread, start, value in (0, 0, 5), (1, second_starts, second_reads):
+            texts = f"read {value}", "add 1", f"write {value + 1}"
+            p.label(110, y + 40 + 32 * thread, f"thread {thread}")
+            fill = AMBER if thread else BLUE
+            p.cells(110 + 80 * start, y + 26 + 32 * thread, [(fill, t) for t in texts], 80, 28)
+        total = second_reads + 1
+        p.box(610, y + 42, 95, 28, GREEN if total == 7 else RED, f"total: {total}")
+    return p
+
+
 def exchange() -> Picture:
     p = Picture(190, "Each thread reads what another wrote, so all must write before any reads.")
     for y, name, cells in (

@@ -91,6 +91,20 @@ def row_major() -> Picture:
     return p
 
 
+def volume() -> Picture:
+    p = Picture(165, "A volume that is 3 wide, 2 high and 3 deep. Each box shows its index.")
+    for z in range(3):
+        x = 138 + 190 * z
+        p.text(x + 54, 12, f"z = {z}")
+        p.cells(x, 26, [(colour(z), 6 * z + i) for i in range(6)], 36, 28, columns=3)
+        p.arrow(x + 54, 88, 192 + 192 * z, 120)
+    for y in range(2):
+        p.label(138, 40 + 28 * y, f"y = {y}")
+    p.label(96, 138, "in memory")
+    p.cells(96, 124, [(colour(i // 6), i) for i in range(18)], 32, 28)
+    return p
+
+
 def blocks_on_an_image() -> Picture:
     p = Picture(205, "Blocks of 4 × 4 threads on an image of 10 × 6. Empty threads have no pixel.")
     for y in range(8):
