@@ -328,8 +328,9 @@ def test_headers_of_one_name_are_all_kept(tmp_path):
     for name in names:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(f"// {name}")
-    (tmp_path / "main.cu").write_text("".join(f'#include "{name}"\n' for name in names))
-    assert dict(Sources.of(tmp_path / "main.cu", []).headers) == {
+    (tmp_path / "main.cu").write_text(text := "".join(f'#include "{name}"\n' for name in names))
+    assert Sources.of(tmp_path / "main.cu", []).texts_with_headers == {
+        "main.cu": text,
         "a/util.h": "// a/util.h",
         "b/util.h": "// b/util.h",
         "other.h": "// b/other.h",

@@ -38,7 +38,9 @@ void __wb_connect(int descriptor) {
 
 static void transfer(int sending, void* data, u64 size) {
     for (char* at = data; size;) {
-        ssize_t n = sending ? send(connection, at, size, MSG_NOSIGNAL) : read(connection, at, size);
+        // A program's own variable called `send` or `read` would take that function's place.
+        ssize_t n = sending ? sendto(connection, at, size, MSG_NOSIGNAL, NULL, 0)
+                            : recvfrom(connection, at, size, 0, NULL, NULL);
         if (n < 0 && errno == EINTR) continue;
         if (n <= 0) _exit(EXIT_FAILURE);
         at += n, size -= n;

@@ -45,7 +45,8 @@ def define(sources: Sources, file: int, symbol: str, device: Device) -> Definiti
     except WorkbenchError as error:
         if "address of overloaded function" in str(error):
             raise CompileError(
-                f"Kernel '{name}' is overloaded. Give each overload a name of its own."
+                f"Kernel '{name}' is overloaded, in your code or by one of CUDA's functions, such "
+                "as max or norm. Give it a name of its own."
             ) from None
         raise CompileError(str(error)) from None
     return definition

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import IO, Any
@@ -16,6 +16,7 @@ from workbench.devices.selection import get_device
 from workbench.errors import ArgumentTypeError, ArgumentValueError, DeviceError
 from workbench.model import live_objects
 from workbench.model.results.run import Run
+from workbench.programs.named_texts import write_files
 from workbench.programs.process import RunOptions
 from workbench.programs.sources import Given, Sources
 from workbench.support.numbers import whole_number
@@ -26,7 +27,7 @@ _MAX_KEPT_INPUT = 1 << 20
 
 
 def run(
-    source: Given | Sequence[Given],
+    source: Given | Sequence[Given] | Mapping[str, str],
     args: Sequence[object] = (),
     stdin: str | bytes | IO[Any] = "",
     *,
@@ -39,11 +40,11 @@ def run(
 ) -> Run:
     """Compile a program that has a main(), and run it in a process of its own.
 
-    `source` is CUDA C++ text, a path, or a list of those. `options` are nvcc's, such as `-I` and
-    `-D`. `check` runs `wb.check` on each launch. `timeout` is in seconds, and does not count
-    building the host code. With `echo`, output is also printed as it comes. The recorded launches'
-    arrays take at most `record_bytes`. Raises `CompileError` if it does not build, but a crash or
-    a failure is in the result.
+    `source` is CUDA C++ text, a path, a list of those, or texts by file name, as in `Run.sources`.
+    `options` are nvcc's, such as `-I` and `-D`. `check` runs `wb.check` on each launch. `timeout`
+    is in seconds, and does not count building the host code. With `echo`, output is also printed as
+    it comes. The recorded launches' arrays take at most `record_bytes`. Raises `CompileError` if it
+    does not build, but a crash or a failure is in the result.
 
         result = wb.run("vector_add.cu", args=["1024"])
         print(result.stdout, result.findings)
@@ -54,7 +55,7 @@ def run(
             "wb.run needs Linux, since it links programs with that system's C library. Use WSL on "
             "Windows, or a container on macOS. wb.kernel runs such files' kernels anywhere."
         )
-    sources, target = Sources.of(source, options), get_device(device)
+    target = get_device(device)
     chosen = RunOptions(
         args=_arguments(args),
         stdin=(given := _input(stdin)),
@@ -71,7 +72,11 @@ def run(
     with (
         capture_rules.outside_captures("wb.run"),
         tempfile.TemporaryDirectory(prefix="workbench-") as folder,
+        tempfile.TemporaryDirectory(prefix="workbench-") as for_texts,
     ):
+        if isinstance(source, Mapping):
+            source = write_files(source, Path(for_texts))
+        sources = Sources.of(source, options)
         return live_objects.note(run_program(sources, target, chosen, Path(folder)))
 
 

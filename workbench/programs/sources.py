@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,10 +40,10 @@ class SourceFile:
     def suffix(self) -> str:
         return Path(self.source.filename).suffix.lower()
 
-    def write_to(self, folder: Path, number: int) -> Path:
+    def write_to(self, folder: Path, number: int, change: Callable[[str], str] = str) -> Path:
         """Write a copy for a compiler, whose messages then give the user's file and lines."""
         path = folder / f"source{number}{self.suffix}"
-        text = f'#line 1 "{self.source.filename}"\n{self.source.text}\n'
+        text = f'#line 1 "{self.source.filename}"\n{change(self.source.text)}\n'
         path.write_text(text, encoding="utf-8")
         return path
 
@@ -52,12 +52,12 @@ class SourceFile:
 class Sources:
     """Each of the `options` is one word, such as "-DN=4", and folders in them are absolute.
 
-    `headers` has the name and text of each of the user's own that the files include.
+    `own_headers` has the text of each of the user's own that the files include.
     """
 
     files: tuple[SourceFile, ...]
     options: tuple[str, ...]
-    headers: tuple[tuple[str, str], ...]
+    own_headers: Mapping[Path, str]
 
     @classmethod
     def of(cls, given: Given | Sequence[Given], options: str | Sequence[str]) -> Sources:
@@ -70,6 +70,12 @@ class Sources:
                 raise ArgumentValueError(
                     f"'{each.source.filename}' must end in one of {', '.join(SUFFIXES)}."
                 )
+        names = [each.source.filename for each in files]
+        for name in (name for name in names if names.count(name) > 1):
+            raise ArgumentValueError(
+                f"Two of the sources are called '{name}', so a line of one could not be told from "
+                "the other's. Rename a file, or give texts by name, as in {'main.cu': text, ...}."
+            )
         words = _joined(options)
         return cls(tuple(files), words, _headers(files, words))
 
@@ -82,6 +88,13 @@ class Sources:
     @property
     def texts(self) -> dict[str, str]:
         return {each.source.filename: each.source.text for each in self.files}
+
+    @property
+    def texts_with_headers(self) -> dict[str, str]:
+        every, texts = list(self.own_headers), self.texts
+        for path in every[:_MAX_HEADERS]:
+            texts.setdefault(_header_name(path, every), self.own_headers[path])
+        return texts
 
     @property
     def command_name(self) -> str:
@@ -97,15 +110,14 @@ def _read(given: object) -> SourceFile:
     return SourceFile(given, load_source(given))
 
 
-def _headers(files: Sequence[SourceFile], options: Sequence[str]) -> tuple[tuple[str, str], ...]:
+def _headers(files: Sequence[SourceFile], options: Sequence[str]) -> dict[Path, str]:
     folders = [Path(each[2:]) for each in options if each.startswith("-I")]
     found: dict[Path, str] = {}
     for source in (each.source for each in files):
-        # These are only for the reader of a run. Whether the program builds is for its compiler.
+        # Whether the program builds is for its compiler to say.
         with suppress(WorkbenchError):
             found |= users_headers(Headers.of(source.text, [source.folder, *folders]).files)
-    kept = list(found)[:_MAX_HEADERS]
-    return tuple((_header_name(path, list(found)), found[path]) for path in kept)
+    return found
 
 
 def _header_name(path: Path, every: Sequence[Path]) -> str:

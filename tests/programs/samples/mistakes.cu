@@ -44,7 +44,8 @@ int main(int, char** argv) {
     if (is("short")) {
         float* four;
         cudaMalloc(&four, 16), put<<<1, 1>>>(four, 0);
-        cudaMemcpy(local, four, sizeof(float), cudaMemcpyDeviceToHost);  // warns: only the first
+        cudaMemcpy(local, four, 4, cudaMemcpyDeviceToHost);  // warns: in elements
+        cudaMemcpy(four, local, 1 * sizeof(float), cudaMemcpyHostToDevice);
         cudaMemcpy(other, heap, sizeof heap, cudaMemcpyHostToDevice);  // warns: sizeof of a pointer
     }
     if (is("read")) printf("before\n%g", device[3]);  // read: device_pointer

@@ -251,7 +251,8 @@ def open_library(image: bytes) -> ctypes.CDLL:
     # At exit, another thread may still be running the kernel.
     weakref.finalize(library, _close, unloader(library), folder).atexit = suffix == ".dll"
     library.wb_start.argtypes = [ctypes.POINTER(abi.LaunchParameters)]
-    library.wb_region.argtypes = [ctypes.c_uint64]
+    library.wb_region.argtypes = library.wb_virtual.argtypes = [ctypes.c_uint64]
+    library.wb_virtual.restype = ctypes.c_uint64
     library.wb_region.restype = ctypes.POINTER(abi.Region)
     return library
 

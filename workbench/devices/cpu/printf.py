@@ -32,6 +32,7 @@ class Printer:
 
     def _memory(self, pointer: int) -> bytes:
         """Return what lies from a kernel's pointer to the end of its region, within reason."""
+        pointer = self._library.wb_virtual(pointer)
         region = self._library.wb_region(pointer).contents
         offset = pointer % 2**48 - region.origin % 2**48
         if not 0 <= offset < region.readable:
@@ -39,7 +40,9 @@ class Printer:
         return ctypes.string_at(region.base + offset, min(region.readable - offset, MAX_OUTPUT))
 
     def _string(self, pointer: int) -> str:
-        return self._memory(pointer).partition(b"\0")[0].decode(errors="replace")
+        if not (data := self._memory(pointer)):
+            return f"(no device memory at {pointer:#x})" if pointer else "(null)"
+        return data.partition(b"\0")[0].decode(errors="replace")
 
     def _format(self, template: str, values: bytes) -> str:
         position = 0

@@ -85,7 +85,7 @@ def _require_one_kernel(device: Device, program: CudaCppProgram, error: SourceEr
     elif namesakes and name not in namesakes:
         cause = f"Give its full name: {' or '.join(map(repr, namesakes))}"
     elif "overloaded" in str(error):
-        cause = "It is overloaded. Give each overload a name of its own"
+        cause = "It is overloaded, perhaps by a function of CUDA's. Give it a name of its own"
     else:
         cause = "It is in a namespace, or an #if leaves it out. Give its full name, or the macro"
     raise ArgumentValueError(f"'{entry}' does not name one kernel. {cause}.\n\n{error}") from None

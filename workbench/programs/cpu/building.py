@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import hashlib
+import mmap
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,7 @@ from workbench.devices.compiling.logs import shortened, without_library_notes
 from workbench.devices.cpu.compiling import nvidia_libraries, toolchain
 from workbench.errors import ArgumentValueError, CompileError, DeviceError
 from workbench.languages.cuda_cpp.program import HEADERS
-from workbench.programs.cpu import cxx_library, host_compiler
+from workbench.programs.cpu import cxx_library, host_compiler, spellings
 from workbench.programs.sources import Sources
 
 _HERE = Path(__file__).parent
@@ -24,6 +25,7 @@ _FOLDERS = (INCLUDE, toolchain.ROOT / "include", HEADERS)
 
 # As with nvcc, host code is not optimized unless an option asks for it.
 _COMMON = "-c -gline-tables-only -gdwarf-4 -fdebug-compilation-dir=. -ferror-limit=5"
+_PAGE = f"-D__WB_PAGE_BYTES={mmap.PAGESIZE}"
 # clang would refuse or trap on these, where nvcc's host compiler only warns.
 _CXX = (
     "-std=c++17 -Wno-c++11-narrowing -Wno-register -Wno-reserved-user-defined-literal "
@@ -42,7 +44,9 @@ _NO_EFFECT = re.compile(
 # Headers whose names a program may use, for what cuda_runtime.h has here.
 _ALIASES = (
     "cuda.h cuda_runtime_api.h cuda_profiler_api.h device_launch_parameters.h device_functions.h "
-    "driver_types.h builtin_types.h vector_types.h vector_functions.h"
+    "driver_types.h driver_functions.h builtin_types.h vector_types.h vector_functions.h "
+    "math_functions.h device_atomic_functions.h sm_20_atomic_functions.h texture_types.h "
+    "texture_fetch_functions.h texture_indirect_functions.h surface_functions.h"
 )
 _LIBRARIES = {
     "cublas": "cuBLAS",
@@ -67,10 +71,15 @@ _RUN_ON_A_GPU = "Run the program on a GPU. docs/programs.md lists what the CPU d
 def build(sources: Sources, folder: Path) -> Path:
     options = [each for each in sources.options if _is_taken(each)]
     for name in _ALIASES.split():
-        (folder / name).write_text("#include <cuda_runtime.h>\n")
+        version = "#define CUDA_VERSION CUDART_VERSION\n" if name == "cuda.h" else ""
+        (folder / name).write_text(f"#include <cuda_runtime.h>\n{version}")
     _written(nvidia_libraries.included_by(sources.texts.values()).files(), folder)
     if cccl := nvidia_libraries.CCCL.folder():
         options.append(f"-idirafter{cccl}")
+    for number, (path, text) in enumerate(sources.own_headers.items()):
+        if (respelt := spellings.for_clang(text)) != text:
+            (copy := folder / f"header{number}.h").write_text(respelt, encoding="utf-8")
+            options += ["-Xclang", "-remap-file", "-Xclang", f"{path};{copy}"]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         numbers = range(len(sources.files))
         objects = list(pool.map(lambda n: _compile(sources, n, options, folder), numbers))
@@ -88,7 +97,7 @@ def _is_taken(option: str) -> bool:
 
 
 def _clang(suffix: str) -> list[str]:
-    command = host_compiler.clang(cxx=suffix != ".c") + _COMMON.split()
+    command = [*host_compiler.clang(cxx=suffix != ".c"), *_COMMON.split(), _PAGE]
     command += [f"-isystem{each}" for each in _FOLDERS]
     if suffix != ".c":
         command += _CXX.split()
@@ -108,7 +117,8 @@ def _compile(sources: Sources, number: int, options: list[str], folder: Path) ->
         else:
             (folder / f"{number}.pch").write_bytes(_precompiled_prelude()["prelude.pch"])
             command += ["-include-pch", f"{number}.pch", "-Xclang", "-fno-validate-pch"]
-    log = toolchain.try_run(folder, *command, file.write_to(folder, number).name, "-o", output)
+    copy = file.write_to(folder, number, spellings.for_clang)
+    log = toolchain.try_run(folder, *command, copy.name, "-o", output)
     if log is not None:
         raise _compile_error(sources, file.source.filename, log)
     return output
@@ -139,10 +149,10 @@ def _start_objects() -> Entry:
     """Host code converts half and bfloat16 with the same functions as kernels do."""
 
     def make() -> Entry:
-        sources = [_HERE / "start.c", _HERE.parent / "connection.c"]
+        sources = [_HERE / "start.c", _HERE / "host_math.c", _HERE.parent / "connection.c"]
         sources += [toolchain.ROOT / "runtime" / each for each in ("narrow_floats.c", "rounding.c")]
         with toolchain.scratch_folder({}) as folder:
-            toolchain.run(folder, *host_compiler.clang(cxx=False), "-c", "-O1", *sources)
+            toolchain.run(folder, *host_compiler.clang(cxx=False), _PAGE, "-c", "-O1", *sources)
             return {each.name: each.read_bytes() for each in folder.glob("*.o")}
 
     return cached(("program start", *_fingerprint()), make)
@@ -238,6 +248,10 @@ def _hint(error: str) -> str:
             if header[1].startswith(start):
                 return f"The CPU device does not have {library} for whole programs. {_RUN_ON_A_GPU}"
         return f"If {header[1]} is your own, give its folder with -I."
+    if "'main'" in error and re.search("no template named|type specifier", error):
+        return "Write `int main(`. The CPU device's compiler needs the type."
+    if "variable-sized object" in error:
+        return "Only GCC takes that. Make the length const, or fill the array in a loop."
     if name := re.search(
         r"(?:undeclared identifier|type name|type) '((?:cuda|cu|CU)[A-Z_a-z]\w*)'", error
     ):

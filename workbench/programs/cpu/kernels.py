@@ -80,7 +80,8 @@ class Kernels:
     def get(self, stub: int) -> tuple[ProgramKernel, Loaded]:
         """Raises `CompileError` for a kernel that the CPU device cannot run."""
         if (kernel := self.by_stub.get(stub)) is None:
-            raise ApiError(Code.InvalidResourceHandle, "its function is not a kernel.")
+            reason = "its function is not a kernel, or is used before main() has started."
+            raise ApiError(Code.InvalidResourceHandle, reason)
         kernel.loaded = kernel.loaded or self._load(kernel)
         return kernel, kernel.loaded
 

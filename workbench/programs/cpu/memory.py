@@ -49,6 +49,7 @@ class Allocation:
     size: int
     allocated: Backtrace
     freed: Backtrace | None = None
+    was_reset: bool = False
     mirror: int = 0
     margin: int = 0
     element_size: int = 1

@@ -9,6 +9,7 @@ from workbench.model.results.run import HostLine, ProgramFinding
 from workbench.programs.connection import Backtrace
 from workbench.programs.cpu.memory import Allocation
 from workbench.programs.cpu.source_lines import SourceLines
+from workbench.programs.sources import Sources
 from workbench.support.text import count
 
 _MAX_WARNINGS = 50
@@ -17,8 +18,9 @@ _MAX_WARNINGS = 50
 class Mistakes:
     """One that happens again at the same lines is only counted."""
 
-    def __init__(self, lines: SourceLines, main_file: str) -> None:
-        self._lines, self._main_file = lines, main_file
+    def __init__(self, lines: SourceLines, sources: Sources) -> None:
+        self._lines, self._main_file = lines, sources.main.filename
+        self._texts = sources.texts_with_headers
         self._findings: dict[object, ProgramFinding] = {}
         self._warnings: dict[object, str] = {}
 
@@ -36,6 +38,11 @@ class Mistakes:
     def line(self, backtrace: Backtrace) -> str:
         return self._named(self.place(backtrace))
 
+    def text_at(self, backtrace: Backtrace) -> str:
+        if (place := self.place(backtrace)) is None:
+            return ""
+        return "".join(self._texts.get(place.file, "").split("\n")[place.line - 1 : place.line])
+
     def _named(self, place: HostLine | None) -> str:
         if place is None:
             return "an unknown line"
@@ -52,7 +59,8 @@ class Mistakes:
         return f"offset {address - allocation.address:,} of {self.describe(allocation)}"
 
     def describe_freed(self, allocation: Allocation) -> str:
-        return f"{self.describe(allocation)}, which {self.line(allocation.freed or ())} freed"
+        by = "cudaDeviceReset at " if allocation.was_reset else ""
+        return f"{self.describe(allocation)}, which {by}{self.line(allocation.freed or ())} freed"
 
     def add(
         self, kind: str, backtrace: Backtrace, what: str, advice: str = "", times: int = 1

@@ -27,7 +27,7 @@ from workbench.programs.sources import Sources
 
 def run_program(sources: Sources, device: Device, options: RunOptions, folder: Path) -> Run:
     executable = building.build(sources, folder)
-    mistakes = Mistakes(SourceLines(executable), sources.main.filename)
+    mistakes = Mistakes(SourceLines(executable), sources)
     recorder = LaunchRecorder(device, options.record_bytes, options.check)
     ours, theirs = socket.socketpair()
     with ours, theirs, closing(DeviceMemory()) as memory:

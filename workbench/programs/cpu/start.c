@@ -1,6 +1,7 @@
 // What a program links in place of a C start-up file and CUDA's runtime, whose calls the parent
-// process answers.
+// process answers. It calls nothing with a name that a variable might have, such as `signal`.
 #define _GNU_SOURCE
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,8 +24,8 @@ static void on_signal(int number, siginfo_t* info, void* context) {
     u64 address = (u64)info->si_addr;
     u64 words[] = {number, address, (u64)stack_top - address < 1ull << 36};
     if (!__wb_send("signal", words, 3)) return;
-    signal(number, SIG_DFL);
-    raise(number);
+    sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    pthread_kill(pthread_self(), number);
 }
 
 // The sizes of recent heap blocks, by their first byte, with which copies are checked.
@@ -142,7 +143,9 @@ void __cudaRegisterFunction(void** file, const char* stub, char* unused, const c
     __wb_send("kernel", words, 4);
 }
 
-extern char __start_wb_managed[] WEAK, __stop_wb_managed[] WEAK;
+extern char __start_wb_managed[], __stop_wb_managed[];
+// This is linked last, so nothing else shares the last variable's page.
+__attribute__((used, retain, section("wb_managed"), aligned(__WB_PAGE_BYTES))) static char padding;
 
 void __cudaRegisterVar(void** file, char* shadow, char* unused, const char* symbol, int is_extern,
                        size_t size) {

@@ -178,6 +178,8 @@ def _error(program: Program, log: str) -> SourceError:
     elif not _is_mistake(log):
         if "kernel launch from __device__" in log:
             hints.append("The CPU device does not model launches from a kernel, with any option.")
+        elif "non-scalar arg to printf" in log:
+            hints.append("printf takes numbers and pointers. Pass a member, such as blockDim.x.")
         elif _NOT_COVERED.search(log) or libraries.fail_by_themselves(log):
             hints.append(_NOT_COVERED_HINT)
         if not program.entry and program.source.count("__global__") > 1:

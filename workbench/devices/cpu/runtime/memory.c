@@ -14,6 +14,7 @@ void map_memory(void) {
 }
 
 EXPORT Region* wb_region(u64 pointer) { return region_of(pointer); }
+EXPORT u64 wb_virtual(u64 pointer) { return is_global(pointer) ? pointer : as_virtual(pointer); }
 
 // Ends with zeros. An object's pointer to its vtable must mean the same to all of a source's kernels,
 // so it is a CODE address, which this table turns into the variable's own.

@@ -115,5 +115,6 @@ def reset(session: Session) -> None:
     for each in session.memory.allocations:
         if not each.freed and each.kind != "variable":
             release(session, each)
+            each.was_reset = True
     session.forget_handles()
     session.captures.clear()

@@ -4,7 +4,7 @@
 
 #ifndef __cplusplus
 #error "The CPU device has CUDA's runtime API only for C++. Rename this file to .cpp or .cu."
-#endif
+#else
 
 // NVIDIA's samples look for these.
 #define __CUDA_RUNTIME_H__
@@ -59,3 +59,4 @@ __WB_API(cudaPeekAtLastError, ())
 #include <runtime/launches.h>
 #include <runtime/graphs.h>
 #include <runtime/textures.h>
+#endif

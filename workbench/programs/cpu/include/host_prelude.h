@@ -32,9 +32,9 @@
 #undef __CUDACC_RTC__
 #define __NVCC__ 1
 
-// start.c knows a managed variable by its section.
+// start.c knows a managed variable by its section. Each has pages of its own, to protect.
 #undef __managed__
-#define __managed__ __device__ __attribute__((section("wb_managed")))
+#define __managed__ __device__ __attribute__((section("wb_managed"), aligned(__WB_PAGE_BYTES)))
 
 // nvcc brings these along, and programs rely on it.
 #include <assert.h>
@@ -56,6 +56,7 @@
 extern "C" __device__ void __assert_fail(const char*, const char*, unsigned, const char*) noexcept;
 
 // CUDA's math that the C library lacks. A template gives way to the program's own function.
+// What math.h declares is in host_math.c.
 #define __WB_HOST template <__wb_builtin* = nullptr> inline __host__
 #define __WB_HOST_MIN_MAX(Result, T, U)                                                    \
     __WB_HOST Result min(T a, U b) { return (Result)b < (Result)a || a != a ? b : a; } \
@@ -67,10 +68,6 @@ __WB_HOST_MIXED(int, unsigned)
 __WB_HOST_MIXED(long, unsigned long)
 __WB_HOST_MIXED(long long, unsigned long long)
 __WB_HOST_MIXED(float, double)
-__WB_HOST double rsqrt(double x) { return 1 / sqrt(x); }
 __WB_HOST float rsqrt(float x) { return 1 / sqrt((double)x); }
-__WB_HOST float rsqrtf(float x) { return 1 / sqrt((double)x); }
-__WB_HOST double sinpi(double x) { return sin(M_PI * x); }
-__WB_HOST double cospi(double x) { return cos(M_PI * x); }
 __WB_HOST double normcdf(double x) { return erfc(-x * M_SQRT1_2) / 2; }
 __WB_HOST float normcdff(float x) { return normcdf((double)x); }

@@ -1,0 +1,101 @@
+"""Programs as students write them, and a teacher's run of one that was handed in."""
+
+import pytest
+
+import workbench as wb
+from workbench.errors import ArgumentTypeError, ArgumentValueError, CompileError
+from workbench.programs.cpu.spellings import for_clang
+
+pytestmark = pytest.mark.cpu
+
+HEADER = """
+__global__ void say(char** words) { printf("%s %s|", words[0], words[1]); }
+inline void launch(char** words) { say << <1, 1 >> > (words); }
+"""
+HABITS = r"""#include <cuda.h>
+#include <math_functions.h>
+#include "../common/book.h"
+#include "more.cu"
+int send, read;
+int main(int argc, char**) {
+    char** words;
+    cudaMallocManaged(&words, 16), cudaMallocManaged(words, 3), words[1] = NULL;
+    strcpy(words[0], "hi");
+    launch(words);
+    say << < 1, 1 >> > (words);
+    nothing<<<1, 1>>>(), cudaDeviceSynchronize();
+    printf("%g %g %g %g|", rsqrtf(4.f * argc), sinpi(argc), cospi(argc), sinpif(1.5f * argc));
+    printf("%d << <1 >> > ()", CUDA_VERSION + send + read);
+}"""
+
+
+def test_habits_that_nvcc_allows_and_a_run_from_the_saved_sources(tmp_path):
+    files = {"common/book.h": HEADER, "hw/main.cu": HABITS}
+    files["hw/more.cu"] = "__global__ void nothing() {}"
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    run = wb.run(tmp_path / "hw/main.cu", device="cpu")
+    assert (run.stdout, run.ok) == ("hi (null)|hi (null)|0.5 0 -1 -1|13000 << <1 >> > ()", True)
+    wb.save(run, tmp_path / "hw.wbr")
+    for name in files:
+        (tmp_path / name).unlink()
+    again = wb.run(wb.load(tmp_path / "hw.wbr", device="cpu").sources, device="cpu")
+    assert (again.name, set(again.sources)) == ("main.cu", {"main.cu", "book.h", "more.cu"})
+    assert wb.compare(run, again).ok
+    # Its files are gone by now, and a check compiles the kernel again.
+    assert wb.check(again.launches[-1]).findings == ()
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["friend S& operator<< <T>(S&, A<B<C>> >());", "// k << <1, 2 >> > ()", 'R"(" << <1 >> > ())"'],
+)
+def test_what_is_no_launch_stays(text):
+    assert for_clang(text) == text
+
+
+@pytest.mark.parametrize(
+    ("source", "error", "words"),
+    [
+        ({"../main.cu": ""}, ArgumentValueError, "plain name"),
+        ({"/main.cu": ""}, ArgumentValueError, "plain name"),
+        ({"a": "", "a/main.cu": ""}, ArgumentValueError, "could not be written"),
+        ({"main.cu": b""}, ArgumentTypeError, "name and text"),
+        (["int f() {}", "int main() {}"], ArgumentValueError, "Two of the sources"),
+        ("main() {}", CompileError, "Write `int main"),
+        ("int main(int n, char**) { int v[n] = {0}; }", CompileError, "Make the length const"),
+        (
+            '__global__ void k() { printf("%d", blockDim); }\nint main() { k<<<1, 1>>>(); }',
+            CompileError,
+            "such as blockDim.x",
+        ),
+        (
+            "__global__ void norm(float*) {}\nint main() { norm<<<1, 1>>>(nullptr); }",
+            CompileError,
+            "by one of CUDA's functions",
+        ),
+    ],
+)
+def test_a_refusal_names_its_cause(source, error, words):
+    with pytest.raises(error, match=words):
+        wb.run(source, device="cpu")
+
+
+def test_a_managed_variable_needs_a_wait_as_managed_memory_does():
+    source = """__managed__ int total, beside, many[5000];
+    int own;
+    __global__ void k() { ++total, ++many[4999]; }
+    int main() {
+        for (int i = 0; i < 3; ++i) k<<<1, 1>>>(), ++beside, ++own;
+        cudaDeviceSynchronize();
+        printf("%d %d %d %d ", total, many[4999], beside, own);
+        for (int i = 0; i < 3; ++i) k<<<1, 1>>>();
+        printf("%d", total);
+        int* x;
+        cudaMalloc(&x, 4), cudaDeviceReset(), cudaFree(x);
+    }"""
+    run = wb.run(source, device="cpu")
+    found = [(each.kind, each.host.line) for each in run.findings]
+    assert (run.stdout, found) == ("3 3 3 3 6", [("unsynchronized", 9), ("double_free", 11)])
+    assert "which cudaDeviceReset at line 11 freed" in run.findings[1].message

@@ -1,0 +1,24 @@
+"""Respells launches that nvcc takes and clang refuses. Lines keep their numbers."""
+
+from __future__ import annotations
+
+import re
+
+_LAUNCH_OR_TEXT = re.compile(
+    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|R"(\w*)\(.*?(?:\)\1"|\Z)"""
+    r"""|"(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])'"""
+    r"|\boperator\s*<<"
+    r"|<<(?P<before>\s*+)<(?P<sizes>[^;]{0,1000}?)>>(?P<after>\s*+)>(?=\s*\()",
+    re.DOTALL,
+)
+
+
+def for_clang(text: str) -> str:
+    """Visual Studio's formatter writes a launch as `k << <1, 2 >> > ()`."""
+
+    def joined(match: re.Match[str]) -> str:
+        if match["sizes"] is None:
+            return match[0]
+        return f"<<<{match['before']}{match['sizes']}{match['after']}>>>"
+
+    return _LAUNCH_OR_TEXT.sub(joined, text)

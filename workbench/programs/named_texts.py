@@ -1,0 +1,48 @@
+"""Writes a program's texts, given by name as a `Run` keeps them, to files that can be built."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from workbench.errors import ArgumentTypeError, ArgumentValueError
+from workbench.support.text import brief
+
+_INCLUDE = re.compile(r"""(?m)^([ \t]*#[ \t]*include[ \t]*)["<]([^">\n]+)[">]""")
+# Nothing that could lead out of the folder.
+_NAME = re.compile(r"(?:(?!\.\.?/)[\w. +-]{1,200}/){0,16}(?!\.\.?$)[\w. +-]{1,200}")
+
+
+def write_files(texts: Mapping[str, str], folder: Path) -> list[Path]:
+    """Return the files that no other includes.
+
+    A run does not keep its headers' folders, so each #include is pointed at the file of its name.
+    """
+    for name, text in texts.items():
+        if not (isinstance(name, str) and isinstance(text, str)):
+            raise ArgumentTypeError(
+                f"wb.run needs each file's name and text, but got {brief(name)}: {brief(text)}."
+            )
+        if not _NAME.fullmatch(name):
+            raise ArgumentValueError(f"A file needs a plain name, as in 'main.cu', not {name!r}.")
+    included: set[str] = set()
+
+    def pointed(name: str, include: re.Match[str]) -> str:
+        beside = posixpath.normpath(posixpath.join(posixpath.dirname(name), include[2]))
+        others = (each for each in texts if each != name)
+        if not (found := next((each for each in others if f"/{beside}".endswith(f"/{each}")), "")):
+            return include[0]
+        included.add(found)
+        return f'{include[1]}"{"../" * name.count("/")}{found}"'
+
+    for name, text in texts.items():
+        path, changed = folder / name, _INCLUDE.sub(partial(pointed, name), text)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(changed, encoding="utf-8", errors="replace")
+        except OSError as error:
+            raise ArgumentValueError(f"{name!r} could not be written: {error.strerror}.") from None
+    return [folder / name for name in texts if name not in included]
