@@ -29,13 +29,17 @@ int main(int argc, char**) {
 }"""
 
 
+def write(files, folder):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+    return [folder / name for name in files]
+
+
 def test_habits_that_nvcc_allows_and_a_run_from_the_saved_sources(tmp_path):
     files = {"common/book.h": HEADER, "hw/main.cu": HABITS}
     files["hw/more.cu"] = "__global__ void nothing() {}"
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(text)
-    run = wb.run(tmp_path / "hw/main.cu", device="cpu")
+    run = wb.run(write(files, tmp_path)[1], device="cpu")
     assert (run.stdout, run.ok) == ("hi (null)|hi (null)|0.5 0 -1 -1|13000 << <1 >> > ()", True)
     wb.save(run, tmp_path / "hw.wbr")
     for name in files:
@@ -55,6 +59,11 @@ def test_what_is_no_launch_stays(text):
     assert for_clang(text) == text
 
 
+def test_a_launch_may_be_spaced_at_either_end_or_end_a_macro():
+    text = "#define GO k << <1, 2 >> >\nj<<<3, 4>>> /**/ (), k<<<5, 6 >> > ()"
+    assert for_clang(text) == "#define GO k <<< 1, 2  >>>\nj<<<3, 4>>> /**/ (), k<<<5, 6  >>> ()"
+
+
 @pytest.mark.parametrize(
     ("source", "error", "words"),
     [
@@ -62,7 +71,6 @@ def test_what_is_no_launch_stays(text):
         ({"/main.cu": ""}, ArgumentValueError, "plain name"),
         ({"a": "", "a/main.cu": ""}, ArgumentValueError, "could not be written"),
         ({"main.cu": b""}, ArgumentTypeError, "name and text"),
-        (["int f() {}", "int main() {}"], ArgumentValueError, "Two of the sources"),
         ("main() {}", CompileError, "Write `int main"),
         ("int main(int n, char**) { int v[n] = {0}; }", CompileError, "Make the length const"),
         (
@@ -82,20 +90,32 @@ def test_a_refusal_names_its_cause(source, error, words):
         wb.run(source, device="cpu")
 
 
-def test_a_managed_variable_needs_a_wait_as_managed_memory_does():
-    source = """__managed__ int total, beside, many[5000];
-    int own;
-    __global__ void k() { ++total, ++many[4999]; }
+def test_files_of_one_name_and_a_header_named_like_one_of_cudas(tmp_path):
+    files = {
+        "main.cu": '#include "math_functions.h"\n/*\n#include "util.cu"\n*/\nint a(), b();\n'
+        "int main() { return twice(a() + b()); }",
+        "a/util.cu": "int a() { return 20; }",
+        "b/util.cu": "int b() { return 1; }",
+        "math_functions.h": "int twice(int n) { return 2 * n; }",
+    }
+    run = wb.run(write(files, tmp_path)[:3], device="cpu")
+    assert sorted(run.sources.values()) == sorted(files.values())
+    assert (run.returncode, wb.run(run.sources, device="cpu").returncode) == (42, 42)
+
+
+def test_a_file_takes_managed_memory_beside_what_a_kernel_writes():
+    source = """__global__ void k(int* x) { for (int i = 0; i < 2500; ++i) x[i] = 7; }
     int main() {
-        for (int i = 0; i < 3; ++i) k<<<1, 1>>>(), ++beside, ++own;
-        cudaDeviceSynchronize();
-        printf("%d %d %d %d ", total, many[4999], beside, own);
-        for (int i = 0; i < 3; ++i) k<<<1, 1>>>();
-        printf("%d", total);
-        int* x;
+        int *rows, *x;
+        cudaMallocManaged(&rows, 2 * 2500 * sizeof(int));
+        FILE* file = tmpfile();
+        setvbuf(file, NULL, _IONBF, 0);
+        k<<<1, 1>>>(rows);
+        printf("%zu ", fwrite(rows + 2500, sizeof(int), 2500, file));
+        printf("%zu", fwrite(rows, sizeof(int), 2500, file));
         cudaMalloc(&x, 4), cudaDeviceReset(), cudaFree(x);
     }"""
     run = wb.run(source, device="cpu")
     found = [(each.kind, each.host.line) for each in run.findings]
-    assert (run.stdout, found) == ("3 3 3 3 6", [("unsynchronized", 9), ("double_free", 11)])
-    assert "which cudaDeviceReset at line 11 freed" in run.findings[1].message
+    assert (run.stdout, found) == ("2500 2500", [("unsynchronized", 9), ("double_free", 10)])
+    assert "which cudaDeviceReset at line 10 freed" in run.findings[1].message

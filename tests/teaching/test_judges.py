@@ -130,6 +130,20 @@ def test_a_line_is_told_from_its_row_and_its_share(lesson, pick, words):
     assert words in repr(lesson("profiles").busiest.check(lambda profile: pick(profile.to_frame())))
 
 
+def test_a_rule_may_return_nothing_for_false_but_not_always(lesson):
+    def can_run(p):
+        floats = p["BY"] * p["TM"] * (p["BK"] + 1) + p["BK"] * p["BX"] * p["TN"]
+        if p["BX"] * p["BY"] <= 1024 and 4 * floats <= 48 * 1024:
+            return True
+        return None
+
+    def forgetful(p):
+        print(p)
+
+    check = lesson("tuning").where.check
+    assert (bool(check(can_run)), "lack a `return`" in check(forgetful).text) == (True, True)
+
+
 def test_a_choice_is_judged_by_its_config(lesson):
     sweep = load(ROOT / "notebooks/course/measurements/whole_sgemm_sweep.json").result
     within, check = sweep.to_frame().query("registers <= 64"), lesson("tuning").choice.check

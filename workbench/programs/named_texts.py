@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.support.text import brief
 
-_INCLUDE = re.compile(r"""(?m)^([ \t]*#[ \t]*include[ \t]*)["<]([^">\n]+)[">]""")
+# Comments and strings match too, with no `path`, so that nothing inside them does.
+_INCLUDE = re.compile(
+    r"""(?P<directive>#[ \t]*include[ \t]*)(?P<mark>["<])(?P<path>[^">\n]+)[">]"""
+    r'|//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*+"',
+    re.DOTALL,
+)
 # Nothing that could lead out of the folder.
 _NAME = re.compile(r"(?:(?!\.\.?/)[\w. +-]{1,200}/){0,16}(?!\.\.?$)[\w. +-]{1,200}")
 
@@ -28,15 +33,17 @@ def write_files(texts: Mapping[str, str], folder: Path) -> list[Path]:
             )
         if not _NAME.fullmatch(name):
             raise ArgumentValueError(f"A file needs a plain name, as in 'main.cu', not {name!r}.")
+    includes = [(name, each) for name in texts for each in _INCLUDE.finditer(texts[name])]
+    quoted = {_file_for(each, name, texts) for name, each in includes if each["mark"] == '"'}
     included: set[str] = set()
 
     def pointed(name: str, include: re.Match[str]) -> str:
-        beside = posixpath.normpath(posixpath.join(posixpath.dirname(name), include[2]))
-        others = (each for each in texts if each != name)
-        if not (found := next((each for each in others if f"/{beside}".endswith(f"/{each}")), "")):
+        found = _file_for(include, name, texts)
+        # <sys/types.h> is not the program's own "types.h".
+        if not found or (include["mark"] == "<" and include["path"] != found and found in quoted):
             return include[0]
         included.add(found)
-        return f'{include[1]}"{"../" * name.count("/")}{found}"'
+        return f'{include["directive"]}"{"../" * name.count("/")}{found}"'
 
     for name, text in texts.items():
         path, changed = folder / name, _INCLUDE.sub(partial(pointed, name), text)
@@ -46,3 +53,10 @@ def write_files(texts: Mapping[str, str], folder: Path) -> list[Path]:
         except OSError as error:
             raise ArgumentValueError(f"{name!r} could not be written: {error.strerror}.") from None
     return [folder / name for name in texts if name not in included]
+
+
+def _file_for(include: re.Match[str], includer: str, names: Iterable[str]) -> str | None:
+    if not include["path"]:
+        return None
+    path = "/" + posixpath.normpath(posixpath.join(posixpath.dirname(includer), include["path"]))
+    return next((each for each in names if each != includer and path.endswith(f"/{each}")), None)

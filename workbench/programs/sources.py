@@ -70,12 +70,6 @@ class Sources:
                 raise ArgumentValueError(
                     f"'{each.source.filename}' must end in one of {', '.join(SUFFIXES)}."
                 )
-        names = [each.source.filename for each in files]
-        for name in (name for name in names if names.count(name) > 1):
-            raise ArgumentValueError(
-                f"Two of the sources are called '{name}', so a line of one could not be told from "
-                "the other's. Rename a file, or give texts by name, as in {'main.cu': text, ...}."
-            )
         words = _joined(options)
         return cls(tuple(files), words, _headers(files, words))
 
@@ -87,7 +81,12 @@ class Sources:
 
     @property
     def texts(self) -> dict[str, str]:
-        return {each.source.filename: each.source.text for each in self.files}
+        """By file name. One whose name is taken is kept as if in a folder, such as "2/util.cu"."""
+        found: dict[str, str] = {}
+        for number, source in enumerate((each.source for each in self.files), start=1):
+            name = source.filename
+            found[f"{number}/{name}" if name in found else name] = source.text
+        return found
 
     @property
     def texts_with_headers(self) -> dict[str, str]:

@@ -121,6 +121,9 @@ def _with_result_checked(function: Any, annotation: Any) -> Any:
         result = function(*args, **keywords)
         if isinstance(result, numbers.Real) or getattr(result, "shape", None) == ():
             return result
+        # A function may well return True in one branch, and nothing in the others.
+        if result is None and result_type is bool and not _lacks_return(function):
+            return result
         name = getattr(function, "__name__", "")
         subject = f"`{name}`" if name.isidentifier() else "Your function"
         if result is None:

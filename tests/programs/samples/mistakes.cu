@@ -21,7 +21,7 @@ int main(int, char** argv) {
         cudaMemcpy(other, device, 256, cudaMemcpyDeviceToDevice);  // calls: copy_size
         cudaMemcpy(heap, device, 256, cudaMemcpyDeviceToHost);  // calls: copy_size
         cudaMemcpy(local, device, 256, cudaMemcpyDeviceToHost);  // calls: copy_size
-        cudaMemcpy(other, heap, 16, cudaMemcpyHostToDevice);  // calls: copy_size
+        cudaMemcpy(other, heap, 16 /* sizeof? */, cudaMemcpyHostToDevice);  // calls: copy_size
         put<<<1, 1>>>(other, 0);
         cudaMemcpy(heap, freed, 64, cudaMemcpyDeviceToHost);  // calls: use_after_free
         cudaMemset(heap, 0, 64);  // calls: host_pointer

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import hashlib
-import mmap
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +24,6 @@ _FOLDERS = (INCLUDE, toolchain.ROOT / "include", HEADERS)
 
 # As with nvcc, host code is not optimized unless an option asks for it.
 _COMMON = "-c -gline-tables-only -gdwarf-4 -fdebug-compilation-dir=. -ferror-limit=5"
-_PAGE = f"-D__WB_PAGE_BYTES={mmap.PAGESIZE}"
 # clang would refuse or trap on these, where nvcc's host compiler only warns.
 _CXX = (
     "-std=c++17 -Wno-c++11-narrowing -Wno-register -Wno-reserved-user-defined-literal "
@@ -97,7 +95,7 @@ def _is_taken(option: str) -> bool:
 
 
 def _clang(suffix: str) -> list[str]:
-    command = [*host_compiler.clang(cxx=suffix != ".c"), *_COMMON.split(), _PAGE]
+    command = host_compiler.clang(cxx=suffix != ".c") + _COMMON.split()
     command += [f"-isystem{each}" for each in _FOLDERS]
     if suffix != ".c":
         command += _CXX.split()
@@ -117,8 +115,10 @@ def _compile(sources: Sources, number: int, options: list[str], folder: Path) ->
         else:
             (folder / f"{number}.pch").write_bytes(_precompiled_prelude()["prelude.pch"])
             command += ["-include-pch", f"{number}.pch", "-Xclang", "-fno-validate-pch"]
-    copy = file.write_to(folder, number, spellings.for_clang)
-    log = toolchain.try_run(folder, *command, copy.name, "-o", output)
+    # Quoted includes are first looked for beside it, where our own headers must not be.
+    (own := folder / f"source{number}").mkdir()
+    copy = file.write_to(own, number, spellings.for_clang).relative_to(folder)
+    log = toolchain.try_run(folder, *command, copy, "-o", output)
     if log is not None:
         raise _compile_error(sources, file.source.filename, log)
     return output
@@ -152,7 +152,7 @@ def _start_objects() -> Entry:
         sources = [_HERE / "start.c", _HERE / "host_math.c", _HERE.parent / "connection.c"]
         sources += [toolchain.ROOT / "runtime" / each for each in ("narrow_floats.c", "rounding.c")]
         with toolchain.scratch_folder({}) as folder:
-            toolchain.run(folder, *host_compiler.clang(cxx=False), _PAGE, "-c", "-O1", *sources)
+            toolchain.run(folder, *host_compiler.clang(cxx=False), "-c", "-O1", *sources)
             return {each.name: each.read_bytes() for each in folder.glob("*.o")}
 
     return cached(("program start", *_fingerprint()), make)
@@ -188,6 +188,7 @@ def _link(sources: Sources, objects: list[str], folder: Path) -> None:
     loader, *libraries = _system_libraries()
     command = ["ld.lld", "--eh-frame-hdr", "--gc-sections", "--error-limit=0", "--threads=1"]
     command += ["--allow-shlib-undefined", f"--dynamic-linker={loader}", "-o", "program", *objects]
+    command += ["--wrap=fread", "--wrap=fwrite"]
     # The emulator would take a pointer to a low address for a null one.
     command.append(f"--image-base={1 << 36:#x}")
     command += [f"--rpath={each}" for each in {os.path.dirname(path) for path in libraries}]

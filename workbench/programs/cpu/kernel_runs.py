@@ -215,7 +215,7 @@ class KernelRun:
         call = self._with_arrays(reached)
         with session.as_overhead():
             position = self._record(variables, bool(reached))
-            before = self._shared_with_host(reached, variables)
+            before = self._shared_with_host(reached)
         self._execute(call, position)
         self._restore_addresses(call, dict.fromkeys([*holders, *reached]))
         read_only = {each.allocation for each in self._launch.pointers}
@@ -323,13 +323,10 @@ class KernelRun:
 
     # Reading results without waiting for them.
 
-    def _shared_with_host(
-        self, reached: list[Allocation], variables: dict[str, Allocation]
-    ) -> dict[Allocation, Bytes]:
+    def _shared_with_host(self, reached: list[Allocation]) -> dict[Allocation, Bytes]:
         """Return copies of the managed and pinned memory that the kernel may write."""
         written = (self._arrays[e.allocation] for e in self._launch.pointers if e.is_written)
-        every = (*written, *variables.values(), *reached[:64])
-        shared = [e for e in every if e.is_on_host or (e.kind == "variable" and e.mirror)]
+        shared = [each for each in (*written, *reached[:64]) if each.is_on_host]
         if not shared or _WORKS_WITH_HOST.search(self._loaded.definition.source):
             return {}
         return {each: self._memory.bytes_of(each).copy() for each in shared}
@@ -344,6 +341,5 @@ class KernelRun:
             margin = min(max(allocation.size // 32, 16), end - first)
             first = 0 if first <= margin else first
             end = allocation.size if allocation.size - end <= margin else end
-            start = allocation.mirror or allocation.address
-            written = range(start + first, start + end)
+            written = range(allocation.address + first, allocation.address + end)
             self._session.hold(written, f"'{self._kernel.name}'", self._backtrace)

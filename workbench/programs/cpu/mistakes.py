@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from workbench.languages.cuda_cpp.source import without_comments
 from workbench.model.results.findings import Finding
 from workbench.model.results.run import HostLine, ProgramFinding
 from workbench.programs.connection import Backtrace
@@ -38,10 +39,11 @@ class Mistakes:
     def line(self, backtrace: Backtrace) -> str:
         return self._named(self.place(backtrace))
 
-    def text_at(self, backtrace: Backtrace) -> str:
+    def code_at(self, backtrace: Backtrace) -> str:
         if (place := self.place(backtrace)) is None:
             return ""
-        return "".join(self._texts.get(place.file, "").split("\n")[place.line - 1 : place.line])
+        lines = self._texts.get(place.file, "").split("\n")
+        return without_comments("".join(lines[place.line - 1 : place.line]))
 
     def _named(self, place: HostLine | None) -> str:
         if place is None:

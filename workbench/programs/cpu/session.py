@@ -253,13 +253,10 @@ class Session:
             self.in_flight.append(held)
             self.protect(held.pages, is_accessible=False)
 
-    def release_pages(self, only_at: int | None = None) -> bool:
-        """Let the host use what is held, and tell whether anything was."""
-        released = {e.pages for e in self.in_flight if only_at is None or only_at in e.pages}
-        self.in_flight = [each for each in self.in_flight if each.pages not in released]
-        for pages in released:
+    def release_pages(self) -> None:
+        held, self.in_flight = self.in_flight, []
+        for pages in {each.pages for each in held}:
             self.protect(pages, is_accessible=True)
-        return bool(released)
 
     def protect(self, pages: range, is_accessible: bool) -> None:
         """Each change can split a mapping in three, and Linux allows a process only so many."""

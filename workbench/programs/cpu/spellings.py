@@ -8,7 +8,9 @@ _LAUNCH_OR_TEXT = re.compile(
     r"""//[^\n]*|/\*.*?(?:\*/|\Z)|R"(\w*)\(.*?(?:\)\1"|\Z)"""
     r"""|"(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])'"""
     r"|\boperator\s*<<"
-    r"|<<(?P<before>\s*+)<(?P<sizes>[^;]{0,1000}?)>>(?P<after>\s*+)>(?=\s*\()",
+    r"|<<(?P<before>\s++)?<(?P<sizes>(?:(?!>>>)[^;]){0,1000}?)>>(?P<after>\s*+)>"
+    # After a plain `<<<`, a `>> >` may only close templates, unless the arguments follow.
+    r"(?(before)|(?=\s*\())",
     re.DOTALL,
 )
 
@@ -19,6 +21,6 @@ def for_clang(text: str) -> str:
     def joined(match: re.Match[str]) -> str:
         if match["sizes"] is None:
             return match[0]
-        return f"<<<{match['before']}{match['sizes']}{match['after']}>>>"
+        return f"<<<{match['before'] or ''}{match['sizes']}{match['after']}>>>"
 
     return _LAUNCH_OR_TEXT.sub(joined, text)

@@ -71,6 +71,25 @@ WEAK void free(void* start) {
     __libc_free(start);
 }
 
+// A system call on protected memory fails with no signal, and would silently move no bytes. So
+// these touch each page first.
+static void touch(const volatile char* start, size_t size) {
+    if ((u64)start - arena >= arena_size) return;
+    for (const volatile char* at = start; at < start + size; at += 4096 - (u64)at % 4096) *at;
+}
+
+size_t __real_fread(void*, size_t, size_t, FILE*);
+size_t __real_fwrite(const void*, size_t, size_t, FILE*);
+
+size_t __wrap_fread(void* to, size_t size, size_t count, FILE* file) {
+    touch(to, size * count);
+    return __real_fread(to, size, count, file);
+}
+size_t __wrap_fwrite(const void* from, size_t size, size_t count, FILE* file) {
+    touch(from, size * count);
+    return __real_fwrite(from, size, count, file);
+}
+
 // The C library leaves these to each executable.
 void* __dso_handle;
 int __cxa_atexit(void (*)(void*), void*, void*);
@@ -143,9 +162,7 @@ void __cudaRegisterFunction(void** file, const char* stub, char* unused, const c
     __wb_send("kernel", words, 4);
 }
 
-extern char __start_wb_managed[], __stop_wb_managed[];
-// This is linked last, so nothing else shares the last variable's page.
-__attribute__((used, retain, section("wb_managed"), aligned(__WB_PAGE_BYTES))) static char padding;
+extern char __start_wb_managed[] WEAK, __stop_wb_managed[] WEAK;
 
 void __cudaRegisterVar(void** file, char* shadow, char* unused, const char* symbol, int is_extern,
                        size_t size) {

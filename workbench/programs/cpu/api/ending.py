@@ -20,9 +20,6 @@ _WAIT = "Call cudaDeviceSynchronize() first."
 def on_signal(session: Session, number: int, address: int, is_near_stack: int) -> int:
     mistakes, is_access = session.mistakes, number in (signal.SIGSEGV, signal.SIGBUS)
     held = next((each for each in session.in_flight if address in each.written), None)
-    # Our own copies and a stream's callbacks, which run during another call, are in order.
-    if is_access and len(session.waiting) > 1 and session.release_pages(only_at=address):
-        return _RESUME
     if is_access and held:
         what = (
             f"the host used memory that {held.writer} writes, without waiting for that. It was "
@@ -32,8 +29,7 @@ def on_signal(session: Session, number: int, address: int, is_near_stack: int) -
         session.release_pages()
         return _RESUME
     found = session.memory.find(address)
-    is_managed_variable = (mirror := session.mirror_at(address)) and mirror.kind == "variable"
-    if is_access and (is_managed_variable or (found and found.is_on_host and not found.freed)):
+    if is_access and found and found.is_on_host and not found.freed:
         # The page also has other data, which the host is free to use.
         page = address - address % mmap.PAGESIZE
         session.protect(range(page, page + mmap.PAGESIZE), is_accessible=True)
@@ -84,7 +80,7 @@ def _note_short_copies(mistakes: Mistakes, allocation: Allocation) -> None:
         what = f"the copy takes {size:,} bytes, but both arrays have "
         # A reduction reads back only its first element.
         is_one_result = way == "from" and size == element
-        if whole == size * element and "sizeof" not in mistakes.text_at(backtrace):
+        if whole == size * element and "sizeof" not in mistakes.code_at(backtrace):
             what += f"{size:,} elements of {element} bytes each."
             if way == "from":
                 mistakes.warn(backtrace, f"{what} Is its size in elements, and not in bytes?")

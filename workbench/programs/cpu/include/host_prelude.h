@@ -32,9 +32,9 @@
 #undef __CUDACC_RTC__
 #define __NVCC__ 1
 
-// start.c knows a managed variable by its section. Each has pages of its own, to protect.
+// start.c knows a managed variable by its section.
 #undef __managed__
-#define __managed__ __device__ __attribute__((section("wb_managed"), aligned(__WB_PAGE_BYTES)))
+#define __managed__ __device__ __attribute__((section("wb_managed")))
 
 // nvcc brings these along, and programs rely on it.
 #include <assert.h>
