@@ -13,7 +13,7 @@ import workbench as wb
 from workbench.cli import main
 from workbench.errors import ArgumentTypeError, ArgumentValueError, CompileError, DeviceError
 from workbench.programs import process
-from workbench.programs.cpu import session
+from workbench.programs.cpu import memory, session
 from workbench.programs.cuda import nvcc
 from workbench.programs.sources import Sources
 
@@ -343,3 +343,18 @@ def test_outputs_that_differ_only_past_what_is_kept_are_not_the_same(monkeypatch
     first, again, other = (wb.run(SUMS, stdin=each, device="cpu") for each in ("2", "2", "2.01"))
     assert first.stdout[:2] == other.stdout[:2] == "59"
     assert (wb.compare(first, again).ok, wb.compare(first, other).ok) == (True, False)
+
+
+@pytest.mark.cpu
+def test_libraries_that_are_loaded_at_device_memorys_addresses_are_moved(monkeypatch):
+    """With no limit on the stack, Linux on x86-64 loads them in the TiB below this address."""
+    import resource
+
+    monkeypatch.setattr(memory, "_PLACES", [0x155555556000 - memory.ARENA_BYTES])
+    before = resource.getrlimit(resource.RLIMIT_STACK)
+    resource.setrlimit(resource.RLIMIT_STACK, (before[1], before[1]))
+    try:
+        run = wb.run(SUMS, ["x"], "2", device="cpu")
+    finally:
+        resource.setrlimit(resource.RLIMIT_STACK, before)
+    assert (run.stdout, run.stderr, run.findings) == ("594\n", "[x]", ())

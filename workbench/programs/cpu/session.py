@@ -96,6 +96,7 @@ class Session:
         self.recorder, self.mistakes = recorder, mistakes
         self.fault: Code | None = None
         self.sticky: Code | None = None
+        self.starts = 0
         self.has_crashed = False
         # The seconds spent on compiling, recording and checking, which events leave out.
         self.overhead = 0.0

@@ -95,7 +95,7 @@ void* __dso_handle;
 int __cxa_atexit(void (*)(void*), void*, void*);
 int atexit(void (*function)(void)) { return __cxa_atexit((void (*)(void*))function, NULL, NULL); }
 
-static void connect_to_parent(void) {
+static void connect_to_parent(char** argv) {
     int connection, memory;
     const char* given = getenv("WORKBENCH_DEVICE_MEMORY");
     if (!given || sscanf(given, "%d %d %lu %lu", &connection, &memory, &arena, &arena_size) != 4)
@@ -105,7 +105,9 @@ static void connect_to_parent(void) {
     u64 placed = (u64)mmap((void*)arena, arena_size, PROT_NONE, flags, memory, 0);
     window = mmap(NULL, arena_size, PROT_READ | PROT_WRITE, flags, memory, 0);
     u64 is_mapped = placed == arena && window != MAP_FAILED;
-    __wb_send("start", &is_mapped, 1);
+    if (!__wb_send("start", &is_mapped, 1)) return;
+    execv("/proc/self/exe", argv);
+    _exit(EXIT_FAILURE);
 }
 
 static void catch_signals(void) {
@@ -120,7 +122,7 @@ typedef void Initializer(int, char**, char**);
 extern Initializer *__init_array_start[], *__init_array_end[];
 
 static void initialize(int argc, char** argv, char** environment) {
-    connect_to_parent();
+    connect_to_parent(argv);
     catch_signals();
     for (Initializer** each = __init_array_start; each < __init_array_end; ++each)
         (*each)(argc, argv, environment);

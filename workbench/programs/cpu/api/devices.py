@@ -13,9 +13,16 @@ _DEFAULT_LIMITS = {0: 1024, 1: 1 << 20, 2: 8 << 20, 5: 64, 6: 0}
 
 
 @api("start")
-def start(session: Session, is_mapped: int) -> None:
-    if not is_mapped:
+def start(session: Session, is_mapped: int) -> bool:
+    """Tell whether the program should start again.
+
+    With no limit on its stack, Linux may load its libraries at device memory's addresses. It has a
+    limit by now, so the second time they are elsewhere.
+    """
+    session.starts += 1
+    if not is_mapped and session.starts > 1:
         raise DeviceError("The program could not map its device memory. Lift `ulimit -v`.")
+    return not is_mapped
 
 
 @api("kernel")
