@@ -226,15 +226,16 @@ def test_thirty_presses_leave_one_plot_and_closing_frees_everything(use, cmd, xp
     before = len(widgets)
     user = use(wb.launch(cmd.kernel, 4, [1.0, y, y, 4], record_cmd=True))
     counts = set()
-    for _ in range(30):
-        user.press("Replay")
-        counts.add((len(widgets), len(user.dom.select("figure"))))
-    assert (len(counts), user.errors, len(user.panel.tables["replays"])) == (1, "", 30)
+    # A collection during the presses would hide a cycle that holds the array.
     gc.disable()
     try:
+        for _ in range(30):
+            user.press("Replay")
+            counts.add((len(widgets), len(user.dom.select("figure"))))
+        assert (len(counts), user.errors, len(user.panel.tables["replays"])) == (1, "", 30)
         user.panel.close()
         del y
-        assert (len(widgets), alive()) == (before, None)
+        assert (len(widgets), alive() is None) == (before, True)
     finally:
         gc.enable()
     with pytest.raises(wb.errors.ArgumentValueError, match="closed"):

@@ -128,15 +128,16 @@ def _spanning(buffers: list[Buffer]) -> Buffer:
 
 def map_values(values: Meta, change: Callable[[str, Any], Any]) -> Meta:
     """Apply `change` to each argument, struct member and item, with its label."""
+    return {name: _mapped(name, value, change) for name, value in values.items()}
 
-    def visit(label: str, value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {key: visit(f"{label}.{key}", item) for key, item in value.items()}
-        if isinstance(value, tuple):
-            return tuple(visit(f"{label}[{i}]", item) for i, item in enumerate(value))
-        return change(label, value)
 
-    return {name: visit(name, value) for name, value in values.items()}
+def _mapped(label: str, value: Any, change: Callable[[str, Any], Any]) -> Any:
+    """A nested function that calls itself is a cycle, and would keep `change`'s arrays alive."""
+    if isinstance(value, Mapping):
+        return {key: _mapped(f"{label}.{key}", item, change) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return tuple(_mapped(f"{label}[{i}]", item, change) for i, item in enumerate(value))
+    return change(label, value)
 
 
 class PortableLaunch(NamedTuple):
