@@ -9,13 +9,14 @@ from functools import partial
 from pathlib import Path
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError
+from workbench.languages.cuda_cpp.source import COMMENT_OR_STRING
 from workbench.support.text import brief
 
 # Comments and strings match too, with no `path`, so that nothing inside them does.
 _INCLUDE = re.compile(
     r"""(?P<directive>#[ \t]*include[ \t]*)(?P<mark>["<])(?P<path>[^">\n]+)[">]"""
-    r'|//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*+"',
-    re.DOTALL,
+    f"|{COMMENT_OR_STRING.pattern}",
+    COMMENT_OR_STRING.flags,
 )
 # Nothing that could lead out of the folder.
 _NAME = re.compile(r"(?:(?!\.\.?/)[\w. +-]{1,200}/){0,16}(?!\.\.?$)[\w. +-]{1,200}")

@@ -72,10 +72,9 @@ def run(
     with (
         capture_rules.outside_captures("wb.run"),
         tempfile.TemporaryDirectory(prefix="workbench-") as folder,
-        tempfile.TemporaryDirectory(prefix="workbench-") as for_texts,
     ):
         if isinstance(source, Mapping):
-            source = write_files(source, Path(for_texts))
+            source = write_files(source, Path(folder, "texts"))
         sources = Sources.of(source, options)
         return live_objects.note(run_program(sources, target, chosen, Path(folder)))
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from workbench.devices.compiling.headers import Headers, display_name
@@ -88,7 +89,7 @@ class Sources:
             found[f"{number}/{name}" if name in found else name] = source.text
         return found
 
-    @property
+    @cached_property
     def texts_with_headers(self) -> dict[str, str]:
         every, texts = list(self.own_headers), self.texts
         for path in every[:_MAX_HEADERS]:

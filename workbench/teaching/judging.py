@@ -115,26 +115,35 @@ def _with_result_checked(function: Any, annotation: Any) -> Any:
     result_type = (*get_args(annotation), None, None)[1]
     if get_origin(annotation) is not Callable or result_type not in _RESULTS:
         return function
+    returns = _returning_lines(function)
+    # A function may well return True in one branch, and nothing in the others.
+    none_is_false = result_type is bool and returns != []
 
     @functools.wraps(function)
     def checked(*args: Any, **keywords: Any) -> Any:
         result = function(*args, **keywords)
         if isinstance(result, numbers.Real) or getattr(result, "shape", None) == ():
             return result
-        # A function may well return True in one branch, and nothing in the others.
-        if result is None and result_type is bool and not _lacks_return(function):
+        if result is None and none_is_false:
             return result
-        name = getattr(function, "__name__", "")
-        subject = f"`{name}`" if name.isidentifier() else "Your function"
         if result is None:
-            raise _WrongResultError(f"{subject} gives no result. Does it lack a `return`?")
+            raise _WrongResultError(_no_result(function))
         given = f"a whole {type(result).__name__}" if hasattr(result, "shape") else brief(result)
+        quote = _quoted(inspect.unwrap(function).__code__.co_filename, returns) if returns else ""
         raise _WrongResultError(
-            f"{subject} gives {given}, but should give {_RESULTS[result_type]}."
-            + _quoted(function, _returning_lines(function) or ())
+            f"{_name_of(function)} gives {given}, but should give {_RESULTS[result_type]}.{quote}"
         )
 
     return checked
+
+
+def _name_of(function: Any) -> str:
+    name = getattr(function, "__name__", "")
+    return f"`{name}`" if name.isidentifier() else "Your function"
+
+
+def _no_result(function: Any) -> str:
+    return f"{_name_of(function)} gives no result. Does it lack a `return`?"
 
 
 def _out_of_date(work: Sequence[Any]) -> str | None:
@@ -172,9 +181,8 @@ def _lacks_return(function: Any) -> bool:
     return _returning_lines(function) == []
 
 
-def _quoted(function: Any, lines: Sequence[int]) -> str:
-    source = linecache.getlines(inspect.unwrap(function).__code__.co_filename) if lines else []
-    return quoted_lines("".join(source), lines)
+def _quoted(file: str, lines: Sequence[int]) -> str:
+    return quoted_lines("".join(linecache.getlines(file)), lines)
 
 
 def _explained(error: Exception, work: Sequence[Any]) -> str:
@@ -188,14 +196,13 @@ def _explained(error: Exception, work: Sequence[Any]) -> str:
             for frame, line in reversed(frames)
             if frame.f_code.co_filename in files
         )
-        quote = quoted_lines("".join(linecache.getlines(file)), [line])
-        return f"Your code stopped at line {line}. {_reason(error)}{quote}"
+        return f"Your code stopped at line {line}. {_reason(error)}{_quoted(file, [line])}"
     if isinstance(error, WorkbenchError):
         return str(error)
     if isinstance(error, AssertionError):
         return str(error).strip() or "It does not pass this exercise's test."
     for function in filter(_lacks_return, functions):
-        return f"`{function.__name__}` gives no result. Does it lack a `return`?"
+        return _no_result(function)
     return f"The check could not use what you gave it. {_reason(error)}"
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from workbench.devices.compiling.headers import display_name, normalized, read_source
 
-_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*+"', re.DOTALL)
+COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*+"', re.DOTALL)
 
 
 class Source(NamedTuple):
@@ -31,7 +31,7 @@ def load_source(source: str | os.PathLike[str]) -> Source:
 
 
 def without_comments(text: str) -> str:
-    return _COMMENT_OR_STRING.sub(" ", text)
+    return COMMENT_OR_STRING.sub(" ", text)
 
 
 def identifiers(text: str) -> set[str]:
