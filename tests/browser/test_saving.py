@@ -44,6 +44,15 @@ def test_a_save_has_the_last_edit_and_replay_also_after_a_reload(lab):
         lab.wait_for_kernel()
         panel = lab.notebook.locator(".wb-live")
 
+    # This save comes before Python has seen the value.
+    panel.get_by_label("a", exact=True).fill("321.5")
+    lab.page.keyboard.press("Control+s")
+    for _ in range(100):
+        if "321.5" in saved_html(lab):
+            return
+        lab.page.wait_for_timeout(100)
+    pytest.fail("The typed value was not saved.")
+
 
 def test_a_live_panel_hides_no_other_notebooks_saved_panel(lab, expect):
     lab.panel("cmd")

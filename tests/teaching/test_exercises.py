@@ -123,6 +123,15 @@ def test_an_error_is_put_in_words(work, words):
     assert not re.search(r"(Key|Type|Attribute)Error", feedback.text)
 
 
+@pytest.mark.parametrize(
+    ("work", "words"),
+    [(lambda sides: "6", "could not use what you gave it"), (no_result, "lack a `return`")],
+)
+def test_a_judge_with_no_annotation_still_gives_words(work, words):
+    feedback = Exercise(lambda function: judge_area(function), why="").check(work)
+    assert (feedback.status, words in feedback.text) == ("wrong", True)
+
+
 @pytest.mark.cpu
 def test_a_judge_that_checks_nothing_passes_nobody(cmd):
     def forgets_the_kernel(kernel):
