@@ -63,8 +63,12 @@ class CudaProfiler(Profiler):
         )
         return MetricCatalog(cupti, chip, image)
 
+    @cached_property
+    def _monitor(self) -> Monitor:
+        return Monitor(self._context)
+
     def is_shared(self) -> bool:
-        return Monitor(self._context).processes() != 1
+        return self._monitor.processes() != 1
 
     def metric_names(self, required: Iterable[str], optional: Iterable[str] = ()) -> list[str]:
         with self._in_use():

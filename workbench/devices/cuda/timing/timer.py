@@ -107,14 +107,14 @@ class CudaTimer(Timer):
     def series(
         self, work: Call | DeviceGraph, restores: Sequence[Restore], cache: str, repeats: int
     ) -> Callable[[], float]:
-        zeros = None if cache == "hot" else self._zeros()
+        flush = self._flusher(cache)
         dispatch = Dispatch(self._context, work) if isinstance(work, Call) else None
 
         def queue(run: Callable[[], None]) -> None:
             for repeat in range(repeats):
                 self._restore(restores)
                 with _between_copies(dispatch):
-                    self._flush(zeros, cache)
+                    flush()
                     self._stamped(repeat, run)
 
         if dispatch:
@@ -130,7 +130,7 @@ class CudaTimer(Timer):
         return lambda: max(self._sample(launches, repeats) - start, 0)
 
     def queued(self, cache: str, repeats: int) -> Callable[[Callable[[], None]], float | None]:
-        flush = partial(self._flush, None if cache == "hot" else self._zeros(), cache)
+        flush = self._flusher(cache)
         gap, host = self._direct_gap(flush), 0.0
 
         def queue(run: Callable[[], None]) -> None:
@@ -172,13 +172,13 @@ class CudaTimer(Timer):
             self._tools.stride_over("restore", size // 16, live.address, saved.address, size)
 
     def cache_setter(self, cache: str) -> Callable[[], None]:
-        zeros = None if cache == "hot" else self._zeros()
+        flush = self._flusher(cache)
 
-        def flush() -> None:
+        def set_cache() -> None:
             with self._in_use():
-                self._flush(zeros, cache)
+                flush()
 
-        return flush
+        return set_cache
 
     def require_energy(self) -> None:
         self.monitor.joules()
@@ -253,24 +253,27 @@ class CudaTimer(Timer):
                 "The nodes are not timed one by one: CUDA cannot copy a graph in which a node "
                 "allocates or frees memory."
             )
-        zeros = None if cache == "hot" else self._zeros()
+        flush = self._flusher(cache)
         with self._in_use():
             stamp = self._tools.handles[stamp_kernel(self.step_ns)]
             stamped = StampedGraph(self._context, graph, stamp)
 
         def run() -> list[float]:
             with self._in_use():
-                self._flush(zeros, cache)
+                flush()
                 return stamped.run(cupy.cuda.get_current_stream().ptr)
 
         return run
 
-    def _flush(self, zeros: Any, cache: str) -> None:
+    def _flusher(self, cache: str) -> Callable[[], None]:
+        """Return a function that queues the work that leaves L2 in that state."""
+        if cache == "hot":
+            return lambda: None
+        zeros = self._zeros()
         if cache == "dirty":
-            zeros.data.memset_async(0, zeros.size)
-        elif cache == "cold":
-            chunks = zeros.size // 16
-            self._tools.stride_over("flush", chunks, zeros.data.ptr, chunks)
+            return lambda: zeros.data.memset_async(0, zeros.size)
+        chunks = zeros.size // 16
+        return lambda: self._tools.stride_over("flush", chunks, zeros.data.ptr, chunks)
 
     def _zeros(self) -> Any:
         """All the series that are alive share them."""
