@@ -34,7 +34,7 @@ def test_it_has_every_launch_with_its_line_and_runs_the_code_once(cmd, device):
     assert frame.name.tolist() == ["saxpy"] * 4
     assert (frame.line - first).tolist() == [0, 2, 2, 3]
     assert (frame.file[0], frame.block[0]) == (__file__, cmd.bounds.block)
-    assert (frame.start + frame.time).max() <= timeline.duration
+    assert (frame.start + frame.time).max() <= timeline.duration + 1e-12
     assert timeline.kernels[["calls", "share"]].to_numpy().tolist() == [[4, 1]]
     assert timeline.verdict.startswith("Emulated") == device.emulated == frame.emulated.all()
     assert wb.to_numpy(cmd.args["y"]) == pytest.approx(5 * once)

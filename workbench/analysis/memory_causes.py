@@ -18,6 +18,14 @@ _WASTEFUL_IN_A_MODEL = 1.9
 # From here on, the atomics of one slice of L2 queue up.
 _CONTENDED = 0.2
 _SHARED_STALLS = "short_scoreboard", "mio_throttle"
+_FOR_BANKS = (
+    "Let the lanes of a warp use different banks, which are words 0 to 31 of every 32: pad each "
+    "row of a tile by one element, swizzle its columns, or index it by threadIdx.x."
+)
+_FOR_COPIES = (
+    "Let neighbouring lanes of the asynchronous copy move 128 bytes in a row, which start at a "
+    "multiple of 128 in both memories. Swizzle the tile's columns: padding its rows shifts them."
+)
 
 
 def _wasteful(readings: Readings, space: str) -> list[Access]:
@@ -30,6 +38,11 @@ def _wasteful(readings: Readings, space: str) -> list[Access]:
 
 def _lines(accesses: list[Access]) -> tuple[int, ...]:
     return worst_lines((each.line, each.excess) for each in accesses)
+
+
+def _is_a_copy(readings: Readings, access: Access) -> bool:
+    code = readings.profile.instructions
+    return any(each.opcode == "LDGSTS" and each.line == access.line for each in code)
 
 
 def uncoalesced(readings: Readings) -> Cause | None:
@@ -55,6 +68,8 @@ def uncoalesced(readings: Readings) -> Cause | None:
 
 
 def _to_coalesce(readings: Readings, worst: Access) -> str:
+    if _is_a_copy(readings, worst):
+        return _FOR_COPIES
     if worst.used <= 2 * worst.requests:
         return (
             "Start each warp's bytes at a multiple of 32, and leave no gaps between them. With "
@@ -93,8 +108,7 @@ def bank_conflicts(readings: Readings) -> Cause | None:
         f"{where(worst.line)} {VERBS[worst.action]} shared memory with "
         f"{amount(worst.used / worst.fewest)}-way bank conflicts. They make up {share:.0%} of the "
         "kernel's passes through shared memory.",
-        "Let the lanes of a warp use different banks, which are words 0 to 31 of every 32: pad "
-        "each row of a tile by one element, swizzle its columns, or index it by threadIdx.x.",
+        _FOR_COPIES if _is_a_copy(readings, worst) else _FOR_BANKS,
         estimate.gain(readings, loads, share * readings.stalled(*_SHARED_STALLS)),
     )
 

@@ -14,6 +14,7 @@ from workbench.model.results.trace import TracedMemory
 Array = np.ndarray[Any, Any]
 
 BANKS, BANK_WIDTH = 32, 4
+_LINE = BANKS * BANK_WIDTH
 # A larger copy is a loop on a GPU. Its first iterations stand for the rest.
 _MAX_PIECES = 64
 
@@ -22,6 +23,7 @@ class Requests(NamedTuple):
     """Arrays with an item for each request. `event` is the position of its first access.
 
     `fewest_sectors` is the least that could hold its bytes. `ways` is n for an n-way bank conflict.
+    It is a mean over the request's phases, and `worst_ways` is the highest.
     """
 
     event: Array
@@ -30,6 +32,7 @@ class Requests(NamedTuple):
     sectors: Array
     fewest_sectors: Array
     ways: Array
+    worst_ways: Array
 
 
 def groups(*keys: Array) -> tuple[Array, Array]:
@@ -69,20 +72,64 @@ def requests_of(events: Array, memories: Sequence[TracedMemory], bounds: Bounds)
     warp, lane = (each[event] for each in warps_and_lanes(events, bounds))
     width, memory = widths[event], events["memory"][event]
     skews = np.array([each.skew for each in memories], np.int64)
-    address = events["offset"][event] + skews[memory] + piece * width
+    starts = events["offset"] + skews[events["memory"]]
+    address = starts[event] + piece * width
     request, first = groups(warp, events["context"][event], memory, events["access"][event], piece)
-
-    def distinct(values: Array) -> Array:
-        return np.bincount(request[groups(request, values)[1]], minlength=len(first))
 
     # The banks serve 128 bytes at once, so a wider access is served in several phases.
     unit = np.maximum(width, BANK_WIDTH)
-    per_phase, word = BANKS * BANK_WIDTH // unit, address // unit
-    rows = groups(request, lane // per_phase, word)[1]
-    bank, leader = groups(request[rows], (lane // per_phase)[rows], (word % per_phase)[rows])
-    ways = np.zeros(len(first), np.int64)
-    np.maximum.at(ways, request[rows][leader], np.bincount(bank))
-    fewest = -(-distinct(address) * width[first] // SECTOR)
-    return Requests(
-        event[first], np.bincount(request), width[first], distinct(address // SECTOR), fewest, ways
-    )
+    phase, phases = groups(request, lane // (_LINE // unit))
+    words = groups(phase, address // unit)[1]
+    passes = _most_alike(phase[words], (address % _LINE // unit)[words], len(phases))
+    sectors = _distinct(request, address // SECTOR, len(first))
+
+    copy = np.flatnonzero(events["copies"][event])
+    source, direct = starts[event[copy] - 1], events["bypasses_l1"][event[copy]]
+    # A cp.async through L1 also reads from the banks, and lanes do not share what they read.
+    banks = source % _LINE // unit[copy]
+    passes = np.maximum(passes, _most_alike(phase[copy][~direct], banks[~direct], len(phases)))
+    copy, source = copy[direct], source[direct]
+    moves, more_passes = _direct_copies(phase[copy], source, address[copy], len(phases))
+    passes = np.maximum(passes, more_passes)
+    # The piece before a copy's write is its read.
+    sectors = np.maximum(sectors, np.bincount(request[copy[moves] - 1], minlength=len(first)))
+
+    ways = np.bincount(request[phases], passes) / np.bincount(request[phases])
+    fewest = -(-_distinct(request, address, len(first)) * width[first] // SECTOR)
+    worst = _highest(request[phases], passes, len(first))
+    return Requests(event[first], np.bincount(request), width[first], sectors, fewest, ways, worst)
+
+
+def _direct_copies(phase: Array, source: Array, target: Array, phases: int) -> tuple[Array, Array]:
+    """Return one lane for each sector that cp.async.cg fetches, and each phase's passes.
+
+    It fetches a sector again for each sector of shared memory that gets a part of it. One pass
+    takes sectors of one line to one line. They must fill the same halves, and the two lowest bits
+    of their 16-byte places must change alike. This was fitted to a GPU's counters.
+    """
+    half = SECTOR // 2
+    change = (source ^ target) // half % 4
+    move, moves = groups(phase, source // SECTOR, target // SECTOR, change)
+    halves = np.zeros(len(moves), np.int64)
+    np.bitwise_or.at(halves, move, 1 << source // half % 2)
+    phase, source, target = phase[moves], source[moves], target[moves]
+    kind, kinds = groups(phase, source // _LINE, target // _LINE, change[moves], halves)
+    repeats = [_most_alike(kind, side // SECTOR, len(kinds)) for side in (source, target)]
+    return moves, np.bincount(phase[kinds], np.maximum(*repeats), phases).astype(np.int64)
+
+
+def _distinct(group: Array, values: Array, count: int) -> Array:
+    """Return how many different values each of `count` groups has."""
+    return np.bincount(group[groups(group, values)[1]], minlength=count)
+
+
+def _most_alike(group: Array, values: Array, count: int) -> Array:
+    """Return how often the commonest value occurs in each of `count` groups."""
+    alike, firsts = groups(group, values)
+    return _highest(group[firsts], np.bincount(alike), count)
+
+
+def _highest(group: Array, values: Array, count: int) -> Array:
+    highest = np.zeros(count, np.int64)
+    np.maximum.at(highest, group, values)
+    return highest

@@ -152,10 +152,11 @@ class Trace(Tabular):
         numbers, firsts = groups(*(events[name] for name in ("site", "memory", "access")))
         for number, first in enumerate(events[firsts]):
             own, memory = numbers == number, self.memories[first["memory"]]
-            lanes, width, sectors, fewest, ways = (float(each[own].mean()) for each in requests[1:])
+            means = (float(each[own].mean()) for each in requests[1:-1])
+            lanes, width, sectors, fewest, ways = means
             if memory.space != "global":
                 sectors = fewest = nan
-            worst = int(requests.ways[own].max())
+            worst = int(requests.worst_ways[own].max())
             if memory.space != "shared":
                 ways, worst = 1.0, 1
             file, line, caller = self.sites[first["site"]]

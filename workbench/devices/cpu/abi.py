@@ -74,6 +74,7 @@ class Flag(IntFlag):
     SAME = auto()
     FIXED = auto()
     HEARS = auto()
+    BYPASSES_L1 = auto()
 
 
 class Distance(IntEnum):
@@ -175,8 +176,8 @@ RECORD = np.dtype(
     [
         *_each("u8", "pointer context"),
         *_each("u4", "size site caller run"),
-        ("thread", "u2"),
-        *_each("u1", "flags alignment"),
+        *_each("u2", "thread flags"),
+        ("alignment", "u1"),
     ],
     align=True,
 )

@@ -260,6 +260,8 @@ def trace(emulator: Emulator, plain: Call, scope: SanitizerScope) -> model.Recor
     events["offset"] = (pointers % 2**48).astype(np.int64) - 2**47 - skews[events["memory"]]
     updates = records["flags"] & (Flag.ATOMIC | Flag.WRITES) == Flag.ATOMIC | Flag.WRITES
     events["access"] = np.where(updates, 2, records["flags"] & Flag.WRITES != 0)
+    events["copies"] = records["flags"] & Flag.IN_FLIGHT != 0
+    events["bypasses_l1"] = records["flags"] & Flag.BYPASSES_L1 != 0
     events["site"], sites = _sites(records, cast(CpuFunction, call.function))
     return model.Recorded(events, memories, sites, notes)
 

@@ -10,7 +10,7 @@ ACCESSES = ("read", "write", "atomic")
 
 # `run` counts the clusters that ran, and `thread` the threads of one. Threads of a warp with one
 # `context` act together. `memory` is -1 for a step, which says that a part of a line was reached.
-# Its `offset` tells the parts apart.
+# Its `offset` tells the parts apart. A write that `copies` is a cp.async of the read before it.
 EVENT = np.dtype(
     [
         ("context", "u8"),
@@ -22,6 +22,8 @@ EVENT = np.dtype(
         ("memory", "i2"),
         ("access", "u1"),
         ("alignment", "u1"),
+        ("copies", "?"),
+        ("bypasses_l1", "?"),
     ]
 )
 

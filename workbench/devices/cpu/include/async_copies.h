@@ -26,7 +26,7 @@ __WB void __wb_copy_together(unsigned __rank, unsigned __threads, void* __to, co
     size_t __bytes = __size, __bits = (size_t)__to | (size_t)__from | __bytes | 16;
     unsigned __width = __wb_promised<_Size> > 1 ? __wb_promised<_Size> : __bits & -__bits;
     for (size_t __at = (size_t)__rank * __width; __at < __bytes; __at += __threads * __width)
-        __wb_copy((char*)__to + __at, (const char*)__from + __at, __width, __width, __width);
+        __wb_copy((char*)__to + __at, (const char*)__from + __at, __width, __width, __width == 16);
 }
 
 __WB void __wb_finish_copies() { __wb_commit_copies(), __wb_await_copies(0); }

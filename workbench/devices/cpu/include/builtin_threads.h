@@ -21,7 +21,7 @@ __device__ void* __wb_map_shared(const void* pointer, unsigned rank);
 __device__ void __wb_yield();
 __device__ void __wb_fence(int beyond_the_cluster);
 __device__ void __wb_copy(void* to, const void* from, unsigned size, unsigned filled,
-                          unsigned align);
+                          unsigned bypasses_l1);
 __device__ void __wb_commit_copies();
 __device__ void __wb_await_copies(unsigned pending_groups);
 }

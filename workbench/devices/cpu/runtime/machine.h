@@ -35,10 +35,11 @@ enum { LOCAL_SPACING = 0x3f100 };
 // volatile write after a fence.
 // A BULK one copies a struct, padding and all. FIXED stores a constant, and SAME stores what is
 // there already. An atomic or volatile read HEARS from other threads if its result is used, and the
-// updates before it have then been SEEN.
+// updates before it have then been SEEN. In a trace, a write that is IN_FLIGHT follows the read that
+// it copies.
 enum Flag {
     ATOMIC = 1, VOLATILE = 2, LOOSE = 4, IN_FLIGHT = 8, BLOCK_SCOPE = 16, SEEN = 32, READS = 64,
-    WRITES = 128, BULK = 256, SAME = 512, FIXED = 1024, HEARS = 2048
+    WRITES = 128, BULK = 256, SAME = 512, FIXED = 1024, HEARS = 2048, BYPASSES_L1 = 4096
 };
 
 enum Access { READING, WRITING, UPDATING };
@@ -91,8 +92,8 @@ typedef struct {
 typedef struct {
     u64 pointer, context;
     u32 size, site, caller, run;
-    unsigned short thread;
-    unsigned char flags, alignment;
+    unsigned short thread, flags;
+    unsigned char alignment;
 } Record;
 
 typedef struct {

@@ -118,16 +118,17 @@ void finish_copies(u32 groups) {
 }
 
 // The bytes past `filled` are set to zero.
-void __wb_copy(u64 to, u64 from, u32 size, u32 filled, u32 alignment) {
+void __wb_copy(u64 to, u64 from, u32 size, u32 filled, u32 bypasses_l1) {
     u32 site = wb_site, page = to >> 58;
     if (filled > size) filled = size;
     if (current->copies == MAX_COPIES) land(1);
-    char *source = wb_resolve(from, filled, alignment, 0),
-         *target = wb_resolve(to, size, alignment, 1);
+    char *source = wb_resolve(from, filled, size, 0), *target = wb_resolve(to, size, size, 1);
     wb_keep(source);
     if (launch->watch && launch->watch->records) {
-        wb_record(from, filled, alignment, READS, site, wb_context);
-        wb_record(to, size, alignment, WRITES, site, wb_context);
+        u32 how = IN_FLIGHT | (bypasses_l1 ? BYPASSES_L1 : 0);
+        int is_one_instruction = filled && size >= 4 && is_global(from) && page == SHARED;
+        wb_record(from, filled, size, READS, site, wb_context);
+        wb_record(to, size, size, WRITES | (is_one_instruction ? how : 0), site, wb_context);
     } else if (launch->watch) {
         wb_watch(from, source, filled, READS | BULK, site);
         wb_watch(to, target, size, WRITES | IN_FLIGHT, site);

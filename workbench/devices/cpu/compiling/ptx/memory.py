@@ -131,7 +131,8 @@ def copy(instruction: Instruction, registers: Registers) -> str:
     """cp.async. A fourth operand says how many bytes to read, or is true to read none."""
     hinted = "L2::cache_hint" in instruction.modifiers
     to, source, size, *fourth = _operands(instruction, 3 + (len(instruction.operands) > 3 + hinted))
-    sizes = ("16",) if "cg" in instruction.modifiers else ("4", "8", "16")
+    bypasses_l1 = "cg" in instruction.modifiers
+    sizes = ("16",) if bypasses_l1 else ("4", "8", "16")
     if (size := str(int(size, 0)) if re.fullmatch(r"0x\w\w?|[1-9]\d*", size) else "") not in sizes:
         raise instruction.refusal(f"with a size other than {' or '.join(sizes)}")
     filled = f"(u32){registers.read(fourth[0])}" if fourth else size
@@ -139,7 +140,7 @@ def copy(instruction: Instruction, registers: Registers) -> str:
         filled = f"{filled} ? 0 : {size}"
     target = pointer("shared", registers.address(to))
     origin = pointer("global", registers.address(source))
-    return f"__wb_copy({target}, {origin}, {size}, {filled}, {size});"
+    return f"__wb_copy({target}, {origin}, {size}, {filled}, {bypasses_l1:d});"
 
 
 def convert_address(instruction: Instruction, registers: Registers) -> str:
