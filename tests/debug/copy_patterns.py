@@ -57,7 +57,7 @@ def patterns(form):
 
 
 def launch_of(form, xp, unrolled):
-    """One warp copies each pattern in turn. A GPU counts by instruction, so it needs one for each."""
+    """One warp copies each pattern in turn. A GPU's counts are by instruction, so unroll there."""
     (cache, width), offsets = FORMS[form], patterns(form)
     source = f"""
     __global__ void copies(const char* x, const int* offsets) {{

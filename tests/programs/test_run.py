@@ -329,11 +329,11 @@ def test_headers_of_one_name_are_all_kept(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(f"// {name}")
     (tmp_path / "main.cu").write_text(text := "".join(f'#include "{name}"\n' for name in names))
-    assert Sources.of(tmp_path / "main.cu", []).texts_with_headers == {
+    assert Sources.of(tmp_path / "main.cu", []).texts_by_name == {
         "main.cu": text,
         "a/util.h": "// a/util.h",
         "b/util.h": "// b/util.h",
-        "other.h": "// b/other.h",
+        "b/other.h": "// b/other.h",
     }
 
 

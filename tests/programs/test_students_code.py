@@ -4,6 +4,7 @@ import pytest
 
 import workbench as wb
 from workbench.errors import ArgumentTypeError, ArgumentValueError, CompileError
+from workbench.model.results.run import by_file_name
 from workbench.programs.cpu.spellings import for_clang
 
 pytestmark = pytest.mark.cpu
@@ -103,19 +104,47 @@ def test_files_of_one_name_and_a_header_named_like_one_of_cudas(tmp_path):
     assert (run.returncode, wb.run(run.sources, device="cpu").returncode) == (42, 42)
 
 
-def test_a_file_takes_managed_memory_beside_what_a_kernel_writes():
-    source = """__global__ void k(int* x) { for (int i = 0; i < 2500; ++i) x[i] = 7; }
+def test_headers_of_one_name_are_told_apart_in_a_runs_sources(tmp_path):
+    files = {
+        "hw/main.cu": '#include "size.h"\n#include "../lib/tile.h"\n'
+        'int main() { printf("%d %d", ROWS, TILE), fflush(stdout); *(volatile int*)0 = 1; }',
+        "hw/size.h": "#define ROWS 3",
+        "lib/tile.h": '#include "size.h"\n#define TILE (2 * EDGE)',
+        "lib/size.h": "#define EDGE 8",
+    }
+    run = wb.run(write(files, tmp_path)[0], device="cpu")
+    again = wb.run(run.sources, device="cpu")
+    assert run.sources == {name.removeprefix("hw/"): text for name, text in files.items()}
+    assert (run.stdout, again.stdout, again.findings[0].host) == ("3 16", "3 16", ("main.cu", 3))
+    assert set(by_file_name(run.sources)) == {"main.cu", "tile.h"}
+    with pytest.raises(ArgumentValueError, match=r"could be hw/size\.h or lib/size\.h"):
+        wb.run({**files, "other.cu": '#include "size.h"'}, device="cpu")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "fwrite(FROM, 1, 10000, file)",
+        "write(fileno(file), FROM, 10000)",
+        "pwrite(fileno(file), FROM, 10000, 0)",
+        'read(open("/dev/zero", O_RDONLY), FROM, 10000)',
+        'pread(open("/dev/zero", O_RDONLY), FROM, 10000, 0)',
+    ],
+)
+def test_a_file_takes_managed_memory_beside_what_a_kernel_writes(call):
+    source = f"#define MOVE(FROM) (size_t){call}\n#include <fcntl.h>\n#include <unistd.h>\n"
+    source += """__global__ void k(int* x) { for (int i = 0; i < 2500; ++i) x[i] = 7; }
     int main() {
         int *rows, *x;
         cudaMallocManaged(&rows, 2 * 2500 * sizeof(int));
         FILE* file = tmpfile();
         setvbuf(file, NULL, _IONBF, 0);
         k<<<1, 1>>>(rows);
-        printf("%zu ", fwrite(rows + 2500, sizeof(int), 2500, file));
-        printf("%zu", fwrite(rows, sizeof(int), 2500, file));
+        printf("%zu ", MOVE(rows + 2500));
+        printf("%zu", MOVE(rows));
         cudaMalloc(&x, 4), cudaDeviceReset(), cudaFree(x);
     }"""
     run = wb.run(source, device="cpu")
     found = [(each.kind, each.host.line) for each in run.findings]
-    assert (run.stdout, found) == ("2500 2500", [("unsynchronized", 9), ("double_free", 10)])
-    assert "which cudaDeviceReset at line 10 freed" in run.findings[1].message
+    assert (run.stdout, found) == ("10000 10000", [("unsynchronized", 12), ("double_free", 13)])
+    assert "which cudaDeviceReset at line 13 freed" in run.findings[1].message

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -25,7 +25,7 @@ _NAME = re.compile(r"(?:(?!\.\.?/)[\w. +-]{1,200}/){0,16}(?!\.\.?$)[\w. +-]{1,20
 def write_files(texts: Mapping[str, str], folder: Path) -> list[Path]:
     """Return the files that no other includes.
 
-    A run does not keep its headers' folders, so each #include is pointed at the file of its name.
+    A run does not keep its -I folders, so each #include is pointed at the file of its name.
     """
     for name, text in texts.items():
         if not (isinstance(name, str) and isinstance(text, str)):
@@ -44,7 +44,8 @@ def write_files(texts: Mapping[str, str], folder: Path) -> list[Path]:
         if not found or (include["mark"] == "<" and include["path"] != found and found in quoted):
             return include[0]
         included.add(found)
-        return f'{include["directive"]}"{"../" * name.count("/")}{found}"'
+        path = posixpath.relpath(f"/{found}", posixpath.dirname(f"/{name}"))
+        return f'{include["directive"]}"{path}"'
 
     for name, text in texts.items():
         path, changed = folder / name, _INCLUDE.sub(partial(pointed, name), text)
@@ -56,8 +57,19 @@ def write_files(texts: Mapping[str, str], folder: Path) -> list[Path]:
     return [folder / name for name in texts if name not in included]
 
 
-def _file_for(include: re.Match[str], includer: str, names: Iterable[str]) -> str | None:
-    if not include["path"]:
+def _file_for(include: re.Match[str], includer: str, names: Collection[str]) -> str | None:
+    if not (path := include["path"]):
         return None
-    path = "/" + posixpath.normpath(posixpath.join(posixpath.dirname(includer), include["path"]))
-    return next((each for each in names if each != includer and path.endswith(f"/{each}")), None)
+    beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), path))
+    others = [each for each in names if each != includer]
+    if beside in others:
+        return beside
+    if endings := [each for each in others if beside.endswith(f"/{each}")]:
+        return max(endings, key=len)
+    found = [each for each in others if each.endswith(f"/{path}")]
+    if len(found) > 1 and include["mark"] == '"':
+        raise ArgumentValueError(
+            f"{includer} includes {path!r}, which could be {found[0]} or {found[1]}. Write the "
+            "files out, and run them with -I for the right folder."
+        )
+    return found[0] if len(found) == 1 else None

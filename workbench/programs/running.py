@@ -57,7 +57,7 @@ def run_of(
         device=device,
         device_name=device.description,
         emulated=device.emulated,
-        sources=sources.texts_with_headers,
+        sources=sources.texts_by_name,
         # Folders mean nothing on the machine where a saved run is opened.
         options=tuple(each for each in sources.options if not each.startswith(("-I", "-L"))),
         args=tuple(options.args),

@@ -81,20 +81,28 @@ class Sources:
         return next((each for each in every if has_main(each.text)), every[0])
 
     @property
-    def texts(self) -> dict[str, str]:
-        """By file name. One whose name is taken is kept as if in a folder, such as "2/util.cu"."""
-        found: dict[str, str] = {}
-        for number, source in enumerate((each.source for each in self.files), start=1):
-            name = source.filename
-            found[f"{number}/{name}" if name in found else name] = source.text
-        return found
+    def texts(self) -> list[str]:
+        return [each.source.text for each in self.files]
 
     @cached_property
-    def texts_with_headers(self) -> dict[str, str]:
-        every, texts = list(self.own_headers), self.texts
-        for path in every[:_MAX_HEADERS]:
-            texts.setdefault(_header_name(path, every), self.own_headers[path])
-        return texts
+    def texts_by_name(self) -> dict[str, str]:
+        """The files and their headers. If two share a name, all keep their folders."""
+        own = [(each.source.folder / each.source.filename, each.source.text) for each in self.files]
+        headers = list(self.own_headers.items())[:_MAX_HEADERS]
+        every = dict.fromkeys((Path(os.path.normpath(path)), text) for path, text in own + headers)
+        paths = {path for path, _ in every}
+        home = Path(os.path.normpath(self.main.folder))
+        outside = [path.parent for path in paths if not path.is_relative_to(home)]
+        elsewhere = Path(os.path.commonpath(outside or [home])).parent
+        has_namesakes = len(set(map(display_name, paths))) < len(paths)
+        found: dict[str, str] = {}
+        for number, (path, text) in enumerate(every, start=1):
+            root = home if path.is_relative_to(home) else elsewhere
+            parts = path.relative_to(root).parts if has_namesakes else (path.name,)
+            name = "/".join(display_name(Path(each)) for each in parts)
+            # Texts that come from no file all have one name.
+            found[f"{number}/{name}" if name in found else name] = text
+        return found
 
     @property
     def command_name(self) -> str:
@@ -118,14 +126,6 @@ def _headers(files: Sequence[SourceFile], options: Sequence[str]) -> dict[Path, 
         with suppress(WorkbenchError):
             found |= users_headers(Headers.of(source.text, [source.folder, *folders]).files)
     return found
-
-
-def _header_name(path: Path, every: Sequence[Path]) -> str:
-    """Headers that share a name keep their folders, or one would be shown for the other."""
-    namesakes = [each for each in every if each.name == path.name]
-    if len(namesakes) == 1:
-        return display_name(path)
-    return path.relative_to(os.path.commonpath(namesakes)).as_posix()
 
 
 def _joined(options: str | Sequence[str]) -> tuple[str, ...]:

@@ -125,3 +125,10 @@ class Run(Tabular):
 
     def __repr__(self) -> str:
         return f"<Run: {self.verdict}>"
+
+
+def by_file_name(sources: Mapping[str, str]) -> dict[str, str]:
+    """Return the texts by the names that findings use, without those whose name is ambiguous."""
+    names = [each.rpartition("/")[2] for each in sources]
+    named = zip(names, sources.values(), strict=True)
+    return {name: text for name, text in named if names.count(name) == 1}

@@ -71,7 +71,7 @@ def build(sources: Sources, folder: Path) -> Path:
     for name in _ALIASES.split():
         version = "#define CUDA_VERSION CUDART_VERSION\n" if name == "cuda.h" else ""
         (folder / name).write_text(f"#include <cuda_runtime.h>\n{version}")
-    _written(nvidia_libraries.included_by(sources.texts.values()).files(), folder)
+    _written(nvidia_libraries.included_by(sources.texts).files(), folder)
     if cccl := nvidia_libraries.CCCL.folder():
         options.append(f"-idirafter{cccl}")
     for number, (path, text) in enumerate(sources.own_headers.items()):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from workbench.languages.cuda_cpp.source import without_comments
 from workbench.model.results.findings import Finding
-from workbench.model.results.run import HostLine, ProgramFinding
+from workbench.model.results.run import HostLine, ProgramFinding, by_file_name
 from workbench.programs.connection import Backtrace
 from workbench.programs.cpu.memory import Allocation
 from workbench.programs.cpu.source_lines import SourceLines
@@ -21,7 +21,7 @@ class Mistakes:
 
     def __init__(self, lines: SourceLines, sources: Sources) -> None:
         self._lines, self._main_file = lines, sources.main.filename
-        self._texts = sources.texts_with_headers
+        self._texts = by_file_name(sources.texts_by_name)
         self._findings: dict[object, ProgramFinding] = {}
         self._warnings: dict[object, str] = {}
 

@@ -90,6 +90,23 @@ size_t __wrap_fwrite(const void* from, size_t size, size_t count, FILE* file) {
     return __real_fwrite(from, size, count, file);
 }
 
+ssize_t __read(int, void*, size_t), __write(int, const void*, size_t);
+ssize_t __pread64(int, void*, size_t, off_t), __pwrite64(int, const void*, size_t, off_t);
+
+// A program may have variables with these names.
+WEAK ssize_t read(int file, void* to, size_t size) {
+    return touch(to, size), __read(file, to, size);
+}
+WEAK ssize_t write(int file, const void* from, size_t size) {
+    return touch(from, size), __write(file, from, size);
+}
+WEAK ssize_t pread(int file, void* to, size_t size, off_t at) {
+    return touch(to, size), __pread64(file, to, size, at);
+}
+WEAK ssize_t pwrite(int file, const void* from, size_t size, off_t at) {
+    return touch(from, size), __pwrite64(file, from, size, at);
+}
+
 // The C library leaves these to each executable.
 void* __dso_handle;
 int __cxa_atexit(void (*)(void*), void*, void*);

@@ -52,7 +52,7 @@ def run_program(sources: Sources, device: Device, options: RunOptions, folder: P
             gpu.host = Connection(ours, process, gpu.answer)
             timeouts = serve(gpu.host, process, options.timeout)
     warnings = list(gpu.warnings)
-    if recorder.has_launches and any(map(_READS_A_CLOCK.search, sources.texts.values())):
+    if recorder.has_launches and any(map(_READS_A_CLOCK.search, sources.texts)):
         warnings.insert(0, _TIMES_ARE_LONG)
     return run_of(
         sources,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 
-from workbench.model.results.run import ProgramFinding, Run
+from workbench.model.results.run import ProgramFinding, Run, by_file_name
 from workbench.runtime.graph.nodes import Node
 from workbench.runtime.launch.launch import Launch
 from workbench.support.text import count, listed
@@ -33,7 +33,7 @@ def _listing(run: Run, finding: ProgramFinding) -> Html:
     if finding.host and finding.host not in marks:
         marks[finding.host] = Remark("amber", badge("launched here", "amber"))
     parts: list[object] = []
-    for name, text in run.sources.items():
+    for name, text in by_file_name(run.sources).items():
         if remarks := {place.line: remark for place, remark in marks.items() if place.file == name}:
             parts += note(name) if len(run.sources) > 1 else "", annotated(text, "cuda", remarks)
     return join(parts)
