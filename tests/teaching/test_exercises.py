@@ -153,6 +153,29 @@ def test_a_judge_that_checks_nothing_passes_nobody(cmd):
     assert "at least one" in Exercise(lambda c: first_mistake(c, {}), why="").check(cmd).text
 
 
+def only_launches(kernel):
+    y = np.zeros(4, "f4")
+    wb.launch(kernel, 4, [y])
+    if not np.allclose([abs(each) for each in y], 1):
+        print("Wrong.")
+
+
+def asserts(y):
+    np.testing.assert_allclose(y, 1, err_msg="Wrong.")
+
+
+def calls_one_that_asserts(y):
+    asserts(y)
+
+
+def test_a_judge_needs_a_way_to_fail_the_work():
+    with pytest.raises(errors.ArgumentValueError, match="never returns a mistake"):
+        Exercise(only_launches, why="")
+    for judge in asserts, calls_one_that_asserts:
+        exercise = Exercise(judge, why="")
+        assert (bool(exercise.check(1)), "Wrong." in exercise.check(2).text) == (True, True)
+
+
 @pytest.mark.cpu
 def test_a_wrong_index_is_a_wrong_element_and_its_line():
     kernel = wb.kernel("__global__ void k(int* y) {\n  y[threadIdx.x] = blockIdx.x;\n}")

@@ -14,7 +14,8 @@ import numpy as np
 
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.support.text import brief
-from workbench.teaching.judging import mistake_in, require_judge
+from workbench.teaching.function_code import require_judge
+from workbench.teaching.judging import mistake_in
 
 _HEADINGS = {"right": "✓ Right.", "wrong": "✗ Not yet.", "unanswered": "… No answer yet."}
 _COLOURS = {"right": "#009e73", "wrong": "#d55e00", "unanswered": "#999"}
@@ -131,7 +132,7 @@ class Exercise:
     """An exercise whose `judge` takes the reader's work, and returns what is wrong or None.
 
     `why` is shown once nothing is wrong. An exception in the judge is explained as the mistake.
-    A judge that never uses the work is refused.
+    A judge that never uses the work, or has no way to fail it, is refused.
 
     >>> even = Exercise(lambda n: "It is odd." if n % 2 else None, why="Two divides it.")
     >>> even.check(4)

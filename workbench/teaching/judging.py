@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
-import dis
 import functools
 import inspect
 import linecache
 import numbers
-import textwrap
 import traceback
 from collections.abc import Callable, Sequence
 from typing import Any, get_args, get_origin
 
-from workbench.errors import ArgumentTypeError, ArgumentValueError, WorkbenchError
+from workbench.errors import ArgumentTypeError, WorkbenchError
 from workbench.model.results.run import Run
 from workbench.runtime.kernel import Kernel
 from workbench.runtime.launch.launch import Launch
 from workbench.runtime.registry import registry
 from workbench.support.text import brief, count
+from workbench.teaching.function_code import lacks_return, returning_lines
 from workbench.teaching.grading import noting_mistakes, quoted_lines
 
 Judge = Callable[..., str | None]
@@ -42,25 +40,6 @@ class _WrongResultError(Exception):
     """Its text is the mistake."""
 
 
-def require_judge(judge: Any) -> None:
-    """Refuse what is no function, or is one that ignores the work and so passes everybody."""
-    if not callable(judge):
-        raise ArgumentTypeError(f"judge must be a function, but got {brief(judge)}.")
-    if not inspect.isfunction(judge) or not (names := inspect.signature(judge).parameters):
-        return
-    code = judge.__code__
-    used = set(code.co_cellvars)
-    for each in dis.get_instructions(code):
-        if "LOAD_FAST" in each.opname:
-            # From Python 3.13, one instruction may name two variables.
-            used.update(each.argval if isinstance(each.argval, tuple) else [each.argval])
-    if not hasattr(judge, "__wrapped__") and used.isdisjoint(names):
-        raise ArgumentValueError(
-            f"The judge never uses its parameter '{next(iter(names))}', so it would give every "
-            "reader the same result."
-        )
-
-
 def mistake_in(judge: Judge, work: Sequence[Any]) -> str | None:
     """Return what is wrong with the work, or None."""
     signature = _signature(judge)
@@ -80,7 +59,7 @@ def mistake_in(judge: Judge, work: Sequence[Any]) -> str | None:
             f"A judge must return what is wrong as text, or None, but gave {brief(mistake)}."
         )
     # Its author called `first_mistake`, and forgot to return the result.
-    return noted[0] if noted and _lacks_return(judge) else mistake
+    return noted[0] if noted and lacks_return(judge) else mistake
 
 
 def _signature(judge: Judge) -> inspect.Signature:
@@ -115,7 +94,7 @@ def _with_result_checked(function: Any, annotation: Any) -> Any:
     result_type = (*get_args(annotation), None, None)[1]
     if get_origin(annotation) is not Callable or result_type not in _RESULTS:
         return function
-    returns = _returning_lines(function)
+    returns = returning_lines(function)
     # A function may well return True in one branch, and nothing in the others.
     none_is_false = result_type is bool and returns != []
 
@@ -160,27 +139,6 @@ def _out_of_date(work: Sequence[Any]) -> str | None:
     return None
 
 
-def _returning_lines(function: Any) -> list[int] | None:
-    """Return the lines at which a `def` returns something other than None, if it has source."""
-    if not inspect.isfunction(function) or function.__name__ == "<lambda>":
-        return None
-    try:
-        lines, first = inspect.getsourcelines(function)
-        tree = ast.parse(textwrap.dedent("".join(lines)))
-    except (OSError, SyntaxError):
-        return None
-    returns = (node for node in ast.walk(tree) if isinstance(node, ast.Return))
-    return sorted(
-        first + node.lineno - 1
-        for node in returns
-        if node.value and ast.unparse(node.value) != "None"
-    )
-
-
-def _lacks_return(function: Any) -> bool:
-    return _returning_lines(function) == []
-
-
 def _quoted(file: str, lines: Sequence[int]) -> str:
     return quoted_lines("".join(linecache.getlines(file)), lines)
 
@@ -201,7 +159,7 @@ def _explained(error: Exception, work: Sequence[Any]) -> str:
         return str(error)
     if isinstance(error, AssertionError):
         return str(error).strip() or "It does not pass this exercise's test."
-    for function in filter(_lacks_return, functions):
+    for function in filter(lacks_return, functions):
         return _no_result(function)
     return f"The check could not use what you gave it. {_reason(error)}"
 
