@@ -18,7 +18,7 @@ from pathlib import Path
 from comparing import report
 
 import workbench as wb
-from workbench.programs.cuda.nvcc import find_nvcc
+from workbench.programs.cuda.nvcc import require_nvcc
 
 ROUNDS = 7
 PROGRAM = r"""
@@ -54,7 +54,7 @@ def from_a_terminal(path: Path) -> str:
 
 
 def nvcc(path: Path) -> None:
-    subprocess.run([find_nvcc(), "-arch=sm_90", path, "-o", path.with_suffix("")], check=True)
+    subprocess.run([require_nvcc(), "-arch=sm_90", path, "-o", path.with_suffix("")], check=True)
 
 
 def seconds(contender: Callable[[Path], str | None], header: str, path: Path) -> float:

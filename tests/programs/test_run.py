@@ -114,13 +114,9 @@ def test_several_files_and_the_cxx_library(device, tmp_path):
         ("int helper(int);\nint main() { helper(1); }", r"defines 'helper\(int\)', which line 2"),
         ("__global__ void k() {}", "has no main"),
         (
-            "__global__ void k(int) {}\n__global__ void k() {}\nint main() { k<<<1, 1>>>(); }",
-            "'k' is overloaded",
-        ),
-        (
-            "template <class F> __global__ void k(F f) { f(); }\n"
-            "int main() { k<<<1, 1>>>([] __device__ {}); }",
-            "'k' is launched with a lambda",
+            "int one() { return 1; }\n__global__ void k(int* x) { *x = one(); }\n"
+            "int main() { k<<<1, 1>>>(nullptr); }",
+            r"(?s)at line 2.*call to __host__ function",
         ),
     ],
 )
@@ -270,7 +266,7 @@ def test_the_command_says_where_it_was_interrupted(monkeypatch, capsys):
 
 
 def test_a_missing_nvcc_is_named(monkeypatch, tmp_path):
-    monkeypatch.setattr(nvcc.shutil, "which", lambda *_, **__: None)
+    monkeypatch.setattr(nvcc, "find_nvcc", lambda: None)
     with pytest.raises(DeviceError, match='needs nvcc.*device="cpu"'):
         nvcc.build(Sources.of(SUMS, ()), "sm_90", tmp_path, records=True)
 

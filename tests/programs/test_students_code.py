@@ -3,9 +3,9 @@
 import pytest
 
 import workbench as wb
+from workbench.devices.cpu.compiling.spellings import for_clang
 from workbench.errors import ArgumentTypeError, ArgumentValueError, CompileError
 from workbench.model.results.run import by_file_name
-from workbench.programs.cpu.spellings import for_clang
 
 pytestmark = pytest.mark.cpu
 
@@ -78,11 +78,6 @@ def test_a_launch_may_be_spaced_at_either_end_or_end_a_macro():
             '__global__ void k() { printf("%d", blockDim); }\nint main() { k<<<1, 1>>>(); }',
             CompileError,
             "such as blockDim.x",
-        ),
-        (
-            "__global__ void norm(float*) {}\nint main() { norm<<<1, 1>>>(nullptr); }",
-            CompileError,
-            "by one of CUDA's functions",
         ),
     ],
 )

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
+from workbench.devices.compiling.headers import yielding_to
 from workbench.devices.compiling.symbols import plain_name, readable_names
 from workbench.devices.interfaces.device import Device
 from workbench.errors import CompileError, WorkbenchError, collecting_warnings
+from workbench.languages.cuda_cpp.definition import CudaCppDefinition
+from workbench.languages.cuda_cpp.program import CudaCppProgram, base_program
 from workbench.languages.definition import Definition
-from workbench.languages.language import KernelOptions, language_of
 from workbench.model.launch.config import Config
 from workbench.programs.sources import Sources
+
+_FOR_KERNELS = re.compile(
+    r"-[IDU].*|--?(?:std=c\+\+2\d|use_fast_math|(?:fmad|ftz|prec-div|prec-sqrt|maxrregcount)=.*)"
+)
 
 
 def kernel_name(symbol: str) -> str:
@@ -27,26 +34,28 @@ def kernel_name(symbol: str) -> str:
     return declaration[start.start() : position + 1]
 
 
+def program_of(sources: Sources, file: int, symbol: str) -> CudaCppProgram:
+    """A config's macro overrides the source's own #define of it, but a program's -D does not."""
+    options = [each for each in sources.options if _FOR_KERNELS.fullmatch(each)]
+    program = base_program(sources.files[file].source, {}, options, grid_stride=False)
+    text = "\n".join([program.source, *sources.own_headers.values()])
+    return replace(
+        program,
+        defines=tuple(each for each in program.defines if yielding_to(each[:1], text) == text),
+        options=tuple(each for each in options if not each.startswith("-I")),
+        symbol=symbol,
+    )
+
+
 def define(sources: Sources, file: int, symbol: str, device: Device) -> Definition:
     """Compile a kernel, and do not register it. Raises `CompileError`."""
-    given, name = sources.files[file].given, kernel_name(symbol)
-    if "{lambda" in name or re.search(r"\$_\d|\bmain(?:\(.*\))?::", name):
-        raise CompileError(
-            f"Kernel '{plain_name(symbol)}' is launched with a lambda, or a type that is local to "
-            "a host function. Use a struct with a __device__ operator(), outside the function."
-        )
-    options = [each for each in sources.options if each.startswith(("-I", "-D", "-U"))]
-    options += [each for each in sources.options if re.fullmatch(r"--?std=c\+\+2\d", each)]
-    chosen = KernelOptions(name, options=options, config_macros=frozenset())
-    definition = language_of(given).define(given, chosen)
+    name, program = kernel_name(symbol), program_of(sources, file, symbol)
+    definition = CudaCppDefinition(
+        name=name, source=program.source, program=program, config_macros=frozenset()
+    )
     try:
         with collecting_warnings():
             definition.build(device, Config(), adjoint=False)
     except WorkbenchError as error:
-        if "address of overloaded function" in str(error):
-            raise CompileError(
-                f"Kernel '{name}' is overloaded, in your code or by one of CUDA's functions, such "
-                "as max or norm. Give it a name of its own."
-            ) from None
         raise CompileError(str(error)) from None
     return definition

@@ -22,7 +22,9 @@ SUFFIXES = (".cu", ".cpp", ".cc", ".cxx", ".c")
 _HEADER_SUFFIXES = (".h", ".hpp", ".cuh")
 # More would be those of a library.
 _MAX_HEADERS = 50
-_TAKES_A_VALUE = re.compile(r"--?(?:arch|gencode|code|std|rdc|ccbin|maxrregcount|default-stream)")
+_TAKES_A_VALUE = re.compile(
+    r"--?(?:arch|gencode|code|std|rdc|ccbin|maxrregcount|default-stream|fmad|ftz|prec-div|prec-sqrt)"
+)
 _MAIN = re.compile(r"\b(?:int|void|auto)\s+main\s*\(")
 
 

@@ -209,6 +209,8 @@ def _read_struct(die: Die, enclosing: tuple[int, ...]) -> Struct:
         needs = [(alignment_of(each.type), each.offset) for each in members]
         packed = any(offset % need or size % need for need, offset in needs)
         alignment = 1 if packed else max((need for need, _ in needs), default=1)
+    # nvcc gives a lambda's type only its linker name, and clang none.
+    name = "" if name.startswith("_Z") else name
     tag = name.partition("<")[0]
     return Struct(name or "struct", size, tuple(members), tag, vector, alignment)
 

@@ -177,9 +177,18 @@ class Headers:
     def include_options(
         self, macros: Collection[str], edited: Sequence[tuple[Path, str]]
     ) -> Iterator[list[str]]:
-        """Lay the headers out in a temporary folder, and give the -I options that find them.
+        """Give the -I options for the `laid_out` headers and our stand-ins for standard ones."""
+        with self.laid_out(macros, edited) as (own, stand_ins):
+            yield [f"-I{folder}" for folder in (*own, *stand_ins)]
 
-        The compiler reads the `edited` ones in place of the files.
+    @contextmanager
+    def laid_out(
+        self, macros: Collection[str], edited: Sequence[tuple[Path, str]] = ()
+    ) -> Iterator[tuple[list[Path], list[Path]]]:
+        """Write the headers to a temporary folder, with the `edited` ones in place of the files.
+
+        Give the folders to search, and apart from them those of the stand-ins, which would hide
+        the real standard headers from a compiler that has them.
         """
         with tempfile.TemporaryDirectory(prefix="workbench-") as root:
 
@@ -195,5 +204,5 @@ class Headers:
             # The real folders come last, for what a toolkit header or a macro includes.
             # Ours may lie elsewhere on the machine that compiles.
             real = () if self.complete else self.folders[:-1]
-            folders = (*map(mirrored, self.folders), *real, STANDARD_HEADERS)
-            yield [f"-I{folder}" for folder in folders]
+            *own, stand_ins = map(mirrored, self.folders)
+            yield [*own, *real], [stand_ins, STANDARD_HEADERS]

@@ -16,3 +16,8 @@ def toolkit_folders() -> list[Path]:
         *sorted(Path("/usr/local").glob("cuda*")),
     ]
     return [Path(each) for each in found if each]
+
+
+def find_nvcc() -> str | None:
+    folders = os.pathsep.join(str(each / "bin") for each in toolkit_folders())
+    return shutil.which("nvcc") or shutil.which("nvcc", path=folders)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from workbench.devices.compiling.headers import Headers, standard_headers_digest, yielding_to
 from workbench.devices.compiling.logs import shortened, without_library_notes
+from workbench.devices.compiling.symbols import readable_names
 from workbench.errors import CompileError
 
 ENTRY_FILE = "<kernel name>"
@@ -61,7 +62,8 @@ class Program:
     """One compilation. `entry` is a C++ expression for the kernel, such as `sum<float, 4>`.
 
     The source is compiled as it is. A language that edits it first overrides `compiler_input` and
-    `diagnose`.
+    `diagnose`. `symbol` is the entry's linker name in a whole program that has been built. With
+    it, a compiler that takes host code can find the entry in the `unedited` source.
     """
 
     source: str
@@ -72,6 +74,7 @@ class Program:
     options: tuple[str, ...] = ()
     max_registers: int | None = None
     override: Override | None = None
+    symbol: str | None = None
 
     @property
     def compiler_input(self) -> CompilerInput:
@@ -84,6 +87,19 @@ class Program:
     def without_unused_code(self) -> Program:
         """Return it without the functions that its entry does not use, if those are known."""
         return self
+
+    def unedited(self) -> Program:
+        """Return the source with its host code, which is the same for all of its kernels."""
+        defines = tuple(sorted(self.defines))
+        return Program(self.source, self.filename, None, defines, self.headers, self.options)
+
+    def symbol_among(self, symbols: Collection[str]) -> str | None:
+        """Find the entry. Compilers differ in the linker names of what is private to a file."""
+        if self.symbol is None or self.symbol in symbols:
+            return self.symbol
+        declared = readable_names(self.symbol)[1]
+        alike = [each for each in symbols if readable_names(each)[1] == declared]
+        return alike[0] if len(alike) == 1 else None
 
     @property
     def text(self) -> str:
@@ -103,7 +119,8 @@ class Program:
             return None
         headers = (*self.headers.files, *self.compiler_input.headers)
         search = self.headers.search_order, standard_headers_digest()
-        inputs = (self.text, self.entry, self.options, self.max_registers, headers, search)
+        whole = self.symbol and (self.symbol, self.source)
+        inputs = (self.text, self.entry, self.options, self.max_registers, headers, search, whole)
         return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
 

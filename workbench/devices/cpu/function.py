@@ -21,7 +21,7 @@ from workbench.devices.compiling.dwarf import read_signature, read_variables
 from workbench.devices.compiling.program import Program
 from workbench.devices.compiling.symbols import is_local
 from workbench.devices.cpu import abi
-from workbench.devices.cpu.compiling import front_end, ir, toolchain
+from workbench.devices.cpu.compiling import device_side, front_end, toolchain
 from workbench.devices.cpu.compiling.instrument import AccessSite, Unsupported
 from workbench.devices.cpu.compiling.sanitizer_hooks import Purpose, Watching
 from workbench.devices.cpu.compiling.translate import debug_stub, translate, without_body
@@ -100,11 +100,7 @@ def kernel_symbols(program: Program) -> list[str]:
 
 
 def build(program: Program, target: toolchain.HostPlatform, purpose: Purpose = "run") -> Entry:
-    module = front_end.compile_to_ir(program)
-    entry = ir.GLOBAL.search(module.variables[front_end.ENTRY_VARIABLE].initializer or "")
-    kernel = module.functions.get(entry[1]) if entry else None
-    if kernel is None or not kernel.is_kernel:
-        raise CompileError(f"'{program.entry}' is not a __global__ function with a body.")
+    module, kernel = front_end.compile_kernel(program)
     how = "dllexport" if target.system == "win32" else "", Watching(program, purpose)
     try:
         host, refusal = translate(module, kernel, *how), ""
@@ -224,7 +220,7 @@ def _ignored(program: Program) -> dict[str, str]:
     ignored = {
         f"option {option}": "the CPU device does not use NVRTC"
         for option in program.options
-        if not front_end.takes_option(option)
+        if not device_side.takes_option(option)
     }
     if program.max_registers:
         ignored["maxnreg"] = "the CPU device has no GPU registers"

@@ -117,7 +117,10 @@ class Run(Tabular):
         if not self.findings:
             return f"{self.name} {ending}."
         first = self.findings[0]
-        where = "".join(f" at line {each.line}" for each in first.source_lines[:1])
+        where = "".join(
+            f" at line {line}" + (f" of {file}" if file != self.name else "")
+            for file, line in first.source_lines[:1]
+        )
         others = f", and {len(self.findings) - 1:,} more" if self.findings[1:] else ""
         return (
             f"{self.name} {ending}, with an error{where} ({first.kind.replace('_', ' ')}){others}."

@@ -10,41 +10,35 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
-from workbench.devices.compiling.disk_cache import Entry, cached, stamp
+from workbench.devices.compiling.disk_cache import Entry, cached
 from workbench.devices.compiling.logs import shortened, without_library_notes
-from workbench.devices.cpu.compiling import nvidia_libraries, toolchain
+from workbench.devices.cpu.compiling import (
+    front_end,
+    host_compiler,
+    nvidia_libraries,
+    spellings,
+    toolchain,
+    whole_source,
+)
 from workbench.errors import ArgumentValueError, CompileError, DeviceError
 from workbench.languages.cuda_cpp.program import HEADERS
-from workbench.programs.cpu import cxx_library, host_compiler, spellings
+from workbench.programs.cpu import cxx_library
+from workbench.programs.kernel_definitions import program_of
 from workbench.programs.sources import Sources
 
 _HERE = Path(__file__).parent
-INCLUDE = _HERE / "include"
-_FOLDERS = (INCLUDE, toolchain.ROOT / "include", HEADERS)
+_FOLDERS = (*whole_source.FOLDERS, HEADERS)
 
 # As with nvcc, host code is not optimized unless an option asks for it.
-_COMMON = "-c -gline-tables-only -gdwarf-4 -fdebug-compilation-dir=. -ferror-limit=5"
-# clang would refuse or trap on these, where nvcc's host compiler only warns.
-_CXX = (
-    "-std=c++17 -Wno-c++11-narrowing -Wno-register -Wno-reserved-user-defined-literal "
-    "-fno-strict-return"
-)
-# With a version, clang launches through cudaLaunchKernel.
+_COMMON = "-c -gline-tables-only -gdwarf-4"
 _CUDA = (
     "-x cuda --cuda-host-only --cuda-gpu-arch=sm_90 --cuda-path=/nonexistent -nocudainc -nocudalib "
-    "-Xclang -target-sdk-version=12.0"
+    + whole_source.LAUNCHES
 )
 _TAKEN = re.compile(r"-[IDU].+|-O[0-3]|--?std=c\+\+2\d")
 _NO_EFFECT = re.compile(
     r"--?(?:std=c\+\+1[147]$|arch|gpu-architecture|gencode|code|rdc|lineinfo|[gGw]$|m64|expt-|extended-lambda|Wno-"
-    r"|use_fast_math|default-stream|maxrregcount|l(?:m|pthread|rt|dl|cudart|stdc\+\+)$|pthread|L)"
-)
-# Headers whose names a program may use, for what cuda_runtime.h has here.
-_ALIASES = (
-    "cuda.h cuda_runtime_api.h cuda_profiler_api.h device_launch_parameters.h device_functions.h "
-    "driver_types.h driver_functions.h builtin_types.h vector_types.h vector_functions.h "
-    "math_functions.h device_atomic_functions.h sm_20_atomic_functions.h texture_types.h "
-    "texture_fetch_functions.h texture_indirect_functions.h surface_functions.h"
+    r"|use_fast_math|fmad|ftz|prec-|default-stream|maxrregcount|l(?:m|pthread|rt|dl|cudart|stdc\+\+)$|pthread|L)"
 )
 _LIBRARIES = {
     "cublas": "cuBLAS",
@@ -68,9 +62,7 @@ _RUN_ON_A_GPU = "Run the program on a GPU. docs/programs.md lists what the CPU d
 
 def build(sources: Sources, folder: Path) -> Path:
     options = [each for each in sources.options if _is_taken(each)]
-    for name in _ALIASES.split():
-        version = "#define CUDA_VERSION CUDART_VERSION\n" if name == "cuda.h" else ""
-        (folder / name).write_text(f"#include <cuda_runtime.h>\n{version}")
+    _written(whole_source.alias_headers(), folder)
     _written(nvidia_libraries.included_by(sources.texts).files(), folder)
     if cccl := nvidia_libraries.CCCL.folder():
         options.append(f"-idirafter{cccl}")
@@ -80,8 +72,11 @@ def build(sources: Sources, folder: Path) -> Path:
             options += ["-Xclang", "-remap-file", "-Xclang", f"{path};{copy}"]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         numbers = range(len(sources.files))
-        objects = list(pool.map(lambda n: _compile(sources, n, options, folder), numbers))
-    _link(sources, objects + _written(_start_objects(), folder), folder)
+        compiled = pool.map(lambda n: _compile(sources, n, options, folder), numbers)
+        # The kernels' IR is kept for their first launch, which also reports any error.
+        for number in (n for n in numbers if sources.files[n].suffix == ".cu"):
+            pool.submit(lambda n: front_end.whole_file(program_of(sources, n, "")), number)
+        _link(sources, [*compiled, *_written(_start_objects(), folder)], folder)
     return folder / "program"
 
 
@@ -94,27 +89,23 @@ def _is_taken(option: str) -> bool:
     return _TAKEN.fullmatch(option) is not None
 
 
-def _clang(suffix: str) -> list[str]:
-    command = host_compiler.clang(cxx=suffix != ".c") + _COMMON.split()
-    command += [f"-isystem{each}" for each in _FOLDERS]
-    if suffix != ".c":
-        command += _CXX.split()
-    return command + _CUDA.split() if suffix == ".cu" else command
-
-
 def _compile(sources: Sources, number: int, options: list[str], folder: Path) -> str:
     file, output = sources.files[number], f"{number}.o"
-    command = [*_clang(file.suffix), f"-iquote{file.source.folder}", f"-isystem{folder}"]
+    command = [*whole_source.clang(cxx=file.suffix != ".c"), *_COMMON.split()]
+    command += [f"-iquote{file.source.folder}", f"-isystem{HEADERS}", f"-isystem{folder}"]
     command += [re.sub("^--", "-", o) for o in options if file.suffix != ".c" or "std=" not in o]
     if file.suffix == ".cu":
         # In place of its GPU code, a file holds its number, which start.c reads.
         (folder / f"{number}.txt").write_text(f"{number}\0")
-        command += ["-Xclang", "-fcuda-include-gpubinary", "-Xclang", f"{number}.txt"]
-        if any(re.match(r"-O|--?std=|-[DU](?:_|NDEBUG)", each) for each in options):
-            command += ["-include", "host_prelude.h"]
-        else:
-            (folder / f"{number}.pch").write_bytes(_precompiled_prelude()["prelude.pch"])
-            command += ["-include-pch", f"{number}.pch", "-Xclang", "-fno-validate-pch"]
+        command += [
+            *_CUDA.split(),
+            "-Xclang",
+            "-fcuda-include-gpubinary",
+            "-Xclang",
+            f"{number}.txt",
+        ]
+        side = f"{_COMMON} {_CUDA}"
+        command += whole_source.prelude(side, options, folder / f"{number}.pch")
     # Quoted includes are first looked for beside it, where our own headers must not be.
     (own := folder / f"source{number}").mkdir()
     copy = file.write_to(own, number, spellings.for_clang).relative_to(folder)
@@ -128,20 +119,7 @@ def _compile(sources: Sources, number: int, options: list[str], folder: Path) ->
 def _fingerprint() -> tuple[str, ...]:
     files = sorted(each for each in _HERE.parent.rglob("*") if each.suffix in (".h", ".c"))
     digest = hashlib.sha256(b"".join(each.read_bytes() for each in files)).hexdigest()
-    return digest, toolchain.fingerprint(), *host_compiler.cache_key(), *_clang(".cu")
-
-
-@cache
-def _precompiled_prelude() -> Entry:
-    def make() -> Entry:
-        with toolchain.scratch_folder({"empty.cu": b""}) as folder:
-            output = ("-Xclang", "-emit-pch", "-o", "prelude.pch")
-            toolchain.run(folder, *_clang(".cu"), "-include", "host_prelude.h", "empty.cu", *output)
-            return {"prelude.pch": (folder / "prelude.pch").read_bytes()}
-
-    # clang knows that it has a header already by the file's time.
-    times = stamp(map(str, [*_FOLDERS, INCLUDE / "runtime", host_compiler.zig_library()]))
-    return cached(("host prelude", *_fingerprint(), times), make)
+    return digest, toolchain.fingerprint(), *host_compiler.cache_key()
 
 
 @cache

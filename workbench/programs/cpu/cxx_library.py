@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workbench.devices.compiling.disk_cache import Entry, cached
-from workbench.devices.cpu.compiling import toolchain
-from workbench.programs.cpu import host_compiler
+from workbench.devices.cpu.compiling import host_compiler, toolchain
 
 
 class Part(NamedTuple):

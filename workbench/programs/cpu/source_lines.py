@@ -10,8 +10,8 @@ from typing import Any
 
 from elftools.elf.elffile import ELFFile
 
+from workbench.devices.cpu.compiling import host_compiler
 from workbench.model.results.run import HostLine
-from workbench.programs.cpu import host_compiler
 
 _PACKAGE = str(Path(__file__).parents[2])
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from workbench.devices.compiling.installed_toolkits import toolkit_folders
+from workbench.devices.compiling.installed_toolkits import find_nvcc
 from workbench.devices.compiling.logs import shortened
+from workbench.devices.cuda.compiling.whole_source import include_options
 from workbench.errors import CompileError, DeviceError
 from workbench.programs.sources import Sources
 
@@ -26,9 +26,8 @@ _WRAPPED = (
 )
 
 
-def find_nvcc() -> str:
-    folders = os.pathsep.join(str(each / "bin") for each in toolkit_folders())
-    if found := shutil.which("nvcc") or shutil.which("nvcc", path=folders):
+def require_nvcc() -> str:
+    if found := find_nvcc():
         return found
     raise DeviceError(
         "A whole program needs nvcc to run on a GPU, and it is not on the path or in CUDA_PATH. "
@@ -39,11 +38,16 @@ def find_nvcc() -> str:
 
 def build(sources: Sources, arch: str, folder: Path, records: bool) -> Path:
     """If it `records`, the program runs only with a parent that answers wrappers.c."""
-    nvcc, options = find_nvcc(), list(sources.options)
+    nvcc, options = require_nvcc(), [each for each in sources.options if each[:2] != "-I"]
+    included = [Path(each[2:]) for each in sources.options if each[:2] == "-I"]
     if not any(each.lstrip("-").startswith(("arch", "gpu-arch", "gencode")) for each in options):
         options.append(f"-arch={arch}")
     compiles = [
-        [file.write_to(folder, number), f"-I{file.source.folder}", *options]
+        [
+            file.write_to(folder, number),
+            *include_options([file.source.folder, *included], folder),
+            *options,
+        ]
         for number, file in enumerate(sources.files)
     ]
     link = [*options]

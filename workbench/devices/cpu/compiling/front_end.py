@@ -9,20 +9,23 @@ from pathlib import Path
 
 from workbench.devices.compiling.disk_cache import Entry, cached
 from workbench.devices.compiling.program import ENTRY_FILE, Program, SourceError, source_error
-from workbench.devices.cpu.abi import MAX_LOCAL_BYTES
-from workbench.devices.cpu.compiling import ir, nvidia_libraries, toolchain
-from workbench.devices.cpu.compiling.ptx.syntax import with_percents_doubled
+from workbench.devices.cpu.compiling import (
+    device_side,
+    host_compiler,
+    ir,
+    nvidia_libraries,
+    toolchain,
+    whole_source,
+)
+from workbench.errors import CompileError
 
-ENTRY_VARIABLE = "__wb_entry"
+_ENTRY_VARIABLE = "__wb_entry"
 
 _INCLUDE = toolchain.ROOT / "include"
 _FLAGS = (
-    "--target=x86_64-linux-gnu -x cuda --cuda-device-only --cuda-gpu-arch=sm_90 "
-    "--cuda-feature=+ptx80 -nocudainc -nocudalib --cuda-path=/nonexistent -nostdinc -std=c++17 "
-    "-O0 -Xclang -disable-O0-optnone -g -Xclang -debug-info-kind=standalone "
-    "-ftrivial-auto-var-init=pattern -fno-discard-value-names -fno-exceptions -fno-rtti "
-    f"-ftrivial-auto-var-init-max-size={MAX_LOCAL_BYTES} -fdebug-compilation-dir=. "
-    "-w -Wno-c++11-narrowing -Wno-register -fno-color-diagnostics -ferror-limit=5 -S -emit-llvm"
+    f"--target=x86_64-linux-gnu {device_side.FLAGS} -nostdinc -std=c++17 -fno-exceptions -fno-rtti "
+    "-fdebug-compilation-dir=. -w -Wno-c++11-narrowing -Wno-register -fno-color-diagnostics "
+    "-ferror-limit=5"
 )
 _CLANG = ("clang", *_FLAGS.split(), "-isystem", str(_INCLUDE))
 _PRELUDE = ("-include", str(_INCLUDE / "prelude.h"))
@@ -38,15 +41,33 @@ _NOT_COVERED_HINT = (
     "If this is valid CUDA, the CPU device does not cover it. docs/cpu-device.md has the list."
 )
 _FUNCTION_AS_VALUE = re.compile("couldn't infer template argument|overloaded function")
-# nvcc ignores one that no loop follows, but clang refuses it.
-_STRAY_UNROLL = re.compile(
-    r"(?m)^[ \t]*#[ \t]*pragma[ \t]+unroll\b[^\n/\\]*(?=$|/[/*])(?!.*\n\s*(?:for|while|do)\b)"
-)
 
 
-def takes_option(option: str) -> bool:
-    """Tell whether one of NVRTC's options has an effect here."""
-    return option.lstrip("-").startswith(("std=", "U", "pre-include="))
+def compile_kernel(program: Program) -> tuple[ir.IrModule, ir.IrFunction]:
+    """Return the program's IR and its entry. The unedited file is tried first, if it has one."""
+    whole = whole_file(program)
+    if isinstance(whole, ir.IrModule) and (symbol := program.symbol_among(whole.functions)):
+        return whole, whole.functions[symbol]
+    module = _ir_for_entry(program)
+    if isinstance(module, str):
+        if isinstance(whole, str):
+            raise _error(replace(program.unedited(), entry=program.entry), whole)
+        raise _error(program, module)
+    entry = ir.GLOBAL.search(module.variables[_ENTRY_VARIABLE].initializer or "")
+    kernel = module.functions.get(entry[1]) if entry else None
+    if kernel is None or not kernel.is_kernel:
+        raise CompileError(f"'{program.entry}' is not a __global__ function with a body.")
+    return module, kernel
+
+
+def whole_file(program: Program) -> ir.IrModule | str | None:
+    """Return the IR or the log of a program's unedited file, or None where that is not compiled.
+
+    Outside NVRTC, NVIDIA's libraries use built-in functions that the CPU device does not have.
+    """
+    if program.symbol is None or not host_compiler.has_glibc() or _libraries(program).folders:
+        return None
+    return whole_source.kernels_of(program.unedited())
 
 
 def compile_to_ir(program: Program) -> ir.IrModule:
@@ -112,13 +133,12 @@ def _libraries(program: Program) -> nvidia_libraries.Found:
 def _run_clang(
     program: Program, libraries: nvidia_libraries.Found, *more: str
 ) -> ir.IrModule | str:
-    text = with_percents_doubled(_STRAY_UNROLL.sub("", program.text))
-    headers = [(path, with_percents_doubled(each)) for path, each in _headers(program).items()]
+    text = device_side.respelt(program.text)
+    headers = [(path, device_side.respelt(each)) for path, each in _headers(program).items()]
     if program.entry:
         text += f'#line 1 "{ENTRY_FILE}"\n'
-        text += f"__device__ void* {ENTRY_VARIABLE} = (void*)&{program.entry};\n"
-    taken = ("-" + option.lstrip("-") for option in program.options if takes_option(option))
-    options = [re.sub("^-pre-include=", "--include=", option) for option in taken] + [*more]
+        text += f"__device__ void* {_ENTRY_VARIABLE} = (void*)&{program.entry};\n"
+    options = [*device_side.options_of(program.options), *more]
     # An option may change what the prelude means.
     prelude, files = (_PRELUDE, {}) if options else (_PRECOMPILED_PRELUDE, _precompiled_prelude())
     options, files = options + libraries.options(), files | libraries.files()
@@ -178,10 +198,17 @@ def _error(program: Program, log: str) -> SourceError:
     elif not _is_mistake(log):
         if "kernel launch from __device__" in log:
             hints.append("The CPU device does not model launches from a kernel, with any option.")
+        elif "__host__ function" in log:
+            hints.append("A kernel can call only functions that are marked __device__.")
         elif "non-scalar arg to printf" in log:
             hints.append("printf takes numbers and pointers. Pass a member, such as blockDim.x.")
         elif _NOT_COVERED.search(log) or libraries.fail_by_themselves(log):
             hints.append(_NOT_COVERED_HINT)
         if not program.entry and program.source.count("__global__") > 1:
             hints.append("A kernel that does not use this code may still run. Give its name.")
-    return source_error(program, log, " ".join(hints), library=[_INCLUDE, *libraries.folders])
+    return source_error(
+        program,
+        log,
+        " ".join(hints),
+        library=[_INCLUDE, host_compiler.zig_library(), *libraries.folders],
+    )

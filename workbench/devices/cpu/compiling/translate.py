@@ -194,7 +194,7 @@ def debug_stub(module: ir.IrModule, kernel: ir.IrFunction) -> str:
             lines.append(f"#dbg_declare(ptr %p{number}, !{variable}, !DIExpression(), !{location})")
     lines += [f"ret void, !dbg !DILocation(line: 1, scope: !{kernel.subprogram})", "}"]
     for key, node in module.metadata.items():
-        lines.append(f"!{key} = " + re.sub(r"value: ptr .*\)$", "value: ptr null)", node))
+        lines.append(f"!{key} = " + re.sub(r"value: (?:ptr |%).*\)$", "value: ptr null)", node))
     return "\n".join(lines)
 
 

@@ -1,7 +1,7 @@
 // The runtime's names that NVRTC has built in, and that structs and libraries share with host code.
 #pragma once
 
-#ifndef __WB_HOST_SIDE
+#ifndef __WB_WHOLE_PROGRAM
 enum cudaError {
     cudaSuccess = 0,
     cudaErrorInvalidValue = 1,

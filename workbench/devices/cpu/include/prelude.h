@@ -74,8 +74,8 @@ __WB unsigned __isGlobal(const void* p) { return (size_t)p >> 58 < 3; }
 
 inline __device__ void* operator new(size_t, void* place) noexcept { return place; }
 
-// A whole program's host side has its own, and CUDA's full list of errors.
-#ifndef __WB_HOST_SIDE
+// A whole program has its own, and CUDA's full list of errors.
+#ifndef __WB_WHOLE_PROGRAM
 namespace std {
 template <class T> class initializer_list {
     const T* first = nullptr;

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from workbench.devices.compiling.disk_cache import Entry, cached, stamp
 from workbench.devices.compiling.program import Assembly, MachineCode, Program, source_error
-from workbench.devices.cuda.compiling import nvrtc_call, targets, toolkit
+from workbench.devices.cuda.compiling import nvrtc_call, targets, toolkit, whole_source
 from workbench.devices.cuda.compiling.nvrtc_pool import NvrtcPool
 from workbench.devices.cuda.compiling.ptx import has_variables
 from workbench.errors import CompileError, DeviceError
@@ -161,10 +161,18 @@ def _installation() -> str:
 def _compile(
     program: Program, arch: str, debug: bool, caller: Caller, with_lines: bool = False
 ) -> Entry:
-    """Compile for the GPU's specific target if the source needs it, unless an option names one."""
+    """Compile for the GPU's specific target if the source needs it, unless an option names one.
+
+    A whole program's kernel goes to nvcc first, and comes from NVRTC only if nvcc does not give it.
+    """
     named = targets.named_in(program.options)
     target = named or targets.first_choice(program, arch)
     options = _options(program, debug, with_lines)
+    if program.symbol:
+        whole = whole_source.kernels_of(program.unedited(), [f"-arch={target}", *options])
+        if symbol := program.symbol_among(ptx_entries(whole.get("ptx", b"").decode())):
+            return whole | {"symbol": symbol.encode(), "target": target.encode()}
+    options = _own_options(program) + options
 
     def run(target: str) -> Entry:
         chosen = options if named else [f"-arch={target}", *options]
@@ -193,14 +201,19 @@ def _compile(
     return cached(("nvrtc", version(), _installation(), program.digest, target, *options), build)
 
 
-def _options(program: Program, debug: bool, with_lines: bool) -> list[str]:
-    given = list(program.options)
+def _own_options(program: Program) -> list[str]:
+    """Return those that NVRTC needs and nvcc does not."""
     options = [f"-I{folder}" for folder in toolkit.header_folders()]
+    # NVRTC's own cache would start the driver in each process, and leave out ptxas's report.
+    if toolkit.version() >= (12, 9) and not any(o.endswith("-no-cache") for o in program.options):
+        options.append("--no-cache")
+    return options
+
+
+def _options(program: Program, debug: bool, with_lines: bool) -> list[str]:
+    given, options = list(program.options), []
     if not any(option.lstrip("-").startswith("std") for option in given):
         options.append("-std=c++17")
-    # NVRTC's own cache would start the driver in each process, and leave out ptxas's report.
-    if toolkit.version() >= (12, 9) and not any(option.endswith("-no-cache") for option in given):
-        options.append("--no-cache")
     if debug:
         clashing = ("-G", "--device-debug", "-dopt", "--dopt", "-lineinfo", "--generate-line-info")
         given = [option for option in given if not option.startswith(clashing)] + ["-G"]

@@ -1,10 +1,10 @@
-// Included ahead of the host side of every .cu file. The kernels in it are only parsed.
+// Included ahead of both sides of a program's .cu files.
 #pragma once
 #pragma clang system_header
 
 #include <initializer_list>
 
-#define __WB_HOST_SIDE
+#define __WB_WHOLE_PROGRAM
 #define __WB inline __attribute__((device, always_inline, nodebug))
 #pragma clang force_cuda_host_device begin
 #include <builtin_vectors.h>
@@ -21,7 +21,7 @@
 #include <cuda_errors.h>
 #include <prelude.h>
 // Its folder is not searched, since the math.h there would hide the real one.
-#include "../../../devices/compiling/include/mixed_math.h"
+#include "../../../compiling/include/mixed_math.h"
 #pragma pop_macro("__clang__")
 #pragma pop_macro("__GNUC__")
 #pragma pop_macro("__linux__")
@@ -33,8 +33,10 @@
 #define __NVCC__ 1
 
 // start.c knows a managed variable by its section.
+#ifndef __CUDA_ARCH__
 #undef __managed__
 #define __managed__ __device__ __attribute__((section("wb_managed")))
+#endif
 
 // nvcc brings these along, and programs rely on it.
 #include <assert.h>
@@ -53,7 +55,9 @@
 
 #include <cuda_runtime.h>
 
-extern "C" __device__ void __assert_fail(const char*, const char*, unsigned, const char*) noexcept;
+extern "C" __WB void __assert_fail(const char*, const char*, unsigned, const char*) noexcept {
+    __wb_assertion_failed();
+}
 
 // CUDA's math that the C library lacks. A template gives way to the program's own function.
 // What math.h declares is in host_math.c.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import platform
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,14 +33,15 @@ def zig_library() -> Path:
     return Path(spec.origin).with_name("lib")
 
 
+def has_glibc() -> bool:
+    return platform.libc_ver()[0] == "glibc"
+
+
 @cache
 def glibc_version() -> str:
-    try:
-        return (os.confstr("CS_GNU_LIBC_VERSION") or "").split()[1]
-    except (OSError, ValueError, IndexError):
-        raise DeviceError(
-            "wb.run needs a Linux with glibc. This one has another C library."
-        ) from None
+    if not has_glibc():
+        raise DeviceError("wb.run needs a Linux with glibc. This one has another C library.")
+    return platform.libc_ver()[1]
 
 
 def clang(cxx: bool) -> list[str]:

@@ -1,4 +1,5 @@
-// CUDA's runtime API for the CPU device. Each call is sent to the function of that name in ../api/.
+// CUDA's runtime API for the CPU device. Each call is sent to the function of that name in
+// programs/cpu/api/.
 #pragma once
 #pragma clang system_header
 
@@ -16,7 +17,7 @@
 #include <cuda_errors.h>
 
 #ifndef __CUDACC__
-#define __WB_HOST_SIDE
+#define __WB_WHOLE_PROGRAM
 #define __WB inline
 #define __host__
 #define __device__
