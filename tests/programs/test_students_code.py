@@ -65,6 +65,11 @@ def test_a_launch_may_be_spaced_at_either_end_or_end_a_macro():
     assert for_clang(text) == "#define GO k <<< 1, 2  >>>\nj<<<3, 4>>> /**/ (), k<<<5, 6  >>> ()"
 
 
+def test_a_launchs_size_may_be_a_list_in_braces():
+    text = "k<<<{1, 2}, {8, 8}>>>({3}); k<<<dim3{2}, f(1, {2})>>>();"
+    assert for_clang(text) == text.replace("{1, 2}, {8", "dim3{1, 2}, dim3{8")
+
+
 @pytest.mark.parametrize(
     ("source", "error", "words"),
     [

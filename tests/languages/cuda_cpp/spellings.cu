@@ -562,3 +562,21 @@ template <class list, int thread> struct Lane {
 // Case: the size of a dim3
 const int size = sizeof(dim3);
 // 42 == 30 + size
+
+// Case: a trait that finds a host method
+template <class, class = void> struct has_size : std::false_type {};
+template <class T>
+struct has_size<T, std::void_t<decltype(std::declval<T>().size(1))>> : std::true_type {};
+using Count = long;
+struct Sized { Count size(int unit) const { return puts("") * unit; } };
+struct Virtual { virtual int size(int) = 0; };
+struct Other { int size(int, int) { return puts(""); } int size(std::string); };
+// 42 == 40 * has_size<Sized>::value + 2 * has_size<Virtual&>::value + has_size<Other>::value
+
+// Case: an overload that is chosen by a host function
+struct Shown { int n; };
+struct Hidden { int n; };
+void show(const Shown& each) { printf("%d", each.n); }
+template <class T> __device__ auto pick(T each, int) -> decltype(show(each), 0) { return 40; }
+template <class T> __device__ int pick(T, long) { return 2; }
+// 42 == pick(Shown{}, 0) + pick(Hidden{}, 0)

@@ -49,7 +49,13 @@ def test_nvrtc_takes_a_valid_spelling(name):
 
 
 # To leave out the declaration that needs a host type would let another take its place.
+HAS_LABEL = """
+template <class, class = void> constexpr bool has = false;
+template <class T> constexpr bool has<T, std::void_t<decltype(std::declval<T&>().label())>> = true;
+"""
 REFUSED = [
+    (HAS_LABEL + 'struct A { std::string label() { return ""; } };', "has<A>", "tests what label"),
+    (HAS_LABEL + "struct A { std::string s; int label(); };", "has<A>", "tests what A has"),
     (
         "struct A { int n; }; namespace in { struct A { std::string s; int n; };\n"
         "__device__ int size(A* a) { return sizeof(*a) + a->n; } }",

@@ -13,14 +13,19 @@ _LAUNCH_OR_TEXT = re.compile(
     r"(?(before)|(?=\s*\())",
     re.DOTALL,
 )
+_LIST = re.compile(r"((?:^|,)\s*)(\{[^{}]*\})(?=\s*(?:,|$))")
 
 
 def for_clang(text: str) -> str:
-    """Visual Studio's formatter writes a launch as `k << <1, 2 >> > ()`."""
+    """Visual Studio's formatter writes a launch as `k << <1, 2 >> > ()`.
+
+    A size may also be a list in braces, as in `k<<<1, {8, 8}>>>()`.
+    """
 
     def joined(match: re.Match[str]) -> str:
         if match["sizes"] is None:
             return match[0]
-        return f"<<<{match['before'] or ''}{match['sizes']}{match['after']}>>>"
+        sizes = _LIST.sub(r"\1dim3\2", match["sizes"])
+        return f"<<<{match['before'] or ''}{sizes}{match['after']}>>>"
 
     return _LAUNCH_OR_TEXT.sub(joined, text)

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from workbench.devices.compiling.headers import STANDARD_HEADERS, Headers
-from workbench.languages.cuda_cpp.host_code import statics
+from workbench.languages.cuda_cpp.host_code import probes, statics
 from workbench.languages.cuda_cpp.host_code.declarations import Declaration
 from workbench.languages.cuda_cpp.host_code.includes import Include
 from workbench.languages.cuda_cpp.host_code.missing import Stake, stakes
@@ -130,7 +130,8 @@ class _Editor:
         needed = {each.site for each in kept}
         for each in (*self.found.declarations, *(m for parent in kept for m in parent.members)):
             if each.site and each.site not in needed:
-                yield from _blanked(self.found, each.site, self._stand_in(each, each.site))
+                tested = probes.stand_in(each) if each in self.reach.probed else ""
+                yield from _blanked(self.found, each.site, self._stand_in(each, each.site) + tested)
             elif each.constexpr and (keyword := self._written(each.constexpr)).isidentifier():
                 marked = _CONSTEXPR if keyword == "constexpr" else f"{keyword} __host__ __device__"
                 yield each.constexpr, marked

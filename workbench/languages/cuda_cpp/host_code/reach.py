@@ -6,8 +6,9 @@ from collections.abc import Iterable
 
 from workbench.languages.cuda_cpp.host_code.declarations import Declaration, ExecutionSpace
 from workbench.languages.cuda_cpp.host_code.includes import LIBRARY_NAMESPACES
+from workbench.languages.cuda_cpp.host_code.probes import probed
 from workbench.languages.cuda_cpp.host_code.survey import Survey
-from workbench.languages.cuda_cpp.host_code.tokens import free_names, is_word
+from workbench.languages.cuda_cpp.host_code.tokens import free_names, is_word, words
 
 _LONGEST_PASTED = 100
 # C++, or a library, calls these where the source does not name them.
@@ -17,6 +18,7 @@ _IMPLICIT = {"operator", "begin", "end", "get", "swap"}
 class Reach:
     """`kept` are the declarations that stay, and `used` the names in them and in their macros.
 
+    `probed` is the host code whose existence those test.
     With `only_wanted`, a function or a type stays only if the `wanted` names lead to it.
     """
 
@@ -36,6 +38,9 @@ class Reach:
             for each in candidates:
                 if each.kind == kind and stays(each):
                     self._follow(self._keep(each))
+        self.probed = probed(survey.declarations, self.kept, self.used)
+        for each in (each for each in self.probed if each.kind == "function"):
+            self._follow(words(each.head))
 
     def _is_root(self, declaration: Declaration, only_wanted: bool) -> bool:
         """Device code that no kernel uses stays too, so that its mistakes are reported."""
