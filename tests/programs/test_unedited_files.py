@@ -32,8 +32,11 @@ def test_overloads_lambdas_and_what_kernels_learn_from_host_code(device, samples
 def test_a_files_own_define_wins_over_an_option_and_a_config_over_both(device, tmp_path):
     (folder := tmp_path / "homework 1, `final`").mkdir()
     (folder / "steps.h").write_text("#undef STEP\n#define STEP 2\n")
+    # It is the executable of some other program.
+    (folder / "vector").write_bytes(b"\x7fELF\0")
     (folder / "main.cu").write_text(
         """#include <cstdio>
+        #include <vector>
         #include "steps.h"
         __global__ void k(int* out) { *out = STEP; }
         int main() {

@@ -109,6 +109,11 @@ class _Mentions:
         return not self._probes.isdisjoint(self._called_with_macro)
 
 
+def _is_executable(path: Path) -> bool:
+    """One that was built from vector.cu is called vector, as a standard header is."""
+    return not path.suffix and read_file(path, "the header").startswith(b"\x7fELF")
+
+
 def _refuse_if_hidden(name: str, search: Sequence[Path], found: Mapping[Path, str]) -> None:
     """We look beside the source first for every include, and nvcc only for its own quoted ones."""
     beside, *others = (Path(os.path.abspath(folder / name)) for folder in search)
@@ -155,7 +160,7 @@ class Headers:
                     if path not in found:
                         if given and path in given:
                             found[path] = given[path]
-                        elif os.path.isfile(folder / name):
+                        elif os.path.isfile(folder / name) and not _is_executable(folder / name):
                             found[path] = read_source(folder / name, "the header")
                         else:
                             continue

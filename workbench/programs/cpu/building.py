@@ -97,15 +97,9 @@ def _compile(sources: Sources, number: int, options: list[str], folder: Path) ->
     if file.suffix == ".cu":
         # In place of its GPU code, a file holds its number, which start.c reads.
         (folder / f"{number}.txt").write_text(f"{number}\0")
-        command += [
-            *_CUDA.split(),
-            "-Xclang",
-            "-fcuda-include-gpubinary",
-            "-Xclang",
-            f"{number}.txt",
-        ]
+        command += f"{_CUDA} -Xclang -fcuda-include-gpubinary -Xclang {number}.txt".split()
         side = f"{_COMMON} {_CUDA}"
-        command += whole_source.prelude(side, options, folder / f"{number}.pch")
+        command += whole_source.prelude(side, file.source.text, options, folder / f"{number}.pch")
     # Quoted includes are first looked for beside it, where our own headers must not be.
     (own := folder / f"source{number}").mkdir()
     copy = file.write_to(own, number, spellings.for_clang).relative_to(folder)

@@ -26,6 +26,9 @@ _CXX = (
 LAUNCHES = "-Xclang -target-sdk-version=12.0"
 _DEVICE_SIDE = f"{device_side.FLAGS} {LAUNCHES}"
 _PRELUDE = ("-include", "program_prelude.h")
+_STARTS_WITH_IOSTREAM = re.compile(
+    r"(?:\s++|//.*+|(?s:/\*.*?\*/)|#\s*include\s*(?!<iostream>)\S++)*+#\s*include\s*<iostream>"
+)
 # Headers whose names a program may use, for what cuda_runtime.h has here.
 _ALIASES = (
     "cuda.h cuda_runtime_api.h cuda_profiler_api.h device_launch_parameters.h device_functions.h "
@@ -45,30 +48,32 @@ def alias_headers() -> Entry:
     return texts | {"cuda.h": texts["cuda.h"] + b"#define CUDA_VERSION CUDART_VERSION\n"}
 
 
-def prelude(side: str, options: Sequence[str], copy: Path) -> list[str]:
+def prelude(side: str, text: str, options: Sequence[str], copy: Path) -> list[str]:
     """Return the options that include the prelude, which is precompiled to `copy` if it can be.
 
-    `side` has the flags for the host's side or the device's.
+    `side` has the flags for the host's side or the device's. <iostream> would take most of a
+    compile, so it is precompiled too if the source's `text` starts with it.
     """
     if any(re.match(r"-O|--?std=|-[DU](?:_|NDEBUG)", each) for each in options):
         return [*_PRELUDE]
-    copy.write_bytes(_precompiled_prelude(side)["prelude.pch"])
+    more = "#include <iostream>\n" if _STARTS_WITH_IOSTREAM.match(text) else ""
+    copy.write_bytes(_precompiled_prelude(side, more)["prelude.pch"])
     return ["-include-pch", str(copy), "-Xclang", "-fno-validate-pch"]
 
 
 @cache
-def _precompiled_prelude(side: str) -> Entry:
+def _precompiled_prelude(side: str, more: str) -> Entry:
     command = [*clang(cxx=True), *side.split()]
 
     def make() -> Entry:
-        with toolchain.scratch_folder({"empty.cu": b""}) as folder:
-            output = ("-Xclang", "-emit-pch", "-o", "prelude.pch")
-            toolchain.run(folder, *command, *_PRELUDE, "empty.cu", *output)
+        with toolchain.scratch_folder({"more.cu": more.encode()}) as folder:
+            output = ("-Xclang", "-emit-pch", "-fpch-instantiate-templates", "-o", "prelude.pch")
+            toolchain.run(folder, *command, *_PRELUDE, "more.cu", *output)
             return {"prelude.pch": (folder / "prelude.pch").read_bytes()}
 
     # clang knows that it has a header already by the file's time.
     times = stamp(map(str, [*FOLDERS, _INCLUDE / "runtime", host_compiler.zig_library()]))
-    return cached(("program prelude", toolchain.fingerprint(), *command, times), make)
+    return cached(("program prelude", toolchain.fingerprint(), *command, more, times), make)
 
 
 def kernels_of(program: Program) -> ir.IrModule | str:
@@ -90,7 +95,7 @@ def _compile(program: Program) -> ir.IrModule | str:
         (source := folder / "source" / "source.cu").parent.mkdir()
         source.write_text(respelt(program.text), encoding="utf-8")
         options += [f"-iquote{beside}", *(f"-I{each}" for each in others), f"-isystem{folder}"]
-        options += prelude(_DEVICE_SIDE, options, folder / "prelude.pch")
+        options += prelude(_DEVICE_SIDE, program.source, options, folder / "prelude.pch")
         command = [*clang(cxx=True), *_DEVICE_SIDE.split(), *options]
         if (log := toolchain.try_run(folder, *command, source, "-o", "out.ll")) is not None:
             return log

@@ -56,8 +56,11 @@ def _compile(program: Program, command: list[str]) -> Entry:
 
 
 def include_options(included: Sequence[Path], folder: Path) -> list[str]:
-    """Link each into `folder`, since nvcc splits a name at commas and runs what is in backticks."""
+    """The first is the source's own folder, which only quoted includes search.
+
+    Each is linked into `folder`, since nvcc splits a name at commas and runs what is in backticks.
+    """
     links = tempfile.mkdtemp(dir=folder)
     for number, each in enumerate(included):
         os.symlink(each, f"{links}/{number}")
-    return [f"-I{links}/{number}" for number in range(len(included))]
+    return [f"-Xcompiler=-iquote{links}/0", *(f"-I{links}/{n}" for n in range(1, len(included)))]
