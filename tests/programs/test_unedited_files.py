@@ -70,7 +70,7 @@ def test_a_kernel_is_compiled_with_the_programs_math_options():
 @needs_nvcc
 @pytest.mark.parametrize("option", ["-DX=`touch {}`", "-Xcompiler=-wrapper,touch,{}", "-ccbin={}"])
 def test_a_saved_option_runs_no_command(option, tmp_path):
-    from workbench.devices.cuda.compiling.whole_source import kernels_of
+    from workbench.devices.cuda.compiling.whole_source import build
 
-    assert kernels_of(kernel_for_nvcc("").unedited(), [option.format(tmp_path / "ran")]) == {}
+    assert build(kernel_for_nvcc(""), [option.format(tmp_path / "ran")]) == ""
     assert not (tmp_path / "ran").exists()

@@ -43,6 +43,7 @@ def program_of(sources: Sources, file: int, symbol: str) -> CudaCppProgram:
         program,
         defines=tuple(each for each in program.defines if yielding_to(each[:1], text) == text),
         options=tuple(each for each in options if not each.startswith("-I")),
+        unedited=True,
         symbol=symbol,
     )
 

@@ -1,6 +1,7 @@
 """Host code is told from device code however it is spelt, and a doubtful case is an error."""
 
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from sources import listed
 
 import workbench as wb
 from workbench import errors
+from workbench.devices.compiling.installed_toolkits import find_nvcc
 from workbench.languages.cuda_cpp.program import CudaCppProgram
 
 HEADERS = (
@@ -53,56 +55,93 @@ HAS_LABEL = """
 template <class, class = void> constexpr bool has = false;
 template <class T> constexpr bool has<T, std::void_t<decltype(std::declval<T&>().label())>> = true;
 """
+# Each has its declarations, a value that is 1, and what NVRTC says of it.
 REFUSED = [
     (HAS_LABEL + 'struct A { std::string label() { return ""; } };', "has<A>", "tests what label"),
     (HAS_LABEL + "struct A { std::string s; int label(); };", "has<A>", "tests what A has"),
     (
         "struct A { int n; }; namespace in { struct A { std::string s; int n; };\n"
-        "__device__ int size(A* a) { return sizeof(*a) + a->n; } }",
-        "in::size(nullptr)",
+        "__device__ int size(A* a) { return sizeof(*a) + sizeof(a->n); } }",
+        "in::size(nullptr) > 24",
         r"'A' at line \d+ of kernel.cu needs std::string",
     ),
     (
         "using V = int; struct A { using V = std::vector<int>; V v; };",
-        "sizeof(A)",
+        "sizeof(A) == 24",
         "incomplete type",
     ),
     (
-        "template <class T> struct Of { static const int n = 1; };\n"
-        "template <> struct Of<int> { std::string s; static const int n = 2; };",
+        "template <class T> struct Of { static const int n = 2; };\n"
+        "template <> struct Of<int> { std::string s; static const int n = 1; };",
         "Of<int>::n",
         "string",
     ),
     (
         "struct A { static constexpr int n = 1; };\n"
         "struct B : A { static constexpr int n = sizeof(std::string); };",
-        "B::n",
+        "B::n >= 24",
         "string",
     ),
     (
         "template <class T> constexpr int f() { return 1; }\n"
         "template <> constexpr int f<int>() { return sizeof(std::string); }",
-        "f<int>()",
+        "f<int>() >= 24",
         "string",
     ),
-    ("struct A { union { std::string* s; char c; }; int n; };", "sizeof(A)", "needs std::string"),
+    (
+        "struct A { union { std::string* s; char c; }; int n; };",
+        "sizeof(A) == 16",
+        "needs std::string",
+    ),
     (
         "using Name = std::string; struct A { Name name; };",
-        "sizeof(A)",
+        "sizeof(A) >= 24",
         r"'A' at line \d+ of kernel.cu needs Name, which only host code can use",
     ),
 ]
 
 
-@pytest.mark.parametrize(("declarations", "value", "message"), REFUSED)
-def test_device_code_that_needs_a_host_type_is_refused(device, declarations, value, message):
-    with pytest.raises(errors.CompileError, match=message):
-        wb.kernel(whole_file(declarations, value), "k")
+@pytest.fixture
+def _host_compiler(device):
+    if not (sys.platform == "linux" and (device.emulated or find_nvcc())):
+        pytest.skip("needs a compiler for host code")
+
+
+@pytest.mark.usefixtures("_host_compiler")
+@pytest.mark.parametrize(("declarations", "value"), [each[:2] for each in REFUSED])
+def test_device_code_that_needs_a_host_type_is_compiled_unedited(xp, declarations, value):
+    out = xp.zeros(1, np.int32)
+    wb.kernel(whole_file(declarations, value))[1](out, block_dim=1)
+    assert listed(out) == [1]
+
+
+@pytest.mark.usefixtures("_host_compiler")
+def test_an_unedited_template_is_tuned_and_saved_but_not_exported(xp, tmp_path):
+    source = """#include <array>
+    #ifndef STEP
+    #define STEP 1
+    #endif
+    template <int N> __global__ void k(int* out) {
+        static_assert(STEP < 3, "too long a step");
+        std::array<int, N> each{};
+        each[N - 1] = 42;
+        *out = each.back();
+    }
+    int main() {}"""
+    out = xp.zeros(1, np.int32)
+    launch = wb.launch(wb.kernel(source, "k<2>"), dim=1, inputs=[out], block_dim=1, record_cmd=True)
+    sweep = wb.tune(launch, wb.Space(STEP=[1, 2, 3]))
+    assert ["too long a step" in each.reason for each in sweep.trials].count(True) == 1
+    with pytest.raises(errors.WorkbenchError, match="only together with its file's host code"):
+        wb.save(sweep, tmp_path / "k.py")
+    wb.save(launch, tmp_path / "k.wbl")
+    (loaded := wb.load(tmp_path / "k.wbl")).launch()
+    assert listed(loaded.args["out"]) == [42]
 
 
 @pytest.mark.nvrtc
 @pytest.mark.parametrize(("declarations", "value", "message"), REFUSED)
-def test_nvrtc_refuses_it_too(declarations, value, message):
+def test_nvrtc_refuses_it(declarations, value, message):
     with pytest.raises(errors.CompileError, match=message):
         compile_with_nvrtc(whole_file(declarations, value))
 

@@ -194,7 +194,7 @@ def test_ptx_tells_the_uses():
     from workbench.devices.cuda.compiling import nvrtc, ptx
 
     code = nvrtc.compile_kernel(Program(SOURCE, "k.cu", "blend"), "sm_75").ptx
-    uses = {name: ptx.handle_uses(code, name) for name in nvrtc.ptx_entries(code)}
+    uses = {name: ptx.handle_uses(code, name) for name in ptx.ptx_entries(code)}
     assert uses["_Z5blendyyf"] == {(0, 0): {(False, "2D", True)}, (1, 0): {(True, "2D", False)}}
     assert uses["_Z5fetch5TablePfi"] == {(0, 0): {(False, "1Dfetch", True)}}
 

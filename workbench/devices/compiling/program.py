@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 from workbench.devices.compiling.headers import Headers, standard_headers_digest, yielding_to
 from workbench.devices.compiling.logs import shortened, without_library_notes
-from workbench.devices.compiling.symbols import readable_names
 from workbench.errors import CompileError
 
 ENTRY_FILE = "<kernel name>"
 
+ENTRY_VARIABLE = "__wb_entry"
 # nvcc gets `uint` from the host's headers, and much published code relies on that.
 _PROLOGUE = 'typedef unsigned int uint;\n#line 1 "<macros>"\n'
 _READS_A_FILE = re.compile(r"include|-optf\b|-options-file|-use-pch")
@@ -62,8 +62,8 @@ class Program:
     """One compilation. `entry` is a C++ expression for the kernel, such as `sum<float, 4>`.
 
     The source is compiled as it is. A language that edits it first overrides `compiler_input` and
-    `diagnose`. `symbol` is the entry's linker name in a whole program that has been built. With
-    it, a compiler that takes host code can find the entry in the `unedited` source.
+    `diagnose`. If it is to be compiled `unedited`, those edits serve only where no compiler takes
+    the source `as_written`. `symbol` is the entry's linker name, if a whole program has given it.
     """
 
     source: str
@@ -74,6 +74,7 @@ class Program:
     options: tuple[str, ...] = ()
     max_registers: int | None = None
     override: Override | None = None
+    unedited: bool = False
     symbol: str | None = None
 
     @property
@@ -88,18 +89,16 @@ class Program:
         """Return it without the functions that its entry does not use, if those are known."""
         return self
 
-    def unedited(self) -> Program:
-        """Return the source with its host code, which is the same for all of its kernels."""
+    def as_written(self, entry: str | None = None) -> Program:
+        """Return the source with its host code. With no `entry`, all of its kernels share that."""
         defines = tuple(sorted(self.defines))
-        return Program(self.source, self.filename, None, defines, self.headers, self.options)
+        return Program(self.source, self.filename, entry, defines, self.headers, self.options)
 
-    def symbol_among(self, symbols: Collection[str]) -> str | None:
-        """Find the entry. Compilers differ in the linker names of what is private to a file."""
-        if self.symbol is None or self.symbol in symbols:
-            return self.symbol
-        declared = readable_names(self.symbol)[1]
-        alike = [each for each in symbols if readable_names(each)[1] == declared]
-        return alike[0] if len(alike) == 1 else None
+    @property
+    def text_with_entry(self) -> str:
+        """The `text`, and a variable whose value shows the entry's linker name."""
+        variable = f"__device__ void* {ENTRY_VARIABLE} = (void*)&{self.entry};\n"
+        return f'{self.text}#line 1 "{ENTRY_FILE}"\n{variable}' if self.entry else self.text
 
     @property
     def text(self) -> str:
@@ -119,7 +118,7 @@ class Program:
             return None
         headers = (*self.headers.files, *self.compiler_input.headers)
         search = self.headers.search_order, standard_headers_digest()
-        whole = self.symbol and (self.symbol, self.source)
+        whole = self.unedited and (self.symbol, self.source)
         inputs = (self.text, self.entry, self.options, self.max_registers, headers, search, whole)
         return hashlib.sha256(repr(inputs).encode()).hexdigest()
 

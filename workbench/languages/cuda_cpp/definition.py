@@ -25,6 +25,7 @@ from workbench.devices.cuda import packages
 from workbench.devices.interfaces.compiler import Code, Compiler
 from workbench.devices.interfaces.device import Device
 from workbench.devices.interfaces.function import Function
+from workbench.devices.selection import get_device
 from workbench.errors import (
     ArgumentValueError,
     CompileError,
@@ -131,11 +132,22 @@ class CudaCppDefinition(Definition):
         try:
             build = self.build(device, Config(), adjoint)
         except SourceError as error:
+            if self.program.may_compile_unedited(error) and self._compiles_unedited(device, entry):
+                self.program = replace(self.program, unedited=True)
+                self._compile_now(device, adjoint)
+                return
             program = replace(self.program, entry=entry)
             require_only_macros_missing(device, program, error, self.config_macros)
         else:
             for setting, reason in build.ignored.items():
                 warn(f"Kernel '{entry}': {setting} has no effect: {reason}.", NoEffectWarning)
+
+    def _compiles_unedited(self, device: Device, entry: str) -> bool:
+        try:
+            device.compiler.compile(replace(self._program(entry, Config())[0], unedited=True))
+        except SourceError:
+            return False
+        return True
 
     def to_record(self) -> Record:
         if not self.fully_known:
@@ -147,8 +159,20 @@ class CudaCppDefinition(Definition):
         return self.common_record(FILE_TAG) | serialization.program_record(self.program)
 
     def standalone(self, kind: str, plan: ExportPlan) -> str:
+        if self.program.unedited:
+            self._require_no_host_code(plan)
         write = standalone.header if kind == "header" else standalone.python_module
         return write(lambda config: self._program(self.name, config)[0], plan)
+
+    def _require_no_host_code(self, plan: ExportPlan) -> None:
+        program = self._program(self.name, plan.cases[0].config)[0]
+        try:
+            get_device().compiler.kernel_symbols(replace(program, unedited=False))
+        except SourceError:
+            raise ArgumentValueError(
+                "It compiles only together with its file's host code, which an export leaves out. "
+                "Move the kernel to a file of its own."
+            ) from None
 
     def may_make_pointers(self) -> bool:
         return _MAKES_POINTERS.search(self.device_code) is not None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 from workbench.devices.compiling.program import Program, SourceError
@@ -16,17 +17,27 @@ from workbench.support.text import suggestion
 _MAX_PROBED_MACROS = 32
 
 
-def kernel_names(device: Device, program: Program) -> list[str]:
+def kernel_names(device: Device, program: CudaCppProgram) -> list[str]:
     try:
         names = sorted(set(map(plain_name, device.compiler.kernel_symbols(program))))
     except SourceError as error:
-        if not _needs_macros(device, program, error):
+        if not (
+            _needs_macros(device, program, error) or _compiles_unedited(device, program, error)
+        ):
             raise
         names = []
     return names or guess_kernel_names(program.source)
 
 
-def only_kernel(device: Device, program: Program, adjoint: str | None) -> str:
+def _compiles_unedited(device: Device, program: CudaCppProgram, error: SourceError) -> bool:
+    with suppress(SourceError):
+        if program.may_compile_unedited(error):
+            device.compiler.kernel_symbols(replace(program, unedited=True))
+            return True
+    return False
+
+
+def only_kernel(device: Device, program: CudaCppProgram, adjoint: str | None) -> str:
     names = [name for name in kernel_names(device, program) if name != adjoint]
     if not names:
         raise ArgumentValueError("The source has no kernel. A kernel is a __global__ function.")

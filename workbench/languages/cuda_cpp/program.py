@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.devices.compiling.headers import STANDARD_HEADERS, Headers, with_found_pre_includes
-from workbench.devices.compiling.program import CompilerInput, Diagnosis, Program
+from workbench.devices.compiling.program import CompilerInput, Diagnosis, Program, SourceError
 from workbench.errors import ArgumentTypeError, ArgumentValueError
 from workbench.languages.cuda_cpp.host_code import hints
 from workbench.languages.cuda_cpp.host_code.declarations import Declaration
@@ -63,6 +63,12 @@ class CudaCppProgram(Program):
             return DeviceCode(self.source)
         wanted = re.findall(r"\w+", self._with_macro_values(self.entry or ""))
         return device_code(self._survey(), set(wanted), self.only_entry)
+
+    def may_compile_unedited(self, error: SourceError) -> bool:
+        """Tell whether the error may come from leaving out host code, and not from a macro."""
+        awaits_macro = error.from_directive or (error.undefined or "").isupper()
+        is_edited = not (self.unedited or self._all_device_code) and self._survey().whole
+        return is_edited and not awaits_macro
 
     def without_unused_code(self) -> Program:
         return replace(self, only_entry=True)

@@ -36,6 +36,7 @@ def program_record(program: Program) -> Record:
             "include_folders": [folder.relative_to(top).as_posix() for folder in folders],
             "macros": dict(program.defines),
             "options": list(program.options),
+            **({"unedited": True} if program.unedited else {}),
             **({"symbol": program.symbol} if program.symbol else {}),
         }
         if len(users_headers(program_from(record).headers.files)) == len(files):
@@ -70,6 +71,7 @@ def program_from(record: Record) -> CudaCppProgram:
         defines=tuple((name, macro_text(name, value)) for name, value in macros.items()),
         headers=Headers.of(source, folders, given),
         options=tuple(map(str, field(record, "options", list))),
+        unedited="unedited" in record and field(record, "unedited", bool),
         symbol=field(record, "symbol", str) if "symbol" in record else None,
     )
     if program.digest is None:

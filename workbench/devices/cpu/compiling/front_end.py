@@ -8,7 +8,14 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from workbench.devices.compiling.disk_cache import Entry, cached
-from workbench.devices.compiling.program import ENTRY_FILE, Program, SourceError, source_error
+from workbench.devices.compiling.program import (
+    ENTRY_FILE,
+    ENTRY_VARIABLE,
+    Program,
+    SourceError,
+    source_error,
+)
+from workbench.devices.compiling.symbols import same_kernel
 from workbench.devices.cpu.compiling import (
     device_side,
     host_compiler,
@@ -18,8 +25,6 @@ from workbench.devices.cpu.compiling import (
     whole_source,
 )
 from workbench.errors import CompileError
-
-_ENTRY_VARIABLE = "__wb_entry"
 
 _INCLUDE = toolchain.ROOT / "include"
 _FLAGS = (
@@ -44,30 +49,33 @@ _FUNCTION_AS_VALUE = re.compile("couldn't infer template argument|overloaded fun
 
 
 def compile_kernel(program: Program) -> tuple[ir.IrModule, ir.IrFunction]:
-    """Return the program's IR and its entry. The unedited file is tried first, if it has one."""
-    whole = whole_file(program)
-    if isinstance(whole, ir.IrModule) and (symbol := program.symbol_among(whole.functions)):
+    """Return the program's IR and its entry."""
+    given = program.symbol or ""
+    whole = whole_file(program) if given else None
+    if isinstance(whole, ir.IrModule) and (symbol := same_kernel(given, whole.functions)):
         return whole, whole.functions[symbol]
-    module = _ir_for_entry(program)
+    if not isinstance(whole, str):
+        whole = whole_file(program, program.entry)
+    module = whole if isinstance(whole, ir.IrModule) else _ir_for_entry(program)
     if isinstance(module, str):
         if isinstance(whole, str):
-            raise _error(replace(program.unedited(), entry=program.entry), whole)
+            raise _error(program.as_written(program.entry), whole)
         raise _error(program, module)
-    entry = ir.GLOBAL.search(module.variables[_ENTRY_VARIABLE].initializer or "")
+    entry = ir.GLOBAL.search(module.variables[ENTRY_VARIABLE].initializer or "")
     kernel = module.functions.get(entry[1]) if entry else None
     if kernel is None or not kernel.is_kernel:
         raise CompileError(f"'{program.entry}' is not a __global__ function with a body.")
     return module, kernel
 
 
-def whole_file(program: Program) -> ir.IrModule | str | None:
-    """Return the IR or the log of a program's unedited file, or None where that is not compiled.
+def whole_file(program: Program, entry: str | None = None) -> ir.IrModule | str | None:
+    """Return the IR or the log of the unedited source, or None where that is not compiled.
 
     Outside NVRTC, NVIDIA's libraries use built-in functions that the CPU device does not have.
     """
-    if program.symbol is None or not host_compiler.has_glibc() or _libraries(program).folders:
+    if not (program.unedited and host_compiler.has_glibc()) or _libraries(program).folders:
         return None
-    return whole_source.kernels_of(program.unedited())
+    return whole_source.kernels_of(program.as_written(entry))
 
 
 def compile_to_ir(program: Program) -> ir.IrModule:
@@ -80,7 +88,7 @@ def compile_to_ir(program: Program) -> ir.IrModule:
 
 def kernel_symbols(program: Program) -> list[str]:
     """Return the linker names of the program's kernels."""
-    result = _ir_for_entry(_with_likely_entry(program))
+    result = whole_file(program) or _ir_for_entry(_with_likely_entry(program))
     if isinstance(result, str) and ENTRY_FILE in result:
         result = _ir_or_log(program)
     if isinstance(result, str):
@@ -133,11 +141,8 @@ def _libraries(program: Program) -> nvidia_libraries.Found:
 def _run_clang(
     program: Program, libraries: nvidia_libraries.Found, *more: str
 ) -> ir.IrModule | str:
-    text = device_side.respelt(program.text)
+    text = device_side.respelt(program.text_with_entry)
     headers = [(path, device_side.respelt(each)) for path, each in _headers(program).items()]
-    if program.entry:
-        text += f'#line 1 "{ENTRY_FILE}"\n'
-        text += f"__device__ void* {_ENTRY_VARIABLE} = (void*)&{program.entry};\n"
     options = [*device_side.options_of(program.options), *more]
     # An option may change what the prelude means.
     prelude, files = (_PRELUDE, {}) if options else (_PRECOMPILED_PRELUDE, _precompiled_prelude())

@@ -93,7 +93,7 @@ def _compile(program: Program) -> ir.IrModule | str:
     ):
         # Quoted includes are first looked for beside it, where our own headers must not be.
         (source := folder / "source" / "source.cu").parent.mkdir()
-        source.write_text(respelt(program.text), encoding="utf-8")
+        source.write_text(respelt(program.text_with_entry), encoding="utf-8")
         options += [f"-iquote{beside}", *(f"-I{each}" for each in others), f"-isystem{folder}"]
         options += prelude(_DEVICE_SIDE, program.source, options, folder / "prelude.pch")
         command = [*clang(cxx=True), *_DEVICE_SIDE.split(), *options]

@@ -13,12 +13,11 @@ from workbench.devices.compiling.disk_cache import Entry, cached, stamp
 from workbench.devices.compiling.program import Assembly, MachineCode, Program, source_error
 from workbench.devices.cuda.compiling import nvrtc_call, targets, toolkit, whole_source
 from workbench.devices.cuda.compiling.nvrtc_pool import NvrtcPool
-from workbench.devices.cuda.compiling.ptx import has_variables
+from workbench.devices.cuda.compiling.ptx import ENTRY, has_variables, ptx_entries
 from workbench.errors import CompileError, DeviceError
 from workbench.model.launch.signature import Signature
 from workbench.model.launch.types import Array, CType, Pointer, Struct
 
-_PTX_ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?")
 # The linker name of an instance spells a kernel's parameter types, even for extern "C".
 _TYPE_OF = "__wb_type_of"
 _TYPE_DECLARATION = f"template <class> __global__ void {_TYPE_OF}();\n"
@@ -59,10 +58,6 @@ def kernel_symbols(program: Program, arch: str) -> list[str]:
     return ptx_entries(_compile(program, arch, True, _call_here)["ptx"].decode())
 
 
-def ptx_entries(ptx: str) -> list[str]:
-    return [match[1] for match in _PTX_ENTRY.finditer(ptx)]
-
-
 def compile_module(program: Program, arch: str) -> tuple[bytes, list[str]]:
     """Return a cubin, and the linker names of its kernels."""
     built = _compile(program, arch, False, _call_here)
@@ -84,7 +79,7 @@ def compile_kernel(
 
     real = _compile(program, arch, False, caller)
     symbol, ptx, types = real["symbol"].decode(), real["ptx"].decode(), real.get("types", b"")
-    declared = next((m[2] or "" for m in _PTX_ENTRY.finditer(ptx) if m[1] == symbol), None)
+    declared = next((m[2] or "" for m in ENTRY.finditer(ptx) if m[1] == symbol), None)
     if declared is None:
         raise CompileError(f"'{program.entry}' is not a __global__ function with a body.")
     signature = None if signatures is None else signatures.get(types)
@@ -163,15 +158,14 @@ def _compile(
 ) -> Entry:
     """Compile for the GPU's specific target if the source needs it, unless an option names one.
 
-    A whole program's kernel goes to nvcc first, and comes from NVRTC only if nvcc does not give it.
+    An `unedited` source goes to NVRTC only if nvcc does not compile it.
     """
     named = targets.named_in(program.options)
     target = named or targets.first_choice(program, arch)
     options = _options(program, debug, with_lines)
-    if program.symbol:
-        whole = whole_source.kernels_of(program.unedited(), [f"-arch={target}", *options])
-        if symbol := program.symbol_among(ptx_entries(whole.get("ptx", b"").decode())):
-            return whole | {"symbol": symbol.encode(), "target": target.encode()}
+    whole = whole_source.build(program, [f"-arch={target}", *options]) if program.unedited else ""
+    if not isinstance(whole, str):
+        return whole | {"target": target.encode()}
     options = _own_options(program) + options
 
     def run(target: str) -> Entry:
@@ -189,6 +183,8 @@ def _compile(
                 log = error.log
             if not targets.may_need_specific(log):
                 break
+        if whole:
+            raise source_error(program.as_written(program.entry), whole, library=())
         texts = [program.source, *(text for _, text in program.headers.files)]
         hint = targets.explain(log, each) or toolkit.advice_on_headers(texts)
         hint = hint or toolkit.advice_on_old_cub(log)

@@ -13,6 +13,7 @@ from workbench.devices.interfaces.function import VariableDeclaration
 from workbench.model.launch.texture_uses import Use
 from workbench.model.launch.types import CType, Scalar, untyped
 
+ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?")
 # The toolkit's headers bring hundreds of these, which would each be put back before every run.
 _TOOLKIT_CONSTANT = re.compile(
     r"_ZN(\d+_INTERNAL_\w*)?(4cuda3(std|ptx|__)|18cooperative_groups|3cub|6thrust)"
@@ -49,6 +50,10 @@ class PtxVariable(NamedTuple):
         ctype = ctype or untyped(size, self.alignment)
         local = is_local(self.symbol)
         return VariableDeclaration(ctype, local, self.initialized, self.read, self.written)
+
+
+def ptx_entries(ptx: str) -> list[str]:
+    return [match[1] for match in ENTRY.finditer(ptx)]
 
 
 def has_variables(ptx: str) -> bool:

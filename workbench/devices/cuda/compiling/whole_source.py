@@ -1,4 +1,4 @@
-"""Has nvcc compile the kernels of a program's unedited file, as it did for the program itself."""
+"""Has nvcc compile the kernels of an unedited file, with its host code and the real headers."""
 
 from __future__ import annotations
 
@@ -12,9 +12,11 @@ from pathlib import Path
 
 from workbench.devices.compiling.disk_cache import Entry, cached, stamp
 from workbench.devices.compiling.installed_toolkits import find_nvcc
-from workbench.devices.compiling.program import Program
+from workbench.devices.compiling.program import ENTRY_VARIABLE, Program
+from workbench.devices.compiling.symbols import same_kernel
+from workbench.devices.cuda.compiling.ptx import ptx_entries
 
-# These only let more programs compile.
+# The last two only let more programs compile.
 _FLAGS = ("-cubin", "--keep", "-w", "--extended-lambda", "--expt-relaxed-constexpr")
 # Options may come from a file that somebody sent. Some of nvcc's run commands, and all pass
 # through a shell.
@@ -25,34 +27,57 @@ _HARMLESS = re.compile(
 )
 
 
-def kernels_of(program: Program, options: Sequence[str]) -> Entry:
-    """Return the "cubin", "ptx" and "log" of all the file's kernels, or nothing if nvcc cannot."""
+def build(program: Program, options: Sequence[str]) -> Entry | str:
+    """Return a "cubin", its "ptx" and "log", and the entry's "symbol", or else nvcc's errors.
+
+    Those are "" if nvcc is not there, or may not be given these options.
+    """
     nvcc = find_nvcc()
     if not nvcc or sys.platform != "linux" or not all(map(_HARMLESS.fullmatch, options)):
-        return {}
-    key = "nvcc", stamp([nvcc]), program.digest, *options
+        return ""
     try:
-        return cached(key, lambda: _compile(program, [nvcc, *_FLAGS, *options]))
-    except subprocess.CalledProcessError:
-        return {}
+        return _with_symbol(program, [nvcc, *_FLAGS, *options])
+    except subprocess.CalledProcessError as error:
+        log: bytes = error.stdout + error.stderr
+        return re.sub(r"(?m)^ptxas +(info|\.) .*\n?", "", log.decode(errors="replace"))
 
 
-def _compile(program: Program, command: list[str]) -> Entry:
-    with (
-        tempfile.TemporaryDirectory(prefix="workbench-") as name,
-        program.headers.laid_out(dict(program.defines)) as (included, _),
-    ):
-        folder = Path(name)
-        (folder / "source.cu").write_text(program.text, encoding="utf-8")
-        done = subprocess.run(
-            [*command, *include_options(included, folder), "source.cu"],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=True,
-        )
-        made = {kind: (folder / f"source.{kind}").read_bytes() for kind in ("cubin", "ptx")}
-        return made | {"log": done.stdout + done.stderr}
+def _with_symbol(program: Program, command: list[str]) -> Entry | str:
+    def found(symbol: str, built: Entry) -> Entry:
+        own = same_kernel(symbol, ptx_entries(built["ptx"].decode()))
+        return built | {"symbol": own.encode()} if own else {}
+
+    whole, named = program.as_written(), program.as_written(program.entry)
+    if not program.entry:
+        return _compiled(whole, whole.text, command)
+    if program.symbol and (built := found(program.symbol, _compiled(whole, whole.text, command))):
+        return built
+    ptx = _compiled(named, named.text_with_entry, command)["ptx"].decode()
+    symbol = re.search(rf"{ENTRY_VARIABLE} = ([\w$]+)", ptx)
+    # In the code that runs, a host variable makes the template's instance and adds nothing else.
+    text = f"{whole.text}void* {ENTRY_VARIABLE} = (void*)&{program.entry};\n"
+    return (symbol and found(symbol[1], _compiled(named, text, command))) or ""
+
+
+def _compiled(program: Program, text: str, command: list[str]) -> Entry:
+    def make() -> Entry:
+        with (
+            tempfile.TemporaryDirectory(prefix="workbench-") as name,
+            program.headers.laid_out(dict(program.defines)) as (included, _),
+        ):
+            folder = Path(name)
+            (folder / "source.cu").write_text(text, encoding="utf-8")
+            done = subprocess.run(
+                [*command, *include_options(included, folder), "source.cu"],
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                check=True,
+            )
+            made = {kind: (folder / f"source.{kind}").read_bytes() for kind in ("cubin", "ptx")}
+            return made | {"log": done.stdout + done.stderr}
+
+    return cached((*command, stamp(command[:1]), program.digest, text), make)
 
 
 def include_options(included: Sequence[Path], folder: Path) -> list[str]:

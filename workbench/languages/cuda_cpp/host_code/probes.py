@@ -40,7 +40,7 @@ def stand_in(host: Declaration) -> str:
     if host.kind == "type" or {"std", "auto"} & {*before}:
         return (
             f'static_assert(false, "Device code tests what {name} has or is, but that is host '
-            'code, which wb.kernel leaves out. Run the whole program with wb.run.");'
+            'code, which NVRTC cannot read. Install nvcc, or take that test out.");'
         )
     if "std" in texts:
         # Device code has no such argument to test it with.
