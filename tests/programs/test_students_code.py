@@ -66,7 +66,7 @@ def test_a_launch_may_be_spaced_at_either_end_or_end_a_macro():
 
 
 def test_a_launchs_size_may_be_a_list_in_braces():
-    text = "k<<<{1, 2}, {8, 8}>>>({3}); k<<<dim3{2}, f(1, {2})>>>();"
+    text = "k<<<{1, 2}, {8, 8}>>>({3}); k<<<dim3{2}, f(1, {2}, 3)>>>();"
     assert for_clang(text) == text.replace("{1, 2}, {8", "dim3{1, 2}, dim3{8")
 
 

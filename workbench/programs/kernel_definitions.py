@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from workbench.devices.compiling.headers import yielding_to
+from workbench.devices.compiling.built_kernel import BuiltKernel
+from workbench.devices.compiling.program import CODE_OPTIONS
 from workbench.devices.compiling.symbols import plain_name, readable_names
 from workbench.devices.interfaces.device import Device
 from workbench.errors import CompileError, WorkbenchError, collecting_warnings
@@ -15,9 +16,7 @@ from workbench.languages.definition import Definition
 from workbench.model.launch.config import Config
 from workbench.programs.sources import Sources
 
-_FOR_KERNELS = re.compile(
-    r"-[IDU].*|--?(?:std=c\+\+2\d|use_fast_math|(?:fmad|ftz|prec-div|prec-sqrt|maxrregcount)=.*)"
-)
+_FOR_KERNELS = re.compile(rf"-[IDU].*|--?std=c\+\+2\d|{CODE_OPTIONS}")
 
 
 def kernel_name(symbol: str) -> str:
@@ -34,23 +33,19 @@ def kernel_name(symbol: str) -> str:
     return declaration[start.start() : position + 1]
 
 
-def program_of(sources: Sources, file: int, symbol: str) -> CudaCppProgram:
+def program_of(sources: Sources, file: int) -> CudaCppProgram:
     """A config's macro overrides the source's own #define of it, but a program's -D does not."""
     options = [each for each in sources.options if _FOR_KERNELS.fullmatch(each)]
     program = base_program(sources.files[file].source, {}, options, grid_stride=False)
-    text = "\n".join([program.source, *sources.own_headers.values()])
-    return replace(
-        program,
-        defines=tuple(each for each in program.defines if yielding_to(each[:1], text) == text),
-        options=tuple(each for each in options if not each.startswith("-I")),
-        unedited=True,
-        symbol=symbol,
-    )
+    # The prelude includes <assert.h>.
+    early = ("-DNDEBUG",) if "NDEBUG" in dict(program.defines) else ()
+    predefined = frozenset(dict(program.defines))
+    return replace(program, options=program.options + early, unedited=True, predefined=predefined)
 
 
-def define(sources: Sources, file: int, symbol: str, device: Device) -> Definition:
+def define(sources: Sources, file: int, kernel: BuiltKernel, device: Device) -> Definition:
     """Compile a kernel, and do not register it. Raises `CompileError`."""
-    name, program = kernel_name(symbol), program_of(sources, file, symbol)
+    name, program = kernel_name(kernel.symbol), replace(program_of(sources, file), built=kernel)
     definition = CudaCppDefinition(
         name=name, source=program.source, program=program, config_macros=frozenset()
     )

@@ -34,9 +34,6 @@ def has_main(text: str) -> bool:
 
 @dataclass(frozen=True)
 class SourceFile:
-    """`given` is the text or the path, as `wb.kernel` takes it."""
-
-    given: Given
     source: Source
 
     @property
@@ -117,7 +114,7 @@ def _read(given: object) -> SourceFile:
         raise ArgumentTypeError(
             f"wb.run needs CUDA C++ text, a path, or a list of those, but got {brief(given)}."
         )
-    return SourceFile(given, load_source(given))
+    return SourceFile(load_source(given))
 
 
 def _headers(files: Sequence[SourceFile], options: Sequence[str]) -> dict[Path, str]:

@@ -13,6 +13,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any, NoReturn
 
+from workbench.devices.compiling.built_kernel import LAMBDA
 from workbench.errors import ArgumentValueError, KernelFaultError, WorkbenchError, warn
 from workbench.languages.language import KernelOptions
 from workbench.model.launch.capture_mode import CaptureMode
@@ -156,7 +157,10 @@ def run_program_cell(shell: Any, line: str, cell: str) -> Run | None:
 
 
 def _program_kernels(given: argparse.Namespace, cell: str, result: Run) -> dict[str, Kernel]:
-    """A template is bound to its first instance. One kernel's refusal does not stop the others."""
+    """A template is bound to its first instance. One kernel's refusal does not stop the others.
+
+    An instance for a lambda has no name that could be written.
+    """
     kernels: dict[str, Kernel] = {}
     try:
         names = result.kernels or kernels_in(_numbered(cell), _compiler_options(given))
@@ -164,11 +168,13 @@ def _program_kernels(given: argparse.Namespace, cell: str, result: Run) -> dict[
         warn(f"The program ran, but its kernels are not registered. {error}")
         return {}
     for name in names:
-        if _variable(name)[0] not in kernels:
+        if _variable(name)[0] not in kernels and not LAMBDA.search(name):
             try:
                 kernels |= _registered(argparse.Namespace(**vars(given) | {"names": [name]}), cell)
             except WorkbenchError as error:
-                warn(f"The program ran, but '{name}' is not registered. {error}")
+                warn(
+                    f"The program ran, but '{name}' is not registered. {error}".partition("\n\n")[0]
+                )
     return kernels
 
 

@@ -580,3 +580,10 @@ void show(const Shown& each) { printf("%d", each.n); }
 template <class T> __device__ auto pick(T each, int) -> decltype(show(each), 0) { return 40; }
 template <class T> __device__ int pick(T, long) { return 2; }
 // 42 == pick(Shown{}, 0) + pick(Hidden{}, 0)
+
+// Case: a parameter with a host function's name in a return type
+struct Two { int a, b; };
+std::vector<Two> reduce(const std::vector<Two>& all) { return all; }
+struct Add { __device__ int operator()(Two v) { return v.a + v.b; } };
+template <class F> __device__ auto apply(F reduce, Two v) -> decltype(reduce(v)) { return reduce(v); }
+// 42 == apply(Add{}, Two{40, 2})

@@ -6,11 +6,12 @@ import hashlib
 import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from workbench.devices.compiling.built_kernel import BuiltKernel
 from workbench.devices.compiling.headers import Headers, standard_headers_digest, yielding_to
 from workbench.devices.compiling.logs import shortened, without_library_notes
 from workbench.errors import CompileError
@@ -18,10 +19,17 @@ from workbench.errors import CompileError
 ENTRY_FILE = "<kernel name>"
 
 ENTRY_VARIABLE = "__wb_entry"
+# The options of nvcc and NVRTC that change a kernel's arithmetic or its registers.
+CODE_OPTIONS = r"--?(?:use_fast_math|(?:fmad|ftz|prec-div|prec-sqrt|maxrregcount)=\w+)"
 # nvcc gets `uint` from the host's headers, and much published code relies on that.
 _PROLOGUE = 'typedef unsigned int uint;\n#line 1 "<macros>"\n'
 _READS_A_FILE = re.compile(r"include|-optf\b|-options-file|-use-pch")
 _NO_HEADERS = Headers.of("")
+_ONLY_AS_BUILT = (
+    "is overloaded or takes a lambda, so it can be found only in its whole file, as the program "
+    "built it. For a GPU that needs nvcc. No #if may change which lambdas the file has, whether "
+    "by a config's macro or by __CUDA_ARCH__."
+)
 _UNDEFINED = re.compile(
     r"""identifier "(\w+)" is undefined|(?:undeclared identifier|unknown type name) '(\w+)'"""
 )
@@ -63,7 +71,9 @@ class Program:
 
     The source is compiled as it is. A language that edits it first overrides `compiler_input` and
     `diagnose`. If it is to be compiled `unedited`, those edits serve only where no compiler takes
-    the source `as_written`. `symbol` is the entry's linker name, if a whole program has given it.
+    the source `as_written`. `built` is the entry as a whole program launched it.
+
+    The `defines` override the source's own #define of a name, unless it is only `predefined`.
     """
 
     source: str
@@ -75,7 +85,8 @@ class Program:
     max_registers: int | None = None
     override: Override | None = None
     unedited: bool = False
-    symbol: str | None = None
+    built: BuiltKernel | None = None
+    predefined: frozenset[str] = frozenset()
 
     @property
     def compiler_input(self) -> CompilerInput:
@@ -92,7 +103,12 @@ class Program:
     def as_written(self, entry: str | None = None) -> Program:
         """Return the source with its host code. With no `entry`, all of its kernels share that."""
         defines = tuple(sorted(self.defines))
-        return Program(self.source, self.filename, entry, defines, self.headers, self.options)
+        plain = Program(self.source, self.filename, entry, defines, self.headers, self.options)
+        return replace(plain, built=self.built if entry else None, predefined=self.predefined)
+
+    @property
+    def overriding(self) -> set[str]:
+        return {name for name, _ in self.defines} - self.predefined
 
     @property
     def text_with_entry(self) -> str:
@@ -105,11 +121,11 @@ class Program:
         """What the compiler reads. Its line numbers are the user's own."""
         source, prologue, _ = self.compiler_input
         macros = "".join(f"#define {name} {value}\n" for name, value in self.defines)
-        source = yielding_to(dict(self.defines), source)
+        source = yielding_to(self.overriding, source)
         return f'{prologue}{_PROLOGUE}{macros}#line 1 "{self.filename}"\n{source}\n'
 
     def include_options(self) -> AbstractContextManager[list[str]]:
-        return self.headers.include_options(dict(self.defines), self.compiler_input.headers)
+        return self.headers.include_options(self.overriding, self.compiler_input.headers)
 
     @cached_property
     def digest(self) -> str | None:
@@ -118,9 +134,9 @@ class Program:
             return None
         headers = (*self.headers.files, *self.compiler_input.headers)
         search = self.headers.search_order, standard_headers_digest()
-        whole = self.unedited and (self.symbol, self.source)
-        inputs = (self.text, self.entry, self.options, self.max_registers, headers, search, whole)
-        return hashlib.sha256(repr(inputs).encode()).hexdigest()
+        whole = self.unedited and (self.built, self.source)
+        inputs = (self.text, self.entry, self.options, self.max_registers, headers, search)
+        return hashlib.sha256(repr((inputs, whole, sorted(self.predefined))).encode()).hexdigest()
 
 
 class Assembly(NamedTuple):
@@ -177,6 +193,9 @@ def source_error(
     `library` has the folders of the compiler's own headers.
     """
     first = next((line for line in log.splitlines() if re.search(r"\berror\b", line)), "")
+    about_entry = first.startswith((ENTRY_FILE, "__nv_name_map"))
+    if about_entry and program.built:
+        return SourceError(f"'{program.entry}' {_ONLY_AS_BUILT}")
     diagnosis = program.diagnose(first, hint, library)
     if diagnosis.alone:
         return SourceError(diagnosis.text)
@@ -203,6 +222,6 @@ def source_error(
     ) and not diagnosis.explains_name:
         error.undefined = missing[1] or missing[2]
         error.after_other_errors = not _UNDEFINED.search(first)
-    error.about_entry = first.startswith((ENTRY_FILE, "__nv_name_map"))
+    error.about_entry = about_entry
     error.from_directive = bool(re.search(r"#\s*error", heading))
     return error

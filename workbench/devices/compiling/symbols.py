@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from typing import Any
 
@@ -105,14 +105,6 @@ def readable_names(symbol: str) -> tuple[str, str]:
         (m[0] for m in _OPERATION.finditer(arguments) if not _WRAPPER.match(m[0])), None
     )
     return f"{short}<{operation}>" if operation else short, full
-
-
-def same_kernel(symbol: str, symbols: Collection[str]) -> str | None:
-    """Find it among them. Compiles differ in the linker names of what is private to a file."""
-    if symbol in symbols:
-        return symbol
-    alike = [each for each in symbols if readable_names(each)[1] == readable_names(symbol)[1]]
-    return alike[0] if len(alike) == 1 else None
 
 
 def name_has(text: str, *names: str) -> bool:

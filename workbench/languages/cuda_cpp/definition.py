@@ -189,7 +189,7 @@ class CudaCppDefinition(Definition):
     def fingerprint(self) -> str:
         base = self.program
         headers = [*(text for _, text in base.headers.files), *base.headers.present]
-        inputs = (base.source, base.defines, base.options, headers)
+        inputs = (base.source, base.defines, base.options, headers, *(base.built or ()))
         return hashlib.sha256(repr((self.name, self.adjoint, inputs)).encode()).hexdigest()
 
     @property
@@ -312,6 +312,7 @@ class CudaCppDefinition(Definition):
             self.program,
             entry=head + bracket + tail,
             defines=tuple(sorted(macros.items())),
+            predefined=self.program.predefined.difference(config.kwargs),
             max_registers=config.maxnreg,
             override=override,
         )

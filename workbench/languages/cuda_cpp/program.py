@@ -49,6 +49,10 @@ class CudaCppProgram(Program):
     def _all_device_code(self) -> bool:
         return any(re.fullmatch(r"-default-device|--device-as-default.*", o) for o in self.options)
 
+    @property
+    def _has_code_in_host_functions(self) -> bool:
+        return bool(self.built and self.built.lambdas)
+
     def _survey(self) -> Survey:
         spaces = (
             f"#define {n} {v}\n" for n, v in self.defines if any(w in v for w in DEVICE_WORDS)
@@ -80,12 +84,14 @@ class CudaCppProgram(Program):
 
     def configurable(self) -> tuple[str, dict[Path, str]]:
         """Return the source and the headers, with only the code that a config may change."""
-        if self._all_device_code:
+        if self._all_device_code or self._has_code_in_host_functions:
             return self.source, dict(self.headers.files)
         return code_for_configs(self._survey(), self.headers)
 
     def grid_axes(self, kernel: str) -> set[str]:
         """Return those of "x", "y" and "z" along which a kernel may tell its blocks apart."""
+        if self._has_code_in_host_functions:
+            return set("xyz")
         return grid_axes(self._survey(), self._with_macro_values(kernel), HEADERS)
 
     @property

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from workbench.devices.compiling.built_kernel import BuiltKernel
 from workbench.devices.compiling.headers import Headers, display_name, normalized
 from workbench.devices.compiling.program import Program
 from workbench.languages.cuda_cpp.program import (
@@ -36,9 +37,14 @@ def program_record(program: Program) -> Record:
             "include_folders": [folder.relative_to(top).as_posix() for folder in folders],
             "macros": dict(program.defines),
             "options": list(program.options),
-            **({"unedited": True} if program.unedited else {}),
-            **({"symbol": program.symbol} if program.symbol else {}),
         }
+        if program.unedited:
+            symbol, lambdas = program.built or ("", ())
+            record["unedited"] = {
+                "symbol": symbol,
+                "lambdas": list(lambdas),
+                "predefined": sorted(program.predefined),
+            }
         if len(users_headers(program_from(record).headers.files)) == len(files):
             break
     return record
@@ -71,9 +77,13 @@ def program_from(record: Record) -> CudaCppProgram:
         defines=tuple((name, macro_text(name, value)) for name, value in macros.items()),
         headers=Headers.of(source, folders, given),
         options=tuple(map(str, field(record, "options", list))),
-        unedited="unedited" in record and field(record, "unedited", bool),
-        symbol=field(record, "symbol", str) if "symbol" in record else None,
     )
+    if "unedited" in record:
+        whole = field(record, "unedited", dict)
+        lambdas, predefined = (map(str, field(whole, n, list)) for n in ("lambdas", "predefined"))
+        symbol = field(whole, "symbol", str)
+        built = BuiltKernel(symbol, tuple(lambdas)) if symbol else None
+        program = replace(program, unedited=True, built=built, predefined=frozenset(predefined))
     if program.digest is None:
         raise ValueError("a kernel includes a file that is not stored with it")
     return program

@@ -369,8 +369,8 @@ def _flattened(programs: list[CudaCppProgram], with_standard_headers: bool) -> s
         raise ArgumentValueError("One of its includes cannot be followed, or differs by config.")
     code = program.compiler_input
     files = dict((*Headers.of(code.prologue).files, *program.headers.files, *code.headers))
-    macros = set.intersection(*({name for name, _ in each.defines} for each in programs))
-    if clash := {x for each in programs for x, _ in each.defines} - macros & set(
+    macros = set.intersection(*(each.overriding for each in programs))
+    if clash := {x for each in programs for x in each.overriding} - macros & set(
         _DEFINED.findall(code.source)
     ):
         raise ArgumentValueError(f"Only some of its configs set {min(clash)}. Give it in each.")

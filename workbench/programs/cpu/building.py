@@ -12,6 +12,7 @@ from pathlib import Path
 
 from workbench.devices.compiling.disk_cache import Entry, cached
 from workbench.devices.compiling.logs import shortened, without_library_notes
+from workbench.devices.compiling.program import CODE_OPTIONS
 from workbench.devices.cpu.compiling import (
     front_end,
     host_compiler,
@@ -33,12 +34,12 @@ _FOLDERS = (*whole_source.FOLDERS, HEADERS)
 _COMMON = "-c -gline-tables-only -gdwarf-4"
 _CUDA = (
     "-x cuda --cuda-host-only --cuda-gpu-arch=sm_90 --cuda-path=/nonexistent -nocudainc -nocudalib "
-    + whole_source.LAUNCHES
+    + whole_source.LAUNCH_FLAGS
 )
 _TAKEN = re.compile(r"-[IDU].+|-O[0-3]|--?std=c\+\+2\d")
 _NO_EFFECT = re.compile(
     r"--?(?:std=c\+\+1[147]$|arch|gpu-architecture|gencode|code|rdc|lineinfo|[gGw]$|m64|expt-|extended-lambda|Wno-"
-    r"|use_fast_math|fmad|ftz|prec-|default-stream|maxrregcount|l(?:m|pthread|rt|dl|cudart|stdc\+\+)$|pthread|L)"
+    r"|default-stream|l(?:m|pthread|rt|dl|cudart|stdc\+\+)$|pthread|L)"
 )
 _LIBRARIES = {
     "cublas": "cuBLAS",
@@ -62,10 +63,8 @@ _RUN_ON_A_GPU = "Run the program on a GPU. docs/programs.md lists what the CPU d
 
 def build(sources: Sources, folder: Path) -> Path:
     options = [each for each in sources.options if _is_taken(each)]
-    _written(whole_source.alias_headers(), folder)
-    _written(nvidia_libraries.included_by(sources.texts).files(), folder)
-    if cccl := nvidia_libraries.CCCL.folder():
-        options.append(f"-idirafter{cccl}")
+    _written(whole_source.headers_for(sources.texts), folder)
+    options = _with_macros_in(folder / "macros.h", options) + whole_source.library_options()
     for number, (path, text) in enumerate(sources.own_headers.items()):
         if (respelt := spellings.for_clang(text)) != text:
             (copy := folder / f"header{number}.h").write_text(respelt, encoding="utf-8")
@@ -75,13 +74,29 @@ def build(sources: Sources, folder: Path) -> Path:
         compiled = pool.map(lambda n: _compile(sources, n, options, folder), numbers)
         # The kernels' IR is kept for their first launch, which also reports any error.
         for number in (n for n in numbers if sources.files[n].suffix == ".cu"):
-            pool.submit(lambda n: front_end.whole_file(program_of(sources, n, "")), number)
+            pool.submit(lambda n: front_end.whole_file(program_of(sources, n)), number)
         _link(sources, [*compiled, *_written(_start_objects(), folder)], folder)
     return folder / "program"
 
 
+def _with_macros_in(header: Path, options: list[str]) -> list[str]:
+    """Move -D and -U to a header that follows the prelude, in which T and n are names too."""
+    lines, others = [], []
+    for each in options:
+        if each[:2] not in ("-D", "-U") or whole_source.FOR_THE_PRELUDE.match(each):
+            others.append(each)
+            continue
+        name, equals, value = each[2:].partition("=")
+        lines.append(f"#undef {name.partition('(')[0]}")
+        lines += [f"#define {name} {value if equals else 1}"] if each[1] == "D" else []
+    header.write_text("\n".join([*lines, ""]), encoding="utf-8")
+    return others
+
+
 def _is_taken(option: str) -> bool:
-    if not (_TAKEN.fullmatch(option) or _NO_EFFECT.match(option)):
+    if not (
+        _TAKEN.fullmatch(option) or _NO_EFFECT.match(option) or re.fullmatch(CODE_OPTIONS, option)
+    ):
         raise ArgumentValueError(
             f"The CPU device cannot build a program with '{option}'. It takes -I, -D, -U, -O and "
             "-std=, and passes over options for a GPU, such as -arch=sm_90."
@@ -103,7 +118,7 @@ def _compile(sources: Sources, number: int, options: list[str], folder: Path) ->
     # Quoted includes are first looked for beside it, where our own headers must not be.
     (own := folder / f"source{number}").mkdir()
     copy = file.write_to(own, number, spellings.for_clang).relative_to(folder)
-    log = toolchain.try_run(folder, *command, copy, "-o", output)
+    log = toolchain.try_run(folder, *command, "-include", "macros.h", copy, "-o", output)
     if log is not None:
         raise _compile_error(sources, file.source.filename, log)
     return output

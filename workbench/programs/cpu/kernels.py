@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, cast
 
+from workbench.devices.compiling.built_kernel import BuiltKernel
 from workbench.devices.compiling.symbols import variable_names
 from workbench.devices.cpu.function import CpuFunction
 from workbench.devices.interfaces.device import Device
@@ -86,7 +87,9 @@ class Kernels:
         return kernel, kernel.loaded
 
     def _load(self, kernel: ProgramKernel) -> Loaded:
-        definition = define(self.sources, kernel.file, kernel.symbol, self.device)
+        in_file = [each.symbol for each in self.by_stub.values() if each.file == kernel.file]
+        built = BuiltKernel.of(kernel.symbol, in_file)
+        definition = define(self.sources, kernel.file, built, self.device)
         build = definition.build(self.device, Config(), adjoint=False)
         function = cast(CpuFunction, build.function)
         if not function.variables:

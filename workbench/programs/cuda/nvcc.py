@@ -9,7 +9,7 @@ from pathlib import Path
 
 from workbench.devices.compiling.installed_toolkits import find_nvcc
 from workbench.devices.compiling.logs import shortened
-from workbench.devices.cuda.compiling.whole_source import include_options
+from workbench.devices.cuda.compiling.whole_source import linked_includes
 from workbench.errors import CompileError, DeviceError
 from workbench.programs.sources import Sources
 
@@ -45,7 +45,7 @@ def build(sources: Sources, arch: str, folder: Path, records: bool) -> Path:
     compiles = [
         [
             file.write_to(folder, number),
-            *include_options([file.source.folder, *included], folder),
+            *linked_includes([file.source.folder, *included], folder),
             *options,
         ]
         for number, file in enumerate(sources.files)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.devices.compiling.built_kernel import BuiltKernel
 from workbench.devices.compiling.symbols import variable_names
 from workbench.devices.interfaces.device import Device
 from workbench.errors import CompileError, WorkbenchError
@@ -101,19 +102,21 @@ class GpuRecorder:
         if stub not in self._kernels:
             raise _LeftOutError("It is not in the program's sources.")
         if stub not in self._code:
-            self._code[stub] = self._compile(self._kernels[stub][1])
+            module, symbol = self._kernels[stub]
+            in_file = [name for other, name in self._kernels.values() if other == module]
+            self._code[stub] = self._compile(BuiltKernel.of(symbol, in_file))
         if isinstance(code := self._code[stub], str):
             raise _LeftOutError(code)
         return code
 
-    def _compile(self, symbol: str) -> Specialization | str:
+    def _compile(self, kernel: BuiltKernel) -> Specialization | str:
         found, reason = [], ""
         for number, file in enumerate(self._sources.files):
             try:
                 if file.suffix == ".cu":
-                    found.append(define(self._sources, number, symbol, self._device))
+                    found.append(define(self._sources, number, kernel, self._device))
             except CompileError as error:
-                reason = f"wb.kernel cannot compile it from the program's files: {error}"
+                reason = f"It cannot be compiled again from the program's files: {error}"
         if len(found) != 1:
             return "Several files have a kernel of that name." if found else reason
         return Specialization(found[0], found[0].build(self._device, Config(), adjoint=False))

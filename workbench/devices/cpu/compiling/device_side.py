@@ -22,7 +22,7 @@ _STRAY_UNROLL = re.compile(
 
 def takes_option(option: str) -> bool:
     """Tell whether one of NVRTC's options has an effect here."""
-    return option.lstrip("-").startswith(("std=", "D", "U", "pre-include="))
+    return option.lstrip("-").startswith(("std=", "DNDEBUG", "U", "pre-include="))
 
 
 def options_of(options: Iterable[str]) -> list[str]:

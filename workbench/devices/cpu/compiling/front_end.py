@@ -15,7 +15,6 @@ from workbench.devices.compiling.program import (
     SourceError,
     source_error,
 )
-from workbench.devices.compiling.symbols import same_kernel
 from workbench.devices.cpu.compiling import (
     device_side,
     host_compiler,
@@ -50,32 +49,38 @@ _FUNCTION_AS_VALUE = re.compile("couldn't infer template argument|overloaded fun
 
 def compile_kernel(program: Program) -> tuple[ir.IrModule, ir.IrFunction]:
     """Return the program's IR and its entry."""
-    given = program.symbol or ""
-    whole = whole_file(program) if given else None
-    if isinstance(whole, ir.IrModule) and (symbol := same_kernel(given, whole.functions)):
-        return whole, whole.functions[symbol]
+    # Outside NVRTC, NVIDIA's libraries use more built-in functions that the CPU device lacks.
+    edited = _ir_for_entry(program) if _libraries(program).folders else None
+    if isinstance(edited, ir.IrModule):
+        return edited, _entry_of(program, edited)
+    whole = whole_file(program) if program.built else None
+    if program.built and isinstance(whole, ir.IrModule):
+        kernels = [each.name for each in whole.functions.values() if each.is_kernel]
+        if symbol := program.built.among(kernels):
+            return whole, whole.functions[symbol]
     if not isinstance(whole, str):
         whole = whole_file(program, program.entry)
     module = whole if isinstance(whole, ir.IrModule) else _ir_for_entry(program)
-    if isinstance(module, str):
-        if isinstance(whole, str):
-            raise _error(program.as_written(program.entry), whole)
-        raise _error(program, module)
+    if not isinstance(module, str):
+        return module, _entry_of(program, module)
+    if isinstance(whole, str):
+        raise _error(program.as_written(program.entry), whole)
+    raise _error(program, module)
+
+
+def whole_file(program: Program, entry: str | None = None) -> ir.IrModule | str | None:
+    """Return the IR or the log of the unedited source, or None where that is not compiled."""
+    if program.unedited and host_compiler.has_glibc():
+        return whole_source.kernels_of(program.as_written(entry))
+    return None
+
+
+def _entry_of(program: Program, module: ir.IrModule) -> ir.IrFunction:
     entry = ir.GLOBAL.search(module.variables[ENTRY_VARIABLE].initializer or "")
     kernel = module.functions.get(entry[1]) if entry else None
     if kernel is None or not kernel.is_kernel:
         raise CompileError(f"'{program.entry}' is not a __global__ function with a body.")
-    return module, kernel
-
-
-def whole_file(program: Program, entry: str | None = None) -> ir.IrModule | str | None:
-    """Return the IR or the log of the unedited source, or None where that is not compiled.
-
-    Outside NVRTC, NVIDIA's libraries use built-in functions that the CPU device does not have.
-    """
-    if not (program.unedited and host_compiler.has_glibc()) or _libraries(program).folders:
-        return None
-    return whole_source.kernels_of(program.as_written(entry))
+    return kernel
 
 
 def compile_to_ir(program: Program) -> ir.IrModule:
@@ -149,7 +154,7 @@ def _run_clang(
     options, files = options + libraries.options(), files | libraries.files()
     with (
         toolchain.scratch_folder({"source.cu": text.encode(), **files}) as folder,
-        program.headers.include_options(dict(program.defines), headers) as paths,
+        program.headers.include_options(program.overriding, headers) as paths,
     ):
         log = toolchain.try_run(
             folder, *_CLANG, *prelude, *options, *paths, "source.cu", "-o", "out.ll"
@@ -205,6 +210,8 @@ def _error(program: Program, log: str) -> SourceError:
             hints.append("The CPU device does not model launches from a kernel, with any option.")
         elif "__host__ function" in log:
             hints.append("A kernel can call only functions that are marked __device__.")
+        elif "__host__ variable" in log:
+            hints.append("A kernel cannot use a host variable. Make it constexpr, or a parameter.")
         elif "non-scalar arg to printf" in log:
             hints.append("printf takes numbers and pointers. Pass a member, such as blockDim.x.")
         elif _NOT_COVERED.search(log) or libraries.fail_by_themselves(log):

@@ -18,6 +18,8 @@ _LIBCXX_SETTINGS = (
     "HAS_NO_STD_MODULES HAS_TIME_ZONE_DATABASE=0 PSTL_BACKEND_SERIAL "
     "HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE "
     "ASSERTION_SEMANTIC_DEFAULT=_LIBCPP_ASSERTION_SEMANTIC_IGNORE "
+    # The tag is spelt with the names n, i and e, which a program may have as macros.
+    "NO_ABI_TAG "
     # GCC's library, which nvcc uses, still has these.
     "ENABLE_CXX17_REMOVED_RANDOM_SHUFFLE ENABLE_CXX17_REMOVED_UNARY_BINARY_FUNCTION"
 )

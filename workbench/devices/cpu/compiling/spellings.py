@@ -13,7 +13,6 @@ _LAUNCH_OR_TEXT = re.compile(
     r"(?(before)|(?=\s*\())",
     re.DOTALL,
 )
-_LIST = re.compile(r"((?:^|,)\s*)(\{[^{}]*\})(?=\s*(?:,|$))")
 
 
 def for_clang(text: str) -> str:
@@ -25,7 +24,17 @@ def for_clang(text: str) -> str:
     def joined(match: re.Match[str]) -> str:
         if match["sizes"] is None:
             return match[0]
-        sizes = _LIST.sub(r"\1dim3\2", match["sizes"])
+        sizes = _with_dim3(match["sizes"])
         return f"<<<{match['before'] or ''}{sizes}{match['after']}>>>"
 
     return _LAUNCH_OR_TEXT.sub(joined, text)
+
+
+def _with_dim3(sizes: str) -> str:
+    written, depth = "", 0
+    for each in sizes:
+        if each == "{" and not depth and written.rstrip()[-1:] in ("", ","):
+            written += "dim3"
+        written += each
+        depth += (each in "({[") - (each in ")}]")
+    return written

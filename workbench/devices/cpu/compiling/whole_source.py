@@ -6,13 +6,20 @@ So clang alone tells host code from device code, as nvcc would.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
 from workbench.devices.compiling.disk_cache import Entry, cached, stamp
 from workbench.devices.compiling.program import Program
-from workbench.devices.cpu.compiling import device_side, host_compiler, ir, spellings, toolchain
+from workbench.devices.cpu.compiling import (
+    device_side,
+    host_compiler,
+    ir,
+    nvidia_libraries,
+    spellings,
+    toolchain,
+)
 
 _INCLUDE = toolchain.ROOT / "include" / "whole_programs"
 FOLDERS = (_INCLUDE, toolchain.ROOT / "include")
@@ -23,8 +30,14 @@ _CXX = (
     "-fno-strict-return"
 )
 # With a version, clang launches through cudaLaunchKernel.
-LAUNCHES = "-Xclang -target-sdk-version=12.0"
-_DEVICE_SIDE = f"{device_side.FLAGS} {LAUNCHES}"
+LAUNCH_FLAGS = "-Xclang -target-sdk-version=12.0"
+# This inlines libc++, whose accesses can then be given the lines of the user's calls.
+_DEVICE_FLAGS = (
+    f"{device_side.FLAGS} {LAUNCH_FLAGS} "
+    "-D__exclude_from_explicit_instantiation__=__always_inline__"
+)
+# These macros may change what the standard headers mean, so they come before the prelude.
+FOR_THE_PRELUDE = re.compile(r"-[DU](?:_|NDEBUG)")
 _PRELUDE = ("-include", "program_prelude.h")
 _STARTS_WITH_IOSTREAM = re.compile(
     r"(?:\s++|//.*+|(?s:/\*.*?\*/)|#\s*include\s*(?!<iostream>)\S++)*+#\s*include\s*<iostream>"
@@ -43,27 +56,33 @@ def clang(cxx: bool) -> list[str]:
     return command + [f"-isystem{each}" for each in FOLDERS] + (_CXX.split() if cxx else [])
 
 
-def alias_headers() -> Entry:
-    texts = dict.fromkeys(_ALIASES.split(), b"#include <cuda_runtime.h>\n")
-    return texts | {"cuda.h": texts["cuda.h"] + b"#define CUDA_VERSION CUDART_VERSION\n"}
+def headers_for(texts: Iterable[str]) -> Entry:
+    """Return the headers that have no folder of their own, for a program with these texts."""
+    aliases = dict.fromkeys(_ALIASES.split(), b"#include <cuda_runtime.h>\n")
+    aliases["cuda.h"] += b"#define CUDA_VERSION CUDART_VERSION\n"
+    return aliases | nvidia_libraries.included_by(texts).files()
 
 
-def prelude(side: str, text: str, options: Sequence[str], copy: Path) -> list[str]:
+def library_options() -> list[str]:
+    return [f"-idirafter{cccl}"] if (cccl := nvidia_libraries.CCCL.folder()) else []
+
+
+def prelude(flags: str, text: str, options: Sequence[str], copy: Path) -> list[str]:
     """Return the options that include the prelude, which is precompiled to `copy` if it can be.
 
-    `side` has the flags for the host's side or the device's. <iostream> would take most of a
+    The `flags` are the host side's or the device side's. <iostream> would take most of a
     compile, so it is precompiled too if the source's `text` starts with it.
     """
-    if any(re.match(r"-O|--?std=|-[DU](?:_|NDEBUG)", each) for each in options):
+    if any(re.match("-O|--?std=", each) or FOR_THE_PRELUDE.match(each) for each in options):
         return [*_PRELUDE]
     more = "#include <iostream>\n" if _STARTS_WITH_IOSTREAM.match(text) else ""
-    copy.write_bytes(_precompiled_prelude(side, more)["prelude.pch"])
+    copy.write_bytes(_precompiled_prelude(flags, more)["prelude.pch"])
     return ["-include-pch", str(copy), "-Xclang", "-fno-validate-pch"]
 
 
 @cache
-def _precompiled_prelude(side: str, more: str) -> Entry:
-    command = [*clang(cxx=True), *side.split()]
+def _precompiled_prelude(flags: str, more: str) -> Entry:
+    command = [*clang(cxx=True), *flags.split()]
 
     def make() -> Entry:
         with toolchain.scratch_folder({"more.cu": more.encode()}) as folder:
@@ -88,18 +107,20 @@ def _compile(program: Program) -> ir.IrModule | str:
     options = device_side.options_of(program.options)
     headers = [(path, respelt(text)) for path, text in program.headers.files]
     with (
-        toolchain.scratch_folder(alias_headers()) as folder,
-        program.headers.laid_out(dict(program.defines), headers) as ((beside, *others), _),
+        toolchain.scratch_folder(headers_for([program.source, *dict(headers).values()])) as folder,
+        program.headers.laid_out(program.overriding, headers) as ((beside, *others), _),
     ):
         # Quoted includes are first looked for beside it, where our own headers must not be.
         (source := folder / "source" / "source.cu").parent.mkdir()
         source.write_text(respelt(program.text_with_entry), encoding="utf-8")
         options += [f"-iquote{beside}", *(f"-I{each}" for each in others), f"-isystem{folder}"]
-        options += prelude(_DEVICE_SIDE, program.source, options, folder / "prelude.pch")
-        command = [*clang(cxx=True), *_DEVICE_SIDE.split(), *options]
+        options += prelude(_DEVICE_FLAGS, program.source, options, folder / "prelude.pch")
+        command = [*clang(cxx=True), *_DEVICE_FLAGS.split(), *options, *library_options()]
         if (log := toolchain.try_run(folder, *command, source, "-o", "out.ll")) is not None:
             return log
-        return ir.parse((folder / "out.ll").read_text(encoding="utf-8", errors="replace"))
+        module = ir.parse((folder / "out.ll").read_text(encoding="utf-8", errors="replace"))
+    nvidia_libraries.move_to_callers_lines(module)
+    return module
 
 
 _compile_once = lru_cache(maxsize=16)(_compile)

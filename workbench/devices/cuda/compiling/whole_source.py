@@ -10,10 +10,10 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from workbench.devices.compiling.built_kernel import BuiltKernel
 from workbench.devices.compiling.disk_cache import Entry, cached, stamp
 from workbench.devices.compiling.installed_toolkits import find_nvcc
-from workbench.devices.compiling.program import ENTRY_VARIABLE, Program
-from workbench.devices.compiling.symbols import same_kernel
+from workbench.devices.compiling.program import CODE_OPTIONS, ENTRY_VARIABLE, Program
 from workbench.devices.cuda.compiling.ptx import ptx_entries
 
 # The last two only let more programs compile.
@@ -21,8 +21,7 @@ _FLAGS = ("-cubin", "--keep", "-w", "--extended-lambda", "--expt-relaxed-constex
 # Options may come from a file that somebody sent. Some of nvcc's run commands, and all pass
 # through a shell.
 _HARMLESS = re.compile(
-    r"-[DU]\w+(=[\w.+-]*)?|-G|-lineinfo|-Xptxas=-v|--?use_fast_math"
-    r"|--?(arch|std|maxrregcount|fmad|ftz|prec-div|prec-sqrt)=[\w+]+",
+    rf"-[DU]\w+(=[\w.+-]*)?|-G|-lineinfo|-Xptxas=-v|--?(arch|std)=[\w+]+|{CODE_OPTIONS}",
     re.ASCII,
 )
 
@@ -43,32 +42,32 @@ def build(program: Program, options: Sequence[str]) -> Entry | str:
 
 
 def _with_symbol(program: Program, command: list[str]) -> Entry | str:
-    def found(symbol: str, built: Entry) -> Entry:
-        own = same_kernel(symbol, ptx_entries(built["ptx"].decode()))
-        return built | {"symbol": own.encode()} if own else {}
+    def found(kernel: BuiltKernel, made: Entry) -> Entry:
+        symbol = kernel.among(ptx_entries(made["ptx"].decode()))
+        return made | {"symbol": symbol.encode()} if symbol else {}
 
     whole, named = program.as_written(), program.as_written(program.entry)
     if not program.entry:
         return _compiled(whole, whole.text, command)
-    if program.symbol and (built := found(program.symbol, _compiled(whole, whole.text, command))):
-        return built
+    if program.built and (made := found(program.built, _compiled(whole, whole.text, command))):
+        return made
     ptx = _compiled(named, named.text_with_entry, command)["ptx"].decode()
     symbol = re.search(rf"{ENTRY_VARIABLE} = ([\w$]+)", ptx)
     # In the code that runs, a host variable makes the template's instance and adds nothing else.
     text = f"{whole.text}void* {ENTRY_VARIABLE} = (void*)&{program.entry};\n"
-    return (symbol and found(symbol[1], _compiled(named, text, command))) or ""
+    return (symbol and found(BuiltKernel(symbol[1]), _compiled(named, text, command))) or ""
 
 
 def _compiled(program: Program, text: str, command: list[str]) -> Entry:
     def make() -> Entry:
         with (
             tempfile.TemporaryDirectory(prefix="workbench-") as name,
-            program.headers.laid_out(dict(program.defines)) as (included, _),
+            program.headers.laid_out(program.overriding) as (included, _),
         ):
             folder = Path(name)
             (folder / "source.cu").write_text(text, encoding="utf-8")
             done = subprocess.run(
-                [*command, *include_options(included, folder), "source.cu"],
+                [*command, *linked_includes(included, folder), "source.cu"],
                 cwd=folder,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -80,7 +79,7 @@ def _compiled(program: Program, text: str, command: list[str]) -> Entry:
     return cached((*command, stamp(command[:1]), program.digest, text), make)
 
 
-def include_options(included: Sequence[Path], folder: Path) -> list[str]:
+def linked_includes(included: Sequence[Path], folder: Path) -> list[str]:
     """The first is the source's own folder, which only quoted includes search.
 
     Each is linked into `folder`, since nvcc splits a name at commas and runs what is in backticks.

@@ -12,7 +12,7 @@ from workbench.languages.cuda_cpp.host_code.macros import Macros
 from workbench.languages.cuda_cpp.host_code.tokens import Token, free_names, is_word, unconditional
 
 # Traits are not listed, since device code may select a declaration that tests one.
-_HOST_TYPE = re.compile(
+HOST_TYPE = re.compile(
     r"std::(?:(?:basic_|w)?string(?:_view)?|vector|deque|list|(?:priority_)?queue|stack|array|tuple"
     r"|pair|(?:unordered_)?(?:multi)?(?:map|set)|complex|optional|variant|function|hash|\w+_ptr"
     r"|\w*stream|cout|cerr|\w*mutex|thread|exception|\w+_error|chrono|filesystem|\w*literals"
@@ -47,7 +47,7 @@ def mark_host_only(declarations: list[Declaration], namespaces: set[str], macros
                 needs_type = named[name][0].kind in ("type", "using") and following != "*"
                 if needs_type or each.kind not in ("type", "function"):
                     users[name].append(each)
-            elif _HOST_TYPE.fullmatch(full) or (
+            elif HOST_TYPE.fullmatch(full) or (
                 # In `sizeof(dim3)`, nothing is made.
                 name in _RUN_TIME and following != ")" and _is_computed(each)
             ):

@@ -5,11 +5,13 @@ Without their declarations, such a test would silently give the other answer.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import takewhile
 
 from workbench.languages.cuda_cpp.host_code.declarations import Declaration
-from workbench.languages.cuda_cpp.host_code.tokens import partners
+from workbench.languages.cuda_cpp.host_code.host_types import HOST_TYPE
+from workbench.languages.cuda_cpp.host_code.tokens import free_names, partners
 
 _NOT_FOR_A_DECLARATION = {"inline", "__inline__", "__forceinline__", "__host__", "extern"}
 _VIRTUAL = {"virtual", "override", "final"}
@@ -19,7 +21,9 @@ def probed(
     declarations: Iterable[Declaration], kept: Collection[Declaration], used: Collection[str]
 ) -> list[Declaration]:
     """Return those host functions, and the host classes that have one, for the `used` types."""
-    names = {name for each in kept for name in _tested_names(each)}
+    counts = Counter(name for each in kept for name in each.names)
+    overloaded = {name for name, count in counts.items() if count > 1}
+    names = {name for each in kept for name in _tested_names(each, overloaded)}
     types = {name for each in kept if each.kind == "type" for name in each.names}
     found = []
     for each in declarations if names else ():
@@ -37,12 +41,12 @@ def stand_in(host: Declaration) -> str:
     """Return a declaration that device code can see, or an error where none can be written."""
     name, texts = host.names[0], [token.text for token in host.head]
     before = list(takewhile(name.__ne__, texts))
-    if host.kind == "type" or {"std", "auto"} & {*before}:
+    if host.kind == "type" or "auto" in before or _has_host_type(before):
         return (
             f'static_assert(false, "Device code tests what {name} has or is, but that is host '
             'code, which NVRTC cannot read. Install nvcc, or take that test out.");'
         )
-    if "std" in texts:
+    if _has_host_type(texts):
         # Device code has no such argument to test it with.
         return ""
     words = [each for each in (*before, "__device__", *texts[len(before) :]) if each != ";"]
@@ -50,17 +54,24 @@ def stand_in(host: Declaration) -> str:
     return text.removesuffix("= 0") + ";"
 
 
-def _tested_names(declaration: Declaration) -> Iterator[str]:
+def _has_host_type(texts: list[str]) -> bool:
+    return "FILE" in texts or HOST_TYPE.search(" ".join(texts).replace(" :: ", "::")) is not None
+
+
+def _tested_names(declaration: Declaration, overloaded: Collection[str]) -> Iterator[str]:
     """Yield what a template calls, or takes the address of, where it may fail without an error."""
-    is_concept = "concept" in declaration.uses
-    if not is_concept and declaration.uses.isdisjoint(("decltype", "requires")):
+    tokens, uses = declaration.tokens, declaration.uses
+    if uses.isdisjoint(("decltype", "requires")) or tokens[0].text != "template":
         return
-    tokens = declaration.tokens if is_concept or declaration.kind != "type" else declaration.head
-    texts, pairs = [token.text for token in tokens], partners(tokens)
-    body = len(declaration.head)
+    if declaration.kind == "type" and "concept" not in uses:
+        tokens = declaration.head
+    has_no_other = declaration.kind == "function" and not {*declaration.names} & {*overloaded}
+    body = 0 if has_no_other else len(declaration.head)
+    texts, pairs, free = [t.text for t in tokens], partners(tokens), set(free_names(tokens))
     for at, text in enumerate(texts):
         if text == "requires" or (text == "decltype" and at < body):
             end = pairs.get(at + 1, at)
             if text == "requires" and texts[end + 1 : end + 2] == ["{"]:
                 end = pairs.get(end + 1, end)
-            yield from (texts[i] for i in range(at, end) if texts[i + 1] in ("(", ")", "<"))
+            used = (i for i in range(at, end) if i in free or texts[i - 1] in (".", "->"))
+            yield from (texts[i] for i in used if texts[i + 1] in ("(", ")", "<"))
