@@ -104,7 +104,8 @@ def test_a_fault_inside_the_standard_library_has_the_users_line():
     run = wb.run(source, options="-O2 -DT=int -Dn=999", device="cpu")
     assert [each.source_lines for each in run.findings] == [[("kernel.cu", 2)]]
     alone = wb.kernel(source, defines={"T": "int", "n": 999})
-    launch = wb.launch(alone, dim=1, inputs=[np.zeros(1, np.int32)], record_cmd=True, device="cpu")
+    x = np.zeros(1, np.int32)
+    launch = wb.launch(alone, dim=1, inputs=[x], block_dim=1, record_cmd=True, device="cpu")
     assert [each.lines for each in wb.check(launch).findings] == [(2,)]
 
 
