@@ -4,9 +4,11 @@ import ctypes
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from sources import ROOT
 
 from workbench import errors
 from workbench.devices.cuda.profiling import cupti
@@ -35,6 +37,16 @@ IN_A_MARKER = {
     "threadId": "objectId.pt.threadId",
     "streamId": "objectId.dcs.streamId",
 }
+PLAN_FOR_A_T4 = """
+import sys
+from workbench.devices.cuda.profiling.cupti import Cupti
+from workbench.devices.cuda.profiling.metric_catalog import MetricCatalog
+from workbench.model.results.metrics import COLLECTED
+
+catalog = MetricCatalog(Cupti(sys.argv[1]), "TU104")
+names = [full for name in catalog.present(COLLECTED) for full in catalog.full_names(name)]
+print(catalog.plan(names).passes, *names)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -99,11 +111,27 @@ def test_each_chip_has_the_metrics_that_the_rules_need(path, chip):
 def test_a_metric_is_named_as_in_nsight_compute(path):
     catalog = MetricCatalog(cupti.Cupti(str(path)), "GH100")
     assert catalog.full_names("dram__bytes_read")[-1] == "dram__bytes_read.sum"
+    in_a_group = "CTC.TriageCompute.ctc__rx_bytes"
+    assert catalog.full_names(in_a_group)[-1] == f"{in_a_group}.sum"
+    assert catalog.full_names(f"{in_a_group}.sum.per_second") == [f"{in_a_group}.sum.per_second"]
     assert catalog.plan([metrics.TIME, metrics.INSTRUCTIONS]).passes == 1
     with pytest.raises(errors.UnknownNameError, match="Did you mean 'dram__bytes_read'"):
         catalog.full_names("dram_bytes_read.sum")
     with pytest.raises(errors.UnknownNameError, match="no suffix '.summ'. Did you mean '.sum'"):
         catalog.full_names("dram__bytes_read.summ")
+
+
+@pytest.mark.install("colab")
+def test_colabs_cupti_takes_the_same_names(path, tmp_path):
+    install = ["-m", "pip", "install", "--quiet", "--no-deps", f"--target={tmp_path}"]
+    subprocess.run([sys.executable, *install, "nvidia-cuda-cupti-cu12==12.8.90"], check=True)
+    # A process must never load two CUPTIs.
+    command = [sys.executable, "-c", PLAN_FOR_A_T4, next(tmp_path.rglob("libcupti.so.12"))]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
+    assert done.returncode == 0, done.stderr
+    passes, *names = done.stdout.split()
+    assert names == MetricCatalog(cupti.Cupti(str(path)), "TU104").present(metrics.COLLECTED)
+    assert 1 < int(passes) <= 20
 
 
 @pytest.mark.parametrize(

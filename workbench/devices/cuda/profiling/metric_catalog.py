@@ -21,6 +21,12 @@ _USUAL_SUFFIXES = {
 }
 
 
+def _base_name(name: str) -> str:
+    """Drop the suffix. A group's name may come before the unit's, with dots of its own."""
+    unit, underscores, rest = name.rpartition("__")
+    return unit + underscores + rest.partition(".")[0]
+
+
 class MetricCatalog:
     """`availability` tells which counters this process may use. With 0, it may use all."""
 
@@ -42,27 +48,29 @@ class MetricCatalog:
 
     def present(self, names: Iterable[str]) -> list[str]:
         """Leave out those that this chip lacks."""
-        return [name for name in names if name.partition(".")[0] in self._kinds]
+        return [name for name in names if _base_name(name) in self._kinds]
 
     def full_names(self, name: str) -> list[str]:
         """Return the metrics that a user's name stands for, or raise `UnknownNameError`."""
-        base, dot, suffix = name.partition(".")
+        base = _base_name(name)
+        suffix = name.removeprefix(base)
         if base not in self._kinds:
             raise UnknownNameError(
                 f"This GPU ({self._chip}) has no metric {name!r}.{suggestion(base, self._kinds)} "
                 "ncu --query-metrics lists them."
             )
         kind = self._kinds[base]
-        if not dot:
-            return [base + each for each in _USUAL_SUFFIXES[kind]]
-        found = self._cupti.call(
-            "ProfilerHostGetSubMetrics", pHostObject=self._host, metricType=kind, pMetricName=base
-        )
+        usual = [base + each for each in _USUAL_SUFFIXES[kind]]
+        if not suffix:
+            return usual
+        # CUPTI 12.8 lists a metric's suffixes only when it is asked by a name that has one.
+        asked = {"pHostObject": self._host, "metricType": kind, "pMetricName": usual[0]}
+        found = self._cupti.call("ProfilerHostGetSubMetrics", **asked)
         suffixes = texts_at(found.ppSubMetrics, found.numOfSubmetrics)
-        if dot + suffix not in suffixes:
-            close = suggestion(dot + suffix, suffixes)
+        if suffix not in suffixes:
+            close = suggestion(suffix, suffixes)
             raise UnknownNameError(
-                f"The metric '{base}' has no suffix {dot + suffix!r}."
+                f"The metric '{base}' has no suffix {suffix!r}."
                 f"{close or ' Try ' + _USUAL_SUFFIXES[kind][-1] + '.'}"
             )
         return [name]
