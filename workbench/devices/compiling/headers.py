@@ -26,13 +26,17 @@ _PROBES = ("__has_include", "__has_include_next")
 _DEFINITION = re.compile(r"^([ \t]*#[ \t]*(?:define|undef)[ \t]+)(\w+)", re.MULTILINE)
 
 
-def read_file(path: Path, what: str) -> bytes:
+def _first_bytes(path: Path, count: int, what: str) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            return file.read(count)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise FileAccessError(f"Cannot read {what} '{path}': {cause}.") from error
+
+
+def read_file(path: Path, what: str) -> bytes:
+    data = _first_bytes(path, MAX_FILE_BYTES + 1, what)
     if len(data) > MAX_FILE_BYTES:
         raise ArgumentValueError(f"The size of {what} '{path}' is over the limit of 64 MiB.")
     return data
@@ -111,7 +115,7 @@ class _Mentions:
 
 def _is_executable(path: Path) -> bool:
     """One that was built from vector.cu is called vector, as a standard header is."""
-    return not path.suffix and read_file(path, "the header").startswith(b"\x7fELF")
+    return not path.suffix and _first_bytes(path, 4, "the header") == b"\x7fELF"
 
 
 def _refuse_if_hidden(name: str, search: Sequence[Path], found: Mapping[Path, str]) -> None:

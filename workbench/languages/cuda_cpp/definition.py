@@ -132,7 +132,7 @@ class CudaCppDefinition(Definition):
         try:
             build = self.build(device, Config(), adjoint)
         except SourceError as error:
-            if self.program.may_compile_unedited(error) and self._compiles_unedited(device, entry):
+            if self._program(entry, Config())[0].compiles_unedited(error, device.compiler.compile):
                 self.program = replace(self.program, unedited=True)
                 self._compile_now(device, adjoint)
                 return
@@ -141,13 +141,6 @@ class CudaCppDefinition(Definition):
         else:
             for setting, reason in build.ignored.items():
                 warn(f"Kernel '{entry}': {setting} has no effect: {reason}.", NoEffectWarning)
-
-    def _compiles_unedited(self, device: Device, entry: str) -> bool:
-        try:
-            device.compiler.compile(replace(self._program(entry, Config())[0], unedited=True))
-        except SourceError:
-            return False
-        return True
 
     def to_record(self) -> Record:
         if not self.fully_known:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 
 from workbench.devices.compiling.program import Program, SourceError
@@ -18,23 +17,16 @@ _MAX_PROBED_MACROS = 32
 
 
 def kernel_names(device: Device, program: CudaCppProgram) -> list[str]:
+    symbols_of = device.compiler.kernel_symbols
     try:
-        names = sorted(set(map(plain_name, device.compiler.kernel_symbols(program))))
+        names = sorted(set(map(plain_name, symbols_of(program))))
     except SourceError as error:
         if not (
-            _needs_macros(device, program, error) or _compiles_unedited(device, program, error)
+            _needs_macros(device, program, error) or program.compiles_unedited(error, symbols_of)
         ):
             raise
         names = []
     return names or guess_kernel_names(program.source)
-
-
-def _compiles_unedited(device: Device, program: CudaCppProgram, error: SourceError) -> bool:
-    with suppress(SourceError):
-        if program.may_compile_unedited(error):
-            device.compiler.kernel_symbols(replace(program, unedited=True))
-            return True
-    return False
 
 
 def only_kernel(device: Device, program: CudaCppProgram, adjoint: str | None) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -68,11 +68,17 @@ class CudaCppProgram(Program):
         wanted = re.findall(r"\w+", self._with_macro_values(self.entry or ""))
         return device_code(self._survey(), set(wanted), self.only_entry)
 
-    def may_compile_unedited(self, error: SourceError) -> bool:
-        """Tell whether the error may come from leaving out host code, and not from a macro."""
+    def compiles_unedited(self, error: SourceError, attempt: Callable[[Program], object]) -> bool:
+        """Tell whether the `attempt` raised the error only because host code was left out."""
         awaits_macro = error.from_directive or (error.undefined or "").isupper()
         is_edited = not (self.unedited or self._all_device_code) and self._survey().whole
-        return is_edited and not awaits_macro
+        if awaits_macro or not is_edited:
+            return False
+        try:
+            attempt(replace(self, unedited=True))
+        except SourceError:
+            return False
+        return True
 
     def without_unused_code(self) -> Program:
         return replace(self, only_entry=True)

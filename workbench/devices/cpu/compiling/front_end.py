@@ -48,24 +48,35 @@ _FUNCTION_AS_VALUE = re.compile("couldn't infer template argument|overloaded fun
 
 
 def compile_kernel(program: Program) -> tuple[ir.IrModule, ir.IrFunction]:
-    """Return the program's IR and its entry."""
-    # Outside NVRTC, NVIDIA's libraries use more built-in functions that the CPU device lacks.
+    """Return the program's IR and its entry, from the whole file or else without its host code.
+
+    With NVIDIA's libraries the order is the reverse, since in a whole file they use more built-in
+    functions that the CPU device lacks.
+    """
     edited = _ir_for_entry(program) if _libraries(program).folders else None
-    if isinstance(edited, ir.IrModule):
-        return edited, _entry_of(program, edited)
-    whole = whole_file(program) if program.built else None
-    if program.built and isinstance(whole, ir.IrModule):
-        kernels = [each.name for each in whole.functions.values() if each.is_kernel]
+    if not isinstance(edited, ir.IrModule):
+        whole = _kernel_in_whole_file(program)
+        if isinstance(whole, tuple):
+            return whole
+        edited = edited or _ir_for_entry(program)
+        if isinstance(edited, str):
+            if whole is None:
+                raise _error(program, edited)
+            raise _error(program.as_written(program.entry), whole)
+    return edited, _entry_of(program, edited)
+
+
+def _kernel_in_whole_file(program: Program) -> tuple[ir.IrModule, ir.IrFunction] | str | None:
+    """A kernel that a program launched is looked for in the IR that all of its kernels share."""
+    if program.built:
+        shared = whole_file(program)
+        if not isinstance(shared, ir.IrModule):
+            return shared
+        kernels = [each.name for each in shared.functions.values() if each.is_kernel]
         if symbol := program.built.among(kernels):
-            return whole, whole.functions[symbol]
-    if not isinstance(whole, str):
-        whole = whole_file(program, program.entry)
-    module = whole if isinstance(whole, ir.IrModule) else _ir_for_entry(program)
-    if not isinstance(module, str):
-        return module, _entry_of(program, module)
-    if isinstance(whole, str):
-        raise _error(program.as_written(program.entry), whole)
-    raise _error(program, module)
+            return shared, shared.functions[symbol]
+    own = whole_file(program, program.entry)
+    return (own, _entry_of(program, own)) if isinstance(own, ir.IrModule) else own
 
 
 def whole_file(program: Program, entry: str | None = None) -> ir.IrModule | str | None:
