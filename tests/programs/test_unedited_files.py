@@ -1,5 +1,6 @@
 """A program's kernels are compiled from its file as it is, with the host code in it."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import workbench as wb
 from workbench.devices.compiling.built_kernel import BuiltKernel
+from workbench.devices.compiling.headers import MAX_FILE_BYTES
 from workbench.devices.compiling.installed_toolkits import find_nvcc
 from workbench.errors import CompileError
 from workbench.programs.kernel_definitions import program_of
@@ -36,7 +38,8 @@ def test_a_files_own_define_wins_over_an_option_and_a_config_over_both(device, t
     (folder := tmp_path / "homework 1, `final`").mkdir()
     (folder / "steps.h").write_text("#undef STEP\n#define STEP 2\n")
     # It is the executable of some other program.
-    (folder / "vector").write_bytes(b"\x7fELF\0")
+    (folder / "vector").write_bytes(b"\x7fELF")
+    os.truncate(folder / "vector", MAX_FILE_BYTES + 1)
     (folder / "main.cu").write_text(
         """#include <cstdio>
         #include <vector>

@@ -11,24 +11,21 @@ from functools import cache
 from pathlib import Path
 
 from workbench.devices.compiling.disk_cache import Entry, cached
-from workbench.devices.compiling.logs import shortened, without_library_notes
 from workbench.devices.compiling.program import CODE_OPTIONS
 from workbench.devices.cpu.compiling import (
     front_end,
     host_compiler,
-    nvidia_libraries,
     spellings,
     toolchain,
     whole_source,
 )
-from workbench.errors import ArgumentValueError, CompileError, DeviceError
+from workbench.errors import ArgumentValueError, DeviceError
 from workbench.languages.cuda_cpp.program import HEADERS
-from workbench.programs.cpu import cxx_library
+from workbench.programs.cpu import build_errors, cxx_library
 from workbench.programs.kernel_definitions import program_of
 from workbench.programs.sources import Sources
 
 _HERE = Path(__file__).parent
-_FOLDERS = (*whole_source.FOLDERS, HEADERS)
 
 # As with nvcc, host code is not optimized unless an option asks for it.
 _COMMON = "-c -gline-tables-only -gdwarf-4"
@@ -41,30 +38,13 @@ _NO_EFFECT = re.compile(
     r"--?(?:std=c\+\+1[147]$|arch|gpu-architecture|gencode|code|rdc|lineinfo|[gGw]$|m64|expt-|extended-lambda|Wno-"
     r"|default-stream|l(?:m|pthread|rt|dl|cudart|stdc\+\+)$|pthread|L)"
 )
-_LIBRARIES = {
-    "cublas": "cuBLAS",
-    "cufft": "cuFFT",
-    "curand": "cuRAND",
-    "cusparse": "cuSPARSE",
-    "cusolver": "cuSOLVER",
-    "cudnn": "cuDNN",
-    "thrust/": "Thrust",
-    "nvrtc": "NVRTC",
-    "nvtx": "NVTX",
-    "nvToolsExt": "NVTX",
-    "npp": "NPP",
-    "nccl": "NCCL",
-    "omp.h": "OpenMP",
-    "mpi.h": "MPI",
-    "GL/": "OpenGL",
-}
-_RUN_ON_A_GPU = "Run the program on a GPU. docs/programs.md lists what the CPU device has."
 
 
 def build(sources: Sources, folder: Path) -> Path:
     options = [each for each in sources.options if _is_taken(each)]
-    _written(whole_source.headers_for(sources.texts), folder)
-    options = _with_macros_in(folder / "macros.h", options) + whole_source.library_options()
+    texts = [*sources.texts, *sources.own_headers.values()]
+    _written(whole_source.headers_for(texts), folder)
+    options = _with_macros_in(folder / "macros.h", options) + whole_source.library_options(texts)
     for number, (path, text) in enumerate(sources.own_headers.items()):
         if (respelt := spellings.for_clang(text)) != text:
             (copy := folder / f"header{number}.h").write_text(respelt, encoding="utf-8")
@@ -120,7 +100,7 @@ def _compile(sources: Sources, number: int, options: list[str], folder: Path) ->
     copy = file.write_to(own, number, spellings.for_clang).relative_to(folder)
     log = toolchain.try_run(folder, *command, "-include", "macros.h", copy, "-o", output)
     if log is not None:
-        raise _compile_error(sources, file.source.filename, log)
+        raise build_errors.compile_error(sources, file.source.filename, log)
     return output
 
 
@@ -185,63 +165,7 @@ def _link(sources: Sources, objects: list[str], folder: Path) -> None:
     ):
         missing = re.findall(r"undefined (?:hidden )?symbol: (.*)", log)
         if not (needed := cxx_library.parts_for(missing) - parts):
-            raise _link_error(sources, missing, log)
+            raise build_errors.link_error(sources, missing, log)
         parts |= needed
         for part in sorted(needed):
             archive += _written(cxx_library.objects_of(part), folder)
-
-
-def _link_error(sources: Sources, missing: list[str], log: str) -> CompileError:
-    name = sources.main.filename
-    if "main" in missing:
-        return CompileError(f"{name} has no main(). To run only its kernels, use wb.kernel.")
-    if not missing:
-        return CompileError(f"{name} did not link:\n\n{shortened(log)}")
-    used = re.search(r"referenced by (\S+):(\d+)", log)
-    where = f", which line {used[2]} of {used[1]} uses" if used else ""
-    symbol = missing[0].replace("__device_stub__", "")
-    return CompileError(
-        f"{name} did not link: no source file defines '{symbol}'{where}. Give all of the "
-        "program's files. The CPU device has no libraries but those of C and C++."
-    )
-
-
-def _compile_error(sources: Sources, name: str, log: str) -> CompileError:
-    heading = f"{name} did not compile:"
-    # Their errors run to pages.
-    if theirs := re.match(r"(?:In file included from .*\n)+?.*/(thrust|cub)/", log):
-        what = "Thrust" if theirs[1] == "thrust" else "<cub/cub.cuh> or CUB's device algorithms"
-        advice = (
-            "Include <cub/block/...> or <cub/warp/...>." if theirs[1] == "cub" else _RUN_ON_A_GPU
-        )
-        return CompileError(f"{heading} the CPU device cannot build programs with {what}. {advice}")
-    texts = {each.source.filename: each.source.text.split("\n") for each in sources.files}
-    first = next((line for line in log.splitlines() if "error: " in line), "")
-    place = re.match(r"(.*?):(\d+):", first)
-    if place and 0 < int(place[2]) <= len(lines := texts.get(place[1], [])):
-        quoted = lines[int(place[2]) - 1].strip()[:200]
-        heading = f"{place[1]} did not compile, at line {place[2]}:\n    {quoted}"
-    report = shortened(without_library_notes(log, [*_FOLDERS, host_compiler.zig_library()]))
-    return CompileError(f"{heading}\n\n{report}\n\n{_hint(first)}".strip())
-
-
-def _hint(error: str) -> str:
-    if member := re.search(r"no member named '(\w+)' in '(cuda\w+)'", error):
-        return f"If {member[2]} has {member[1]} in CUDA, the CPU device lacks it. {_RUN_ON_A_GPU}"
-    if header := re.search(r"'(.*)' file not found", error):
-        needs = nvidia_libraries.included_by([f"#include <{header[1]}>"])
-        if needs.missing and not header[1].startswith("thrust/"):
-            return needs.advice()
-        for start, library in _LIBRARIES.items():
-            if header[1].startswith(start):
-                return f"The CPU device does not have {library} for whole programs. {_RUN_ON_A_GPU}"
-        return f"If {header[1]} is your own, give its folder with -I."
-    if "'main'" in error and re.search("no template named|type specifier", error):
-        return "Write `int main(`. The CPU device's compiler needs the type."
-    if "variable-sized object" in error:
-        return "Only GCC takes that. Make the length const, or fill the array in a loop."
-    if name := re.search(
-        r"(?:undeclared identifier|type name|type) '((?:cuda|cu|CU)[A-Z_a-z]\w*)'", error
-    ):
-        return f"If {name[1]} is part of CUDA, the CPU device does not have it. {_RUN_ON_A_GPU}"
-    return ""

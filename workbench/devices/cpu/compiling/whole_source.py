@@ -42,6 +42,8 @@ _PRELUDE = ("-include", "program_prelude.h")
 _STARTS_WITH_IOSTREAM = re.compile(
     r"(?:\s++|//.*+|(?s:/\*.*?\*/)|#\s*include\s*(?!<iostream>)\S++)*+#\s*include\s*<iostream>"
 )
+_INCLUDES_THRUST = re.compile(r'^\s*#\s*include\s*[<"]thrust/', re.MULTILINE)
+_THRUST_FOR_THE_HOST = "-DTHRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP"
 # Headers whose names a program may use, for what cuda_runtime.h has here.
 _ALIASES = (
     "cuda.h cuda_runtime_api.h cuda_profiler_api.h device_launch_parameters.h device_functions.h "
@@ -63,8 +65,16 @@ def headers_for(texts: Iterable[str]) -> Entry:
     return aliases | nvidia_libraries.included_by(texts).files()
 
 
-def library_options() -> list[str]:
-    return [f"-idirafter{cccl}"] if (cccl := nvidia_libraries.CCCL.folder()) else []
+def library_options(texts: Iterable[str]) -> list[str]:
+    """CUB's loads include Thrust's iterators, and with them its GPU back end, which fails here.
+
+    A program that includes Thrust itself keeps that back end, and so is refused. With the other,
+    its vectors would be in host memory.
+    """
+    if not (cccl := nvidia_libraries.CCCL.folder()):
+        return []
+    uses_thrust = any(map(_INCLUDES_THRUST.search, texts))
+    return [f"-idirafter{cccl}", *(() if uses_thrust else [_THRUST_FOR_THE_HOST])]
 
 
 def prelude(flags: str, text: str, options: Sequence[str], copy: Path) -> list[str]:
@@ -106,8 +116,9 @@ def _compile(program: Program) -> ir.IrModule | str:
 
     options = device_side.options_of(program.options)
     headers = [(path, respelt(text)) for path, text in program.headers.files]
+    texts = [program.source, *dict(headers).values()]
     with (
-        toolchain.scratch_folder(headers_for([program.source, *dict(headers).values()])) as folder,
+        toolchain.scratch_folder(headers_for(texts)) as folder,
         program.headers.laid_out(program.overriding, headers) as ((beside, *others), _),
     ):
         # Quoted includes are first looked for beside it, where our own headers must not be.
@@ -115,7 +126,7 @@ def _compile(program: Program) -> ir.IrModule | str:
         source.write_text(respelt(program.text_with_entry), encoding="utf-8")
         options += [f"-iquote{beside}", *(f"-I{each}" for each in others), f"-isystem{folder}"]
         options += prelude(_DEVICE_FLAGS, program.source, options, folder / "prelude.pch")
-        command = [*clang(cxx=True), *_DEVICE_FLAGS.split(), *options, *library_options()]
+        command = [*clang(cxx=True), *_DEVICE_FLAGS.split(), *options, *library_options(texts)]
         if (log := toolchain.try_run(folder, *command, source, "-o", "out.ll")) is not None:
             return log
         module = ir.parse((folder / "out.ll").read_text(encoding="utf-8", errors="replace"))
