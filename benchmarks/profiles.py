@@ -187,7 +187,8 @@ def time_profiles() -> None:
     print(json.dumps(seconds))
 
 
-def speed(folder: Path) -> bool:
+def speed(folder: Path, title: str) -> bool:
+    print(title)
     with empty_caches():
         done = subprocess.run(
             [sys.executable, __file__, "time"], stdout=subprocess.PIPE, check=True
@@ -208,19 +209,21 @@ def energy() -> bool:
 
 
 def main(arguments: list[str]) -> int:
-    print(wb.get_device().description)
     with tempfile.TemporaryDirectory() as temporary:
         folder, names = Path([*arguments, temporary][0]), [each.name for each in PAIRS]
+        # Once this process has opened the GPU, the one that is timed has to share it.
+        met = [speed(folder, "Alone on the GPU")]
+        print(wb.get_device().description)
         outcomes = {name: outcome_of(case, folder) for name, case in CASES.items()}
         under_ncu(names, report_file := folder / "all.ncu-rep")
         estimates = dict(zip(names, ncu_estimates(report_file), strict=True))
-        met = [
+        met += [
             judge(title, [outcomes[each.name] for each in cases], estimates)
             for title, cases in (("Seen", seen.CASES), ("Held out", held_out.CASES))
         ]
         (folder / "raw.csv").write_text(exported(report_file, "raw"), encoding="utf-8")
         compare_counts(outcomes, dict(zip(names, wb.load(folder / "raw.csv").kernels, strict=True)))
-        met += [speed(folder), energy()]
+        met += [speed(folder, "On a shared GPU"), energy()]
     return 0 if all(met) else 1
 
 

@@ -1,5 +1,7 @@
 """Whole programs that use NVIDIA's header libraries, on the CPU device."""
 
+import re
+
 import pytest
 
 import workbench as wb
@@ -36,8 +38,11 @@ int main() {
 """
 
 
-def test_cubs_loads_work_although_they_include_thrust():
-    run = wb.run(SCAN, device="cpu")
+@pytest.mark.parametrize(
+    "source", [SCAN, re.sub("<cub/.*>", "<cub/cub.cuh>", SCAN)], ids=["parts", "all"]
+)
+def test_cubs_block_primitives_work(source):
+    run = wb.run(source, device="cpu")
     assert (run.stdout, run.ok) == ("10 8128", True)
 
 
@@ -45,14 +50,16 @@ def test_cubs_loads_work_although_they_include_thrust():
     ("header", "named"),
     [
         ("thrust/device_vector.h", "Thrust"),
-        ("cub/cub.cuh", "<cub/cub.cuh>"),
-        ("cub/device/device_reduce.cuh", "<cub/cub.cuh> or CUB's device algorithms"),
+        ("cub/cub.cuh", "CUB's device-wide algorithms"),
+        ("cub/device/device_reduce.cuh", "CUB's device-wide algorithms"),
     ],
 )
 def test_what_is_not_covered_is_named_also_in_the_programs_header(tmp_path, header, named):
     (tmp_path / "common.h").write_text(f"#include <{header}>\n")
-    (tmp_path / "main.cu").write_text('#include "common.h"\nint main() {}')
-    with pytest.raises(CompileError, match=f"cannot build programs with {named}"):
+    (tmp_path / "main.cu").write_text(
+        '#include "common.h"\nint main() { cub::DeviceScan::ExclusiveSum(); }'
+    )
+    with pytest.raises(CompileError, match=f"CPU device does not have {named}"):
         wb.run(tmp_path / "main.cu", device="cpu")
 
 

@@ -29,13 +29,8 @@ _LIBRARIES = {
     "GL/": "OpenGL",
 }
 _RUN_ON_A_GPU = "Run the program on a GPU. docs/programs.md lists what the CPU device has."
-_INSIDE_A_REFUSED_LIBRARY = re.compile(
-    r"(?:In file included from .*\n)+?.*/(?:(?P<thrust>thrust/)|cub/(?:cub\.cuh|device/))"
-)
-_ALL_OF_CUB = (
-    "<cub/cub.cuh> or CUB's device algorithms",
-    "Include <cub/block/...> or <cub/warp/...>.",
-)
+_INSIDE_A_REFUSED_LIBRARY = re.compile(r"(?:In file included from .*\n)+?.*/(thrust|cub/device)/")
+_CUBS_ALGORITHMS = "CUB's device-wide algorithms"
 
 
 def link_error(sources: Sources, missing: list[str], log: str) -> CompileError:
@@ -57,8 +52,8 @@ def compile_error(sources: Sources, name: str, log: str) -> CompileError:
     heading = f"{name} did not compile:"
     # Their errors run to pages.
     if theirs := _INSIDE_A_REFUSED_LIBRARY.match(log):
-        what, advice = ("Thrust", _RUN_ON_A_GPU) if theirs["thrust"] else _ALL_OF_CUB
-        return CompileError(f"{heading} the CPU device cannot build programs with {what}. {advice}")
+        what = "Thrust" if theirs[1] == "thrust" else _CUBS_ALGORITHMS
+        return CompileError(f"{heading} the CPU device does not have {what}. {_RUN_ON_A_GPU}")
     texts = {each.source.filename: each.source.text.split("\n") for each in sources.files}
     first = next((line for line in log.splitlines() if "error: " in line), "")
     place = re.match(r"(.*?):(\d+):", first)
@@ -88,6 +83,8 @@ def _about_a_macro(log: str) -> str:
 
 
 def _hint(error: str) -> str:
+    if re.search(r"named '(?:Device[A-Z]\w+|CachingDeviceAllocator)' in namespace 'cub'", error):
+        return f"The CPU device does not have {_CUBS_ALGORITHMS}. {_RUN_ON_A_GPU}"
     if member := re.search(r"no member named '(\w+)' in '(cuda\w+)'", error):
         return f"If {member[2]} has {member[1]} in CUDA, the CPU device lacks it. {_RUN_ON_A_GPU}"
     if header := re.search(r"'(.*)' file not found", error):
