@@ -46,6 +46,20 @@ def test_cubs_block_primitives_work(source):
     assert (run.stdout, run.ok) == ("10 8128", True)
 
 
+def test_libcuxxs_operators_and_the_runtimes_own_headers_are_found():
+    source = """#include <device_types.h>
+    #include <sm_60_atomic_functions.h>
+    #include <cub/warp/warp_reduce.cuh>
+    #include <cuda/functional>
+    __global__ void largest() {
+        __shared__ cub::WarpReduce<int>::TempStorage room;
+        int most = cub::WarpReduce<int>(room).Reduce(threadIdx.x % 20, cuda::maximum<>{});
+        if (threadIdx.x == 0) printf("%d", most);
+    }
+    int main() { largest<<<1, 32>>>(); cudaDeviceSynchronize(); }"""
+    assert wb.run(source, device="cpu").stdout == "19"
+
+
 @pytest.mark.parametrize(
     ("header", "named"),
     [

@@ -49,7 +49,10 @@ _ALIASES = (
     "cuda.h cuda_runtime_api.h cuda_profiler_api.h device_launch_parameters.h device_functions.h "
     "driver_types.h driver_functions.h builtin_types.h vector_types.h vector_functions.h "
     "math_functions.h device_atomic_functions.h sm_20_atomic_functions.h texture_types.h "
-    "texture_fetch_functions.h texture_indirect_functions.h surface_functions.h"
+    "texture_fetch_functions.h texture_indirect_functions.h surface_functions.h "
+    "surface_types.h cuda_texture_types.h cuda_surface_types.h channel_descriptor.h device_types.h "
+    "host_defines.h cuda_device_runtime_api.h sm_30_intrinsics.h sm_32_atomic_functions.h "
+    "sm_60_atomic_functions.h"
 )
 
 
