@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 
 from workbench.devices.compiling.logs import shortened, without_library_notes
 from workbench.devices.cpu.compiling import host_compiler, nvidia_libraries, whole_source
@@ -10,7 +11,6 @@ from workbench.errors import CompileError
 from workbench.languages.cuda_cpp.program import HEADERS
 from workbench.programs.sources import Sources
 
-_FOLDERS = (*whole_source.FOLDERS, HEADERS)
 _LIBRARIES = {
     "cublas": "cuBLAS",
     "cufft": "cuFFT",
@@ -60,15 +60,15 @@ def compile_error(sources: Sources, name: str, log: str) -> CompileError:
     if place and 0 < int(place[2]) <= len(lines := texts.get(place[1], [])):
         quoted = lines[int(place[2]) - 1].strip()[:200]
         heading = f"{place[1]} did not compile, at line {place[2]}:\n    {quoted}"
-    report = shortened(without_library_notes(log, [*_FOLDERS, host_compiler.zig_library()]))
-    hint = _about_a_macro(log) or _hint(first)
+    folders = [*whole_source.FOLDERS, HEADERS, host_compiler.zig_library()]
+    report = shortened(without_library_notes(log, folders))
+    hint = _about_a_macro(log, folders) or _hint(first)
     return CompileError(f"{heading}\n\n{report}\n\n{hint}".strip())
 
 
-def _about_a_macro(log: str) -> str:
+def _about_a_macro(log: str, folders: list[Path]) -> str:
     """Explain a first error that comes from one of the program's macros, inside a library."""
-    folders = (*_FOLDERS, host_compiler.zig_library(), nvidia_libraries.CCCL.folder())
-    libraries = tuple(str(each) for each in folders if each)
+    libraries = tuple(str(each) for each in (*folders, nvidia_libraries.CCCL.folder()) if each)
     messages = re.findall(r"^(.*?):\d+:\d+: (?:error|note): (.*)", log, re.MULTILINE)
     if len(messages) < 2:
         return ""

@@ -54,16 +54,15 @@ def compile_kernel(program: Program) -> tuple[ir.IrModule, ir.IrFunction]:
     functions that the CPU device lacks.
     """
     edited = _ir_for_entry(program) if _libraries(program).folders else None
-    if not isinstance(edited, ir.IrModule):
-        whole = _kernel_in_whole_file(program)
-        if isinstance(whole, tuple):
-            return whole
-        edited = edited or _ir_for_entry(program)
-        if isinstance(edited, str):
-            if whole is None:
-                raise _error(program, edited)
-            raise _error(program.as_written(program.entry), whole)
-    return edited, _entry_of(program, edited)
+    whole = None if isinstance(edited, ir.IrModule) else _kernel_in_whole_file(program)
+    if isinstance(whole, tuple):
+        return whole
+    edited = edited or _ir_for_entry(program)
+    if isinstance(edited, ir.IrModule):
+        return edited, _entry_of(program, edited)
+    if whole is None:
+        raise _error(program, edited)
+    raise _error(program.as_written(program.entry), whole)
 
 
 def _kernel_in_whole_file(program: Program) -> tuple[ir.IrModule, ir.IrFunction] | str | None:

@@ -42,7 +42,7 @@ _PRELUDE = ("-include", "program_prelude.h")
 _STARTS_WITH_IOSTREAM = re.compile(
     r"(?:\s++|//.*+|(?s:/\*.*?\*/)|#\s*include\s*(?!<iostream>)\S++)*+#\s*include\s*<iostream>"
 )
-_INCLUDES_THRUST = re.compile(r'^\s*#\s*include\s*[<"]thrust/', re.MULTILINE)
+_INCLUDES_THRUST = re.compile(r'^[^\S\n]*#\s*include\s*[<"]thrust/', re.MULTILINE)
 _THRUST_FOR_THE_HOST = "-DTHRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP"
 # Headers whose names a program may use, for what cuda_runtime.h has here.
 _ALIASES = (
