@@ -26,12 +26,13 @@ sweep = wb.tune(cmd, wb.Space(BYTES=range(int(count))), save=path)
 print(len(sweep.trials))
 """
 
-# Says on standard output which trials the sweep has gone on from.
-TELLING = """
-import contextlib
+# Says on standard output which trials the sweep has gone on from. Each line is one write, so that
+# a kill cannot cut it.
+TELLING = r"""
+import contextlib, os
 from workbench.tuning.sweep import driver
-driver.progress_bar = lambda *_: contextlib.nullcontext(lambda trial: print(
-    trial.config.kwargs["BYTES"], repr(trial.samples[0]), flush=True))
+driver.progress_bar = lambda *_: contextlib.nullcontext(lambda trial: os.write(
+    1, f"{trial.config.kwargs['BYTES']} {trial.samples[0]!r}\n".encode()))
 """
 
 
