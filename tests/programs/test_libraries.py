@@ -78,6 +78,16 @@ def test_what_is_not_covered_is_named_also_in_the_programs_header(tmp_path, head
 
 
 @pytest.mark.parametrize(
+    "include",
+    ["/* vectors */ #include <thrust/device_vector.h>", "#include VECTORS"],
+)
+def test_thrust_is_refused_however_it_is_included(include):
+    source = include + "\nint main() { thrust::device_vector<int> numbers(1); }"
+    with pytest.raises(CompileError, match="CPU device does not have Thrust"):
+        wb.run(source, options=["-DVECTORS=<thrust/device_vector.h>"], device="cpu")
+
+
+@pytest.mark.parametrize(
     ("start", "options", "name"), [("", ["-DN=4"], "N"), ("#define n 4\n", [], "n")]
 )
 def test_a_macro_that_breaks_a_library_is_named(start, options, name):

@@ -42,7 +42,7 @@ _PRELUDE = ("-include", "program_prelude.h")
 _STARTS_WITH_IOSTREAM = re.compile(
     r"(?:\s++|//.*+|(?s:/\*.*?\*/)|#\s*include\s*(?!<iostream>)\S++)*+#\s*include\s*<iostream>"
 )
-_INCLUDES_THRUST = re.compile(r'^[^\S\n]*#\s*include\s*[<"]thrust/', re.MULTILINE)
+_NAMES_THRUST = re.compile("thrust(?:/|::)")
 _THRUST_FOR_THE_HOST = "-DTHRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP"
 # Headers whose names a program may use, for what cuda_runtime.h has here.
 _ALIASES = (
@@ -71,12 +71,12 @@ def headers_for(texts: Iterable[str]) -> Entry:
 def library_options(texts: Iterable[str]) -> list[str]:
     """CUB's loads include Thrust's iterators, and with them its GPU back end, which fails here.
 
-    A program that includes Thrust itself keeps that back end, and so is refused. With the other,
+    A program that names Thrust itself keeps that back end, and so is refused. With the other,
     its vectors would be in host memory.
     """
     if not (cccl := nvidia_libraries.CCCL.folder()):
         return []
-    uses_thrust = any(map(_INCLUDES_THRUST.search, texts))
+    uses_thrust = any(map(_NAMES_THRUST.search, texts))
     return [f"-idirafter{cccl}", *(() if uses_thrust else [_THRUST_FOR_THE_HOST])]
 
 
